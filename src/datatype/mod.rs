@@ -1,0 +1,107 @@
+//! Datatypes, their promotion, and scalars with their checked conversion.
+
+mod element;
+
+pub use element::Element;
+
+/// The type of a tensor's elements. A bool is one byte, and any byte but 0 is true.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::Display, strum::FromRepr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Datatype {
+    Bool = 1,
+    Uint8 = 2,
+    Uint16 = 3,
+    Uint32 = 4,
+    Uint64 = 5,
+    Int8 = 6,
+    Int16 = 7,
+    Int32 = 8,
+    Int64 = 9,
+    Fp16 = 10,
+    Bf16 = 11,
+    Fp32 = 12,
+    Fp64 = 13,
+    Complex64 = 14,
+    Complex128 = 15,
+    /// Dynamically quantized int8: for graph values and `tc_value_extent` only.
+    Qdint8 = 16,
+    /// Dynamically quantized uint8: for graph values and `tc_value_extent` only.
+    Qduint8 = 17,
+}
+
+/// A cast may keep or raise the category of a result, but never lower it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Category {
+    Bool,
+    Integer,
+    Float,
+    Complex,
+}
+
+use Datatype::*;
+
+impl Datatype {
+    /// The datatypes that a tensor may have: all but the quantized ones.
+    pub const PLAIN: [Datatype; 15] = [
+        Bool, Uint8, Uint16, Uint32, Uint64, Int8, Int16, Int32, Int64, Fp16, Bf16, Fp32, Fp64, Complex64,
+        Complex128,
+    ];
+
+    #[inline]
+    pub const fn size(self) -> usize {
+        match self {
+            Bool | Uint8 | Int8 | Qdint8 | Qduint8 => 1,
+            Uint16 | Int16 | Fp16 | Bf16 => 2,
+            Uint32 | Int32 | Fp32 => 4,
+            Uint64 | Int64 | Fp64 | Complex64 => 8,
+            Complex128 => 16,
+        }
+    }
+
+    #[inline]
+    pub const fn alignment(self) -> usize {
+        self.real().size()
+    }
+
+    #[inline]
+    pub const fn category(self) -> Category {
+        match self {
+            Bool => Category::Bool,
+            Fp16 | Bf16 | Fp32 | Fp64 => Category::Float,
+            Complex64 | Complex128 => Category::Complex,
+            _ => Category::Integer,
+        }
+    }
+
+    /// The datatype of a complex number's parts; any other datatype is its own.
+    #[inline]
+    pub const fn real(self) -> Datatype {
+        match self {
+            Complex64 => Fp32,
+            Complex128 => Fp64,
+            other => other,
+        }
+    }
+
+    /// The datatype that arithmetic is done in, and that scalar operands are held in.
+    #[inline]
+    pub const fn arithmetic(self) -> Datatype {
+        if self.is_half() { Fp32 } else { self }
+    }
+
+    #[inline]
+    pub const fn is_half(self) -> bool {
+        matches!(self, Fp16 | Bf16)
+    }
+
+    #[inline]
+    pub const fn is_quantized(self) -> bool {
+        matches!(self, Qdint8 | Qduint8)
+    }
+
+    #[inline]
+    pub const fn is_unsigned(self) -> bool {
+        matches!(self, Uint8 | Uint16 | Uint32 | Uint64)
+    }
+}

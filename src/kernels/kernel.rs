@@ -1,0 +1,47 @@
+//! What every elementwise kernel looks like to its callers.
+
+use crate::datatype::{Datatype, Element};
+
+pub const MAX_INPUTS: usize = 3;
+
+/// A kernel's constants, each in the arithmetic datatype of its inputs.
+pub type Params = [Element; 2];
+
+/// Consecutive elements for a kernel to work on. No pointer needs to be aligned.
+#[derive(Debug, Clone, Copy)]
+pub struct Run {
+    pub len: usize,
+    pub output: *mut u8,
+    pub inputs: [*const u8; MAX_INPUTS],
+    /// Bit `i` says that input `i` is one element, to be used `len` times. Only kernels with
+    /// exactly two inputs take it, and for one input at most.
+    pub repeated: u8,
+    /// A hint that the output will leave the cache before it is read, so stores should bypass it.
+    /// A kernel that follows the hint fences its stores before it returns.
+    pub stream: bool,
+}
+
+/// An elementwise loop, chosen for an operator, a datatype and this processor.
+#[derive(Debug, Clone, Copy)]
+pub struct Kernel {
+    pub function: unsafe fn(&Run, &Params),
+    pub params: Params,
+    /// The datatype of every input.
+    pub input: Datatype,
+    pub output: Datatype,
+    pub num_inputs: u8,
+    /// The time that an element takes, roughly, where a cached fp32 add takes 1.
+    pub cost: u8,
+}
+
+impl Kernel {
+    /// # Safety
+    /// The first `num_inputs` inputs are readable, and the output is writable, for `len` elements
+    /// (one, for a repeated input). The output is apart from each input, or coincides with it
+    /// element for element.
+    #[inline]
+    pub unsafe fn run(&self, run: &Run) {
+        // SAFETY: the caller's promise, and `function` was chosen for this processor.
+        unsafe { (self.function)(run, &self.params) }
+    }
+}

@@ -1,0 +1,5 @@
+//! Loops over raw memory.
+
+mod kernel;
+
+pub use kernel::{Kernel, MAX_INPUTS, Params, Run};
