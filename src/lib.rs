@@ -12,4 +12,6 @@ pub mod datatype;
 
 pub mod operator;
 
+pub mod planner;
+
 pub mod kernels;

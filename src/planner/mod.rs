@@ -1,0 +1,80 @@
+//! Memory planning: lifetimes in, offsets in one arena out.
+
+mod largest_first;
+mod occupancy;
+mod problem;
+#[cfg(test)]
+mod tests;
+
+use crate::fallible::{OutOfMemory, try_filled};
+use problem::Problem;
+
+/// The most buffers that one plan may have.
+pub const MAX_BUFFERS: usize = 1 << 24;
+
+const MAX_ARENA_SIZE: usize = isize::MAX as usize;
+
+/// A buffer that needs a place in the arena from one step to another.
+#[repr(C)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct BufferRequest {
+    /// In bytes. A buffer of size 0 gets offset 0.
+    pub size: usize,
+    /// Of the offset: a power of two, with 0 read as 1.
+    pub alignment: usize,
+    /// The first step at which the buffer is alive.
+    pub first_use: u32,
+    /// The last step at which the buffer is alive, inclusive.
+    pub last_use: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Largest first, each into the tightest gap.
+    Quick,
+    /// The quick plan, improved by a search of a bounded number of steps.
+    Thorough,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Plan {
+    /// One for each request, in the requests' order.
+    pub offsets: Vec<usize>,
+    /// The end of the highest buffer.
+    pub arena_size: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum PlanError {
+    #[error("{count} buffers are more than the {MAX_BUFFERS} that a plan may have")]
+    TooManyBuffers { count: usize },
+    #[error("buffer {index} has alignment {alignment}, which is not a power of two")]
+    BadAlignment { index: usize, alignment: usize },
+    #[error("buffer {index} has first_use {first_use} after last_use {last_use}")]
+    ReversedLifetime { index: usize, first_use: u32, last_use: u32 },
+    #[error("buffer {index}, of {size} bytes, takes the arena past {MAX_ARENA_SIZE} bytes")]
+    ArenaTooLarge { index: usize, size: usize },
+    #[error(transparent)]
+    OutOfMemory(#[from] OutOfMemory),
+}
+
+/// Offsets such that buffers alive at the same step never overlap. The same requests give the same plan.
+pub fn plan(requests: &[BufferRequest], _effort: Effort) -> Result<Plan, PlanError> {
+    let problem = Problem::new(requests)?;
+    let placement = largest_first::place(&problem)?;
+    let mut offsets = try_filled(0, requests.len())?;
+    for (buffer, &offset) in problem.buffers.iter().zip(&placement.offsets) {
+        offsets[buffer.request as usize] = offset;
+    }
+    Ok(Plan { offsets, arena_size: placement.arena_size })
+}
+
+/// The most bytes that are alive at one step. No arena can be smaller.
+pub fn lower_bound(requests: &[BufferRequest]) -> Result<usize, PlanError> {
+    Ok(Problem::new(requests)?.peak)
+}
+
+/// Refuses a count past the limit, for callers that must know before they read the requests.
+pub fn check_count(count: usize) -> Result<(), PlanError> {
+    if count > MAX_BUFFERS { Err(PlanError::TooManyBuffers { count }) } else { Ok(()) }
+}

@@ -1,0 +1,253 @@
+//! Which addresses are taken when: finds the gaps that stay free for a whole lifetime.
+//!
+//! Sections are grouped into blocks, the leaves of a segment tree. A buffer is listed by itself in
+//! the blocks that it covers in part, at most two; for the rest of its life it is merged into the
+//! address sets of a few nodes. So a short lifetime reads one short list, and a long one reads a few
+//! sets in which neighbours have fused, however many buffers they stand for.
+
+use std::ops::Range;
+
+use super::problem::{Buffer, Problem, align_up};
+use crate::fallible::{OutOfMemory, TryGrow, try_filled, try_with_capacity};
+
+/// A block of several sections has at most this many births and deaths.
+const EVENTS_PER_BLOCK: u32 = 48;
+
+/// The addresses from `start` up to `end`.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+/// What a gap must hold to be of use.
+#[derive(Clone, Copy)]
+pub struct Need {
+    pub size: usize,
+    pub alignment: usize,
+}
+
+impl Need {
+    fn fits(self, start: usize, end: usize) -> bool {
+        end.saturating_sub(align_up(start, self.alignment)) >= self.size
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Listed {
+    span: Span,
+    first: u32,
+    end: u32,
+}
+
+#[derive(Clone, Default)]
+struct Node {
+    /// Taken by the buffers that cover this node but not its parent.
+    throughout: Vec<Span>,
+    /// Taken by the buffers recorded at or below this node.
+    at_some_time: Vec<Span>,
+    /// Whether some lifetime covers this node but not its parent. If none does, nobody reads its sets.
+    used: bool,
+}
+
+pub struct Occupancy {
+    block_of_section: Vec<u32>,
+    /// Each block's first section, and then the number of sections.
+    block_starts: Vec<u32>,
+    /// Each block's part of `listed`, filled so far.
+    lists: Vec<Range<u32>>,
+    listed: Vec<Listed>,
+    /// The root is 1, the children of `n` are `2n` and `2n + 1`, and the second half are the blocks.
+    nodes: Vec<Node>,
+    need: Need,
+    gaps: Vec<Span>,
+    spare: Vec<Span>,
+    neighbours: Vec<Span>,
+}
+
+/// How a lifetime lies on the blocks.
+struct Reach {
+    first: usize,
+    last: usize,
+    whole: Range<usize>,
+}
+
+impl Reach {
+    fn partial_blocks(&self) -> impl Iterator<Item = usize> {
+        let ends = [Some(self.first), (self.last != self.first).then_some(self.last)];
+        ends.into_iter().flatten().filter(|block| !self.whole.contains(block))
+    }
+
+    /// The fewest nodes that make up the whole blocks, highest first.
+    fn covered_nodes(&self, leaves: usize) -> impl Iterator<Item = usize> {
+        let (low, high) = (leaves + self.whole.start, leaves + self.whole.end);
+        let levels = usize::BITS - self.whole.len().leading_zeros();
+        (0..levels).rev().flat_map(move |level| {
+            let (low, high) = (low.div_ceil(1 << level), high >> level);
+            [(low < high && low % 2 == 1).then_some(low), (low < high && high % 2 == 1).then(|| high - 1)]
+                .into_iter()
+                .flatten()
+        })
+    }
+
+    /// The first and last blocks and all their ancestors, highest first.
+    fn boundary_nodes(&self, leaves: usize) -> impl Iterator<Item = usize> {
+        (0..=leaves.ilog2()).rev().flat_map(move |level| {
+            let (left, right) = ((leaves + self.first) >> level, (leaves + self.last) >> level);
+            std::iter::once(left).chain((right != left).then_some(right))
+        })
+    }
+}
+
+impl Occupancy {
+    /// `need` is the least that any buffer will ask `gaps` for; gaps too small for it are forgotten.
+    pub fn new(problem: &Problem, need: Need) -> Result<Self, OutOfMemory> {
+        let mut events = try_filled(0u32, problem.num_sections)?;
+        for buffer in &problem.buffers {
+            events[buffer.first as usize] += 1;
+            events[buffer.end as usize - 1] += 1;
+        }
+        let mut block_of_section = try_with_capacity(problem.num_sections)?;
+        let (mut block_starts, mut lists) = (Vec::new(), Vec::new());
+        let (mut in_block, mut total) = (0, 0);
+        for (section, &count) in events.iter().enumerate() {
+            if section == 0 || in_block + count > EVENTS_PER_BLOCK {
+                block_starts.try_push(section as u32)?;
+                lists.try_push(total..total)?;
+                in_block = 0;
+            }
+            in_block += count;
+            total += count;
+            block_of_section.push(lists.len() as u32 - 1);
+        }
+        block_starts.try_push(problem.num_sections as u32)?;
+
+        let mut occupancy = Self {
+            block_of_section,
+            block_starts,
+            listed: try_filled(Listed::default(), total as usize)?,
+            nodes: try_filled(Node::default(), 2 * lists.len().next_power_of_two())?,
+            lists,
+            need,
+            gaps: Vec::new(),
+            spare: Vec::new(),
+            neighbours: try_with_capacity(2 * EVENTS_PER_BLOCK as usize)?,
+        };
+        for buffer in &problem.buffers {
+            for node in occupancy.reach(buffer).covered_nodes(occupancy.leaves()) {
+                occupancy.nodes[node].used = true;
+            }
+        }
+        Ok(occupancy)
+    }
+
+    fn leaves(&self) -> usize {
+        self.nodes.len() / 2
+    }
+
+    fn reach(&self, buffer: &Buffer) -> Reach {
+        let first = self.block_of_section[buffer.first as usize] as usize;
+        let last = self.block_of_section[buffer.end as usize - 1] as usize;
+        let whole = first + usize::from(self.block_starts[first] != buffer.first)
+            ..last + usize::from(self.block_starts[last + 1] == buffer.end);
+        Reach { first, last, whole }
+    }
+
+    pub fn take(&mut self, buffer: &Buffer, span: Span) -> Result<(), OutOfMemory> {
+        let (reach, leaves) = (self.reach(buffer), self.leaves());
+        for block in reach.partial_blocks() {
+            let list = &mut self.lists[block];
+            self.listed[list.end as usize] = Listed { span, first: buffer.first, end: buffer.end };
+            list.end += 1;
+        }
+        for node in reach.covered_nodes(leaves) {
+            merge(&mut self.nodes[node].throughout, span, self.need)?;
+            merge(&mut self.nodes[node].at_some_time, span, self.need)?;
+        }
+        for node in reach.boundary_nodes(leaves) {
+            if self.nodes[node].used {
+                merge(&mut self.nodes[node].at_some_time, span, self.need)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The gaps that hold the buffer for its whole life, lowest first. One without an upper neighbour
+    /// ends at `usize::MAX`.
+    pub fn gaps(&mut self, buffer: &Buffer) -> Result<&[Span], OutOfMemory> {
+        let (reach, leaves) = (self.reach(buffer), self.leaves());
+        self.neighbours.clear();
+        for block in reach.partial_blocks() {
+            let list = &self.listed[self.lists[block].start as usize..self.lists[block].end as usize];
+            let alive = list.iter().filter(|other| buffer.meets(other.first, other.end));
+            self.neighbours.extend(alive.map(|other| other.span));
+        }
+        self.neighbours.sort_unstable_by_key(|span| span.start);
+        self.neighbours.dedup_by(|next, kept| {
+            let joined = next.start <= kept.end;
+            if joined {
+                kept.end = kept.end.max(next.end);
+            }
+            joined
+        });
+
+        self.gaps.clear();
+        self.gaps.try_push(Span { start: 0, end: usize::MAX })?;
+        let need = Need { size: buffer.size, alignment: buffer.alignment };
+        let within = reach.covered_nodes(leaves).map(|node| &self.nodes[node].at_some_time);
+        let around = reach.boundary_nodes(leaves).map(|node| &self.nodes[node].throughout);
+        for taken in within.chain(around).chain([&self.neighbours]).filter(|taken| !taken.is_empty()) {
+            subtract(&self.gaps, taken, need, &mut self.spare)?;
+            std::mem::swap(&mut self.gaps, &mut self.spare);
+        }
+        Ok(&self.gaps)
+    }
+}
+
+/// Adds a span to a sorted set, fusing it with the spans that it leaves no useful gap to.
+fn merge(set: &mut Vec<Span>, span: Span, need: Need) -> Result<(), OutOfMemory> {
+    let from = set.partition_point(|below| need.fits(below.end, span.start));
+    let to = from + set[from..].iter().take_while(|above| !need.fits(span.end, above.start)).count();
+    if from == to {
+        set.try_make_room(1)?;
+        set.insert(from, span);
+    } else {
+        set[from] = Span { start: span.start.min(set[from].start), end: span.end.max(set[to - 1].end) };
+        set.drain(from + 1..to);
+    }
+    Ok(())
+}
+
+/// Cuts the sorted set `taken` out of `gaps`, and keeps the pieces that meet the need.
+fn subtract(
+    gaps: &[Span],
+    mut taken: &[Span],
+    need: Need,
+    pieces: &mut Vec<Span>,
+) -> Result<(), OutOfMemory> {
+    pieces.clear();
+    pieces.try_make_room(gaps.len() + taken.len())?;
+    for gap in gaps {
+        taken = skip_below(taken, gap.start);
+        let mut start = gap.start;
+        for span in taken.iter().take_while(|span| span.start < gap.end) {
+            if need.fits(start, span.start) {
+                pieces.push(Span { start, end: span.start });
+            }
+            start = span.end;
+        }
+        if need.fits(start, gap.end) {
+            pieces.push(Span { start, end: gap.end });
+        }
+    }
+    Ok(())
+}
+
+/// Drops the spans that end by `address`, in time logarithmic in their number.
+fn skip_below(spans: &[Span], address: usize) -> &[Span] {
+    let mut bound = 0;
+    while bound < spans.len() && spans[bound].end <= address {
+        bound = 2 * bound + 1;
+    }
+    &spans[spans[..bound.min(spans.len())].partition_point(|span| span.end <= address)..]
+}

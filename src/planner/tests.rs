@@ -1,0 +1,127 @@
+use fastrand::Rng;
+
+use super::*;
+
+fn request(size: usize, alignment: usize, first_use: u32, last_use: u32) -> BufferRequest {
+    BufferRequest { size, alignment, first_use, last_use }
+}
+
+fn share_a_step(a: &BufferRequest, b: &BufferRequest) -> bool {
+    a.first_use <= b.last_use && b.first_use <= a.last_use
+}
+
+/// Plans, and checks the plan pair by pair.
+fn checked_arena_size(requests: &[BufferRequest], effort: Effort) -> usize {
+    let Plan { offsets, arena_size } = plan(requests, effort).unwrap();
+    assert_eq!(offsets.len(), requests.len());
+    let placed: Vec<_> = requests.iter().zip(offsets).collect();
+    for (index, &(a, a_offset)) in placed.iter().enumerate() {
+        assert_eq!(a_offset % a.alignment.max(1), 0, "{a:?} at {a_offset}");
+        for &(b, b_offset) in placed[..index].iter().filter(|(b, _)| share_a_step(a, b)) {
+            let apart = (a_offset + a.size).min(b_offset + b.size) <= a_offset.max(b_offset);
+            assert!(apart, "{a:?} at {a_offset} overlaps {b:?} at {b_offset}");
+        }
+    }
+    assert_eq!(arena_size, placed.iter().map(|(request, offset)| offset + request.size).max().unwrap_or(0));
+    arena_size
+}
+
+/// Largest first with no data structure. `room` rates a gap by its start, aligned start and end.
+fn plain_largest_first(requests: &[BufferRequest], room: fn(usize, usize, usize) -> Option<usize>) -> usize {
+    let mut order: Vec<_> = requests.iter().filter(|request| request.size != 0).collect();
+    order.sort_by_key(|request| std::cmp::Reverse(request.size));
+    let mut placed: Vec<(usize, &BufferRequest)> = Vec::new();
+    for request in order {
+        let align = |offset: usize| offset.next_multiple_of(request.alignment.max(1));
+        let (mut top, mut gaps) = (0, Vec::new());
+        for &(offset, other) in placed.iter().filter(|(_, other)| share_a_step(request, other)) {
+            if align(top) + request.size <= offset {
+                gaps.extend(room(top, align(top), offset).map(|room| (room, align(top))));
+            }
+            top = top.max(offset + other.size);
+        }
+        let offset = gaps.iter().min().map_or(align(top), |gap| gap.1);
+        placed.insert(placed.partition_point(|other| other.0 < offset), (offset, request));
+    }
+    placed.iter().map(|(offset, request)| offset + request.size).max().unwrap_or(0)
+}
+
+fn random_requests(rng: &mut Rng, count: usize) -> Vec<BufferRequest> {
+    let steps = rng.choice([1, 4, 30, 1000, u32::MAX]).unwrap();
+    let lengths = [steps / 100, steps / 10, steps].map(|length| if rng.bool() { length } else { steps / 30 });
+    let largest = rng.choice([4, 100, 100_000]).unwrap();
+    let alignments = rng.choice([&[0][..], &[64], &[0, 1, 2, 8, 64], &[16, 4096]]).unwrap();
+    let mut random_request = || {
+        let (first_use, length) = (rng.u32(0..=steps), rng.choice(lengths).unwrap());
+        let last_use = first_use.saturating_add(rng.u32(0..=length));
+        request(rng.usize(0..=largest), *rng.choice(alignments).unwrap(), first_use, last_use)
+    };
+    (0..count).map(|_| random_request()).collect()
+}
+
+#[test]
+fn quick_plans_are_valid_and_match_the_best_plain_largest_first() {
+    let mut rng = Rng::with_seed(1);
+    for round in 0..600 {
+        let count = rng.usize(0..if round % 10 == 0 { 900 } else { 90 });
+        let requests = random_requests(&mut rng, count);
+        let plain = [
+            plain_largest_first(&requests, |start, _, end| Some(end - start)),
+            plain_largest_first(&requests, |start, _, end| (start != 0).then_some(end - start)),
+            plain_largest_first(&requests, |_, aligned, end| Some(end - aligned)),
+        ];
+        assert_eq!(
+            Some(checked_arena_size(&requests, Effort::Quick)),
+            plain.into_iter().min(),
+            "round {round}"
+        );
+    }
+}
+
+#[test]
+fn the_lower_bound_is_the_fullest_step() {
+    let mut rng = Rng::with_seed(2);
+    for count in 0..200 {
+        let requests = random_requests(&mut rng, count);
+        let alive_at = |step| {
+            requests
+                .iter()
+                .filter(|other| (other.first_use..=other.last_use).contains(&step))
+                .map(|other| other.size)
+                .sum()
+        };
+        let fullest = requests.iter().map(|request| alive_at(request.first_use)).max().unwrap_or(0);
+        assert_eq!(lower_bound(&requests), Ok(fullest));
+    }
+}
+
+#[test]
+fn bad_requests_are_refused_by_index() {
+    let good = request(8, 8, 0, 3);
+    let cases = [
+        (request(0, 24, 0, 0), PlanError::BadAlignment { index: 1, alignment: 24 }),
+        (request(0, 1, 5, 4), PlanError::ReversedLifetime { index: 1, first_use: 5, last_use: 4 }),
+        (request(usize::MAX, 1, 9, 9), PlanError::ArenaTooLarge { index: 1, size: usize::MAX }),
+        (
+            request(MAX_ARENA_SIZE - 7, 1, 3, 9),
+            PlanError::ArenaTooLarge { index: 1, size: MAX_ARENA_SIZE - 7 },
+        ),
+    ];
+    for (bad, error) in cases {
+        assert_eq!(plan(&[good, bad], Effort::Quick), Err(error));
+        assert_eq!(plan(&[good, bad], Effort::Thorough), Err(error));
+        assert_eq!(lower_bound(&[good, bad]), Err(error));
+    }
+}
+
+#[test]
+fn the_arena_may_reach_the_limit_but_padding_may_not_pass_it() {
+    for effort in [Effort::Quick, Effort::Thorough] {
+        let full = [request(MAX_ARENA_SIZE - 8, 1 << 63, 0, u32::MAX), request(8, 1, u32::MAX, u32::MAX)];
+        assert_eq!(checked_arena_size(&full, effort), MAX_ARENA_SIZE);
+        assert_eq!(
+            plan(&[request(1, 1 << 63, 0, 0); 2], effort),
+            Err(PlanError::ArenaTooLarge { index: 1, size: 1 })
+        );
+    }
+}
