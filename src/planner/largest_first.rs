@@ -2,8 +2,9 @@
 
 use super::occupancy::{Need, Occupancy, Span};
 use super::problem::{Buffer, Placement, Problem, align_up};
+use super::slivers::Slivers;
 use super::{MAX_ARENA_SIZE, PlanError};
-use crate::fallible::try_with_capacity;
+use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
 
 /// Planners read "the tightest gap" in these ways, and each wins on some inputs.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,17 +17,23 @@ enum Tightest {
     AfterAligning,
 }
 
+impl Tightest {
+    fn width(self, gap: Span, alignment: usize) -> usize {
+        gap.end - if self == Self::AfterAligning { align_up(gap.start, alignment) } else { gap.start }
+    }
+}
+
 /// The best plan of all readings.
 pub fn place(problem: &Problem) -> Result<Placement, PlanError> {
-    let largest_alignment = problem.buffers.iter().map(|buffer| buffer.alignment).max().unwrap_or(1);
-    let may_pad = problem.buffers.iter().any(|buffer| !buffer.size.is_multiple_of(largest_alignment));
-    let mut best = place_by(problem, Tightest::Anywhere, largest_alignment);
-    for rule in std::iter::once(Tightest::BetweenBuffers).chain(may_pad.then_some(Tightest::AfterAligning)) {
+    let mut best = place_by(problem, Tightest::Anywhere);
+    for rule in std::iter::once(Tightest::BetweenBuffers)
+        .chain((!problem.never_pads()).then_some(Tightest::AfterAligning))
+    {
         // Running out of memory must not change which plan is returned.
         if matches!(best, Err(PlanError::OutOfMemory(_))) {
             break;
         }
-        match place_by(problem, rule, largest_alignment) {
+        match place_by(problem, rule) {
             Ok(other) if best.as_ref().is_ok_and(|best| best.arena_size <= other.arena_size) => {}
             Err(PlanError::ArenaTooLarge { .. }) => {}
             other => best = other,
@@ -35,40 +42,74 @@ pub fn place(problem: &Problem) -> Result<Placement, PlanError> {
     best
 }
 
-fn place_by(problem: &Problem, rule: Tightest, largest_alignment: usize) -> Result<Placement, PlanError> {
-    let buffers = &problem.buffers;
-    let mut placement = Placement { offsets: try_with_capacity(buffers.len())?, arena_size: 0 };
+fn place_by(problem: &Problem, rule: Tightest) -> Result<Placement, PlanError> {
+    let (buffers, largest_alignment) = (&problem.buffers, problem.largest_alignment());
+    if problem.num_sections == 1 {
+        return place_simultaneous(buffers, rule);
+    }
+    let mut offsets: Vec<usize> = try_with_capacity(buffers.len())?;
     // Padding leaves a sliver beside almost every buffer. Only a buffer smaller than the largest
     // alignment can use one, so the others are placed first on a record that forgets the slivers.
     let (large, small) = buffers.split_at(buffers.partition_point(|buffer| buffer.size >= largest_alignment));
-    for group in [large, small] {
-        let Some(smallest) = group.last() else { continue };
-        let alignment = group.iter().map(|buffer| buffer.alignment).min().unwrap_or(1);
-        let mut occupancy = Occupancy::new(problem, Need { size: smallest.size, alignment })?;
-        for (buffer, &start) in buffers.iter().zip(&placement.offsets) {
+    for group in [large, small].into_iter().filter(|group| !group.is_empty()) {
+        let mut occupancy = Occupancy::new(problem, Need::least_of(group))?;
+        for (buffer, &start) in buffers.iter().zip(&offsets) {
             occupancy.take(buffer, Span { start, end: start + buffer.size })?;
         }
         for buffer in group {
-            let span = choose(occupancy.gaps(buffer)?, buffer, rule)
-                .ok_or(PlanError::ArenaTooLarge { index: buffer.request as usize, size: buffer.size })?;
+            let span = choose(occupancy.gaps(buffer)?, buffer, rule)?;
             occupancy.take(buffer, span)?;
-            placement.offsets.push(span.start);
-            placement.arena_size = placement.arena_size.max(span.end);
+            offsets.push(span.start);
         }
     }
-    Ok(placement)
+    Ok(Placement::new(buffers, offsets))
 }
 
-/// The lowest of the tightest gaps, or else the top; `None` when that passes the largest arena.
-fn choose(gaps: &[Span], buffer: &Buffer, rule: Tightest) -> Option<Span> {
-    let aligned = |gap: &Span| align_up(gap.start, buffer.alignment);
-    let closed = gaps.iter().filter(|gap| gap.end != usize::MAX);
-    let tightest = match rule {
-        Tightest::Anywhere => closed.min_by_key(|gap| gap.end - gap.start),
-        Tightest::BetweenBuffers => closed.filter(|gap| gap.start != 0).min_by_key(|gap| gap.end - gap.start),
-        Tightest::AfterAligning => closed.min_by_key(|gap| gap.end - aligned(gap)),
-    };
-    let start = aligned(tightest.or(gaps.last())?);
-    let end = start.checked_add(buffer.size).filter(|&end| end <= MAX_ARENA_SIZE)?;
-    Some(Span { start, end })
+/// The same plan for buffers that are all alive at once, without reading every gap for each.
+fn place_simultaneous(buffers: &[Buffer], rule: Tightest) -> Result<Placement, PlanError> {
+    let (mut slivers, mut offsets, mut top) = (Slivers::new(buffers)?, try_with_capacity(buffers.len())?, 0);
+    for buffer in buffers {
+        let gap = slivers.take_tightest(buffer, |gap, alignment| rule.width(gap, alignment))?;
+        let start = gap.map_or(top, |gap| gap.start);
+        let span = span_from(start, buffer)?;
+        slivers.add(Span { start, end: span.start })?;
+        match gap {
+            Some(gap) => slivers.add(Span { start: span.end, end: gap.end })?,
+            None => top = span.end,
+        }
+        offsets.push(span.start);
+    }
+    Ok(Placement { offsets, arena_size: top })
+}
+
+/// The tightest gaps again, with the longest lifetimes first, which suits nested ones. `None` past the largest arena.
+pub fn place_longest_first(problem: &Problem) -> Result<Option<Placement>, OutOfMemory> {
+    let buffers = &problem.buffers;
+    let mut order = try_collect(0..buffers.len())?;
+    order.sort_unstable_by_key(|&index| (std::cmp::Reverse(buffers[index].sections().len()), index));
+    let mut occupancy = Occupancy::new(problem, Need::least_of(buffers))?;
+    let mut offsets = try_filled(0, buffers.len())?;
+    for index in order {
+        let buffer = &buffers[index];
+        let Ok(span) = choose(occupancy.gaps(buffer)?, buffer, Tightest::Anywhere) else { return Ok(None) };
+        occupancy.take(buffer, span)?;
+        offsets[index] = span.start;
+    }
+    Ok(Some(Placement::new(buffers, offsets)))
+}
+
+/// A place in the lowest of the tightest gaps, or else on top.
+fn choose(gaps: &[Span], buffer: &Buffer, rule: Tightest) -> Result<Span, PlanError> {
+    let allowed = |gap: &&Span| gap.end != usize::MAX && (gap.start != 0 || rule != Tightest::BetweenBuffers);
+    let tightest = gaps.iter().filter(allowed).min_by_key(|gap| rule.width(**gap, buffer.alignment));
+    span_from(tightest.or(gaps.last()).map_or(usize::MAX, |gap| gap.start), buffer)
+}
+
+/// The buffer's first aligned place from `address` on.
+fn span_from(address: usize, buffer: &Buffer) -> Result<Span, PlanError> {
+    let start = align_up(address, buffer.alignment);
+    match start.checked_add(buffer.size) {
+        Some(end) if end <= MAX_ARENA_SIZE => Ok(Span { start, end }),
+        _ => Err(PlanError::ArenaTooLarge { index: buffer.request as usize, size: buffer.size }),
+    }
 }

@@ -1,12 +1,19 @@
 //! Memory planning: lifetimes in, offsets in one arena out.
 
+mod backtrack;
+mod bundles;
 mod largest_first;
 mod occupancy;
 mod problem;
 #[cfg(test)]
+mod samples;
+mod skyline;
+mod slivers;
+#[cfg(test)]
 mod tests;
+mod thorough;
 
-use crate::fallible::{OutOfMemory, try_filled};
+use crate::fallible::OutOfMemory;
 use problem::Problem;
 
 /// The most buffers that one plan may have.
@@ -59,19 +66,27 @@ pub enum PlanError {
 }
 
 /// Offsets such that buffers alive at the same step never overlap. The same requests give the same plan.
-pub fn plan(requests: &[BufferRequest], _effort: Effort) -> Result<Plan, PlanError> {
-    let problem = Problem::new(requests)?;
-    let placement = largest_first::place(&problem)?;
-    let mut offsets = try_filled(0, requests.len())?;
-    for (buffer, &offset) in problem.buffers.iter().zip(&placement.offsets) {
-        offsets[buffer.request as usize] = offset;
+pub fn plan(requests: &[BufferRequest], effort: Effort) -> Result<Plan, PlanError> {
+    let steps = match effort {
+        Effort::Quick => 0,
+        Effort::Thorough => thorough::MAX_STEPS,
+    };
+    plan_within(requests, steps)
+}
+
+fn plan_within(requests: &[BufferRequest], search_steps: u64) -> Result<Plan, PlanError> {
+    let (problem, peak) = Problem::new(requests)?;
+    let mut placement = largest_first::place(&problem)?;
+    if search_steps > 0 && placement.arena_size > peak {
+        placement = thorough::improve(&problem, peak, placement, search_steps)?;
     }
+    let offsets = problem.in_request_order(&placement.offsets, requests.len())?;
     Ok(Plan { offsets, arena_size: placement.arena_size })
 }
 
 /// The most bytes that are alive at one step. No arena can be smaller.
 pub fn lower_bound(requests: &[BufferRequest]) -> Result<usize, PlanError> {
-    Ok(Problem::new(requests)?.peak)
+    Ok(Problem::new(requests)?.1)
 }
 
 /// Refuses a count past the limit, for callers that must know before they read the requests.

@@ -7,11 +7,15 @@
 
 use std::ops::Range;
 
-use super::problem::{Buffer, Problem, align_up};
+use super::problem::{Buffer, Problem, align_up, smallest_alignment};
 use crate::fallible::{OutOfMemory, TryGrow, try_filled, try_with_capacity};
 
 /// A block of several sections has at most this many births and deaths.
 const EVENTS_PER_BLOCK: u32 = 48;
+
+/// The nodes before this one also record the buffers that cover their parents. That adds nothing to
+/// what a lifetime sees, but fuses the sets that the longest ones read first.
+const TOP_NODES: usize = 32;
 
 /// The addresses from `start` up to `end`.
 #[derive(Debug, Clone, Copy, Default)]
@@ -23,11 +27,16 @@ pub struct Span {
 /// What a gap must hold to be of use.
 #[derive(Clone, Copy)]
 pub struct Need {
-    pub size: usize,
-    pub alignment: usize,
+    size: usize,
+    alignment: usize,
 }
 
 impl Need {
+    pub fn least_of(buffers: &[Buffer]) -> Self {
+        let size = buffers.iter().map(|buffer| buffer.size).min().unwrap_or(1);
+        Self { size, alignment: smallest_alignment(buffers) }
+    }
+
     fn fits(self, start: usize, end: usize) -> bool {
         end.saturating_sub(align_up(start, self.alignment)) >= self.size
     }
@@ -90,12 +99,20 @@ impl Reach {
         })
     }
 
-    /// The first and last blocks and all their ancestors, highest first.
+    /// The nodes that the lifetime touches without covering them, highest first.
     fn boundary_nodes(&self, leaves: usize) -> impl Iterator<Item = usize> {
-        (0..=leaves.ilog2()).rev().flat_map(move |level| {
-            let (left, right) = ((leaves + self.first) >> level, (leaves + self.last) >> level);
-            std::iter::once(left).chain((right != left).then_some(right))
-        })
+        (0..=leaves.ilog2())
+            .rev()
+            .flat_map(move |level| {
+                let (left, right) = ((leaves + self.first) >> level, (leaves + self.last) >> level);
+                std::iter::once(left).chain((right != left).then_some(right))
+            })
+            .filter(move |&node| !self.covers(node, leaves))
+    }
+
+    fn covers(&self, node: usize, leaves: usize) -> bool {
+        let level = leaves.ilog2() - node.ilog2();
+        leaves + self.whole.start <= node << level && (node + 1) << level <= leaves + self.whole.end
     }
 }
 
@@ -164,7 +181,9 @@ impl Occupancy {
             merge(&mut self.nodes[node].throughout, span, self.need)?;
             merge(&mut self.nodes[node].at_some_time, span, self.need)?;
         }
-        for node in reach.boundary_nodes(leaves) {
+        let under_covered = (2..TOP_NODES.min(2 * leaves)).filter(|node| reach.covers(node / 2, leaves));
+        let under_covered = (!reach.whole.is_empty()).then_some(under_covered).into_iter().flatten();
+        for node in reach.boundary_nodes(leaves).chain(under_covered) {
             if self.nodes[node].used {
                 merge(&mut self.nodes[node].at_some_time, span, self.need)?;
             }

@@ -1,7 +1,9 @@
 //! Checked requests, on a time axis that has no more points than the overlaps need.
 
+use std::ops::Range;
+
 use super::{BufferRequest, MAX_ARENA_SIZE, PlanError, check_count};
-use crate::fallible::{try_collect, try_with_capacity};
+use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
 
 /// A request that is not empty.
 #[derive(Debug, Clone, Copy)]
@@ -17,6 +19,10 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    pub fn sections(&self) -> Range<usize> {
+        self.first as usize..self.end as usize
+    }
+
     pub fn meets(&self, first: u32, end: u32) -> bool {
         self.first < end && first < self.end
     }
@@ -33,8 +39,6 @@ pub struct Problem {
     /// Largest first; equal sizes in the order of the requests.
     pub buffers: Vec<Buffer>,
     pub num_sections: usize,
-    /// The bytes of the fullest section, at most `MAX_ARENA_SIZE`.
-    pub peak: usize,
 }
 
 /// A plan in the order of `Problem::buffers`.
@@ -43,8 +47,16 @@ pub struct Placement {
     pub arena_size: usize,
 }
 
+impl Placement {
+    pub fn new(buffers: &[Buffer], offsets: Vec<usize>) -> Self {
+        let arena_size = buffers.iter().zip(&offsets).map(|(buffer, offset)| offset + buffer.size).max();
+        Self { offsets, arena_size: arena_size.unwrap_or(0) }
+    }
+}
+
 impl Problem {
-    pub fn new(requests: &[BufferRequest]) -> Result<Self, PlanError> {
+    /// Also returns the bytes of the fullest section, which are at most `MAX_ARENA_SIZE`.
+    pub fn new(requests: &[BufferRequest]) -> Result<(Self, usize), PlanError> {
         check_count(requests.len())?;
         let mut buffers = try_with_capacity(requests.len())?;
         for (index, &BufferRequest { size, alignment, first_use, last_use }) in requests.iter().enumerate() {
@@ -64,14 +76,69 @@ impl Problem {
                 });
             }
         }
-        let mut problem = Self { buffers, num_sections: 0, peak: 0 };
-        problem.find_sections(requests)?;
-        problem.buffers.sort_unstable_by_key(|buffer| (std::cmp::Reverse(buffer.size), buffer.request));
-        Ok(problem)
+        let mut problem = Self { buffers, num_sections: 0 };
+        let peak = problem.find_sections(requests)?;
+        sort_largest_first(&mut problem.buffers);
+        Ok((problem, peak))
     }
 
-    /// Sweeps the steps. A section closes at the first death after a birth.
-    fn find_sections(&mut self, requests: &[BufferRequest]) -> Result<(), PlanError> {
+    /// The problem of these buffers alone, which all lie within `sections`.
+    pub fn within(sections: Range<u32>, buffers: &[Buffer]) -> Result<Self, OutOfMemory> {
+        let shift = sections.start;
+        let mut buffers = try_collect(buffers.iter().map(|buffer| Buffer {
+            first: buffer.first - shift,
+            end: buffer.end - shift,
+            ..*buffer
+        }))?;
+        sort_largest_first(&mut buffers);
+        Ok(Self { buffers, num_sections: sections.len() })
+    }
+
+    /// The buffers in order of birth, each with its index here as its `request`.
+    pub fn by_first_section(&self) -> Result<Vec<Buffer>, OutOfMemory> {
+        let mut buffers =
+            try_collect(self.buffers.iter().zip(0..).map(|(buffer, request)| Buffer { request, ..*buffer }))?;
+        buffers.sort_unstable_by_key(|buffer| (buffer.first, buffer.request));
+        Ok(buffers)
+    }
+
+    /// Reorders one offset for each buffer by `request`. The other requests get 0.
+    pub fn in_request_order(
+        &self,
+        offsets: &[usize],
+        num_requests: usize,
+    ) -> Result<Vec<usize>, OutOfMemory> {
+        let mut ordered = try_filled(0, num_requests)?;
+        for (buffer, &offset) in self.buffers.iter().zip(offsets) {
+            ordered[buffer.request as usize] = offset;
+        }
+        Ok(ordered)
+    }
+
+    pub fn largest_alignment(&self) -> usize {
+        self.buffers.iter().map(|buffer| buffer.alignment).max().unwrap_or(1)
+    }
+
+    /// Whether every size is a multiple of every alignment.
+    pub fn never_pads(&self) -> bool {
+        let alignment = self.largest_alignment();
+        self.buffers.iter().all(|buffer| buffer.size.is_multiple_of(alignment))
+    }
+
+    /// A number that divides the arena size of every plan without needless gaps.
+    pub fn unit(&self) -> usize {
+        let start = if self.never_pads() { 0 } else { self.largest_alignment() };
+        self.buffers.iter().fold(start, |mut divisor, buffer| {
+            let mut other = buffer.size;
+            while other != 0 {
+                (divisor, other) = (other, divisor % other);
+            }
+            divisor
+        })
+    }
+
+    /// Sweeps the steps, and returns the peak. A section closes at the first death after a birth.
+    fn find_sections(&mut self, requests: &[BufferRequest]) -> Result<usize, PlanError> {
         const DEATH: u64 = 1 << 31;
         let mut events = try_collect((0..2 * self.buffers.len()).map(|event| {
             let request = &requests[self.buffers[event / 2].request as usize];
@@ -81,7 +148,7 @@ impl Problem {
         }))?;
         events.sort_unstable();
 
-        let (mut alive, mut growing) = (0usize, false);
+        let (mut alive, mut peak, mut growing) = (0usize, 0, false);
         for event in events {
             let buffer = &mut self.buffers[(event & (DEATH - 1)) as usize];
             if event & DEATH == 0 {
@@ -93,7 +160,7 @@ impl Problem {
                         size: buffer.size,
                     });
                 }
-                self.peak = self.peak.max(alive);
+                peak = peak.max(alive);
                 growing = true;
             } else {
                 self.num_sections += usize::from(std::mem::take(&mut growing));
@@ -101,6 +168,14 @@ impl Problem {
                 alive -= buffer.size;
             }
         }
-        Ok(())
+        Ok(peak)
     }
+}
+
+fn sort_largest_first(buffers: &mut [Buffer]) {
+    buffers.sort_unstable_by_key(|buffer| (std::cmp::Reverse(buffer.size), buffer.request));
+}
+
+pub fn smallest_alignment(buffers: &[Buffer]) -> usize {
+    buffers.iter().map(|buffer| buffer.alignment).min().unwrap_or(1)
 }

@@ -1,18 +1,15 @@
 use fastrand::Rng;
 
+use super::samples::{self, request};
 use super::*;
-
-fn request(size: usize, alignment: usize, first_use: u32, last_use: u32) -> BufferRequest {
-    BufferRequest { size, alignment, first_use, last_use }
-}
 
 fn share_a_step(a: &BufferRequest, b: &BufferRequest) -> bool {
     a.first_use <= b.last_use && b.first_use <= a.last_use
 }
 
 /// Plans, and checks the plan pair by pair.
-fn checked_arena_size(requests: &[BufferRequest], effort: Effort) -> usize {
-    let Plan { offsets, arena_size } = plan(requests, effort).unwrap();
+fn checked_arena_size(requests: &[BufferRequest], search_steps: u64) -> usize {
+    let Plan { offsets, arena_size } = plan_within(requests, search_steps).unwrap();
     assert_eq!(offsets.len(), requests.len());
     let placed: Vec<_> = requests.iter().zip(offsets).collect();
     for (index, &(a, a_offset)) in placed.iter().enumerate() {
@@ -46,6 +43,12 @@ fn plain_largest_first(requests: &[BufferRequest], room: fn(usize, usize, usize)
     placed.iter().map(|(offset, request)| offset + request.size).max().unwrap_or(0)
 }
 
+fn best_plain_largest_first(requests: &[BufferRequest]) -> usize {
+    plain_largest_first(requests, |start, _, end| Some(end - start))
+        .min(plain_largest_first(requests, |start, _, end| (start != 0).then_some(end - start)))
+        .min(plain_largest_first(requests, |_, aligned, end| Some(end - aligned)))
+}
+
 fn random_requests(rng: &mut Rng, count: usize) -> Vec<BufferRequest> {
     let steps = rng.choice([1, 4, 30, 1000, u32::MAX]).unwrap();
     let lengths = [steps / 100, steps / 10, steps].map(|length| if rng.bool() { length } else { steps / 30 });
@@ -65,16 +68,19 @@ fn quick_plans_are_valid_and_match_the_best_plain_largest_first() {
     for round in 0..600 {
         let count = rng.usize(0..if round % 10 == 0 { 900 } else { 90 });
         let requests = random_requests(&mut rng, count);
-        let plain = [
-            plain_largest_first(&requests, |start, _, end| Some(end - start)),
-            plain_largest_first(&requests, |start, _, end| (start != 0).then_some(end - start)),
-            plain_largest_first(&requests, |_, aligned, end| Some(end - aligned)),
-        ];
-        assert_eq!(
-            Some(checked_arena_size(&requests, Effort::Quick)),
-            plain.into_iter().min(),
-            "round {round}"
-        );
+        assert_eq!(checked_arena_size(&requests, 0), best_plain_largest_first(&requests), "round {round}");
+    }
+}
+
+#[test]
+fn crowded_plans_match_too() {
+    let mut rng = Rng::with_seed(7);
+    for latest_birth in [0, 0, 0, 20, 20] {
+        let random_request =
+            |_| request(rng.usize(1..600), 1 << rng.u32(..10), rng.u32(..=latest_birth), rng.u32(20..22));
+        let mut requests: Vec<_> = (0..800).map(random_request).collect();
+        requests[0] = request(50, 2, 0, 0);
+        assert_eq!(checked_arena_size(&requests, 0), best_plain_largest_first(&requests));
     }
 }
 
@@ -116,12 +122,88 @@ fn bad_requests_are_refused_by_index() {
 
 #[test]
 fn the_arena_may_reach_the_limit_but_padding_may_not_pass_it() {
-    for effort in [Effort::Quick, Effort::Thorough] {
-        let full = [request(MAX_ARENA_SIZE - 8, 1 << 63, 0, u32::MAX), request(8, 1, u32::MAX, u32::MAX)];
-        assert_eq!(checked_arena_size(&full, effort), MAX_ARENA_SIZE);
-        assert_eq!(
-            plan(&[request(1, 1 << 63, 0, 0); 2], effort),
-            Err(PlanError::ArenaTooLarge { index: 1, size: 1 })
-        );
+    let full = [request(MAX_ARENA_SIZE - 8, 1 << 63, 0, u32::MAX), request(8, 1, u32::MAX, u32::MAX)];
+    assert_eq!(checked_arena_size(&full, thorough::MAX_STEPS), MAX_ARENA_SIZE);
+    let padded = [request(1, 1 << 63, 0, 0); 2];
+    assert_eq!(plan(&padded, Effort::Thorough), Err(PlanError::ArenaTooLarge { index: 1, size: 1 }));
+}
+
+#[test]
+fn searches_near_the_limit_do_not_overflow() {
+    let mut rng = Rng::with_seed(3);
+    let mut planned = 0;
+    for _ in 0..2000 {
+        let mut requests = samples::short_lived(&mut rng, 8, 4);
+        for request in &mut requests {
+            (request.size, request.alignment) = (rng.usize(..1 << 62), 1 << rng.u32(56..62));
+        }
+        if plan(&requests, Effort::Quick).is_ok() {
+            assert!(checked_arena_size(&requests, 1 << 16) <= MAX_ARENA_SIZE);
+            planned += 1;
+        }
+    }
+    assert!(planned > 200, "{planned}");
+}
+
+#[test]
+fn searched_plans_are_valid_repeatable_and_no_worse_than_quick_ones() {
+    let mut rng = Rng::with_seed(4);
+    let mut improved = 0;
+    for count in 0..150 {
+        let requests = random_requests(&mut rng, count);
+        let (quick, searched) = (checked_arena_size(&requests, 0), checked_arena_size(&requests, 1 << 19));
+        assert!((lower_bound(&requests).unwrap()..=quick).contains(&searched), "{count} buffers");
+        assert_eq!(plan_within(&requests, 1 << 17), plan_within(&requests, 1 << 17));
+        improved += usize::from(searched < quick);
+    }
+    assert!(improved > 50, "{improved}");
+}
+
+/// The best of dropping the buffers in every order, which includes an optimal plan.
+fn optimum(waiting: &[BufferRequest], placed: &mut Vec<(usize, BufferRequest)>) -> usize {
+    let arenas = (0..waiting.len()).map(|index| {
+        let mut rest = waiting.to_vec();
+        let next = rest.swap_remove(index);
+        let floor = placed.iter().filter(|(_, other)| share_a_step(&next, other)).map(|(top, _)| *top).max();
+        let top = floor.unwrap_or(0).next_multiple_of(next.alignment) + next.size;
+        placed.push((top, next));
+        let arena_size = top.max(optimum(&rest, placed));
+        placed.pop();
+        arena_size
+    });
+    arenas.min().unwrap_or(0)
+}
+
+#[test]
+fn small_problems_of_one_alignment_get_their_optimum() {
+    let mut rng = Rng::with_seed(5);
+    for alignment in [1, 8] {
+        for _ in 0..300 {
+            let mut requests = samples::short_lived(&mut rng, 7, 4);
+            for request in &mut requests {
+                (request.size, request.alignment) = (rng.usize(1..20), alignment);
+            }
+            let best = optimum(&requests, &mut Vec::new());
+            assert_eq!(checked_arena_size(&requests, thorough::MAX_STEPS), best, "{requests:?}");
+        }
+    }
+}
+
+#[test]
+fn the_search_reaches_the_bound_where_largest_first_does_not() {
+    let mut rng = Rng::with_seed(6);
+    let mut problems: Vec<_> = (0..12).map(|_| samples::cut_rectangle(&mut rng, 120)).collect();
+    // The same again as independent parts of one problem.
+    let shifted = problems.iter().zip(0..).flat_map(|(part, index)| {
+        part.iter()
+            .map(move |old| request(old.size, 1, old.first_use + (index << 16), old.last_use + (index << 16)))
+    });
+    problems.push(shifted.collect());
+    problems.push(samples::short_lived(&mut rng, 1000, 40));
+    problems.push(samples::training(&mut rng, 300));
+    for (index, requests) in problems.iter().enumerate() {
+        let bound = lower_bound(requests).unwrap();
+        assert!(checked_arena_size(requests, 0) > bound, "problem {index} is too easy");
+        assert_eq!(checked_arena_size(requests, thorough::MAX_STEPS), bound, "problem {index}");
     }
 }
