@@ -8,10 +8,17 @@ compile_error!("tensorcore needs a 64-bit target: a handle packs 64 bits into a 
 
 pub mod fallible;
 
+mod sync;
+
 pub mod datatype;
 
 pub mod operator;
 
 pub mod planner;
+pub mod error;
+
+pub mod handle;
+
+pub mod threadpool;
 
 pub mod kernels;

@@ -14,6 +14,13 @@ impl Element {
     }
 
     #[inline]
+    pub fn from_parts<const N: usize>(real: [u8; N], imag: [u8; N]) -> Self {
+        let mut element = Self::from_bytes(real);
+        element.0[N..2 * N].copy_from_slice(&imag);
+        element
+    }
+
+    #[inline]
     pub fn as_ptr(&self) -> *const u8 {
         self.0.as_ptr()
     }

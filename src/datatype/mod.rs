@@ -1,8 +1,12 @@
 //! Datatypes, their promotion, and scalars with their checked conversion.
 
 mod element;
+mod promotion;
+mod scalar;
 
 pub use element::Element;
+pub use promotion::{Strength, promote_operands};
+pub use scalar::{Scalar, ScalarKind};
 
 /// The type of a tensor's elements. A bool is one byte, and any byte but 0 is true.
 #[repr(u32)]

@@ -1,0 +1,240 @@
+//! Numbers that callers pass by value, and their conversion to an element.
+
+use std::fmt;
+
+use super::Datatype::{self, *};
+use super::{Category, Element};
+
+/// Which fields of a `tc_scalar` hold its value.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr)]
+pub enum ScalarKind {
+    /// True when `integer` is not 0.
+    Bool = 1,
+    /// `integer`.
+    Int = 2,
+    /// `integer` holds the bits of a `uint64_t`.
+    Uint = 3,
+    /// `real`.
+    Float = 4,
+    /// `real` and `imag`.
+    Complex = 5,
+}
+
+impl ScalarKind {
+    /// The datatype that the scalar gives to a tensor of a lower category.
+    #[inline]
+    pub fn default_datatype(self) -> Datatype {
+        match self {
+            Self::Bool => Bool,
+            Self::Int | Self::Uint => Int64,
+            Self::Float => Fp32,
+            Self::Complex => Complex64,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scalar {
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    Float(f64),
+    Complex(f64, f64),
+}
+
+impl Scalar {
+    #[inline]
+    pub fn kind(self) -> ScalarKind {
+        match self {
+            Self::Bool(_) => ScalarKind::Bool,
+            Self::Int(_) => ScalarKind::Int,
+            Self::Uint(_) => ScalarKind::Uint,
+            Self::Float(_) => ScalarKind::Float,
+            Self::Complex(..) => ScalarKind::Complex,
+        }
+    }
+
+    #[inline]
+    fn integer(self) -> Option<i128> {
+        match self {
+            Self::Bool(value) => Some(value.into()),
+            Self::Int(value) => Some(value.into()),
+            Self::Uint(value) => Some(value.into()),
+            Self::Float(_) | Self::Complex(..) => None,
+        }
+    }
+
+    /// The real and the imaginary part, to the nearest fp64.
+    #[inline]
+    pub fn parts(self) -> (f64, f64) {
+        match self {
+            Self::Bool(value) => (value.into(), 0.0),
+            Self::Int(value) => (value as f64, 0.0),
+            Self::Uint(value) => (value as f64, 0.0),
+            Self::Float(value) => (value, 0.0),
+            Self::Complex(real, imag) => (real, imag),
+        }
+    }
+
+    /// Whether a fill may store this value in `datatype`.
+    #[inline]
+    pub fn fits(self, datatype: Datatype) -> bool {
+        let (real, imag) = self.parts();
+        let is_in_range = |part: f64| !part.is_finite() || part.abs() <= largest_float(datatype.real());
+        match datatype.category() {
+            Category::Bool => true,
+            Category::Integer => imag == 0.0 && self.fits_integer(datatype),
+            Category::Float => imag == 0.0 && is_in_range(real),
+            Category::Complex => is_in_range(real) && is_in_range(imag),
+        }
+    }
+
+    fn fits_integer(self, datatype: Datatype) -> bool {
+        let bits = 8 * datatype.size();
+        let (min, max): (i128, i128) = if datatype.is_unsigned() {
+            (0, (1 << bits) - 1)
+        } else {
+            (-1 << (bits - 1), (1 << (bits - 1)) - 1)
+        };
+        match self.integer() {
+            Some(value) if datatype.is_unsigned() => value.abs() <= max,
+            Some(value) => (min..=max).contains(&value),
+            // Compared as integers, because fp64 cannot hold the largest 64-bit values.
+            None => {
+                let real = self.parts().0;
+                !real.is_nan() && real.floor() as i128 >= min && real.ceil() as i128 <= max
+            }
+        }
+    }
+
+    /// The value as an element, if it fits.
+    #[inline]
+    pub fn checked_element(self, datatype: Datatype) -> Option<Element> {
+        self.fits(datatype).then(|| self.wrapping_element(datatype))
+    }
+
+    /// The value as an element: integers wrap, and floats round once and may become infinite.
+    #[inline]
+    pub fn wrapping_element(self, datatype: Datatype) -> Element {
+        let (real, imag) = self.parts();
+        match datatype {
+            Bool => Element::from_bytes([u8::from(real != 0.0 || imag != 0.0)]),
+            Fp16 => Element::from_bytes(round_to_half(self.round_to_odd(), 10).to_ne_bytes()),
+            Bf16 => Element::from_bytes(round_to_half(self.round_to_odd(), 7).to_ne_bytes()),
+            Fp32 => Element::from_bytes((self.round_to_odd() as f32).to_ne_bytes()),
+            Fp64 => Element::from_bytes(real.to_ne_bytes()),
+            Complex64 => {
+                Element::from_parts((self.round_to_odd() as f32).to_ne_bytes(), (imag as f32).to_ne_bytes())
+            }
+            Complex128 => Element::from_parts(real.to_ne_bytes(), imag.to_ne_bytes()),
+            _ => {
+                let value = self.integer().unwrap_or_else(|| real as i128);
+                match datatype.size() {
+                    1 => Element::from_bytes((value as u8).to_ne_bytes()),
+                    2 => Element::from_bytes((value as u16).to_ne_bytes()),
+                    4 => Element::from_bytes((value as u32).to_ne_bytes()),
+                    _ => Element::from_bytes((value as u64).to_ne_bytes()),
+                }
+            }
+        }
+    }
+
+    /// The real part as an fp64 that rounds to a narrower float as the exact value would: the low
+    /// bits of a large integer are folded into one that fp64 keeps.
+    #[inline]
+    fn round_to_odd(self) -> f64 {
+        const LOW_BITS: u64 = (1 << 11) - 1;
+        let fold = |magnitude: u64| match magnitude >> f64::MANTISSA_DIGITS {
+            0 => magnitude as f64,
+            _ => ((magnitude | ((magnitude & LOW_BITS) + LOW_BITS)) & !LOW_BITS) as f64,
+        };
+        match self {
+            Self::Int(value) => fold(value.unsigned_abs()).copysign(value as f64),
+            Self::Uint(value) => fold(value),
+            _ => self.parts().0,
+        }
+    }
+}
+
+#[inline]
+fn largest_float(datatype: Datatype) -> f64 {
+    match datatype {
+        Fp16 => 65504.0,
+        Bf16 => f32::from_bits(0x7F7F_0000).into(),
+        Fp32 => f32::MAX.into(),
+        _ => f64::MAX,
+    }
+}
+
+/// Rounds to nearest even in the 16-bit float format with this many fraction bits.
+fn round_to_half(value: f64, fraction_bits: i32) -> u16 {
+    let sign = u16::from(value.is_sign_negative()) << 15;
+    let infinity = 0x7FFF >> fraction_bits << fraction_bits;
+    if value.is_nan() {
+        return sign | infinity | 1 << (fraction_bits - 1);
+    }
+    let max_exponent = (1 << (14 - fraction_bits)) - 1;
+    let min_exponent = 1 - max_exponent;
+    let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).clamp(min_exponent, max_exponent);
+    let unit = f64::from_bits(((exponent - fraction_bits + 1023) as u64) << 52);
+    // The leading bit of `units`, and any carry out of it, land in the exponent field.
+    let units = (value.abs() / unit).round_ties_even() as u16;
+    sign | (((exponent - min_exponent) as u16) << fraction_bits).saturating_add(units).min(infinity)
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(value) => write!(formatter, "{value}"),
+            Self::Int(value) => write!(formatter, "{value}"),
+            Self::Uint(value) => write!(formatter, "{value}"),
+            Self::Float(value) => write!(formatter, "{value:?}"),
+            Self::Complex(real, imag) => write!(formatter, "{real:?}{imag:+?}i"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bits(scalar: Scalar, datatype: Datatype) -> u16 {
+        let bytes = scalar.wrapping_element(datatype).0;
+        u16::from_ne_bytes([bytes[0], bytes[1]])
+    }
+
+    #[test]
+    fn halves_round_once_to_nearest_even_between_every_two_values() {
+        for (datatype, fraction_bits, bias) in [(Fp16, 10, 15), (Bf16, 7, 127)] {
+            let value = |code: u16| {
+                let (exponent, fraction) = (i32::from(code >> fraction_bits), code % (1 << fraction_bits));
+                let leading = if exponent == 0 { 0 } else { 1 << fraction_bits };
+                f64::from(leading + fraction) * 2f64.powi(exponent.max(1) - bias - fraction_bits)
+            };
+            let infinity = 0x7FFF >> fraction_bits << fraction_bits;
+            for code in 0..infinity {
+                let middle = (value(code) + value(code + 1)) / 2.0;
+                assert_eq!(bits(Scalar::Float(-value(code)), datatype), code | 0x8000);
+                assert_eq!(bits(Scalar::Float(middle.next_down()), datatype), code);
+                assert_eq!(bits(Scalar::Float(middle), datatype), code + code % 2);
+                assert_eq!(bits(Scalar::Float(middle.next_up()), datatype), code + 1);
+            }
+            assert_eq!(bits(Scalar::Float(1e300), datatype), infinity);
+            assert_eq!(bits(Scalar::Float(f64::INFINITY), datatype), infinity);
+            assert!(bits(Scalar::Float(f64::NAN), datatype) & 0x7FFF > infinity);
+        }
+    }
+
+    #[test]
+    fn large_integers_round_once() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..10_000 {
+            let near_tie = ((random.i64(..) >> random.u32(..9)) & (-1 << 32)) + random.i64(-1..=1);
+            let expected = Element::from_bytes((near_tie as f32).to_ne_bytes());
+            assert_eq!(Scalar::Int(near_tie).wrapping_element(Fp32), expected);
+        }
+        assert_eq!(bits(Scalar::Uint((1 << 63) + (1 << 55)), Bf16), 0x5F00);
+        assert_eq!(bits(Scalar::Uint((1 << 63) + (1 << 55) + 1), Bf16), 0x5F01);
+    }
+}

@@ -1,0 +1,239 @@
+//! Handles: numbers that stand for objects, and that are refused once their object is gone.
+//!
+//! From the low bits up, a handle is a tag (its kind), a slot's index and a generation.
+
+mod slot;
+mod table;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use slot::{Refusal, Slot, TAG_MASK};
+use table::{Exhausted, INDEX_BITS};
+pub use table::{MAX_HANDLES, Table};
+
+use crate::error::{Error, Result};
+
+pub type Guard<T> = slot::Guard<'static, T>;
+
+const INDEX_SHIFT: u32 = TAG_MASK.count_ones();
+const GENERATION_SHIFT: u32 = INDEX_SHIFT + INDEX_BITS;
+
+/// The value is the handle's tag: even, as a slot's key must be.
+#[repr(u64)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Storage = 2,
+    Tensor = 4,
+    Threadpool = 6,
+    Plan = 8,
+    Subgraph = 10,
+    Runtime = 12,
+}
+
+/// A type that callers reach through handles. Implement it with `handle_object!`.
+pub trait Object: Sized + Send + 'static {
+    const KIND: Kind;
+    fn table() -> &'static Table<Self>;
+}
+
+/// Gives a type its kind and its table.
+macro_rules! handle_object {
+    ($object:ty, $kind:ident) => {
+        impl $crate::handle::Object for $object {
+            const KIND: $crate::handle::Kind = $crate::handle::Kind::$kind;
+
+            #[inline]
+            fn table() -> &'static $crate::handle::Table<Self> {
+                static TABLE: $crate::handle::Table<$object> = $crate::handle::Table::new();
+                &TABLE
+            }
+        }
+    };
+}
+pub(crate) use handle_object;
+
+/// Any 64 bits that a caller gave as a handle to a `T`. Each use checks them.
+#[repr(transparent)]
+pub struct Handle<T>(u64, PhantomData<fn() -> T>);
+
+impl<T: Object> Handle<T> {
+    pub const NULL: Self = Self::from_bits(0);
+
+    #[inline]
+    pub const fn from_bits(bits: u64) -> Self {
+        Self(bits, PhantomData)
+    }
+
+    #[inline]
+    pub fn bits(self) -> u64 {
+        self.0
+    }
+
+    #[inline]
+    pub fn is_null(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Sets a slot aside, so that the handle's creation cannot fail once its object exists.
+    #[inline]
+    pub fn reserve() -> Result<Vacancy<T>> {
+        match T::table().take_vacant() {
+            Ok(index) => Ok(Vacancy(index, PhantomData)),
+            Err(Exhausted::Memory(error)) => Err(error.into()),
+            Err(Exhausted::Handles) => {
+                Err(Error::TooManyHandles { kind: T::KIND.into(), limit: MAX_HANDLES })
+            }
+        }
+    }
+
+    #[inline]
+    fn index(self) -> u32 {
+        (self.0 >> INDEX_SHIFT) as u32 % MAX_HANDLES as u32
+    }
+
+    #[inline]
+    fn slot(self) -> Option<&'static Slot<T>> {
+        T::table().slot(self.index()).filter(|_| self.0 & TAG_MASK == T::KIND as u64)
+    }
+
+    /// Why this handle opens nothing.
+    #[cold]
+    fn refusal(self) -> Error {
+        let expected = T::KIND.into();
+        match Kind::from_repr(self.0 & TAG_MASK) {
+            _ if self.is_null() => Error::NullHandle { expected },
+            Some(kind) if kind != T::KIND => {
+                Error::WrongHandle { handle: self.0, expected, found: kind.into() }
+            }
+            _ => Error::StaleHandle { handle: self.0, expected },
+        }
+    }
+
+    /// Checks that the object exists, without writing to memory that other threads read.
+    #[inline]
+    pub fn check(self) -> Result<()> {
+        if self.slot().is_some_and(|slot| slot.holds(self.0)) { Ok(()) } else { Err(self.refusal()) }
+    }
+
+    /// Whether the object exists and has not been modified since `Guard::revision` gave `revision`.
+    #[inline]
+    pub fn is_at(self, revision: u64) -> bool {
+        self.slot().is_some_and(|slot| slot.revision() == revision && slot.holds(self.0))
+    }
+
+    /// Waits for the object. A thread that waits must hold no other guard: see `LockSet`.
+    #[inline]
+    pub fn lock(self) -> Result<Guard<T>> {
+        self.slot().and_then(|slot| slot.lock(self.0)).ok_or_else(|| self.refusal())
+    }
+
+    /// Makes the handle stale and returns its object, with no lock held.
+    #[inline]
+    pub fn remove(self) -> Result<T> {
+        let object = self.lock()?.vacate();
+        // A slot whose generations are used up is never reused, so no handle is ever issued twice.
+        if self.0.checked_add(1 << GENERATION_SHIFT).is_some() {
+            T::table().give_back(self.index());
+        }
+        Ok(object)
+    }
+
+    /// Drops the object. Deleting NULL succeeds.
+    #[inline]
+    pub fn delete(self) -> Result<()> {
+        if self.is_null() { Ok(()) } else { self.remove().map(drop) }
+    }
+}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> PartialEq for Handle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T> Eq for Handle<T> {}
+
+impl<T> fmt::Debug for Handle<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:#x}", self.0)
+    }
+}
+
+/// A slot that was set aside. Dropping it gives the slot back.
+pub struct Vacancy<T: Object>(u32, PhantomData<T>);
+
+impl<T: Object> Vacancy<T> {
+    #[inline]
+    pub fn fill(self, object: T) -> Handle<T> {
+        let index = self.0;
+        std::mem::forget(self);
+        let slot = T::table().used_slot(index);
+        let generation = (slot.last_key() >> GENERATION_SHIFT) + 1;
+        let key = generation << GENERATION_SHIFT | u64::from(index) << INDEX_SHIFT | T::KIND as u64;
+        // SAFETY: the table gave this vacant slot to this vacancy alone.
+        unsafe { slot.fill(key, object) };
+        Handle::from_bits(key)
+    }
+}
+
+impl<T: Object> Drop for Vacancy<T> {
+    fn drop(&mut self) {
+        T::table().give_back(self.0);
+    }
+}
+
+/// Several objects locked together. A handle may appear more than once.
+///
+/// It never waits while it holds a lock, so any number of sets cannot deadlock.
+pub struct LockSet<T: Object, const N: usize> {
+    /// Only a handle's first position has a guard.
+    guards: [Option<Guard<T>>; N],
+    first_position: [usize; N],
+}
+
+impl<T: Object, const N: usize> LockSet<T, N> {
+    #[inline(always)]
+    pub fn lock(handles: [Handle<T>; N]) -> Result<Self> {
+        loop {
+            match Self::try_lock(handles) {
+                Ok(set) => return Ok(set),
+                Err(obstacle) => drop(obstacle.lock()?),
+            }
+        }
+    }
+
+    /// Fails with the first handle that is locked or stale.
+    #[inline(always)]
+    fn try_lock(handles: [Handle<T>; N]) -> Result<Self, Handle<T>> {
+        let mut set = Self { guards: [const { None }; N], first_position: [0; N] };
+        for (position, &handle) in handles.iter().enumerate() {
+            let first = (0..position).find(|&earlier| handles[earlier] == handle).unwrap_or(position);
+            set.first_position[position] = first;
+            if first == position {
+                let guard = handle.slot().map_or(Err(Refusal::Stale), |slot| slot.try_lock(handle.0));
+                set.guards[position] = Some(guard.map_err(|_| handle)?);
+            }
+        }
+        Ok(set)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, position: usize) -> &Guard<T> {
+        self.guards[self.first_position[position]].as_ref().expect("a first position has a guard")
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, position: usize) -> &mut Guard<T> {
+        self.guards[self.first_position[position]].as_mut().expect("a first position has a guard")
+    }
+}

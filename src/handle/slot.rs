@@ -1,0 +1,143 @@
+//! One entry of a handle table: an object, the key that opens it, and its lock.
+//!
+//! The key and the lock share a word, so one compare-and-swap both validates a handle and locks its
+//! object, and a plain store unlocks it. A general mutex would double the atomic operations, which
+//! are most of what a small call costs.
+
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::ops::Deref;
+
+use crate::sync::{AtomicU32, AtomicU64, Backoff, Ordering};
+
+/// A key's tag is not zero, and has the `LOCKED` bit clear.
+pub const TAG_MASK: u64 = 0xF;
+const LOCKED: u64 = 1;
+
+/// All zeros is a vacant slot. The alignment keeps threads on separate objects off each other's cache lines.
+#[repr(C, align(64))]
+pub struct Slot<T> {
+    /// The key, with `LOCKED` while it is held; when vacant, the last key without its tag.
+    word: AtomicU64,
+    /// Counts the modifications of the objects that have lived here.
+    revision: AtomicU64,
+    /// The free list's link, while vacant.
+    pub next_vacant: AtomicU32,
+    object: UnsafeCell<MaybeUninit<T>>,
+}
+
+// SAFETY: the object is reached only through a `Guard`, of which there is one at a time.
+unsafe impl<T: Send> Sync for Slot<T> {}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Stale,
+    Locked,
+}
+
+impl<T> Slot<T> {
+    /// The key that last opened this vacant slot, without its tag; 0 if there was none.
+    #[inline]
+    pub fn last_key(&self) -> u64 {
+        self.word.load(Ordering::Relaxed)
+    }
+
+    /// # Safety
+    /// The slot is vacant, and no other thread may fill it.
+    #[inline]
+    pub unsafe fn fill(&self, key: u64, object: T) {
+        // SAFETY: no key opens a vacant slot, so nothing else reaches the cell.
+        unsafe { (*self.object.get()).write(object) };
+        self.word.store(key, Ordering::Release);
+    }
+
+    #[inline]
+    pub fn holds(&self, key: u64) -> bool {
+        self.word.load(Ordering::Acquire) & !LOCKED == key
+    }
+
+    #[inline]
+    pub fn revision(&self) -> u64 {
+        self.revision.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub fn try_lock(&self, key: u64) -> Result<Guard<'_, T>, Refusal> {
+        if key & TAG_MASK == 0 || key & LOCKED != 0 {
+            return Err(Refusal::Stale);
+        }
+        match self.word.compare_exchange(key, key | LOCKED, Ordering::Acquire, Ordering::Relaxed) {
+            Ok(_) => Ok(Guard { slot: self, key }),
+            Err(word) if word == key | LOCKED => Err(Refusal::Locked),
+            Err(_) => Err(Refusal::Stale),
+        }
+    }
+
+    /// `None` if the key is stale.
+    #[inline]
+    pub fn lock(&self, key: u64) -> Option<Guard<'_, T>> {
+        loop {
+            match self.try_lock(key) {
+                Ok(guard) => return Some(guard),
+                Err(Refusal::Stale) => return None,
+                Err(Refusal::Locked) => self.wait_until_unlocked(key),
+            }
+        }
+    }
+
+    #[cold]
+    fn wait_until_unlocked(&self, key: u64) {
+        let mut backoff = Backoff::default();
+        while self.word.load(Ordering::Relaxed) == key | LOCKED {
+            backoff.wait();
+        }
+    }
+}
+
+/// Exclusive access to an object. Waiters spin, so hold it briefly, and never across a callback
+/// that may call the library.
+pub struct Guard<'a, T> {
+    slot: &'a Slot<T>,
+    key: u64,
+}
+
+impl<T> Guard<'_, T> {
+    #[inline]
+    pub fn revision(&self) -> u64 {
+        self.slot.revision.load(Ordering::Relaxed)
+    }
+
+    /// Mutable access, which counts as a new revision.
+    #[inline]
+    pub fn modify(&mut self) -> &mut T {
+        self.slot.revision.store(self.revision() + 1, Ordering::Release);
+        // SAFETY: the slot is filled, and this guard is the only way to it.
+        unsafe { (*self.slot.object.get()).assume_init_mut() }
+    }
+
+    /// Takes the object out and leaves the slot vacant.
+    #[inline]
+    pub fn vacate(mut self) -> T {
+        // Unlocking stores the key, and a key without its tag marks the slot as vacant.
+        self.key &= !TAG_MASK;
+        // SAFETY: the slot is filled, and nothing reads the object again before the next `fill`.
+        unsafe { (*self.slot.object.get()).assume_init_read() }
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: the slot is filled, and this guard is the only way to it.
+        unsafe { (*self.slot.object.get()).assume_init_ref() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.slot.word.store(self.key, Ordering::Release);
+    }
+}
