@@ -22,3 +22,5 @@ pub mod handle;
 pub mod threadpool;
 
 pub mod kernels;
+
+pub mod engine;

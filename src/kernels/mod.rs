@@ -6,6 +6,7 @@ pub use kernel::{Kernel, MAX_INPUTS, Params, Run};
 mod arithmetic;
 mod cast;
 mod isa;
+pub mod movement;
 pub mod number;
 mod scalar_loop;
 mod select;

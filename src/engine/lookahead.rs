@@ -1,0 +1,55 @@
+//! Fetches the next tile while this one is worked on. A transposing tile touches a few lines in each
+//! of many pages, which is a pattern that the processor does not foresee.
+
+use super::tiling::{Tile, Tiling};
+use crate::kernels::movement::{CACHE_LINE, prefetch};
+
+/// Work on this many bytes waits for the far caches or for memory.
+pub const MIN_LOOKAHEAD_BYTES: usize = 1 << 20;
+/// A tile's work is cut into this many slices, each with its share of the fetching: a burst of
+/// prefetches would stall like the loads that it is meant to spare.
+const SLICES: usize = 16;
+
+/// One operand's part of the next tile, as pieces that are each close together in memory.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Lookahead {
+    start: *const u8,
+    piece_bytes: usize,
+    num_pieces: usize,
+    step: usize,
+}
+
+impl Lookahead {
+    pub fn new<const N: usize>(tiling: &Tiling<N>, tile: &Tile<N>, operand: usize, base: *const u8) -> Self {
+        let axis = |index: usize| (tile.extents[index] as usize, tiling.axes[index].strides[operand]);
+        let innermost = tiling.innermost_axis(operand);
+        let ((lead_len, lead_stride), (len, stride)) = (axis(tiling.lead_axis), axis(innermost));
+        if lead_stride == 0 || stride > CACHE_LINE {
+            return Self::default();
+        }
+        let others = (0..tiling.axes.len()).filter(|&index| index != innermost).map(axis);
+        let (num_pieces, step) = others.filter(|&(_, step)| step != 0).max().unwrap_or((1, 0));
+        let start = base.wrapping_add(tile.offsets[operand]).wrapping_add(lead_len * lead_stride);
+        Self { start, piece_bytes: len * stride, num_pieces, step }
+    }
+
+    fn fetch(&self, slice: usize) {
+        for piece in slice * self.num_pieces / SLICES..(slice + 1) * self.num_pieces / SLICES {
+            for offset in (0..self.piece_bytes).step_by(CACHE_LINE) {
+                prefetch(self.start.wrapping_add(piece * self.step + offset));
+            }
+        }
+    }
+}
+
+/// Calls `work(start, len)` on slices of `0..len`, none empty, and fetches between them.
+#[inline(always)]
+pub fn in_slices(len: usize, lookaheads: &[Lookahead], mut work: impl FnMut(usize, usize)) {
+    for slice in 0..SLICES {
+        lookaheads.iter().for_each(|lookahead| lookahead.fetch(slice));
+        let (start, end) = (slice * len / SLICES, (slice + 1) * len / SLICES);
+        if start < end {
+            work(start, end - start);
+        }
+    }
+}

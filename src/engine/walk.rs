@@ -1,0 +1,267 @@
+//! The general iteration: any operands in, contiguous runs out.
+
+use super::buffer::{MAX_SCRATCH, with_scratch};
+use super::lookahead::MIN_LOOKAHEAD_BYTES;
+use super::nest::{self, Operand, mask_where, members};
+use super::split::{grain, is_small, outgrows_cache, spread};
+use super::staging::Stage;
+use super::tiling::Tiling;
+use crate::datatype::Datatype;
+use crate::kernels::movement::{Axis, CACHE_LINE, for_each_offset};
+use crate::threadpool::Pool;
+
+/// The bytes that the buffers of moved operands share, when one is transposed and when none is.
+const TRANSPOSED_TILE_BYTES: usize = 32 << 10;
+const TILE_BYTES: usize = 12 << 10;
+/// The bytes that the buffers of converted operands share.
+const CAST_BYTES: usize = 8 << 10;
+/// Copying this many bytes takes about as long as starting a run.
+const RUN_START_BYTES: usize = 256;
+/// With fewer runs than this, starting them all is cheaper than setting up buffers.
+const MIN_RUNS_TO_JOIN: usize = 12;
+/// A shorter run does not repay the fence that follows its non-temporal stores.
+const MIN_STREAM_RUN_BYTES: usize = 2 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// The body writes every element of a span, and reads none before writing it.
+    Write,
+    ReadWrite,
+}
+
+/// An operand of a walk, and how the body wants it.
+#[derive(Debug, Clone, Copy)]
+pub struct Role<'a> {
+    pub operand: Operand<'a>,
+    /// The datatype that the body sees; the walk casts to and from it.
+    pub presented: Datatype,
+    pub access: Access,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct WalkOptions {
+    /// The body's time for an element, in the units of `Kernel::cost`.
+    pub cost: usize,
+    /// The longest span that the body takes.
+    pub max_len: usize,
+    /// How many read-only operands of a span may be one repeated element.
+    pub max_repeated: usize,
+}
+
+impl Default for WalkOptions {
+    fn default() -> Self {
+        Self { cost: 1, max_len: usize::MAX, max_repeated: 0 }
+    }
+}
+
+/// Consecutive elements of each operand, in its presented datatype. `len` is never zero.
+#[derive(Debug, Clone, Copy)]
+pub struct Span<const N: usize> {
+    pub len: usize,
+    /// In the order of the roles; any further pointers mean nothing.
+    pub data: [*mut u8; N],
+    /// Bit `i` says that operand `i` is one element, to be used `len` times.
+    pub repeated: u32,
+    /// The hint of `Run::stream`, for the operands that are only written.
+    pub stream: bool,
+}
+
+impl<const N: usize> Span<N> {
+    #[inline(always)]
+    pub(super) fn advanced(&self, offsets: [usize; N]) -> Self {
+        Self {
+            data: std::array::from_fn(|operand| self.data[operand].wrapping_add(offsets[operand])),
+            ..*self
+        }
+    }
+}
+
+/// Calls a walk's body for a span, and for those that follow it along some loops.
+pub(super) type Rows<'a, const N: usize> = dyn Fn(&Span<N>, &[Axis<N>]) + Sync + 'a;
+
+/// A plan for visiting every element of up to `N` operands once, in no particular order.
+#[derive(Debug, Clone)]
+pub struct Walk<const N: usize> {
+    pub(super) tiling: Tiling<N>,
+    pub(super) stored: [Datatype; N],
+    pub(super) presented: [Datatype; N],
+    /// A run covers a tile along this many axes.
+    pub(super) run_axes: usize,
+    pub(super) max_len: usize,
+    /// The elements in a whole tile.
+    pub(super) tile_len: usize,
+    cost: usize,
+    scratch_bytes: usize,
+    // Sets of operands, a bit for each.
+    pub(super) read: u32,
+    pub(super) written: u32,
+    pub(super) repeated: u32,
+    /// Not contiguous along a run, and so copied to or from a buffer a tile at a time.
+    pub(super) moved: u32,
+    /// Converted to or from a buffer a span at a time.
+    pub(super) cast: u32,
+    pub(super) looks_ahead: bool,
+    stream: bool,
+}
+
+impl<const N: usize> Walk<N> {
+    /// Plans a walk in the memory order of the first role, which should be one that is written.
+    #[inline(always)]
+    pub fn new(dims: &[i64], roles: &[Role], options: WalkOptions) -> Self {
+        const { assert!(N <= 16) };
+        let mut walk = Self {
+            tiling: Tiling::empty(),
+            stored: [Datatype::Uint8; N],
+            presented: [Datatype::Uint8; N],
+            run_axes: 1,
+            max_len: options.max_len.max(1),
+            tile_len: 0,
+            cost: options.cost.max(1),
+            scratch_bytes: 0,
+            read: 0,
+            written: 0,
+            repeated: 0,
+            moved: 0,
+            cast: 0,
+            looks_ahead: false,
+            stream: false,
+        };
+        walk.plan(dims, roles, options.max_repeated);
+        walk
+    }
+
+    fn plan(&mut self, dims: &[i64], roles: &[Role], max_repeated: usize) {
+        let mut sizes = [0; N];
+        for (index, role) in roles.iter().enumerate() {
+            sizes[index] = role.operand.datatype.size();
+            (self.stored[index], self.presented[index]) = (role.operand.datatype, role.presented);
+            self.read |= u32::from(role.access != Access::Write) << index;
+            self.written |= u32::from(role.access != Access::Read) << index;
+            self.cast |= u32::from(role.presented != role.operand.datatype) << index;
+        }
+        let axes = &mut self.tiling.axes;
+        self.tiling.count = nest::push_dims(axes, dims, roles.iter().map(|role| role.operand));
+        if self.tiling.count == 0 {
+            return;
+        }
+        nest::sort(axes, 0);
+        nest::merge(axes, sizes);
+
+        let inner = axes[0].strides;
+        let constant = mask_where(roles.len(), |operand| inner[operand] == 0) & !self.written;
+        self.repeated = members(constant).take(max_repeated).fold(0, |mask, operand| mask | 1 << operand);
+        self.moved = mask_where(N, |operand| inner[operand] != sizes[operand]) & !self.repeated;
+        self.join_short_runs(&sizes);
+        if !self.is_plain() || !is_small(self.tiling.count, self.cost) {
+            self.choose_tiles(&sizes);
+        }
+    }
+
+    /// Whether every row can go to the body as it lies in memory.
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.moved | self.cast == 0 && self.tiling.axes[0].len <= self.max_len
+    }
+
+    /// Extends runs over further axes, while moving the operands that this breaks up costs less than
+    /// the starts that it saves.
+    #[inline(always)]
+    fn join_short_runs(&mut self, sizes: &[usize; N]) {
+        let axes = &self.tiling.axes[..];
+        let mut len = axes[0].len;
+        while let [next, outer @ ..] = &axes[self.run_axes..]
+            && len < self.max_len
+            && len.saturating_mul(MIN_RUNS_TO_JOIN) <= self.tiling.count
+            && len * sizes.iter().sum::<usize>() <= TILE_BYTES / 4
+        {
+            let continued =
+                |operand: usize| if self.repeated >> operand & 1 == 0 { len * sizes[operand] } else { 0 };
+            let broken = mask_where(N, |operand| next.strides[operand] != continued(operand)) & !self.moved;
+            // An operand that is the same in every run is moved once, and not for each tile.
+            let varies = |&operand: &usize| {
+                next.strides[operand] != 0
+                    || len * next.len < TILE_BYTES && outer.iter().any(|axis| axis.strides[operand] != 0)
+            };
+            let moved_bytes: usize = members(broken).filter(varies).map(|operand| len * sizes[operand]).sum();
+            if moved_bytes > RUN_START_BYTES * (1 + self.cast.count_ones() as usize) {
+                break;
+            }
+            self.moved |= broken;
+            self.repeated &= !broken;
+            self.run_axes += 1;
+            len *= next.len;
+        }
+    }
+
+    fn choose_tiles(&mut self, sizes: &[usize; N]) {
+        let axes = &self.tiling.axes;
+        self.cost += (self.moved.count_ones() + self.cast.count_ones()) as usize;
+        let moved_size: usize = members(self.moved).map(|operand| sizes[operand]).sum();
+        let is_transposed = |operand: usize| {
+            let last = axes[self.run_axes - 1].strides[operand];
+            axes[self.run_axes..].iter().any(|axis| (1..last).contains(&axis.strides[operand]))
+        };
+        let capacity = if self.moved == 0 {
+            grain(self.cost)
+        } else if members(self.moved).any(is_transposed) {
+            self.looks_ahead = self.tiling.count.saturating_mul(sizes.iter().sum()) >= MIN_LOOKAHEAD_BYTES;
+            TRANSPOSED_TILE_BYTES / moved_size
+        } else {
+            TILE_BYTES / moved_size
+        };
+        self.tile_len = self.tiling.cut(capacity, self.run_axes - 1, self.moved);
+
+        let cast_size: usize = members(self.cast).map(|operand| self.presented[operand].size()).sum();
+        self.max_len = self.max_len.min(self.tile_len);
+        if self.max_len * cast_size > CAST_BYTES {
+            self.max_len = 1 << (CAST_BYTES / cast_size).ilog2();
+        }
+        const { assert!(TRANSPOSED_TILE_BYTES + CAST_BYTES + 2 * N * CACHE_LINE <= MAX_SCRATCH) };
+        self.scratch_bytes = self.tile_len * moved_size + self.max_len * cast_size + 2 * N * CACHE_LINE;
+
+        let only_written = self.written & !self.read;
+        let bytes: usize = members(only_written).map(|operand| sizes[operand]).sum();
+        self.stream = outgrows_cache(self.tiling.count, bytes)
+            && only_written & self.moved == 0
+            && self.tiling.first_tile().len_along(self.run_axes).min(self.max_len) * bytes
+                >= MIN_STREAM_RUN_BYTES;
+    }
+
+    /// Calls `body` for spans that together hold every element once. With a pool, it is called from
+    /// several threads at once. A span's pointers are valid until that call returns.
+    ///
+    /// # Safety
+    /// `data` has each role's address, under the operands' contract.
+    #[inline]
+    pub unsafe fn run(&self, data: &[*mut u8], pool: Pool, body: impl Fn(&Span<N>) + Sync) {
+        let bases: [*mut u8; N] =
+            std::array::from_fn(|operand| data.get(operand).copied().unwrap_or_default());
+        let rows = |first: &Span<N>, axes: &[Axis<N>]| {
+            let first = *first;
+            for_each_offset(axes, |offsets| body(&first.advanced(offsets)));
+        };
+        if self.tiling.num_tiles != 0 {
+            // SAFETY: the caller's promise.
+            unsafe { self.run_tiles(&bases, pool, &rows) };
+        } else if let [row, outer @ ..] = &self.tiling.axes[..] {
+            rows(&Span { len: row.len, data: bases, repeated: self.repeated, stream: false }, outer);
+        }
+    }
+
+    unsafe fn run_tiles(&self, bases: &[*mut u8; N], pool: Pool, body: &Rows<N>) {
+        // Lines that are read are in the cache already, so bypassing it would only add traffic.
+        let is_read = |output: usize| members(self.read).any(|input| bases[input] == bases[output]);
+        let stream = self.stream && !members(self.written & !self.read).any(is_read);
+        // SAFETY: tiles share no element of an operand that is written, and the scratch has the size
+        // that the plan asks for.
+        unsafe {
+            spread(pool, self.tiling.num_tiles, self.tiling.count, self.cost, &|tiles| {
+                with_scratch(self.scratch_bytes, &mut |scratch| {
+                    let mut stage = Stage::new(self, bases, scratch, stream);
+                    self.tiling.for_each(tiles.clone(), |tile| stage.run_tile(tile, body));
+                });
+            });
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Loops that move elements without looking at them, so that only an element's size matters.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod axes;
+mod block;
+mod channels;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod plane;
+mod register;
+mod rows;
+mod transpose;
+
+pub use axes::{Axes, Axis, MAX_AXES, for_each_offset, push_merged};
+pub use block::{DST, Mover, SRC};
+
+pub const CACHE_LINE: usize = 64;
+
+/// Orders the calling thread's non-temporal stores before its later stores.
+#[inline]
+pub fn fence() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}
+
+/// Starts to bring the line at `address`, which need not be valid, into the L2 cache.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, and changes no register.
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+    let _ = address;
+}

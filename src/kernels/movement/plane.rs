@@ -1,0 +1,97 @@
+//! Picks the loop that copies a two-dimensional block.
+//!
+//! Every function that takes a `Plane` is unsafe under the contract of `Mover::copy`. `SIZE` is an
+//! element's bytes, and `WIDTH` the elements in a lane.
+
+use super::axes::Axis;
+use super::block::{DST, SRC};
+use super::register::Register;
+use super::rows::{self, move_bytes};
+use super::{channels, transpose};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Plane {
+    /// The axis along which the destination is closest together.
+    pub cols: Axis<2>,
+    pub rows: Axis<2>,
+    pub dst: *mut u8,
+    pub src: *const u8,
+    pub stream: bool,
+}
+
+impl Plane {
+    /// The destination and the source of an element.
+    #[inline(always)]
+    pub fn at(&self, row: usize, col: usize) -> (*mut u8, *const u8) {
+        let offset = |side: usize| row * self.rows.strides[side] + col * self.cols.strides[side];
+        (self.dst.wrapping_add(offset(DST)), self.src.wrapping_add(offset(SRC)))
+    }
+
+    /// What is left without the first rows and columns.
+    #[inline(always)]
+    pub fn skip(mut self, rows: usize, cols: usize) -> Self {
+        (self.dst, self.src) = self.at(rows, cols);
+        self.rows.len -= rows;
+        self.cols.len -= cols;
+        self
+    }
+}
+
+/// A loop for each element size, by its logarithm.
+pub type PlaneCopies = [unsafe fn(&Plane); 5];
+
+pub static PORTABLE: PlaneCopies =
+    [copy_plainly::<1>, copy_plainly::<2>, copy_plainly::<4>, copy_plainly::<8>, copy_plainly::<16>];
+
+#[inline(always)]
+pub unsafe fn copy_with<R: Register, const SIZE: usize, const WIDTH: usize>(plane: &Plane) {
+    let plane = *plane;
+    // SAFETY: the caller's promise; each loop checks that the layout is one that it takes.
+    unsafe {
+        let done = plane.cols.strides[DST] == SIZE
+            && (rows::try_long::<R, SIZE>(&plane)
+                || channels::try_copy::<R, SIZE>(&plane)
+                || transpose::try_copy::<R, SIZE, WIDTH>(&plane));
+        if !done {
+            copy_plainly::<SIZE>(&plane);
+        }
+    }
+}
+
+/// Copies any plane, without shuffles.
+#[inline(always)]
+unsafe fn copy_plainly<const SIZE: usize>(plane: &Plane) {
+    // SAFETY: the caller's promise, and each loop gets the strides that it expects.
+    unsafe {
+        match plane.cols.strides {
+            [to, from] if to == SIZE && from == SIZE => rows::copy(plane, plane.cols.len * SIZE),
+            [to, 0] if to == SIZE => rows::fill::<SIZE>(plane),
+            _ => copy_elements::<SIZE>(plane),
+        }
+    }
+}
+
+/// Copies any plane, even an empty one, an element at a time.
+#[inline(never)]
+pub unsafe fn copy_elements<const SIZE: usize>(plane: &Plane) {
+    const UNROLL: usize = 4;
+    let Plane { cols, rows, dst, src, .. } = *plane;
+    let (inner, outer) =
+        if cols.len < 2 * UNROLL && rows.len > cols.len { (rows, cols) } else { (cols, rows) };
+    let [to, from] = inner.strides;
+    for turn in 0..outer.len {
+        let mut dst = dst.wrapping_add(turn * outer.strides[DST]);
+        let mut src = src.wrapping_add(turn * outer.strides[SRC]);
+        for _ in 0..inner.len / UNROLL {
+            for step in 0..UNROLL {
+                // SAFETY: an element of the plane.
+                unsafe { move_bytes::<SIZE>(dst.add(step * to), src.add(step * from)) };
+            }
+            (dst, src) = (dst.wrapping_add(UNROLL * to), src.wrapping_add(UNROLL * from));
+        }
+        for step in 0..inner.len % UNROLL {
+            // SAFETY: an element of the plane.
+            unsafe { move_bytes::<SIZE>(dst.add(step * to), src.add(step * from)) };
+        }
+    }
+}

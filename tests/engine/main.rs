@@ -1,0 +1,7 @@
+//! Holds the iteration engine and the movement kernels against plain enumeration, on seeded layouts.
+
+mod copies;
+mod fixture;
+mod huge;
+mod sequences;
+mod walks;

@@ -1,0 +1,159 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fastrand::Rng;
+use tensorcore::datatype::Datatype::{self, *};
+use tensorcore::engine::{Access, Elementwise, Role, Span, Walk, WalkOptions, run_flat};
+use tensorcore::kernels::{Kernel, Params, Run};
+
+use crate::fixture::*;
+
+/// Depends on every bit and on the order of its operands.
+fn mix(state: u32, value: u32) -> u32 {
+    (state.rotate_left(5) ^ value).wrapping_mul(0x9e37_79b1)
+}
+
+/// The mix of each element of the arrays, from their models.
+fn mixed<'a>(len: usize, arrays: impl Iterator<Item = &'a Array>) -> Vec<u32> {
+    let mut states = vec![1; len];
+    for array in arrays {
+        for (state, value) in states.iter_mut().zip(array.expected(Uint32).as_chunks().0) {
+            *state = mix(*state, u32::from_ne_bytes(*value));
+        }
+    }
+    states
+}
+
+fn to_bytes(values: impl IntoIterator<Item = u32>) -> Vec<u8> {
+    values.into_iter().flat_map(u32::to_ne_bytes).collect()
+}
+
+unsafe fn load(data: *const u8, index: usize, repeated: bool) -> u32 {
+    // SAFETY: the caller passes a run that has this element.
+    unsafe { data.cast::<u32>().add(if repeated { 0 } else { index }).read_unaligned() }
+}
+
+fn mixing_kernel(num_inputs: usize, cost: u8) -> Kernel {
+    unsafe fn function<const INPUTS: usize>(run: &Run, _: &Params) {
+        assert!(run.repeated == 0 || INPUTS == 2 && run.repeated < 3);
+        for index in 0..run.len {
+            // SAFETY: the promise of `Kernel::run`.
+            unsafe {
+                let values =
+                    (0..INPUTS).map(|input| load(run.inputs[input], index, run.repeated >> input & 1 != 0));
+                run.output.cast::<u32>().add(index).write_unaligned(values.fold(1, mix));
+            }
+        }
+    }
+    let function = [function::<1>, function::<2>, function::<3>][num_inputs - 1];
+    Kernel {
+        function,
+        params: Params::default(),
+        input: Uint32,
+        output: Uint32,
+        num_inputs: num_inputs as u8,
+        cost,
+    }
+}
+
+fn any_array(rng: &mut Rng, dims: &[i64], overlap: Overlap) -> Array {
+    let datatype: Datatype = if rng.u8(..3) == 0 { pick(rng, &ONE_OF_EACH_SIZE) } else { Uint32 };
+    Array::any(rng, datatype, dims, overlap)
+}
+
+#[test]
+fn kernels_run_over_any_layouts_and_datatypes() {
+    for_each_seed(1500, |rng| {
+        let dims = any_dims(rng);
+        let mut output = any_array(rng, &dims, Overlap::None);
+        let others: Vec<Array> = (0..rng.usize(1..=3)).map(|_| any_array(rng, &dims, Overlap::Any)).collect();
+        let inputs: Vec<&Array> =
+            others.iter().map(|other| if rng.u8(..6) == 0 { &output } else { other }).collect();
+        let expected = mixed(output.len(), inputs.iter().copied());
+
+        let operands: Vec<_> = inputs.iter().map(|input| input.operand()).collect();
+        let context = format!("{dims:?} {operands:?}");
+        let data: Vec<_> = inputs.iter().map(|input| input.data().cast_const()).collect();
+        let plan = Elementwise::new(
+            mixing_kernel(inputs.len(), pick(rng, &[1, 40])),
+            &dims,
+            output.operand(),
+            &operands,
+        );
+        // SAFETY: the arrays have these dims, and each input is the output or apart from it.
+        unsafe { plan.run(output.data(), &data, any_pool(rng)) };
+        output.expect(0, to_bytes(expected), Uint32);
+        output.check(context);
+    });
+}
+
+#[test]
+fn flat_runs_cover_each_element_once() {
+    for_each_seed(100, |rng| {
+        let dims = [rng.i64(0..20_000)];
+        let [mut output, input] = [(); 2].map(|()| Array::new(rng, Uint32, &dims, vec![1]));
+        output.expect(0, to_bytes(mixed(input.len(), [&output, &input].into_iter())), Uint32);
+        let inputs = [output.data().cast_const(), input.data(), std::ptr::null()];
+        // SAFETY: the arrays are dense, and have this length.
+        unsafe {
+            run_flat(&mixing_kernel(2, rng.u8(1..)), input.len(), output.data(), inputs, any_pool(rng))
+        };
+        output.check(dims);
+    });
+}
+
+#[test]
+fn walks_read_and_write_many_operands_within_their_limits() {
+    const N: usize = 9;
+    for_each_seed(500, |rng| {
+        let dims = any_dims(rng);
+        let mut accesses = vec![pick(rng, &[Access::Write, Access::ReadWrite])];
+        for _ in 0..rng.usize(..N) {
+            accesses.push(pick(rng, &[Access::Read, Access::Read, Access::Write, Access::ReadWrite]));
+        }
+        let mut arrays: Vec<Array> = (accesses.iter())
+            .map(|&access| {
+                any_array(rng, &dims, if access == Access::Read { Overlap::Any } else { Overlap::None })
+            })
+            .collect();
+        let all_but =
+            |skipped| (0..accesses.len()).filter(|&index| accesses[index] != skipped).collect::<Vec<_>>();
+        let (read, written) = (all_but(Access::Write), all_but(Access::Read));
+        let expected = mixed(arrays[0].len(), read.iter().map(|&index| &arrays[index]));
+
+        let roles: Vec<Role> = (arrays.iter().zip(&accesses))
+            .map(|(array, &access)| Role { operand: array.operand(), presented: Uint32, access })
+            .collect();
+        let options = WalkOptions {
+            cost: pick(rng, &[1, 100]),
+            max_len: pick(rng, &[1, 7, 256, 1000, usize::MAX]),
+            max_repeated: pick(rng, &[0, 1, N]),
+        };
+        let context = format!("{dims:?} {roles:?} {options:?}");
+        let visited = AtomicUsize::new(0);
+        let body = |span: &Span<N>| {
+            assert!((1..=options.max_len).contains(&span.len));
+            assert!(span.repeated.count_ones() as usize <= options.max_repeated);
+            visited.fetch_add(span.len, Ordering::Relaxed);
+            for index in 0..span.len {
+                // SAFETY: a span has `len` elements of each operand that is not repeated.
+                unsafe {
+                    let values =
+                        read.iter().map(|&role| load(span.data[role], index, span.repeated >> role & 1 != 0));
+                    let state = values.fold(1, mix);
+                    for &role in &written {
+                        span.data[role].cast::<u32>().add(index).write_unaligned(mix(state, role as u32));
+                    }
+                }
+            }
+        };
+        let data: Vec<_> = arrays.iter().map(Array::data).collect();
+        // SAFETY: the arrays have these dims, and are apart.
+        unsafe { Walk::new(&dims, &roles, options).run(&data, any_pool(rng), body) };
+
+        assert_eq!(visited.into_inner(), expected.len(), "{context}");
+        for &role in &written {
+            arrays[role].expect(0, to_bytes(expected.iter().map(|&state| mix(state, role as u32))), Uint32);
+        }
+        arrays.iter_mut().for_each(|array| array.check(&context));
+    });
+}
