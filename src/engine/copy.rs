@@ -169,7 +169,11 @@ impl Move {
             self.tiling.lead_axis = if self.buffered { across } else { 0 };
         }
         let tile_bytes = if transposes { TRANSPOSED_TILE_BYTES } else { TILE_BYTES };
-        self.tiling.cut(if by_rows { grain(self.cost) } else { tile_bytes / size }, 0, 1 << SRC);
+        if by_rows {
+self.tiling.cut(grain(self.cost), 0, 0);
+} else {
+self.tiling.cut(tile_bytes / size, 0, 1 << SRC);
+}
     }
 
     unsafe fn run(&self, dst: *mut u8, src: *const u8, pool: Pool) {
