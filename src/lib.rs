@@ -14,8 +14,8 @@ pub mod datatype;
 
 pub mod operator;
 
-pub mod planner;
 pub mod error;
+pub mod planner;
 
 pub mod handle;
 

@@ -1,10 +1,10 @@
 //! Copies and fills, which go straight from memory to memory.
 
 use super::buffer::{Buffered, with_scratch};
-use super::elementwise::Elementwise;
+use super::elementwise::{Elementwise, apply};
 use super::flat::{copy_flat, fill_flat};
 use super::lookahead::{Lookahead, MIN_LOOKAHEAD_BYTES, in_slices};
-use super::nest::{self, Operand};
+use super::nest::{self, Operand, UNUSED_STRIDES};
 use super::split::{grain, outgrows_cache, spread};
 use super::tiling::{Tile, Tiling};
 use crate::datatype::{Datatype, Element};
@@ -35,9 +35,11 @@ impl Transfer {
     #[inline]
     pub fn new(dims: &[i64], output: Operand, input: Operand) -> Self {
         Self(if output.datatype == input.datatype {
-            Route::Move(Move::new(dims, output, input))
+            let mut plan = Move::empty(output.datatype);
+            plan.plan(dims, output, input);
+            Route::Move(plan)
         } else {
-            Route::Cast(plan_cast(dims, output, input))
+            Route::Cast(Elementwise::new(cast(input.datatype, output.datatype), dims, output, &[input]))
         })
     }
 
@@ -55,11 +57,6 @@ impl Transfer {
     }
 }
 
-#[inline(always)]
-fn plan_cast(dims: &[i64], output: Operand, input: Operand) -> Elementwise {
-    Elementwise::new(cast(input.datatype, output.datatype), dims, output, &[input])
-}
-
 /// Plans and runs a `Transfer`.
 ///
 /// # Safety
@@ -73,7 +70,16 @@ pub unsafe fn copy(
     pool: Pool,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { Transfer::new(dims, output, input).run(output_data, input_data, pool) }
+    unsafe {
+        if output.datatype == input.datatype {
+            let mut plan = Move::empty(output.datatype);
+            plan.plan(dims, output, input);
+            plan.run(output_data, input_data, pool);
+        } else {
+            let kernel = cast(input.datatype, output.datatype);
+            apply(&kernel, dims, output, output_data, &[input], &[input_data], pool);
+        }
+    }
 }
 
 /// Sets every element of `output`, which may overlap itself, to `value`.
@@ -83,7 +89,7 @@ pub unsafe fn copy(
 pub unsafe fn fill(dims: &[i64], output: Operand, data: *mut u8, value: &Element, pool: Pool) {
     let mut plan = Move::empty(output.datatype);
     let axes = &mut plan.tiling.axes;
-    if nest::push_dims(axes, dims, [output].into_iter()) == 0 {
+    if nest::push_dims(axes, dims, [output.strides, &UNUSED_STRIDES], [output.datatype.size(); 2]) == 0 {
         return;
     }
     nest::sort(axes, DST);
@@ -137,15 +143,13 @@ impl Move {
         Self { tiling: Tiling::empty(), datatype, cost: 1, buffered: false }
     }
 
-    #[inline(always)]
-    fn new(dims: &[i64], output: Operand, input: Operand) -> Self {
-        let mut plan = Self::empty(output.datatype);
-        plan.tiling.count = nest::push_dims(&mut plan.tiling.axes, dims, [output, input].into_iter());
-        if plan.tiling.count != 0 {
-            nest::sort(&mut plan.tiling.axes, DST);
-            plan.choose_tiles();
+    fn plan(&mut self, dims: &[i64], output: Operand, input: Operand) {
+        let Tiling { axes, count, .. } = &mut self.tiling;
+        *count = nest::push_dims(axes, dims, [output.strides, input.strides], [self.datatype.size(); 2]);
+        if *count != 0 {
+            nest::sort(axes, DST);
+            self.choose_tiles();
         }
-        plan
     }
 
     fn choose_tiles(&mut self) {
@@ -170,10 +174,10 @@ impl Move {
         }
         let tile_bytes = if transposes { TRANSPOSED_TILE_BYTES } else { TILE_BYTES };
         if by_rows {
-self.tiling.cut(grain(self.cost), 0, 0);
-} else {
-self.tiling.cut(tile_bytes / size, 0, 1 << SRC);
-}
+            self.tiling.cut(grain(self.cost), 0, 0);
+        } else {
+            self.tiling.cut(tile_bytes / size, 0, 1 << SRC);
+        }
     }
 
     unsafe fn run(&self, dst: *mut u8, src: *const u8, pool: Pool) {
@@ -189,6 +193,9 @@ self.tiling.cut(tile_bytes / size, 0, 1 << SRC);
                     let mut value = Element::default();
                     value.0.as_mut_ptr().copy_from_nonoverlapping(src, size);
                     fill_flat(datatype, row.len, dst, &value, pool);
+                }
+                _ if tiling.num_tiles == 1 && !self.buffered => {
+                    self.copy_tile(&tiling.first_tile(), dst, src, false)
                 }
                 _ => spread(pool, tiling.num_tiles, tiling.count, cost, &|tiles| {
                     let stream = outgrows_cache(tiling.count, size)

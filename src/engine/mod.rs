@@ -27,7 +27,7 @@ mod tiling;
 mod walk;
 
 pub use copy::{Transfer, copy, fill};
-pub use elementwise::Elementwise;
+pub use elementwise::{Elementwise, apply};
 pub use flat::{copy_flat, fill_flat, run_flat};
 pub use nest::Operand;
 pub use sequence::Sequence;

@@ -1,7 +1,7 @@
 //! From dims and strides to as few nested loops as possible.
 
 use crate::datatype::Datatype;
-use crate::kernels::movement::{Axes, Axis};
+use crate::kernels::movement::{Axes, Axis, MAX_AXES, push_merged};
 
 /// A tensor's part in an iteration.
 #[derive(Debug, Clone, Copy)]
@@ -11,27 +11,30 @@ pub struct Operand<'a> {
     pub strides: &'a [i64],
 }
 
-/// Adds a loop for each dim above 1, the last dim first, and returns the number of elements.
-/// Operands beyond those given stay in place.
+/// The strides of an operand that stays in place.
+pub const UNUSED_STRIDES: [i64; MAX_AXES] = [0; MAX_AXES];
+
+/// Adds loops for the dims above 1, the last dim first, and returns the number of elements.
 #[inline(always)]
-pub fn push_dims<'a, const N: usize>(
+pub fn push_dims<const N: usize>(
     axes: &mut Axes<N>,
     dims: &[i64],
-    operands: impl Iterator<Item = Operand<'a>> + Clone,
+    strides: [&[i64]; N],
+    sizes: [usize; N],
 ) -> usize {
-    if dims.contains(&0) {
-        return 0;
-    }
-    let mut count = 1;
+    let mut count: usize = 1;
     for (dim, &len) in dims.iter().enumerate().rev() {
         if len != 1 {
-            let mut axis = Axis { len: len as usize, strides: [0; N] };
-            for (stride, operand) in axis.strides.iter_mut().zip(operands.clone()) {
-                *stride = operand.strides[dim] as usize * operand.datatype.size();
-            }
-            count *= axis.len;
-            axes.push(axis);
+            // Wrapping, because nothing bounds the other dims and the strides of an empty operand.
+            let strides =
+                std::array::from_fn(|operand| (strides[operand][dim] as usize).wrapping_mul(sizes[operand]));
+            let axis = Axis { len: len as usize, strides };
+            count = count.wrapping_mul(axis.len);
+            push_merged(axes, axis);
         }
+    }
+    if count == 0 {
+        axes.clear();
     }
     count
 }

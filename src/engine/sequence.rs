@@ -36,7 +36,8 @@ impl Sequence {
     #[inline(always)]
     fn plan(dims: &[i64], operand: Operand, presented: Datatype, sorted: bool) -> Self {
         let mut sequence = Self { axes: Axes::new(), len: 0, stored: operand.datatype, presented };
-        sequence.len = nest::push_dims(&mut sequence.axes, dims, [operand].into_iter());
+        sequence.len =
+            nest::push_dims(&mut sequence.axes, dims, [operand.strides], [operand.datatype.size()]);
         if sorted {
             nest::sort(&mut sequence.axes, 0);
         }

@@ -2,7 +2,7 @@
 
 use super::buffer::{MAX_SCRATCH, with_scratch};
 use super::lookahead::MIN_LOOKAHEAD_BYTES;
-use super::nest::{self, Operand, mask_where, members};
+use super::nest::{self, Operand, UNUSED_STRIDES, mask_where, members};
 use super::split::{grain, is_small, outgrows_cache, spread};
 use super::staging::Stage;
 use super::tiling::Tiling;
@@ -69,6 +69,15 @@ pub struct Span<const N: usize> {
 
 impl<const N: usize> Span<N> {
     #[inline(always)]
+    fn for_each_along(self, axes: &[Axis<N>], body: &impl Fn(&Self)) {
+        if axes.is_empty() {
+            body(&self)
+        } else {
+            for_each_offset(axes, |offsets| body(&self.advanced(offsets)))
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn advanced(&self, offsets: [usize; N]) -> Self {
         Self {
             data: std::array::from_fn(|operand| self.data[operand].wrapping_add(offsets[operand])),
@@ -109,15 +118,24 @@ impl<const N: usize> Walk<N> {
     /// Plans a walk in the memory order of the first role, which should be one that is written.
     #[inline(always)]
     pub fn new(dims: &[i64], roles: &[Role], options: WalkOptions) -> Self {
+        let mut walk = Self::empty();
+        assert!(roles.len() <= N);
+        walk.plan(dims, |index| roles.get(index).copied(), options);
+        walk
+    }
+
+    /// A walk over nothing. Planning it where it lies spares a small call the copy of a plan.
+    #[inline(always)]
+    pub(super) fn empty() -> Self {
         const { assert!(N <= 16) };
-        let mut walk = Self {
+        Self {
             tiling: Tiling::empty(),
             stored: [Datatype::Uint8; N],
             presented: [Datatype::Uint8; N],
             run_axes: 1,
-            max_len: options.max_len.max(1),
+            max_len: 0,
             tile_len: 0,
-            cost: options.cost.max(1),
+            cost: 0,
             scratch_bytes: 0,
             read: 0,
             written: 0,
@@ -126,22 +144,31 @@ impl<const N: usize> Walk<N> {
             cast: 0,
             looks_ahead: false,
             stream: false,
-        };
-        walk.plan(dims, roles, options.max_repeated);
-        walk
+        }
     }
 
-    fn plan(&mut self, dims: &[i64], roles: &[Role], max_repeated: usize) {
+    #[inline]
+    pub(super) fn plan<'a>(
+        &mut self,
+        dims: &[i64],
+        role: impl Fn(usize) -> Option<Role<'a>>,
+        options: WalkOptions,
+    ) {
+        (self.max_len, self.cost) = (options.max_len.max(1), options.cost.max(1));
         let mut sizes = [0; N];
-        for (index, role) in roles.iter().enumerate() {
-            sizes[index] = role.operand.datatype.size();
-            (self.stored[index], self.presented[index]) = (role.operand.datatype, role.presented);
-            self.read |= u32::from(role.access != Access::Write) << index;
-            self.written |= u32::from(role.access != Access::Read) << index;
-            self.cast |= u32::from(role.presented != role.operand.datatype) << index;
+        let mut strides = [&UNUSED_STRIDES[..]; N];
+        let (mut read, mut written, mut cast) = (0, 0, 0);
+        for index in 0..N {
+            let Some(Role { operand, presented, access }) = role(index) else { break };
+            (sizes[index], strides[index]) = (operand.datatype.size(), operand.strides);
+            (self.stored[index], self.presented[index]) = (operand.datatype, presented);
+            read |= u32::from(access != Access::Write) << index;
+            written |= u32::from(access != Access::Read) << index;
+            cast |= u32::from(presented != operand.datatype) << index;
         }
+        (self.read, self.written, self.cast) = (read, written, cast);
         let axes = &mut self.tiling.axes;
-        self.tiling.count = nest::push_dims(axes, dims, roles.iter().map(|role| role.operand));
+        self.tiling.count = nest::push_dims(axes, dims, strides, sizes);
         if self.tiling.count == 0 {
             return;
         }
@@ -149,8 +176,9 @@ impl<const N: usize> Walk<N> {
         nest::merge(axes, sizes);
 
         let inner = axes[0].strides;
-        let constant = mask_where(roles.len(), |operand| inner[operand] == 0) & !self.written;
-        self.repeated = members(constant).take(max_repeated).fold(0, |mask, operand| mask | 1 << operand);
+        let constant = mask_where(N, |operand| inner[operand] == 0) & read & !written;
+        self.repeated =
+            members(constant).take(options.max_repeated).fold(0, |mask, operand| mask | 1 << operand);
         self.moved = mask_where(N, |operand| inner[operand] != sizes[operand]) & !self.repeated;
         self.join_short_runs(&sizes);
         if !self.is_plain() || !is_small(self.tiling.count, self.cost) {
@@ -172,7 +200,6 @@ impl<const N: usize> Walk<N> {
         let mut len = axes[0].len;
         while let [next, outer @ ..] = &axes[self.run_axes..]
             && len < self.max_len
-            && len.saturating_mul(MIN_RUNS_TO_JOIN) <= self.tiling.count
             && len * sizes.iter().sum::<usize>() <= TILE_BYTES / 4
         {
             let continued =
@@ -184,7 +211,9 @@ impl<const N: usize> Walk<N> {
                     || len * next.len < TILE_BYTES && outer.iter().any(|axis| axis.strides[operand] != 0)
             };
             let moved_bytes: usize = members(broken).filter(varies).map(|operand| len * sizes[operand]).sum();
-            if moved_bytes > RUN_START_BYTES * (1 + self.cast.count_ones() as usize) {
+            if moved_bytes > RUN_START_BYTES * (1 + self.cast.count_ones() as usize)
+                || broken != 0 && self.tiling.count < len * MIN_RUNS_TO_JOIN
+            {
                 break;
             }
             self.moved |= broken;
@@ -194,6 +223,7 @@ impl<const N: usize> Walk<N> {
         }
     }
 
+    #[inline(never)]
     fn choose_tiles(&mut self, sizes: &[usize; N]) {
         let axes = &self.tiling.axes;
         self.cost += (self.moved.count_ones() + self.cast.count_ones()) as usize;
@@ -233,19 +263,15 @@ impl<const N: usize> Walk<N> {
     ///
     /// # Safety
     /// `data` has each role's address, under the operands' contract.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn run(&self, data: &[*mut u8], pool: Pool, body: impl Fn(&Span<N>) + Sync) {
-        let bases: [*mut u8; N] =
-            std::array::from_fn(|operand| data.get(operand).copied().unwrap_or_default());
-        let rows = |first: &Span<N>, axes: &[Axis<N>]| {
-            let first = *first;
-            for_each_offset(axes, |offsets| body(&first.advanced(offsets)));
-        };
+        let bases = || std::array::from_fn(|operand| data.get(operand).copied().unwrap_or_default());
         if self.tiling.num_tiles != 0 {
             // SAFETY: the caller's promise.
-            unsafe { self.run_tiles(&bases, pool, &rows) };
+            unsafe { self.run_tiles(&bases(), pool, &|first, axes| first.for_each_along(axes, &body)) };
         } else if let [row, outer @ ..] = &self.tiling.axes[..] {
-            rows(&Span { len: row.len, data: bases, repeated: self.repeated, stream: false }, outer);
+            let first = Span { len: row.len, data: bases(), repeated: self.repeated, stream: false };
+            first.for_each_along(outer, &body);
         }
     }
 

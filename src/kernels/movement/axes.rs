@@ -29,7 +29,7 @@ impl<const N: usize> Axis<N> {
 pub fn push_merged<const N: usize>(axes: &mut Axes<N>, outer: Axis<N>) {
     match axes.last_mut() {
         _ if outer.len == 1 => {}
-        Some(last) if last.continues_in(&outer) => last.len *= outer.len,
+        Some(last) if last.continues_in(&outer) => last.len = last.len.wrapping_mul(outer.len),
         _ => axes.push(outer),
     }
 }
