@@ -17,7 +17,15 @@ pub mod operator;
 pub mod error;
 pub mod planner;
 
+pub mod log;
+
+pub mod shape;
+
 pub mod handle;
+
+pub mod storage;
+
+pub mod tensor;
 
 pub mod threadpool;
 

@@ -1,0 +1,68 @@
+// The C tests' harness. Each file includes it once, defines TESTs, and is a program of its own.
+#ifndef CHECK_H
+#define CHECK_H
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tensorcore.h>
+
+typedef struct test {
+  const char* name;
+  void (*run)(void);
+  struct test* next;
+} test;
+
+static test* first_test;
+static test** last_test = &first_test;
+static int num_failed_checks;
+
+#define TEST(name)                                                  \
+  static void name(void);                                           \
+  __attribute__((constructor)) static void register_##name(void) { \
+    static test entry = {#name, name, NULL};                        \
+    *last_test = &entry;                                            \
+    last_test = &entry.next;                                        \
+  }                                                                 \
+  static void name(void)
+
+static inline void check_at(const char* file, int line, const char* text, bool holds) {
+  if (holds) return;
+  printf("%s:%d: not true: %s\n", file, line, text);
+  num_failed_checks++;
+}
+
+static inline void check_status_at(const char* file, int line, const char* call, tc_status status,
+                                   tc_status expected, const char* message) {
+  if (status == expected && strstr(tc_get_last_error(), message)) return;
+  printf("%s:%d: %s\n  gave %s, not %s with \"%s\"\n  last error: %s\n", file, line, call,
+         tc_status_name(status), tc_status_name(expected), message, tc_get_last_error());
+  num_failed_checks++;
+}
+
+#define CHECK(...) check_at(__FILE__, __LINE__, #__VA_ARGS__, (__VA_ARGS__))
+// The call returns tc_status_<status>, and the last error contains `message`.
+#define FAILS(call, status, message) check_status_at(__FILE__, __LINE__, #call, call, tc_status_##status, message)
+#define REFUSED(call, message) check_status_at(__FILE__, __LINE__, #call, call, tc_status_invalid_parameter, message)
+#define OK(call) check_status_at(__FILE__, __LINE__, #call, call, tc_status_success, "")
+
+// With an argument, runs only the tests whose names contain it.
+int main(int argc, char** argv) {
+  int passed = 0, failed = 0;
+  setvbuf(stdout, NULL, _IONBF, 0);
+  for (test* entry = first_test; entry; entry = entry->next) {
+    if (argc > 1 && !strstr(entry->name, argv[1])) continue;
+    int before = num_failed_checks;
+    entry->run();
+    if (num_failed_checks == before) {
+      passed++;
+    } else {
+      printf("FAILED %s\n", entry->name);
+      failed++;
+    }
+  }
+  printf("%d passed, %d failed\n", passed, failed);
+  return failed == 0 && passed > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+#endif

@@ -1,0 +1,82 @@
+//! Statuses, messages, flags and facts about the library.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
+
+use super::convert::{c_enum, decode};
+use crate::error::Status;
+use crate::log::{self, LogLevel};
+
+/// `tc_wrap_storage`: writes and growth are invalid_state.
+pub const TC_FLAG_READ_ONLY: u32 = 0x01;
+/// Making a storage: growth is invalid_state.
+pub const TC_FLAG_FIXED_STORAGE: u32 = 0x02;
+/// Making a tensor: a new shape is invalid_state. Views do not inherit it.
+pub const TC_FLAG_STATIC_SHAPE: u32 = 0x04;
+/// Calls that may resize an output: resizing one that has elements is invalid_parameter.
+pub const TC_FLAG_STRICT_OUTPUT: u32 = 0x08;
+/// Foreach: lists may mix datatypes.
+pub const TC_FLAG_MIXED_DATATYPES: u32 = 0x10;
+/// Defining a value: the caller gives its shape and its data.
+pub const TC_FLAG_EXTERNAL_INPUT: u32 = 0x20;
+/// Defining a value: it is written to the caller's buffer.
+pub const TC_FLAG_EXTERNAL_OUTPUT: u32 = 0x40;
+/// Planner and runtime: search for a smaller arena, within a fixed number of steps.
+pub const TC_FLAG_THOROUGH: u32 = 0x80;
+
+c_enum!(Status, "tc_status");
+
+/// Receives warnings and failures, on the thread of the call that caused them. `message` is valid
+/// until it returns. It may call the library; those calls are not logged.
+pub type tc_log_fn = Option<unsafe extern "C" fn(context: *mut c_void, level: LogLevel, message: *const c_char)>;
+
+/// The status's name without its prefix, such as "invalid_parameter", or "unknown". A static string.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_status_name(status: MaybeUninit<Status>) -> *const c_char {
+    let name: &CStr = match decode(status) {
+        Ok(Status::Success) => c"success",
+        Ok(Status::InvalidParameter) => c"invalid_parameter",
+        Ok(Status::InvalidState) => c"invalid_state",
+        Ok(Status::UnsupportedParameter) => c"unsupported_parameter",
+        Ok(Status::OutOfMemory) => c"out_of_memory",
+        Ok(Status::ReallocationRequired) => c"reallocation_required",
+        Ok(Status::InternalError) => c"internal_error",
+        Err(_) => c"unknown",
+    };
+    name.as_ptr()
+}
+
+/// This thread's latest failure, naming the function and the offending values; "" before the first.
+///
+/// Never NULL. The library owns the text, which a success leaves alone and the next failure replaces.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_get_last_error() -> *const c_char {
+    log::last_error()
+}
+
+/// Sends every thread's warnings and failures to `callback`. NULL, the default, discards them.
+///
+/// A call that is running on another thread may still reach the old callback and context.
+///
+/// Returns success.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_set_log_callback(callback: tc_log_fn, context: *mut c_void) -> Status {
+    // SAFETY: the callback behaves as documented.
+    unsafe { log::set_callback(callback, context) };
+    Status::Success
+}
+
+/// The library's version, as "major.minor.patch". A static string.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_get_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// The instruction set of the kernels: "avx512", "avx2", "neon" or "portable". A static string.
+///
+/// It is the best that the processor has, unless the variable TENSORCORE_ISA, which is read once,
+/// names a lower one.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_get_isa() -> *const c_char {
+    crate::kernels::isa().name().as_ptr()
+}

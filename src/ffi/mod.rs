@@ -1,0 +1,22 @@
+//! The C interface, from which `include/tensorcore.h` is generated: convert, call, convert back.
+//!
+//! A doc comment here is the function's page in that header. Every function has one safety
+//! contract: each pointer is NULL or points to what the comment says, and callbacks behave as documented.
+#![expect(non_camel_case_types)]
+#![expect(clippy::missing_safety_doc, reason = "the contract is stated once, above")]
+
+mod boundary;
+mod convert;
+
+// The header follows this order; the blank lines keep rustfmt from sorting it.
+pub mod diagnostics;
+
+pub mod datatype;
+
+pub mod shape;
+
+pub mod storage;
+
+pub mod tensor;
+
+pub mod threadpool;

@@ -1,0 +1,304 @@
+//! Shapes and layouts: pure functions, with no handle and no allocation.
+
+use std::mem::MaybeUninit;
+
+use super::boundary::{boundary, boundary_with};
+use super::convert::{Out, borrow, c_enum, decode, slice};
+use crate::datatype::Datatype;
+use crate::error::{Error, Result, Status};
+use crate::shape::{Extent, Layout, MAX_DIMS, MemoryFormat, Shape, check_rank};
+
+/// The most dims that a shape may have. More are unsupported_parameter.
+pub const TC_MAX_DIMS: usize = 16;
+const _: () = assert!(TC_MAX_DIMS == MAX_DIMS);
+
+c_enum!(MemoryFormat, "tc_memory_format");
+
+/// Only the first `num_dims` dims are read; the library writes the others as 0.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct tc_shape {
+    pub num_dims: usize,
+    pub dims: [i64; TC_MAX_DIMS],
+}
+
+/// Element `[i, j, ...]` lies `offset + i * strides[0] + j * strides[1] + ...` elements into a storage.
+///
+/// A negative stride is unsupported_parameter; a negative offset is invalid_parameter.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct tc_layout {
+    pub shape: tc_shape,
+    pub strides: [i64; TC_MAX_DIMS],
+    pub offset: i64,
+}
+
+/// What a runtime that keeps its own graph remembers about a value, for `tc_propagate_elementwise`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct tc_value_extent {
+    pub datatype: MaybeUninit<Datatype>,
+    /// Quantized: the trailing dims that share one `tc_quantization_params`.
+    pub num_nonbatch_dims: usize,
+    pub shape: tc_shape,
+    /// The most bytes that the data has needed so far.
+    pub size: usize,
+    /// The same for the quantization params; 0 when not quantized.
+    pub params_size: usize,
+}
+
+impl tc_shape {
+    #[inline]
+    pub(super) fn decode(&self) -> Result<Shape> {
+        check_rank(self.num_dims)?;
+        Shape::new(&self.dims[..self.num_dims])
+    }
+}
+
+impl tc_layout {
+    #[inline]
+    pub(super) fn decode(&self) -> Result<Layout> {
+        let shape = self.shape.decode()?;
+        Layout::new(&shape, &self.strides[..shape.rank()], self.offset)
+    }
+}
+
+#[inline]
+fn padded(values: &[i64]) -> [i64; TC_MAX_DIMS] {
+    std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(0))
+}
+
+impl From<&Shape> for tc_shape {
+    #[inline]
+    fn from(shape: &Shape) -> Self {
+        Self { num_dims: shape.rank(), dims: padded(shape.dims()) }
+    }
+}
+
+impl From<&Layout> for tc_layout {
+    #[inline]
+    fn from(layout: &Layout) -> Self {
+        Self { shape: layout.shape().into(), strides: padded(layout.strides()), offset: layout.offset() }
+    }
+}
+
+/// An array with one value for each dim.
+///
+/// # Safety
+/// As for `slice`.
+#[inline]
+pub(super) unsafe fn per_dim<'a>(values: *const i64, num_dims: usize, name: &'static str) -> Result<&'a [i64]> {
+    check_rank(num_dims)?;
+    // SAFETY: the caller's promise.
+    unsafe { slice(values, num_dims, name) }
+}
+
+/// The body of a function from one layout to one value.
+///
+/// # Safety
+/// The module's contract, for both pointers.
+pub(super) unsafe fn layout_query<T>(
+    layout: *const tc_layout,
+    (out, out_name): (*mut T, &'static str),
+    query: impl FnOnce(&Layout) -> Result<T>,
+) -> Result<()> {
+    // SAFETY: the caller's promise. The layout is copied before `out`, which may be the same object, is written.
+    let (layout, out) = unsafe { (borrow(layout, "layout")?.decode()?, Out::new(out, out_name)?) };
+    out.put(query(&layout)?)
+}
+
+/// A whole function from one layout to another.
+///
+/// # Safety
+/// The module's contract, for both pointers.
+pub(super) unsafe fn layout_view(
+    function: &'static str,
+    layout: *const tc_layout,
+    layout_out: *mut tc_layout,
+    view: impl FnOnce(&Layout) -> Result<Layout>,
+) -> Status {
+    let view = |layout: &Layout| Ok((&view(layout)?).into());
+    // SAFETY: the caller's promise.
+    boundary(function, || unsafe { layout_query(layout, (layout_out, "layout_out"), view) })
+}
+
+fn broadcast_all(shapes: &[tc_shape]) -> Result<Shape> {
+    shapes.iter().try_fold(Shape::SCALAR, |result, shape| result.broadcast(&shape.decode()?))
+}
+
+/// The product of the dims; 1 without any.
+///
+/// Returns success, invalid_parameter or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_shape_num_elements(shape: *const tc_shape, num_elements_out: *mut i64) -> Status {
+    boundary("tc_shape_num_elements", || {
+        // SAFETY: the module's contract.
+        let (shape, out) = unsafe { (borrow(shape, "shape")?.decode()?, Out::new(num_elements_out, "num_elements_out")?) };
+        out.put(shape.num_elements() as i64)
+    })
+}
+
+/// The shape to which all of `shapes` broadcast, by NumPy's rule; of none, the shape without dims.
+///
+/// Returns success, invalid_parameter (also when they do not broadcast) or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_shape_broadcast(num_shapes: usize, shapes: *const tc_shape, shape_out: *mut tc_shape) -> Status {
+    boundary("tc_shape_broadcast", || {
+        // SAFETY: the module's contract.
+        let (shapes, out) = unsafe { (slice(shapes, num_shapes, "shapes")?, Out::new(shape_out, "shape_out")?) };
+        out.put((&broadcast_all(shapes)?).into())
+    })
+}
+
+/// The layout of `shape` in a memory format, at offset 0. The default format is contiguous.
+///
+/// Returns success, invalid_parameter (also for preserve, or a format of another rank) or
+/// unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_layout_from_format(
+    shape: *const tc_shape,
+    format: MaybeUninit<MemoryFormat>,
+    layout_out: *mut tc_layout,
+) -> Status {
+    boundary("tc_layout_from_format", || {
+        // SAFETY: the module's contract.
+        let (shape, out) = unsafe { (borrow(shape, "shape")?.decode()?, Out::new(layout_out, "layout_out")?) };
+        out.put((&Layout::from_format(&shape, decode(format)?)?).into())
+    })
+}
+
+/// Whether the layout is in a memory format; the offset and the strides of dims of 1 do not matter.
+///
+/// The default format is contiguous. A layout of another rank than the format's is not in it.
+///
+/// Returns success, invalid_parameter (also for preserve) or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_layout_is_contiguous(
+    layout: *const tc_layout,
+    format: MaybeUninit<MemoryFormat>,
+    result_out: *mut bool,
+) -> Status {
+    let query = |layout: &Layout| layout.is_in_format(decode(format)?);
+    // SAFETY: the module's contract.
+    boundary("tc_layout_is_contiguous", || unsafe { layout_query(layout, (result_out, "result_out"), query) })
+}
+
+/// Whether the layout has neither gaps nor overlap: some permutation of it is contiguous.
+///
+/// Returns success, invalid_parameter or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_layout_is_dense(layout: *const tc_layout, result_out: *mut bool) -> Status {
+    let query = |layout: &Layout| Ok(layout.is_dense());
+    // SAFETY: the module's contract.
+    boundary("tc_layout_is_dense", || unsafe { layout_query(layout, (result_out, "result_out"), query) })
+}
+
+/// The bytes that a storage needs to hold the layout, offset included; 0 without elements.
+///
+/// Returns success, invalid_parameter or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_layout_storage_size(
+    layout: *const tc_layout,
+    datatype: MaybeUninit<Datatype>,
+    size_out: *mut usize,
+) -> Status {
+    let query = |layout: &Layout| layout.storage_size(decode(datatype)?);
+    // SAFETY: the module's contract.
+    boundary("tc_layout_storage_size", || unsafe { layout_query(layout, (size_out, "size_out"), query) })
+}
+
+/// Reorders the dims: dim `i` of the result is dim `axes[i]` of the layout. Each is named once.
+///
+/// Returns success, invalid_parameter or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_layout_permute(
+    layout: *const tc_layout,
+    num_axes: usize,
+    axes: *const i64,
+    layout_out: *mut tc_layout,
+) -> Status {
+    // SAFETY: the module's contract.
+    unsafe { layout_view("tc_layout_permute", layout, layout_out, |it| it.permute(per_dim(axes, num_axes, "axes")?)) }
+}
+
+/// Keeps every `step`th index of an axis from `start` up to `end`, which count from the end when
+/// negative and are clamped, as in Python. `step` is positive.
+///
+/// Returns success, invalid_parameter or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_layout_slice(
+    layout: *const tc_layout,
+    axis: i64,
+    start: i64,
+    end: i64,
+    step: i64,
+    layout_out: *mut tc_layout,
+) -> Status {
+    // SAFETY: the module's contract.
+    unsafe { layout_view("tc_layout_slice", layout, layout_out, |it| it.slice(axis, start, end, step)) }
+}
+
+/// Keeps one index of an axis, and drops the axis. A negative index counts from the end.
+///
+/// Returns success, invalid_parameter or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_layout_select(layout: *const tc_layout, axis: i64, index: i64, layout_out: *mut tc_layout) -> Status {
+    // SAFETY: the module's contract.
+    unsafe { layout_view("tc_layout_select", layout, layout_out, |it| it.select(axis, index)) }
+}
+
+/// Broadcasts to `dims` with strides of 0. An existing dim given as -1 is kept.
+///
+/// Returns success, invalid_parameter or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_layout_expand(
+    layout: *const tc_layout,
+    num_dims: usize,
+    dims: *const i64,
+    layout_out: *mut tc_layout,
+) -> Status {
+    // SAFETY: the module's contract.
+    unsafe { layout_view("tc_layout_expand", layout, layout_out, |it| it.expand(per_dim(dims, num_dims, "dims")?)) }
+}
+
+/// The same elements, in row-major order, as another shape. One dim given as -1 is inferred.
+///
+/// Returns success, invalid_parameter, or unsupported_parameter (also where only a copy would do).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_layout_reshape(
+    layout: *const tc_layout,
+    num_dims: usize,
+    dims: *const i64,
+    layout_out: *mut tc_layout,
+) -> Status {
+    // SAFETY: the module's contract.
+    unsafe { layout_view("tc_layout_reshape", layout, layout_out, |it| it.reshape(per_dim(dims, num_dims, "dims")?)) }
+}
+
+/// Gives `output` the broadcast of the inputs, of which there is at least one, and raises its two
+/// sizes to what that shape needs. Its datatype and `num_nonbatch_dims` are the caller's to set.
+///
+/// Returns reallocation_required when either size rose or `workspace_size > old_workspace_size`;
+/// otherwise success, invalid_parameter or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_propagate_elementwise(
+    num_inputs: usize,
+    inputs: *const tc_shape,
+    old_workspace_size: usize,
+    workspace_size: usize,
+    output: *mut tc_value_extent,
+) -> Status {
+    boundary_with("tc_propagate_elementwise", || {
+        // SAFETY: the module's contract. Both inputs are copied before the output is written.
+        let (inputs, old, out) =
+            unsafe { (slice(inputs, num_inputs, "inputs")?, *borrow(output, "output")?, Out::new(output, "output")?) };
+        if inputs.is_empty() {
+            return Err(Error::NoInputs);
+        }
+        let shape = broadcast_all(inputs)?;
+        let mut extent = Extent { size: old.size, params_size: old.params_size };
+        let rose = extent.raise_to(Extent::of(&shape, decode(old.datatype)?, old.num_nonbatch_dims)?);
+        out.put(tc_value_extent { shape: (&shape).into(), size: extent.size, params_size: extent.params_size, ..old })?;
+        Ok(if rose || workspace_size > old_workspace_size { Status::ReallocationRequired } else { Status::Success })
+    })
+}

@@ -1,0 +1,245 @@
+//! Tensors: making, describing and resizing them.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use super::boundary::boundary;
+use super::convert::{Growable, GrowableOut, Opaque, Out, borrow, decode, handle, read_growable, take_flags};
+use super::diagnostics::{TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE, TC_FLAG_STRICT_OUTPUT};
+use super::shape::{per_dim, tc_layout};
+use super::storage::{read_source, share, storage_flags, tc_allocator, tc_device, tc_storage_t};
+use crate::datatype::Datatype;
+use crate::error::Status;
+use crate::shape::{Layout, MemoryFormat, Shape};
+use crate::tensor::{self, Tensor};
+
+pub struct tc_tensor;
+
+/// A datatype and a layout that always lies inside its storage.
+pub type tc_tensor_t = *mut tc_tensor;
+
+impl Opaque for tc_tensor {
+    type Object = Tensor;
+}
+
+/// How `tc_create_tensor` makes a tensor.
+#[repr(C)]
+pub struct tc_tensor_options {
+    pub struct_size: usize,
+    /// NULL is the built-in one.
+    pub allocator: *const tc_allocator,
+    /// Default: contiguous.
+    pub memory_format: MaybeUninit<MemoryFormat>,
+    /// TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE.
+    pub flags: u32,
+}
+
+// SAFETY: it starts with its size, ends on two `u32`s, and its fields may all be zero.
+unsafe impl Growable for tc_tensor_options {}
+
+/// Set `struct_size` before the call.
+#[repr(C)]
+pub struct tc_tensor_info {
+    pub struct_size: usize,
+    /// The first element, or NULL without any; valid until the storage grows or dies.
+    pub data: *mut c_void,
+    pub num_elements: i64,
+    pub storage_size: usize,
+    pub datatype: MaybeUninit<Datatype>,
+    /// TC_FLAG_STATIC_SHAPE, and the storage's flags.
+    pub flags: u32,
+    pub device: tc_device,
+    pub layout: tc_layout,
+}
+
+// SAFETY: it starts with its size, ends on an `i64`, and its fields may all be zero.
+unsafe impl Growable for tc_tensor_info {}
+
+/// Makes a tensor on a new storage, for the caller to delete. Its values are unspecified.
+///
+/// `options` may be NULL. The datatype is not a quantized one.
+///
+/// Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_create_tensor(
+    datatype: MaybeUninit<Datatype>,
+    num_dims: usize,
+    dims: *const i64,
+    options: *const tc_tensor_options,
+    tensor_out: *mut tc_tensor_t,
+) -> Status {
+    boundary("tc_create_tensor", || {
+        let datatype = decode(datatype)?;
+        // SAFETY: the module's contract.
+        let (dims, options, out) = unsafe {
+            (per_dim(dims, num_dims, "dims")?, read_growable(options, "options")?, Out::new(tensor_out, "tensor_out")?)
+        };
+        let [fixed, static_shape] = take_flags(options.flags, [TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE])?;
+        let layout = Layout::from_format(&Shape::new(dims)?, decode(options.memory_format)?)?;
+        // SAFETY: the module's contract.
+        let allocator = unsafe { read_source(options.allocator, datatype.alignment()) }?;
+        out.put_new(|| Tensor::create(datatype, &layout, allocator.as_ref(), fixed, static_shape))
+    })
+}
+
+/// Makes a tensor on an existing storage, for the caller to delete. It never grows the storage.
+///
+/// The layout's offset counts from the start of the storage. Flags: TC_FLAG_STATIC_SHAPE.
+///
+/// Returns success, invalid_parameter (also for a layout out of bounds, or data that is not aligned
+/// for the datatype), unsupported_parameter or out_of_memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_create_tensor_on_storage(
+    storage: tc_storage_t,
+    datatype: MaybeUninit<Datatype>,
+    layout: *const tc_layout,
+    flags: u32,
+    tensor_out: *mut tc_tensor_t,
+) -> Status {
+    boundary("tc_create_tensor_on_storage", || {
+        let [static_shape] = take_flags(flags, [TC_FLAG_STATIC_SHAPE])?;
+        // SAFETY: the module's contract.
+        let (layout, out) = unsafe { (borrow(layout, "layout")?.decode()?, Out::new(tensor_out, "tensor_out")?) };
+        out.put_new(|| Tensor::on_storage(&*handle(storage).lock()?, decode(datatype)?, &layout, static_shape))
+    })
+}
+
+/// Makes a tensor with the storage and datatype of `base`, for the caller to delete. It may outlive `base`.
+///
+/// The layout's offset counts from the start of the storage, not from `base`. It never grows the
+/// storage. Flags: TC_FLAG_STATIC_SHAPE.
+///
+/// Returns success, invalid_parameter (also for a layout out of bounds), unsupported_parameter or
+/// out_of_memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_create_view(
+    base: tc_tensor_t,
+    layout: *const tc_layout,
+    flags: u32,
+    tensor_out: *mut tc_tensor_t,
+) -> Status {
+    boundary("tc_create_view", || {
+        let [static_shape] = take_flags(flags, [TC_FLAG_STATIC_SHAPE])?;
+        // SAFETY: the module's contract.
+        let (layout, out) = unsafe { (borrow(layout, "layout")?.decode()?, Out::new(tensor_out, "tensor_out")?) };
+        out.put_new(|| handle(base).lock()?.view(&layout, static_shape))
+    })
+}
+
+/// Describes the tensor, as it was at one moment.
+///
+/// Returns success, invalid_parameter or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_get_tensor_info(tensor: tc_tensor_t, info_out: *mut tc_tensor_info) -> Status {
+    boundary("tc_get_tensor_info", || {
+        // SAFETY: the module's contract.
+        let out = unsafe { GrowableOut::new(info_out, "info_out") }?;
+        let tensor = handle(tensor).lock()?;
+        let storage = tensor.storage();
+        out.put(tc_tensor_info {
+            struct_size: 0,
+            storage_size: storage.size(),
+            data: tensor.data().cast(),
+            num_elements: tensor.shape().num_elements() as i64,
+            datatype: MaybeUninit::new(tensor.datatype()),
+            flags: storage_flags(storage.traits()) | (u32::from(tensor.has_static_shape()) * TC_FLAG_STATIC_SHAPE),
+            device: storage.device().into(),
+            layout: tensor.layout().into(),
+        })
+    })
+}
+
+/// A new handle to the tensor's storage, for the caller to delete.
+///
+/// Returns success, invalid_parameter or out_of_memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_get_tensor_storage(tensor: tc_tensor_t, storage_out: *mut tc_storage_t) -> Status {
+    boundary("tc_get_tensor_storage", || {
+        // SAFETY: the module's contract.
+        let out = unsafe { Out::new(storage_out, "storage_out") }?;
+        out.put_new(|| Ok(handle(tensor).lock()?.storage().clone()))
+    })
+}
+
+/// Deletes the tensor, which may be NULL, and lets go of its storage.
+///
+/// Returns success or invalid_parameter.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_delete_tensor(tensor: tc_tensor_t) -> Status {
+    boundary("tc_delete_tensor", || handle(tensor).delete())
+}
+
+/// Changes the tensor's shape, as PyTorch's `resize_` does.
+///
+/// The offset stays. The storage grows to just what is needed, keeping all its bytes, and every
+/// tensor on it follows; repeated growth costs amortised O(1) a byte. With the default format the
+/// same shape keeps its strides and a new one is contiguous. preserve needs the same rank.
+///
+/// Returns success, invalid_parameter, unsupported_parameter, out_of_memory, or invalid_state when
+/// the shape is static or the storage cannot grow (see `tc_reserve_storage`).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_resize(
+    tensor: tc_tensor_t,
+    num_dims: usize,
+    dims: *const i64,
+    format: MaybeUninit<MemoryFormat>,
+) -> Status {
+    boundary("tc_resize", || {
+        // SAFETY: the module's contract.
+        let shape = Shape::new(unsafe { per_dim(dims, num_dims, "dims") }?)?;
+        tensor::resize(handle(tensor), &shape, decode(format)?)
+    })
+}
+
+/// `tc_resize` with the caller's strides, one for each dim.
+///
+/// Returns the statuses of `tc_resize`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_resize_strided(tensor: tc_tensor_t, num_dims: usize, dims: *const i64, strides: *const i64) -> Status {
+    boundary("tc_resize_strided", || {
+        // SAFETY: the module's contract.
+        let (dims, strides) = unsafe { (per_dim(dims, num_dims, "dims")?, per_dim(strides, num_dims, "strides")?) };
+        tensor::resize_strided(handle(tensor), &Shape::new(dims)?, strides)
+    })
+}
+
+/// `tc_resize` for an output, with the default format: changing the shape of one that has elements
+/// logs a warning. Flags: TC_FLAG_STRICT_OUTPUT, which refuses it instead.
+///
+/// Returns the statuses of `tc_resize`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_resize_output(tensor: tc_tensor_t, num_dims: usize, dims: *const i64, flags: u32) -> Status {
+    boundary("tc_resize_output", || {
+        let [strict] = take_flags(flags, [TC_FLAG_STRICT_OUTPUT])?;
+        // SAFETY: the module's contract.
+        let shape = Shape::new(unsafe { per_dim(dims, num_dims, "dims") }?)?;
+        tensor::resize_output(handle(tensor), &shape, strict)
+    })
+}
+
+/// Gives the tensor another layout on its storage, as PyTorch's `as_strided_` does. It never grows
+/// the storage. Without elements any offset that is not negative is in bounds.
+///
+/// Returns success, invalid_parameter (also for a layout out of bounds), unsupported_parameter, or
+/// invalid_state when the shape is static.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_set_strided(tensor: tc_tensor_t, layout: *const tc_layout) -> Status {
+    boundary("tc_set_strided", || {
+        // SAFETY: the module's contract.
+        tensor::set_strided(handle(tensor), &unsafe { borrow(layout, "layout") }?.decode()?)
+    })
+}
+
+/// Moves the tensor to another storage, as PyTorch's `set_` does. The storage grows if the layout
+/// needs it, and its handle stays the caller's.
+///
+/// Returns the statuses of `tc_resize`; a storage on another device, or with data that is not
+/// aligned for the datatype, is invalid_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_set_storage(tensor: tc_tensor_t, storage: tc_storage_t, layout: *const tc_layout) -> Status {
+    boundary("tc_set_storage", || {
+        // SAFETY: the module's contract.
+        let layout = unsafe { borrow(layout, "layout") }?.decode()?;
+        tensor::set_storage(handle(tensor), &share(storage)?, &layout)
+    })
+}

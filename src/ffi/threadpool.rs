@@ -1,0 +1,78 @@
+//! Threadpools.
+
+use std::ffi::c_void;
+
+use super::boundary::boundary;
+use super::convert::{Opaque, Out, handle, take_flags};
+use crate::error::{Error, Result, Status};
+use crate::threadpool::{Foreign, Pool, Threadpool};
+
+pub struct tc_threadpool;
+
+/// Threads for large work. NULL is the calling thread. Results are the same bits on any pool.
+pub type tc_threadpool_t = *mut tc_threadpool;
+
+impl Opaque for tc_threadpool {
+    type Object = Threadpool;
+}
+
+#[inline]
+pub(super) fn pool(threadpool: tc_threadpool_t) -> Result<Pool> {
+    Pool::from_handle(handle(threadpool))
+}
+
+/// One task of a parallel-for.
+pub type tc_task_fn = unsafe extern "C" fn(task_context: *mut c_void, index: usize);
+
+/// Runs `task(task_context, index)` for each index below `count`, in any order, and returns when
+/// all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
+pub type tc_parallel_for_fn =
+    Option<unsafe extern "C" fn(context: *mut c_void, count: usize, task: tc_task_fn, task_context: *mut c_void)>;
+
+/// Starts a pool, for the caller to delete. It takes no flags.
+///
+/// `num_threads` counts the calling thread, which works too, so one fewer are started; 0 is one for
+/// each core that the caller may run on. The pool serves one call at a time: a call that finds it
+/// busy runs on its own thread. Idle threads poll for 0.2 ms and then sleep.
+///
+/// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 1024 threads.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_create_threadpool(num_threads: usize, flags: u32, threadpool_out: *mut tc_threadpool_t) -> Status {
+    boundary("tc_create_threadpool", || {
+        take_flags(flags, [])?;
+        // SAFETY: the module's contract.
+        unsafe { Out::new(threadpool_out, "threadpool_out") }?.put_handle(Pool::create(num_threads)?.handle())
+    })
+}
+
+/// Makes a pool of the caller's own threads, for the caller to delete. It takes no flags.
+///
+/// `num_threads` is at least 1. `parallel_for` is called on the thread of each call that has large
+/// work, so several may be running at once. `context` may be NULL, and must outlive those calls.
+///
+/// Returns the statuses of `tc_create_threadpool`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_wrap_threadpool(
+    num_threads: usize,
+    parallel_for: tc_parallel_for_fn,
+    context: *mut c_void,
+    flags: u32,
+    threadpool_out: *mut tc_threadpool_t,
+) -> Status {
+    boundary("tc_wrap_threadpool", || {
+        take_flags(flags, [])?;
+        let parallel_for = parallel_for.ok_or(Error::NullPointer { name: "parallel_for" })?;
+        // SAFETY: the module's contract.
+        let (out, foreign) = unsafe { (Out::new(threadpool_out, "threadpool_out")?, Foreign::new(parallel_for, context)) };
+        out.put_handle(Pool::wrap(num_threads, foreign)?.handle())
+    })
+}
+
+/// Deletes the pool, which may be NULL. Its threads end before this returns, or, if a call is
+/// using them, before that call returns.
+///
+/// Returns success or invalid_parameter.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_delete_threadpool(threadpool: tc_threadpool_t) -> Status {
+    boundary("tc_delete_threadpool", || handle(threadpool).delete())
+}

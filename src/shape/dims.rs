@@ -1,0 +1,160 @@
+//! Shapes, and broadcasting.
+
+use std::fmt;
+
+use crate::datatype::Datatype;
+use crate::error::{Error, Result, Values};
+
+pub const MAX_DIMS: usize = 16;
+
+#[inline]
+pub fn check_rank(rank: usize) -> Result<()> {
+    Error::check_limit("dims", rank, MAX_DIMS)
+}
+
+/// The position of an axis that may count from the end.
+#[inline]
+pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
+    let position = if axis < 0 { axis + rank as i64 } else { axis };
+    if (0..rank as i64).contains(&position) {
+        Ok(position as usize)
+    } else {
+        Err(Error::AxisOutOfRange { axis, rank })
+    }
+}
+
+/// Invariants:
+/// - S1: there are at most `MAX_DIMS` dims, and none is negative.
+/// - S2: the product of the non-zero dims fits `i64`, so no product of some of the dims overflows.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Shape {
+    num_elements: i64,
+    rank: usize,
+    dims: [i64; MAX_DIMS],
+}
+
+/// The number of elements, if the dims keep S1 and S2.
+#[inline]
+fn count_elements(dims: &[i64]) -> Result<i64> {
+    check_rank(dims.len())?;
+    let (mut product, mut smallest, mut overflowed) = (1i64, 1, false);
+    for &dim in dims {
+        let (next, overflow) = product.overflowing_mul(dim.max(1));
+        (product, smallest, overflowed) = (next, smallest.min(dim), overflowed | overflow);
+    }
+    if smallest < 0 {
+        Err(Error::NegativeDim(dims.into()))
+    } else if overflowed {
+        Err(Error::TooManyElements(dims.into()))
+    } else {
+        Ok(product * smallest)
+    }
+}
+
+impl Shape {
+    /// No dims, and one element.
+    pub const SCALAR: Self = Self { num_elements: 1, rank: 0, dims: [0; MAX_DIMS] };
+
+    #[inline]
+    pub fn new(dims: &[i64]) -> Result<Self> {
+        let mut shape = Self { num_elements: count_elements(dims)?, rank: dims.len(), ..Self::SCALAR };
+        shape.dims[..dims.len()].copy_from_slice(dims);
+        Ok(shape)
+    }
+
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline]
+    pub fn dims(&self) -> &[i64] {
+        &self.dims[..self.rank]
+    }
+
+    #[inline]
+    pub fn num_elements(&self) -> usize {
+        self.num_elements as usize
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.num_elements == 0
+    }
+
+    /// The dims, for a message.
+    pub fn values(&self) -> Values {
+        self.dims().into()
+    }
+
+    /// The bytes that the elements take side by side.
+    #[inline]
+    pub fn size(&self, datatype: Datatype) -> Result<usize> {
+        match self.num_elements.checked_mul(datatype.size() as i64) {
+            Some(size) => Ok(size as usize),
+            None => Err(Error::TooManyBytes { dims: self.values(), datatype }),
+        }
+    }
+
+    pub fn with_dim(&self, axis: usize, dim: i64) -> Result<Self> {
+        let mut dims = self.dims;
+        dims[axis] = dim;
+        Self::new(&dims[..self.rank])
+    }
+
+    /// How many indices the dims before the last `num_nonbatch_dims` have.
+    pub fn num_rows(&self, num_nonbatch_dims: usize) -> Result<usize> {
+        match self.rank.checked_sub(num_nonbatch_dims) {
+            Some(num_batch_dims) => Ok(self.dims[..num_batch_dims].iter().product::<i64>() as usize),
+            None => Err(Error::NonbatchDims { dims: self.values(), num_nonbatch_dims }),
+        }
+    }
+
+    #[inline]
+    pub fn broadcast(&self, other: &Shape) -> Result<Self> {
+        let (long, short) = if self.rank >= other.rank { (self, other) } else { (other, self) };
+        let mut result = *long;
+        for (dim, &other_dim) in result.dims[long.rank - short.rank..].iter_mut().zip(short.dims()) {
+            if *dim == 1 {
+                *dim = other_dim;
+            } else if other_dim != 1 && other_dim != *dim {
+                return Err(Error::NoBroadcast(self.values(), other.values()));
+            }
+        }
+        result.num_elements = count_elements(result.dims())?;
+        Ok(result)
+    }
+
+    #[inline]
+    pub fn check_broadcasts_to(&self, target: &Shape) -> Result<()> {
+        let mut pairs = self.dims().iter().rev().zip(target.dims().iter().rev());
+        if self.rank <= target.rank && pairs.all(|(&dim, &target_dim)| dim == 1 || dim == target_dim) {
+            Ok(())
+        } else {
+            Err(Error::NoExpansion { from: self.values(), to: target.values() })
+        }
+    }
+}
+
+impl PartialEq for Shape {
+    /// A loop, since slices would call `memcmp` for what is seldom more than four numbers.
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.rank == other.rank && self.dims().iter().zip(&other.dims).all(|(a, b)| a == b)
+    }
+}
+
+impl Eq for Shape {}
+
+impl fmt::Debug for Shape {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "[{}]", self.values())
+    }
+}

@@ -1,0 +1,102 @@
+//! Memory formats, and the orders of dims that they stand for.
+
+use super::{MAX_DIMS, Shape, check_rank, resolve_axis};
+use crate::error::{Error, Result};
+
+/// An arrangement of a shape's elements without gaps.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum MemoryFormat {
+    /// None asked for: each function says what that means.
+    Default = 0,
+    /// Row-major.
+    Contiguous = 1,
+    /// NHWC in memory, for a shape of 4 dims given as NCHW.
+    ChannelsLast = 2,
+    /// NDHWC in memory, for a shape of 5 dims given as NCDHW.
+    #[expect(non_camel_case_types)]
+    ChannelsLast_3d = 3,
+    /// The dim order that is already there.
+    Preserve = 4,
+}
+
+/// A permutation of axes, from the outermost in memory to the innermost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DimOrder {
+    rank: usize,
+    axes: [u8; MAX_DIMS],
+}
+
+impl DimOrder {
+    #[inline]
+    pub fn contiguous(shape: &Shape) -> Self {
+        Self::identity(shape.rank())
+    }
+
+    #[inline]
+    fn identity(rank: usize) -> Self {
+        Self { rank, axes: std::array::from_fn(|axis| axis as u8) }
+    }
+
+    /// Checks that `axes`, which may count from the end, name each of `rank` dims once.
+    pub fn from_axes(axes: &[i64], rank: usize) -> Result<Self> {
+        check_rank(axes.len())?;
+        let mut order = Self::identity(rank);
+        let mut seen = 0u32;
+        for (slot, &axis) in order.axes.iter_mut().zip(axes) {
+            *slot = resolve_axis(axis, rank)? as u8;
+            seen |= 1 << *slot;
+        }
+        if axes.len() != rank || seen.count_ones() as usize != rank {
+            return Err(Error::NotAPermutation { axes: axes.into(), rank });
+        }
+        Ok(order)
+    }
+
+    /// `default` is contiguous.
+    pub(super) fn of_format(shape: &Shape, format: MemoryFormat) -> Result<Self> {
+        let mut order = Self::contiguous(shape);
+        let needed = match format {
+            MemoryFormat::Default | MemoryFormat::Contiguous => return Ok(order),
+            MemoryFormat::Preserve => return Err(Error::NothingToPreserve),
+            MemoryFormat::ChannelsLast => 4,
+            MemoryFormat::ChannelsLast_3d => 5,
+        };
+        if shape.rank() != needed {
+            return Err(Error::FormatRank { format: format.into(), needed, dims: shape.values() });
+        }
+        order.axes[1..needed].rotate_left(1);
+        Ok(order)
+    }
+
+    /// By falling stride. Of two equal strides the longer dim is the outer, and a stride of 0 says
+    /// nothing, so such a dim stays where it is.
+    pub(super) fn of_strides(shape: &Shape, strides: &[i64]) -> Self {
+        let mut order = Self::contiguous(shape);
+        let weight = |axis: u8| (strides[axis as usize], shape.dims()[axis as usize].max(1));
+        for start in (0..shape.rank()).rev().filter(|&axis| strides[axis] != 0) {
+            let mut position = start;
+            for inner in start + 1..shape.rank() {
+                let (moving, other) = (weight(order.axes[position]), weight(order.axes[inner]));
+                if other > moving {
+                    order.axes.swap(position, inner);
+                    position = inner;
+                } else if other.0 != 0 && other.0 < moving.0 {
+                    break;
+                }
+            }
+        }
+        order
+    }
+
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline]
+    pub fn axes(&self) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
+        self.axes[..self.rank].iter().map(|&axis| axis.into())
+    }
+}

@@ -1,0 +1,248 @@
+//! Where a shape's elements lie in a storage.
+
+use std::ops::Range;
+
+use super::{DimOrder, MAX_DIMS, MemoryFormat, Shape};
+use crate::datatype::Datatype;
+use crate::error::{Error, Result};
+
+/// One stride for each dim of some shape, and then zeros.
+pub type Strides = [i64; MAX_DIMS];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Packing {
+    Contiguous,
+    /// Contiguous after a permutation.
+    Dense,
+    Other,
+}
+
+/// Invariants:
+/// - L1: no stride is negative, nor is the offset.
+/// - L2: with elements, the index of the last one is below `i64::MAX`. So only a dim of 1, or a
+///   layout without elements, can have a stride whose multiples overflow.
+///
+/// The fields that a small call reads come first, to share a cache line.
+#[repr(C)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Layout {
+    packing: Packing,
+    offset: i64,
+    /// From the first element to just past the last; 0 without elements.
+    span: i64,
+    shape: Shape,
+    strides: Strides,
+}
+
+impl Layout {
+    /// `strides` has one value for each dim.
+    #[inline]
+    pub fn new(shape: &Shape, strides: &[i64], offset: i64) -> Result<Self> {
+        let mut layout = Self { packing: Packing::Other, offset, span: 0, shape: *shape, strides: [0; _] };
+        layout.strides[..shape.rank()].copy_from_slice(strides);
+        if strides.iter().any(|&stride| stride < 0) {
+            return Err(Error::NegativeStride(strides.into()));
+        }
+        if !shape.is_empty() {
+            let span = layout
+                .axes()
+                .try_fold(1i64, |span, (dim, stride)| span.checked_add(stride.checked_mul(dim - 1)?));
+            layout.span = span.ok_or_else(|| layout.too_large())?;
+        }
+        layout.check_offset()?;
+        if shape.is_empty() || layout.is_packed_in(&DimOrder::contiguous(shape)) {
+            layout.packing = Packing::Contiguous;
+        } else if layout.span as usize == shape.num_elements() && !layout.may_overlap_itself() {
+            layout.packing = Packing::Dense;
+        }
+        Ok(layout)
+    }
+
+    #[inline]
+    fn check_offset(&self) -> Result<()> {
+        if self.offset < 0 {
+            return Err(Error::NegativeOffset(self.offset));
+        }
+        self.offset.checked_add(self.span).map(drop).ok_or_else(|| self.too_large())
+    }
+
+    #[cold]
+    pub(super) fn too_large(&self) -> Error {
+        Error::LayoutTooLarge {
+            dims: self.shape.values(),
+            strides: self.strides().into(),
+            offset: self.offset,
+        }
+    }
+
+    #[inline]
+    pub fn contiguous(shape: &Shape) -> Self {
+        Self::packed(shape, &DimOrder::contiguous(shape))
+    }
+
+    /// Without gaps, at offset 0. `order` has the shape's rank. A dim of 0 counts as 1 in the strides.
+    #[inline]
+    pub fn packed(shape: &Shape, order: &DimOrder) -> Self {
+        let span = shape.num_elements() as i64;
+        let mut layout =
+            Self { packing: Packing::Contiguous, offset: 0, span, shape: *shape, strides: [0; _] };
+        let (mut stride, mut last_long_axis) = (1, MAX_DIMS);
+        for axis in order.axes().rev() {
+            layout.strides[axis] = stride;
+            let dim = shape.dims()[axis];
+            if dim > 1 {
+                stride *= dim; // S2
+                if axis > last_long_axis && span != 0 {
+                    layout.packing = Packing::Dense;
+                }
+                last_long_axis = axis;
+            }
+        }
+        layout
+    }
+
+    /// At offset 0. `default` is contiguous.
+    #[inline]
+    pub fn from_format(shape: &Shape, format: MemoryFormat) -> Result<Self> {
+        if matches!(format, MemoryFormat::Default | MemoryFormat::Contiguous) {
+            return Ok(Self::contiguous(shape));
+        }
+        let order = DimOrder::of_format(shape, format)?;
+        let mut layout = Self::packed(shape, &order);
+        // In PyTorch's channels-last formats, unlike its contiguous one, a dim of 0 zeroes the strides outside it.
+        for axis in order.axes().rev().skip_while(|&axis| shape.dims()[axis] != 0).skip(1) {
+            layout.strides[axis] = 0;
+        }
+        Ok(layout)
+    }
+
+    /// `shape` without gaps in this layout's dim order, at offset 0.
+    pub fn packed_like(&self, shape: &Shape) -> Result<Self> {
+        if shape.rank() != self.shape.rank() {
+            let format = MemoryFormat::Preserve.into();
+            return Err(Error::FormatRank { format, needed: self.shape.rank(), dims: shape.values() });
+        }
+        Ok(Self::packed(shape, &self.dim_order()))
+    }
+
+    #[inline]
+    pub fn at_offset(mut self, offset: i64) -> Result<Self> {
+        self.offset = offset;
+        self.check_offset()?;
+        Ok(self)
+    }
+
+    #[inline]
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    #[inline]
+    pub fn dims(&self) -> &[i64] {
+        self.shape.dims()
+    }
+
+    #[inline]
+    pub fn strides(&self) -> &[i64] {
+        &self.strides[..self.shape.rank()]
+    }
+
+    #[inline]
+    pub fn offset(&self) -> i64 {
+        self.offset
+    }
+
+    /// Each dim with its stride.
+    #[inline]
+    pub fn axes(&self) -> impl DoubleEndedIterator<Item = (i64, i64)> + ExactSizeIterator + Clone {
+        self.dims().iter().copied().zip(self.strides().iter().copied())
+    }
+
+    pub fn dim_order(&self) -> DimOrder {
+        DimOrder::of_strides(&self.shape, self.strides())
+    }
+
+    #[inline]
+    fn is_packed_in(&self, order: &DimOrder) -> bool {
+        let mut expected = 1;
+        order.axes().rev().all(|axis| {
+            let dim = self.dims()[axis];
+            let fits = dim == 1 || self.strides[axis] == expected;
+            expected *= dim; // S2
+            fits
+        })
+    }
+
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.packing == Packing::Contiguous
+    }
+
+    /// `default` is contiguous. A layout of another rank than the format's is not in it.
+    pub fn is_in_format(&self, format: MemoryFormat) -> Result<bool> {
+        match format {
+            MemoryFormat::Default | MemoryFormat::Contiguous => Ok(self.is_contiguous()),
+            MemoryFormat::Preserve => Err(Error::NothingToPreserve),
+            _ => Ok(DimOrder::of_format(&self.shape, format).is_ok_and(|order| self.is_packed_in(&order))),
+        }
+    }
+
+    /// Whether some permutation of it is contiguous.
+    #[inline]
+    pub fn is_dense(&self) -> bool {
+        self.packing != Packing::Other
+    }
+
+    /// False when, with the dims above 1 sorted by stride, each stride exceeds the largest offset
+    /// that those before it reach. That proves the elements distinct; the exact question is NP-hard.
+    #[inline]
+    pub fn may_overlap_itself(&self) -> bool {
+        let long_axes = || self.axes().enumerate().filter(|&(_, (dim, _))| dim > 1);
+        !self.is_dense()
+            && long_axes().any(|(axis, (_, stride))| {
+                let before =
+                    long_axes().filter(|&(other, (_, other_stride))| (other_stride, other) < (stride, axis));
+                stride <= before.map(|(_, (dim, stride))| (dim - 1) * stride).sum() // L2
+            })
+    }
+
+    /// Whether the shapes are equal, and the strides too, those of dims of 1 aside.
+    #[inline]
+    pub fn is_arranged_like(&self, other: &Layout) -> bool {
+        self.shape == other.shape
+            && (self.is_contiguous() && other.is_contiguous()
+                || self.axes().zip(&other.strides).all(|((dim, stride), &other)| dim == 1 || stride == other))
+    }
+
+    /// The strides that read this layout as a shape of `rank` dims to which it broadcasts.
+    #[inline]
+    pub fn broadcast_strides(&self, rank: usize) -> Strides {
+        let mut strides = [0; _];
+        for (slot, (dim, stride)) in strides[rank - self.shape.rank()..].iter_mut().zip(self.axes()) {
+            *slot = if dim == 1 { 0 } else { stride };
+        }
+        strides
+    }
+
+    /// The bytes that a storage needs to hold the layout, offset included; 0 without elements.
+    #[inline]
+    pub fn storage_size(&self, datatype: Datatype) -> Result<usize> {
+        if self.shape.size(datatype)? == 0 {
+            return Ok(0);
+        }
+        match (self.offset + self.span).checked_mul(datatype.size() as i64) {
+            Some(size) => Ok(size as usize),
+            None => Err(self.too_large()),
+        }
+    }
+
+    /// The bytes from the first element to the end of the last, for a datatype for which
+    /// `storage_size` succeeds; `0..0` without elements.
+    #[inline]
+    pub fn byte_range(&self, datatype: Datatype) -> Range<usize> {
+        if self.span == 0 {
+            return 0..0;
+        }
+        self.offset as usize * datatype.size()..(self.offset + self.span) as usize * datatype.size()
+    }
+}

@@ -1,0 +1,17 @@
+//! Shapes and layouts as plain values: no handle, no heap and no `unsafe`.
+//!
+//! Each can be made only by a constructor that checks its invariants, so no later step checks them again.
+#![forbid(unsafe_code)]
+
+mod dims;
+mod extent;
+mod format;
+mod layout;
+#[cfg(test)]
+mod tests;
+mod views;
+
+pub use dims::{MAX_DIMS, Shape, check_rank, resolve_axis};
+pub use extent::Extent;
+pub use format::{DimOrder, MemoryFormat};
+pub use layout::{Layout, Strides};

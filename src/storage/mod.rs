@@ -1,0 +1,176 @@
+//! Bytes that tensors share: how they are made, grown and rebound.
+
+mod allocator;
+mod block;
+mod device;
+#[cfg(target_os = "linux")]
+mod pages;
+mod shared;
+mod usage;
+
+use std::sync::atomic::Ordering;
+
+pub use allocator::{Allocator, Callbacks};
+pub use block::Block;
+pub use device::Device;
+pub use shared::{Pin, State, Storage};
+
+use crate::error::{Error, Result};
+use crate::fallible::{Arc, try_arc};
+use crate::handle::handle_object;
+
+handle_object!(Storage, Storage);
+
+/// Up to this size, the built-in allocator puts the bytes in the storage's own allocation.
+const MAX_INLINE_SIZE: usize = 1024;
+
+/// What is settled when a storage is made.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Traits {
+    pub read_only: bool,
+    pub fixed: bool,
+    /// The bytes are the caller's, so another storage may have them too.
+    pub wrapped: bool,
+}
+
+fn check_size(size: u128) -> Result<()> {
+    if size > isize::MAX as u128 { Err(Error::SizeTooLarge(size)) } else { Ok(()) }
+}
+
+/// Checks that `size` bytes at `data` could exist.
+pub fn check_range(data: *const u8, size: usize) -> Result<()> {
+    check_size(size as u128)?;
+    if data.is_null() && size > 0 {
+        return Err(Error::NullPointer { name: "data" });
+    }
+    data.addr().checked_add(size).map(drop).ok_or(Error::AddressOverflow { address: data.addr(), size })
+}
+
+#[inline]
+pub fn check_alignment(data: *const u8, alignment: usize) -> Result<()> {
+    if data.addr() & (alignment - 1) == 0 {
+        Ok(())
+    } else {
+        Err(Error::MisalignedData { address: data.addr(), alignment })
+    }
+}
+
+impl Storage {
+    /// The bytes have unspecified values. The caller adopts the allocator once its own work has succeeded.
+    #[inline]
+    pub fn create(size: usize, allocator: Option<&Arc<Allocator>>, fixed: bool) -> Result<Self> {
+        let traits = Traits { fixed, ..Traits::default() };
+        if allocator.is_none() && size <= MAX_INLINE_SIZE {
+            // SAFETY: the inline bytes live as long as the state that holds the block.
+            let inline = |data| Ok(unsafe { Block::existing(data, size, None) });
+            return Ok(Self::assemble(size, size, Device::CPU, traits, inline)?);
+        }
+        check_size(size as u128 + allocator.map_or(0, |allocator| allocator.tail_padding()) as u128)?;
+        let device = allocator.map_or(Device::CPU, |allocator| allocator.device());
+        Ok(Self::assemble(size, 0, device, traits, |_| Block::new(size, allocator))?)
+    }
+
+    /// On success the storage has taken over the bytes and the owner; on failure it has called nothing.
+    ///
+    /// # Safety
+    /// `data` has `size` bytes, valid until they are rebound or given back to `owner`, or, without
+    /// an owner, until the storage dies.
+    pub unsafe fn wrap(
+        data: *mut u8,
+        size: usize,
+        owner: Option<Allocator>,
+        read_only: bool,
+        fixed: bool,
+    ) -> Result<Self> {
+        check_range(data, size)?;
+        let device = owner.as_ref().map_or(Device::CPU, Allocator::device);
+        let fixed = fixed || !owner.as_ref().is_some_and(Allocator::can_reallocate);
+        let owner = owner.map(try_arc).transpose()?;
+        Ok(Self::assemble(size, 0, device, Traits { read_only, fixed, wrapped: true }, |_| {
+            owner.iter().for_each(|owner| owner.adopt());
+            // SAFETY: the caller's promise.
+            Ok(unsafe { Block::existing(data, size, owner) })
+        })?)
+    }
+
+    /// A new storage from the same allocator, for one that is not wrapped.
+    pub fn create_sibling(&self, size: usize) -> Result<Self> {
+        let allocator = self.block.lock().allocator().cloned();
+        Self::create(size, allocator.as_ref(), false)
+    }
+
+    /// Grows to at least `size`, keeping every byte. Returns the block that the bytes left, if any,
+    /// to be dropped when no lock is held.
+    #[inline]
+    pub fn reserve(&self, size: usize) -> Result<Option<Block>> {
+        if size <= self.size() { Ok(None) } else { self.grow(size) }
+    }
+
+    /// Why `reserve(needed)` would be refused, whatever memory there is and whoever has pinned it.
+    pub fn check_may_grow(&self, needed: usize) -> Result<()> {
+        check_size(needed as u128)?;
+        let reason = match self.traits {
+            _ if needed <= self.size() => return Ok(()),
+            Traits { read_only: true, .. } => "it is read-only",
+            Traits { fixed: true, wrapped: true, .. } => "it is the caller's memory, and fixed",
+            Traits { fixed: true, .. } => "it is fixed",
+            _ if self.device.is_cpu()
+                || self.block.lock().allocator().is_some_and(|owner| owner.can_reallocate()) =>
+            {
+                return Ok(());
+            }
+            _ => "it is not on the CPU, and its allocator has no reallocate",
+        };
+        Err(Error::CannotGrow { size: self.size(), needed, reason })
+    }
+
+    fn grow(&self, needed: usize) -> Result<Option<Block>> {
+        self.check_may_grow(needed)?;
+        let mut block = self.block.lock();
+        let size = self.size();
+        let mut left_block = None;
+        if needed > block.capacity() {
+            check_size(needed as u128 + block.allocator().map_or(0, |owner| owner.tail_padding()) as u128)?;
+            let reason = "it is pinned by a running call, an export, a plan or a graph";
+            let _moving = self.usage.begin_move().ok_or(Error::CannotGrow { size, needed, reason })?;
+            // Doubling makes growth amortised O(1); when that much cannot be had, just enough may be.
+            let doubled = (2 * block.capacity()).min(isize::MAX as usize);
+            // SAFETY: the move excludes every user of the bytes, and `check_may_grow` saw to the device.
+            let mut grow = |capacity| unsafe { block.grow(size, capacity) };
+            left_block =
+                if doubled > needed { grow(doubled).or_else(|_| grow(needed)) } else { grow(needed) }?;
+            self.data.store(block.data(), Ordering::Release);
+        }
+        self.size.store(needed.max(size), Ordering::Release); // B1
+        Ok(left_block)
+    }
+
+    /// # Safety
+    /// The owner has moved the bytes to `data`, which is valid as `wrap` requires.
+    pub unsafe fn rebind(&self, data: *mut u8, new_size: usize) -> Result<()> {
+        check_range(data, new_size)?;
+        let mut block = self.block.lock();
+        let refusal = |reason| Error::CannotRebind { size: self.size(), new_size, reason };
+        if !self.traits.wrapped {
+            return Err(refusal("it is not the caller's memory"));
+        }
+        if new_size < self.size() {
+            return Err(refusal("a storage never shrinks")); // B1
+        }
+        check_alignment(data, self.element_alignment.load(Ordering::Relaxed).into())?;
+        let _moving = self.usage.begin_move().ok_or_else(|| refusal("it is pinned"))?;
+        // SAFETY: the caller's promise.
+        unsafe { block.rebind(data, new_size) };
+        self.data.store(data, Ordering::Release);
+        self.size.store(new_size, Ordering::Release);
+        Ok(())
+    }
+
+    /// Records that a tensor needs this alignment, so that a rebinding keeps it.
+    #[inline]
+    pub fn require_alignment(&self, alignment: usize) {
+        if self.traits.wrapped {
+            self.element_alignment.fetch_max(alignment as u8, Ordering::Relaxed);
+        }
+    }
+}

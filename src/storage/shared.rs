@@ -1,0 +1,197 @@
+//! A storage's shared state, and the two ways to hold it: a reference and a pin.
+
+use std::alloc::Layout;
+use std::ops::Deref;
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+
+use super::allocator::DEFAULT_ALIGNMENT;
+use super::usage::Usage;
+use super::{Block, Device, Traits};
+use crate::fallible::OutOfMemory;
+
+/// Invariants:
+/// - B1: `size` never falls, and is at most the block's capacity.
+/// - B2: `data` is the block's, and changes only during a `Move`, before `size` rises.
+pub struct State {
+    pub(super) usage: Usage,
+    pub(super) data: AtomicPtr<u8>,
+    pub(super) size: AtomicUsize,
+    pub(super) device: Device,
+    pub(super) traits: Traits,
+    /// The most that a tensor on these bytes has needed.
+    pub(super) element_alignment: AtomicU8,
+    /// Of the allocation that this state heads.
+    footprint: u32,
+    /// Its lock orders growth and rebinding.
+    pub(super) block: Mutex<Block>,
+}
+
+/// A counted reference to bytes that tensors share. Dropping the last user may call the library
+/// through the caller's `deallocate` and `release`, so no lock may be held then.
+pub struct Storage(NonNull<State>);
+
+// SAFETY: `State` is made of atomics, constants and a mutex.
+unsafe impl Send for Storage {}
+// SAFETY: as above.
+unsafe impl Sync for Storage {}
+
+impl Storage {
+    /// Allocates the state with `inline_size` aligned bytes behind it, and then asks `block`, given
+    /// those bytes, for the storage's block. Nothing fails after `block` succeeds.
+    #[inline]
+    pub(super) fn assemble(
+        size: usize,
+        inline_size: usize,
+        device: Device,
+        traits: Traits,
+        block: impl FnOnce(*mut u8) -> Result<Block, OutOfMemory>,
+    ) -> Result<Self, OutOfMemory> {
+        // Aligning by hand keeps this a plain `malloc`, which is several times quicker than an aligned one.
+        let footprint =
+            size_of::<State>() + if inline_size == 0 { 0 } else { inline_size + DEFAULT_ALIGNMENT };
+        let layout = Self::layout(footprint as u32);
+        // SAFETY: the layout is not empty.
+        let memory =
+            NonNull::new(unsafe { std::alloc::alloc(layout) }).ok_or(OutOfMemory { size: footprint })?;
+        let behind = memory.as_ptr().wrapping_add(size_of::<State>());
+        let inline = behind.map_addr(|address| address.next_multiple_of(DEFAULT_ALIGNMENT));
+        let block = block(if inline_size == 0 { null_mut() } else { inline })
+            // SAFETY: allocated just above, and not yet in use.
+            .inspect_err(|_| unsafe { std::alloc::dealloc(memory.as_ptr(), layout) })?;
+        let state = State {
+            usage: Usage::one_reference(),
+            data: AtomicPtr::new(block.data()),
+            size: AtomicUsize::new(size),
+            device,
+            traits,
+            element_alignment: AtomicU8::new(1),
+            footprint: footprint as u32,
+            block: Mutex::new(block),
+        };
+        // SAFETY: the allocation starts with room for a `State`.
+        unsafe { memory.cast().write(state) };
+        Ok(Self(memory.cast()))
+    }
+
+    #[inline]
+    fn layout(footprint: u32) -> Layout {
+        Layout::from_size_align(footprint as usize, align_of::<State>()).expect("a u32 is a valid size")
+    }
+
+    /// # Safety
+    /// The last user has let go.
+    unsafe fn destroy(state: NonNull<State>) {
+        // SAFETY: `assemble` made this allocation, and by the caller's promise nothing else reaches it.
+        unsafe {
+            let layout = Self::layout(state.as_ref().footprint);
+            state.drop_in_place();
+            std::alloc::dealloc(state.as_ptr().cast(), layout);
+        }
+    }
+
+    #[inline]
+    pub fn pin(&self) -> Pin {
+        self.pin_and_tell_if_first().0
+    }
+
+    /// Also says whether the storage had no pin, not even one of this thread's.
+    #[inline]
+    pub fn pin_and_tell_if_first(&self) -> (Pin, bool) {
+        let is_first = self.usage.add_pin();
+        (Pin(self.0), is_first)
+    }
+
+    #[inline]
+    pub fn is(&self, other: &Storage) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Deref for Storage {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        // SAFETY: this reference is counted, so the state is alive.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Clone for Storage {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.usage.add_reference();
+        Self(self.0)
+    }
+}
+
+impl Drop for Storage {
+    #[inline]
+    fn drop(&mut self) {
+        if self.usage.drop_reference() {
+            // SAFETY: this was the last user.
+            unsafe { Self::destroy(self.0) };
+        }
+    }
+}
+
+/// Keeps a storage alive and its bytes where they are. Like a `Storage`, it may be the last user.
+pub struct Pin(NonNull<State>);
+
+// SAFETY: as for `Storage`.
+unsafe impl Send for Pin {}
+// SAFETY: as for `Storage`.
+unsafe impl Sync for Pin {}
+
+impl Deref for Pin {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        // SAFETY: this pin is counted, so the state is alive.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Clone for Pin {
+    fn clone(&self) -> Self {
+        self.usage.add_pin();
+        Self(self.0)
+    }
+}
+
+impl Drop for Pin {
+    #[inline]
+    fn drop(&mut self) {
+        if self.usage.drop_pin() {
+            // SAFETY: this was the last user.
+            unsafe { Storage::destroy(self.0) };
+        }
+    }
+}
+
+impl State {
+    /// May be dereferenced only under a pin. Read after `size`, it has at least that many bytes (B2).
+    #[inline]
+    pub fn data(&self) -> *mut u8 {
+        self.data.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    #[inline]
+    pub fn traits(&self) -> Traits {
+        self.traits
+    }
+}

@@ -1,0 +1,114 @@
+//! Changing a tensor's layout or storage: validate, allocate, commit.
+
+use super::{Aftermath, Tensor, TensorHandle, check_in_bounds};
+use crate::error::{Error, Result};
+use crate::handle::Guard;
+use crate::shape::{Layout, MemoryFormat, Shape};
+use crate::storage::{Storage, check_alignment};
+
+impl Tensor {
+    /// Takes on `layout`, growing the storage if it needs more.
+    #[inline]
+    pub fn relayout(tensor: &mut Guard<Self>, layout: &Layout, aftermath: &mut Aftermath) -> Result<()> {
+        tensor.check_may_become(layout.shape())?;
+        if let Some(block) = tensor.storage.reserve(layout.storage_size(tensor.datatype)?)? {
+            aftermath.left_block = Some(block);
+        }
+        // Only a real change is a new revision, which makes the plans that hold the tensor stale.
+        if tensor.shape() != layout.shape() || tensor.layout != *layout {
+            tensor.modify().layout = *layout; // T2
+        }
+        Ok(())
+    }
+
+    /// Checks that an output may be given `shape`.
+    #[inline]
+    pub fn check_output_may_become(&self, shape: &Shape, strict: bool) -> Result<()> {
+        if strict && !self.shape().is_empty() && self.shape() != shape {
+            return Err(Error::StrictOutput { from: self.shape().values(), to: shape.values() });
+        }
+        self.check_may_become(shape)
+    }
+
+    /// `relayout`, with a warning if the output had elements in another shape.
+    pub fn relayout_output(
+        output: &mut Guard<Self>,
+        layout: &Layout,
+        aftermath: &mut Aftermath,
+    ) -> Result<()> {
+        let old_shape = *output.shape();
+        Self::relayout(output, layout, aftermath)?;
+        if !old_shape.is_empty() && old_shape != *layout.shape() {
+            aftermath.resized_output = Some((old_shape, *layout.shape()));
+        }
+        Ok(())
+    }
+
+    /// Moves to `storage`, growing it if `layout` needs more.
+    pub fn move_to(
+        tensor: &mut Guard<Self>,
+        storage: &Storage,
+        layout: &Layout,
+        aftermath: &mut Aftermath,
+    ) -> Result<()> {
+        let (own_device, device) = (tensor.storage.device(), storage.device());
+        if own_device != device {
+            return Err(Error::DeviceMismatch {
+                tensor: own_device.kind_and_index(),
+                storage: device.kind_and_index(),
+            });
+        }
+        tensor.check_may_become(layout.shape())?;
+        check_alignment(storage.data(), tensor.datatype.alignment())?;
+        aftermath.left_block = storage.reserve(layout.storage_size(tensor.datatype)?)?;
+        storage.require_alignment(tensor.datatype.alignment());
+        let tensor = tensor.modify();
+        aftermath.left_storage = Some(std::mem::replace(&mut tensor.storage, storage.clone()));
+        tensor.layout = *layout; // T2
+        Ok(())
+    }
+}
+
+#[inline]
+pub fn resize(handle: TensorHandle, shape: &Shape, format: MemoryFormat) -> Result<()> {
+    let mut aftermath = Aftermath::default();
+    let mut tensor = handle.lock()?;
+    let layout = match format {
+        MemoryFormat::Default if tensor.shape() == shape => return Ok(()),
+        MemoryFormat::Preserve => tensor.layout.packed_like(shape)?,
+        _ => Layout::from_format(shape, format)?,
+    };
+    let layout = layout.at_offset(tensor.layout.offset())?;
+    Tensor::relayout(&mut tensor, &layout, &mut aftermath)
+}
+
+pub fn resize_strided(handle: TensorHandle, shape: &Shape, strides: &[i64]) -> Result<()> {
+    let mut aftermath = Aftermath::default();
+    let mut tensor = handle.lock()?;
+    let layout = Layout::new(shape, strides, tensor.layout.offset())?;
+    Tensor::relayout(&mut tensor, &layout, &mut aftermath)
+}
+
+pub fn resize_output(handle: TensorHandle, shape: &Shape, strict: bool) -> Result<()> {
+    let mut aftermath = Aftermath::default();
+    let mut output = handle.lock()?;
+    if output.shape() == shape {
+        return Ok(());
+    }
+    output.check_output_may_become(shape, strict)?;
+    let layout = Layout::contiguous(shape).at_offset(output.layout.offset())?;
+    Tensor::relayout_output(&mut output, &layout, &mut aftermath)
+}
+
+pub fn set_strided(handle: TensorHandle, layout: &Layout) -> Result<()> {
+    let mut aftermath = Aftermath::default();
+    let mut tensor = handle.lock()?;
+    check_in_bounds(&tensor.storage, tensor.datatype, layout)?;
+    Tensor::relayout(&mut tensor, layout, &mut aftermath)
+}
+
+pub fn set_storage(handle: TensorHandle, storage: &Storage, layout: &Layout) -> Result<()> {
+    let mut aftermath = Aftermath::default();
+    let mut tensor = handle.lock()?;
+    Tensor::move_to(&mut tensor, storage, layout, &mut aftermath)
+}

@@ -1,0 +1,53 @@
+//! Building C programs against the library that this test was built with.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+pub fn project_path(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+/// Cargo puts it beside the test's own executable.
+pub fn library() -> PathBuf {
+    env::current_exe().unwrap().with_file_name("libtensorcore.so")
+}
+
+/// Holds the programs, and the link named after the soname, which Cargo does not make.
+pub static BUILD_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+    let directory = library().with_file_name("c_programs");
+    fs::create_dir_all(&directory).unwrap();
+    let link = directory.join("libtensorcore.so.0");
+    if !link.is_symlink() {
+        // Another test process may get there first, with the same link.
+        _ = std::os::unix::fs::symlink("../libtensorcore.so", link);
+    }
+    directory
+});
+
+/// The command's output. It must succeed, and print nothing on stderr.
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && stderr.is_empty(), "{command:?}: {}\n{stdout}{stderr}", output.status);
+    stdout.into_owned()
+}
+
+/// A C or C++ compiler for `standard`, with every warning an error.
+pub fn compiler(standard: &str) -> Command {
+    let target = env!("TENSORCORE_TARGET");
+    let mut build = cc::Build::new();
+    build.target(target).host(target).opt_level(0).debug(true).cargo_metadata(false);
+    build.cpp(standard.contains("++")).std(standard).include(project_path("include"));
+    let mut command = build.get_compiler().to_command();
+    command.args(["-Wall", "-Wextra", "-Werror"]);
+    command
+}
+
+pub fn build_program(source: &Path) -> PathBuf {
+    let program = BUILD_DIR.join(source.file_stem().unwrap());
+    let rpath = format!("-Wl,-rpath,{}", BUILD_DIR.display());
+    run(compiler("c11").arg(source).arg("-o").arg(&program).arg(library()).args([&rpath, "-pthread", "-lm"]));
+    program
+}
