@@ -15,6 +15,7 @@ pub mod datatype;
 pub mod operator;
 
 pub mod error;
+
 pub mod planner;
 
 pub mod log;
@@ -32,3 +33,5 @@ pub mod threadpool;
 pub mod kernels;
 
 pub mod engine;
+
+pub mod ffi;

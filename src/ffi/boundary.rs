@@ -41,7 +41,8 @@ fn report(function: &str, failure: &dyn Failure) -> Status {
 
 #[cold]
 fn report_panic(function: &str, payload: &(dyn Any + Send)) -> Status {
-    let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+    let text =
+        payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
     record_failure(format_args!("{function}: a bug in tensorcore: {}", text.unwrap_or("a panic")));
     Status::InternalError
 }

@@ -72,9 +72,14 @@ pub extern "C" fn tc_scalar_complex(real: f64, imag: f64) -> tc_scalar {
 ///
 /// Returns success or invalid_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_element_size(datatype: MaybeUninit<Datatype>, size_out: *mut usize) -> Status {
+pub unsafe extern "C" fn tc_get_element_size(
+    datatype: MaybeUninit<Datatype>,
+    size_out: *mut usize,
+) -> Status {
     // SAFETY: the module's contract.
-    boundary("tc_get_element_size", || unsafe { Out::new(size_out, "size_out") }?.put(decode(datatype)?.size()))
+    boundary("tc_get_element_size", || {
+        unsafe { Out::new(size_out, "size_out") }?.put(decode(datatype)?.size())
+    })
 }
 
 /// The datatype in which tensors of datatypes `a` and `b` meet, by PyTorch's table.

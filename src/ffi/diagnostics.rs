@@ -28,7 +28,8 @@ c_enum!(Status, "tc_status");
 
 /// Receives warnings and failures, on the thread of the call that caused them. `message` is valid
 /// until it returns. It may call the library; those calls are not logged.
-pub type tc_log_fn = Option<unsafe extern "C" fn(context: *mut c_void, level: LogLevel, message: *const c_char)>;
+pub type tc_log_fn =
+    Option<unsafe extern "C" fn(context: *mut c_void, level: LogLevel, message: *const c_char)>;
 
 /// The status's name without its prefix, such as "invalid_parameter", or "unknown". A static string.
 #[unsafe(no_mangle)]

@@ -87,7 +87,11 @@ impl From<&Layout> for tc_layout {
 /// # Safety
 /// As for `slice`.
 #[inline]
-pub(super) unsafe fn per_dim<'a>(values: *const i64, num_dims: usize, name: &'static str) -> Result<&'a [i64]> {
+pub(super) unsafe fn per_dim<'a>(
+    values: *const i64,
+    num_dims: usize,
+    name: &'static str,
+) -> Result<&'a [i64]> {
     check_rank(num_dims)?;
     // SAFETY: the caller's promise.
     unsafe { slice(values, num_dims, name) }
@@ -133,7 +137,8 @@ fn broadcast_all(shapes: &[tc_shape]) -> Result<Shape> {
 pub unsafe extern "C" fn tc_shape_num_elements(shape: *const tc_shape, num_elements_out: *mut i64) -> Status {
     boundary("tc_shape_num_elements", || {
         // SAFETY: the module's contract.
-        let (shape, out) = unsafe { (borrow(shape, "shape")?.decode()?, Out::new(num_elements_out, "num_elements_out")?) };
+        let (shape, out) =
+            unsafe { (borrow(shape, "shape")?.decode()?, Out::new(num_elements_out, "num_elements_out")?) };
         out.put(shape.num_elements() as i64)
     })
 }
@@ -142,10 +147,15 @@ pub unsafe extern "C" fn tc_shape_num_elements(shape: *const tc_shape, num_eleme
 ///
 /// Returns success, invalid_parameter (also when they do not broadcast) or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_broadcast(num_shapes: usize, shapes: *const tc_shape, shape_out: *mut tc_shape) -> Status {
+pub unsafe extern "C" fn tc_shape_broadcast(
+    num_shapes: usize,
+    shapes: *const tc_shape,
+    shape_out: *mut tc_shape,
+) -> Status {
     boundary("tc_shape_broadcast", || {
         // SAFETY: the module's contract.
-        let (shapes, out) = unsafe { (slice(shapes, num_shapes, "shapes")?, Out::new(shape_out, "shape_out")?) };
+        let (shapes, out) =
+            unsafe { (slice(shapes, num_shapes, "shapes")?, Out::new(shape_out, "shape_out")?) };
         out.put((&broadcast_all(shapes)?).into())
     })
 }
@@ -162,7 +172,8 @@ pub unsafe extern "C" fn tc_layout_from_format(
 ) -> Status {
     boundary("tc_layout_from_format", || {
         // SAFETY: the module's contract.
-        let (shape, out) = unsafe { (borrow(shape, "shape")?.decode()?, Out::new(layout_out, "layout_out")?) };
+        let (shape, out) =
+            unsafe { (borrow(shape, "shape")?.decode()?, Out::new(layout_out, "layout_out")?) };
         out.put((&Layout::from_format(&shape, decode(format)?)?).into())
     })
 }
@@ -218,7 +229,11 @@ pub unsafe extern "C" fn tc_layout_permute(
     layout_out: *mut tc_layout,
 ) -> Status {
     // SAFETY: the module's contract.
-    unsafe { layout_view("tc_layout_permute", layout, layout_out, |it| it.permute(per_dim(axes, num_axes, "axes")?)) }
+    unsafe {
+        layout_view("tc_layout_permute", layout, layout_out, |it| {
+            it.permute(per_dim(axes, num_axes, "axes")?)
+        })
+    }
 }
 
 /// Keeps every `step`th index of an axis from `start` up to `end`, which count from the end when
@@ -242,7 +257,12 @@ pub unsafe extern "C" fn tc_layout_slice(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_select(layout: *const tc_layout, axis: i64, index: i64, layout_out: *mut tc_layout) -> Status {
+pub unsafe extern "C" fn tc_layout_select(
+    layout: *const tc_layout,
+    axis: i64,
+    index: i64,
+    layout_out: *mut tc_layout,
+) -> Status {
     // SAFETY: the module's contract.
     unsafe { layout_view("tc_layout_select", layout, layout_out, |it| it.select(axis, index)) }
 }
@@ -258,7 +278,9 @@ pub unsafe extern "C" fn tc_layout_expand(
     layout_out: *mut tc_layout,
 ) -> Status {
     // SAFETY: the module's contract.
-    unsafe { layout_view("tc_layout_expand", layout, layout_out, |it| it.expand(per_dim(dims, num_dims, "dims")?)) }
+    unsafe {
+        layout_view("tc_layout_expand", layout, layout_out, |it| it.expand(per_dim(dims, num_dims, "dims")?))
+    }
 }
 
 /// The same elements, in row-major order, as another shape. One dim given as -1 is inferred.
@@ -272,7 +294,11 @@ pub unsafe extern "C" fn tc_layout_reshape(
     layout_out: *mut tc_layout,
 ) -> Status {
     // SAFETY: the module's contract.
-    unsafe { layout_view("tc_layout_reshape", layout, layout_out, |it| it.reshape(per_dim(dims, num_dims, "dims")?)) }
+    unsafe {
+        layout_view("tc_layout_reshape", layout, layout_out, |it| {
+            it.reshape(per_dim(dims, num_dims, "dims")?)
+        })
+    }
 }
 
 /// Gives `output` the broadcast of the inputs, of which there is at least one, and raises its two
@@ -290,15 +316,25 @@ pub unsafe extern "C" fn tc_propagate_elementwise(
 ) -> Status {
     boundary_with("tc_propagate_elementwise", || {
         // SAFETY: the module's contract. Both inputs are copied before the output is written.
-        let (inputs, old, out) =
-            unsafe { (slice(inputs, num_inputs, "inputs")?, *borrow(output, "output")?, Out::new(output, "output")?) };
+        let (inputs, old, out) = unsafe {
+            (slice(inputs, num_inputs, "inputs")?, *borrow(output, "output")?, Out::new(output, "output")?)
+        };
         if inputs.is_empty() {
             return Err(Error::NoInputs);
         }
         let shape = broadcast_all(inputs)?;
         let mut extent = Extent { size: old.size, params_size: old.params_size };
         let rose = extent.raise_to(Extent::of(&shape, decode(old.datatype)?, old.num_nonbatch_dims)?);
-        out.put(tc_value_extent { shape: (&shape).into(), size: extent.size, params_size: extent.params_size, ..old })?;
-        Ok(if rose || workspace_size > old_workspace_size { Status::ReallocationRequired } else { Status::Success })
+        out.put(tc_value_extent {
+            shape: (&shape).into(),
+            size: extent.size,
+            params_size: extent.params_size,
+            ..old
+        })?;
+        Ok(if rose || workspace_size > old_workspace_size {
+            Status::ReallocationRequired
+        } else {
+            Status::Success
+        })
     })
 }

@@ -48,13 +48,21 @@ pub struct tc_allocator {
     pub struct_size: usize,
     pub context: *mut c_void,
     /// Returns NULL when out of memory. It must not call the library.
-    pub allocate: Option<unsafe extern "C" fn(context: *mut c_void, size: usize, alignment: usize) -> *mut c_void>,
+    pub allocate:
+        Option<unsafe extern "C" fn(context: *mut c_void, size: usize, alignment: usize) -> *mut c_void>,
     /// Optional. Keeps the bytes, and on NULL the old block. Without it growth is allocate, copy
     /// and deallocate on the CPU, and invalid_state elsewhere. It must not call the library.
     pub reallocate: Option<
-        unsafe extern "C" fn(context: *mut c_void, data: *mut c_void, old_size: usize, new_size: usize, alignment: usize) -> *mut c_void,
+        unsafe extern "C" fn(
+            context: *mut c_void,
+            data: *mut c_void,
+            old_size: usize,
+            new_size: usize,
+            alignment: usize,
+        ) -> *mut c_void,
     >,
-    pub deallocate: Option<unsafe extern "C" fn(context: *mut c_void, data: *mut c_void, size: usize, alignment: usize)>,
+    pub deallocate:
+        Option<unsafe extern "C" fn(context: *mut c_void, data: *mut c_void, size: usize, alignment: usize)>,
     /// Optional. Called once for each successful call given this allocator, when nothing uses it any more.
     pub release: Option<unsafe extern "C" fn(context: *mut c_void)>,
     pub device: tc_device,
@@ -75,10 +83,20 @@ unsafe fn read_allocator(pointer: *const tc_allocator, name: &'static str) -> Re
     }
     // SAFETY: the caller's promise, which covers the callbacks too.
     unsafe {
-        let tc_allocator { context, allocate, reallocate, deallocate, release, device, alignment, tail_padding, .. } =
-            read_growable(pointer, name)?;
+        let tc_allocator {
+            context,
+            allocate,
+            reallocate,
+            deallocate,
+            release,
+            device,
+            alignment,
+            tail_padding,
+            ..
+        } = read_growable(pointer, name)?;
         let callbacks = Callbacks { context, allocate, reallocate, deallocate, release };
-        Allocator::new(callbacks, Device::new(device.r#type, device.index)?, alignment, tail_padding).map(Some)
+        Allocator::new(callbacks, Device::new(device.r#type, device.index)?, alignment, tail_padding)
+            .map(Some)
     }
 }
 
@@ -87,12 +105,17 @@ unsafe fn read_allocator(pointer: *const tc_allocator, name: &'static str) -> Re
 /// # Safety
 /// The module's contract.
 #[inline]
-pub(super) unsafe fn read_source(pointer: *const tc_allocator, alignment: usize) -> Result<Option<Arc<Allocator>>> {
+pub(super) unsafe fn read_source(
+    pointer: *const tc_allocator,
+    alignment: usize,
+) -> Result<Option<Arc<Allocator>>> {
     if pointer.is_null() {
         return Ok(None);
     }
     // SAFETY: the caller's promise.
-    unsafe { read_allocator(pointer, "allocator") }?.map(|allocator| allocator.into_source(alignment)).transpose()
+    unsafe { read_allocator(pointer, "allocator") }?
+        .map(|allocator| allocator.into_source(alignment))
+        .transpose()
 }
 
 /// Set `struct_size` before the call.
@@ -197,7 +220,10 @@ pub extern "C" fn tc_reserve_storage(storage: tc_storage_t, size: usize) -> Stat
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_storage_info(storage: tc_storage_t, info_out: *mut tc_storage_info) -> Status {
+pub unsafe extern "C" fn tc_get_storage_info(
+    storage: tc_storage_t,
+    info_out: *mut tc_storage_info,
+) -> Status {
     boundary("tc_get_storage_info", || {
         // SAFETY: the module's contract.
         let out = unsafe { GrowableOut::new(info_out, "info_out") }?;

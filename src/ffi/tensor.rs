@@ -72,7 +72,11 @@ pub unsafe extern "C" fn tc_create_tensor(
         let datatype = decode(datatype)?;
         // SAFETY: the module's contract.
         let (dims, options, out) = unsafe {
-            (per_dim(dims, num_dims, "dims")?, read_growable(options, "options")?, Out::new(tensor_out, "tensor_out")?)
+            (
+                per_dim(dims, num_dims, "dims")?,
+                read_growable(options, "options")?,
+                Out::new(tensor_out, "tensor_out")?,
+            )
         };
         let [fixed, static_shape] = take_flags(options.flags, [TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE])?;
         let layout = Layout::from_format(&Shape::new(dims)?, decode(options.memory_format)?)?;
@@ -99,8 +103,11 @@ pub unsafe extern "C" fn tc_create_tensor_on_storage(
     boundary("tc_create_tensor_on_storage", || {
         let [static_shape] = take_flags(flags, [TC_FLAG_STATIC_SHAPE])?;
         // SAFETY: the module's contract.
-        let (layout, out) = unsafe { (borrow(layout, "layout")?.decode()?, Out::new(tensor_out, "tensor_out")?) };
-        out.put_new(|| Tensor::on_storage(&*handle(storage).lock()?, decode(datatype)?, &layout, static_shape))
+        let (layout, out) =
+            unsafe { (borrow(layout, "layout")?.decode()?, Out::new(tensor_out, "tensor_out")?) };
+        out.put_new(|| {
+            Tensor::on_storage(&*handle(storage).lock()?, decode(datatype)?, &layout, static_shape)
+        })
     })
 }
 
@@ -121,7 +128,8 @@ pub unsafe extern "C" fn tc_create_view(
     boundary("tc_create_view", || {
         let [static_shape] = take_flags(flags, [TC_FLAG_STATIC_SHAPE])?;
         // SAFETY: the module's contract.
-        let (layout, out) = unsafe { (borrow(layout, "layout")?.decode()?, Out::new(tensor_out, "tensor_out")?) };
+        let (layout, out) =
+            unsafe { (borrow(layout, "layout")?.decode()?, Out::new(tensor_out, "tensor_out")?) };
         out.put_new(|| handle(base).lock()?.view(&layout, static_shape))
     })
 }
@@ -142,7 +150,8 @@ pub unsafe extern "C" fn tc_get_tensor_info(tensor: tc_tensor_t, info_out: *mut 
             data: tensor.data().cast(),
             num_elements: tensor.shape().num_elements() as i64,
             datatype: MaybeUninit::new(tensor.datatype()),
-            flags: storage_flags(storage.traits()) | (u32::from(tensor.has_static_shape()) * TC_FLAG_STATIC_SHAPE),
+            flags: storage_flags(storage.traits())
+                | (u32::from(tensor.has_static_shape()) * TC_FLAG_STATIC_SHAPE),
             device: storage.device().into(),
             layout: tensor.layout().into(),
         })
@@ -153,7 +162,10 @@ pub unsafe extern "C" fn tc_get_tensor_info(tensor: tc_tensor_t, info_out: *mut 
 ///
 /// Returns success, invalid_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_tensor_storage(tensor: tc_tensor_t, storage_out: *mut tc_storage_t) -> Status {
+pub unsafe extern "C" fn tc_get_tensor_storage(
+    tensor: tc_tensor_t,
+    storage_out: *mut tc_storage_t,
+) -> Status {
     boundary("tc_get_tensor_storage", || {
         // SAFETY: the module's contract.
         let out = unsafe { Out::new(storage_out, "storage_out") }?;
@@ -195,10 +207,16 @@ pub unsafe extern "C" fn tc_resize(
 ///
 /// Returns the statuses of `tc_resize`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_resize_strided(tensor: tc_tensor_t, num_dims: usize, dims: *const i64, strides: *const i64) -> Status {
+pub unsafe extern "C" fn tc_resize_strided(
+    tensor: tc_tensor_t,
+    num_dims: usize,
+    dims: *const i64,
+    strides: *const i64,
+) -> Status {
     boundary("tc_resize_strided", || {
         // SAFETY: the module's contract.
-        let (dims, strides) = unsafe { (per_dim(dims, num_dims, "dims")?, per_dim(strides, num_dims, "strides")?) };
+        let (dims, strides) =
+            unsafe { (per_dim(dims, num_dims, "dims")?, per_dim(strides, num_dims, "strides")?) };
         tensor::resize_strided(handle(tensor), &Shape::new(dims)?, strides)
     })
 }
@@ -208,7 +226,12 @@ pub unsafe extern "C" fn tc_resize_strided(tensor: tc_tensor_t, num_dims: usize,
 ///
 /// Returns the statuses of `tc_resize`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_resize_output(tensor: tc_tensor_t, num_dims: usize, dims: *const i64, flags: u32) -> Status {
+pub unsafe extern "C" fn tc_resize_output(
+    tensor: tc_tensor_t,
+    num_dims: usize,
+    dims: *const i64,
+    flags: u32,
+) -> Status {
     boundary("tc_resize_output", || {
         let [strict] = take_flags(flags, [TC_FLAG_STRICT_OUTPUT])?;
         // SAFETY: the module's contract.
@@ -236,7 +259,11 @@ pub unsafe extern "C" fn tc_set_strided(tensor: tc_tensor_t, layout: *const tc_l
 /// Returns the statuses of `tc_resize`; a storage on another device, or with data that is not
 /// aligned for the datatype, is invalid_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_set_storage(tensor: tc_tensor_t, storage: tc_storage_t, layout: *const tc_layout) -> Status {
+pub unsafe extern "C" fn tc_set_storage(
+    tensor: tc_tensor_t,
+    storage: tc_storage_t,
+    layout: *const tc_layout,
+) -> Status {
     boundary("tc_set_storage", || {
         // SAFETY: the module's contract.
         let layout = unsafe { borrow(layout, "layout") }?.decode()?;

@@ -26,8 +26,9 @@ pub type tc_task_fn = unsafe extern "C" fn(task_context: *mut c_void, index: usi
 
 /// Runs `task(task_context, index)` for each index below `count`, in any order, and returns when
 /// all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
-pub type tc_parallel_for_fn =
-    Option<unsafe extern "C" fn(context: *mut c_void, count: usize, task: tc_task_fn, task_context: *mut c_void)>;
+pub type tc_parallel_for_fn = Option<
+    unsafe extern "C" fn(context: *mut c_void, count: usize, task: tc_task_fn, task_context: *mut c_void),
+>;
 
 /// Starts a pool, for the caller to delete. It takes no flags.
 ///
@@ -37,7 +38,11 @@ pub type tc_parallel_for_fn =
 ///
 /// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 1024 threads.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_create_threadpool(num_threads: usize, flags: u32, threadpool_out: *mut tc_threadpool_t) -> Status {
+pub unsafe extern "C" fn tc_create_threadpool(
+    num_threads: usize,
+    flags: u32,
+    threadpool_out: *mut tc_threadpool_t,
+) -> Status {
     boundary("tc_create_threadpool", || {
         take_flags(flags, [])?;
         // SAFETY: the module's contract.
@@ -63,7 +68,8 @@ pub unsafe extern "C" fn tc_wrap_threadpool(
         take_flags(flags, [])?;
         let parallel_for = parallel_for.ok_or(Error::NullPointer { name: "parallel_for" })?;
         // SAFETY: the module's contract.
-        let (out, foreign) = unsafe { (Out::new(threadpool_out, "threadpool_out")?, Foreign::new(parallel_for, context)) };
+        let (out, foreign) =
+            unsafe { (Out::new(threadpool_out, "threadpool_out")?, Foreign::new(parallel_for, context)) };
         out.put_handle(Pool::wrap(num_threads, foreign)?.handle())
     })
 }

@@ -1,0 +1,644 @@
+// tensorcore: shapes, storage, elementwise operators and memory planning for C and C++ tensor runtimes.
+// SPDX-License-Identifier: MIT OR Apache-2.0
+// Generated from src/ffi by tools/generate-header.
+//
+// Conventions
+//  - A call that fails changes nothing: no shape, stride, byte, handle or `_out` argument. Two
+//    exceptions: after out_of_memory a call with several outputs may have moved or enlarged their
+//    storages, bytes kept; after a callback's failure or internal_error, output values are unspecified.
+//  - No argument makes the library abort, print, unwind into C or touch memory it was not given.
+//    NULL, stale and wrong-kind handles, unknown enum values and flags that the function does not
+//    take are invalid_parameter. Deleting NULL succeeds.
+//  - A pointer may be NULL when its count is 0, and otherwise only where the function says so. The
+//    library keeps no pointer after a call returns, unless the function says so.
+//  - Dims, strides and offsets count elements; a `size` counts bytes. All arithmetic is checked:
+//    a shape is refused when the product of its non-zero dims, or its bytes, passes PTRDIFF_MAX.
+//    More than TC_MAX_DIMS dims is unsupported_parameter. A negative axis counts from the end.
+//  - A struct that may grow starts with `struct_size`, which the caller sets to its `sizeof`. A zero
+//    field means the default. A size below the first release's is invalid_parameter; non-zero input
+//    bytes past the known fields are unsupported_parameter, and output bytes there are zeroed.
+//  - Any call may come from any thread, and races are memory-safe. A call reads or changes one
+//    tensor's layout atomically. Element values are the caller's to synchronise. A running call,
+//    an export, a plan or a graph constant pins a storage: growth that would move pinned bytes is
+//    invalid_state, and never waits. Overlapping calls on one runtime are invalid_state.
+//  - Every callback but allocate and reallocate may call the library. None may throw or longjmp through it.
+//  - Kernels assume the default floating-point environment.
+//  - An `_out` argument of a pure function may be the same object as an input.
+//  - Besides the statuses that it lists, any function may return internal_error.
+
+#ifndef TENSORCORE_H
+#define TENSORCORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// `tc_wrap_storage`: writes and growth are invalid_state.
+#define TC_FLAG_READ_ONLY 1
+
+// Making a storage: growth is invalid_state.
+#define TC_FLAG_FIXED_STORAGE 2
+
+// Making a tensor: a new shape is invalid_state. Views do not inherit it.
+#define TC_FLAG_STATIC_SHAPE 4
+
+// Calls that may resize an output: resizing one that has elements is invalid_parameter.
+#define TC_FLAG_STRICT_OUTPUT 8
+
+// Foreach: lists may mix datatypes.
+#define TC_FLAG_MIXED_DATATYPES 16
+
+// Defining a value: the caller gives its shape and its data.
+#define TC_FLAG_EXTERNAL_INPUT 32
+
+// Defining a value: it is written to the caller's buffer.
+#define TC_FLAG_EXTERNAL_OUTPUT 64
+
+// Planner and runtime: search for a smaller arena, within a fixed number of steps.
+#define TC_FLAG_THOROUGH 128
+
+// The most dims that a shape may have. More are unsupported_parameter.
+#define TC_MAX_DIMS 16
+
+// The device type of host memory.
+#define TC_DEVICE_CPU 1
+
+// The outcome of a call. The values are XNNPACK's, so a runtime that has `enum xnn_status` can cast.
+enum tc_status
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  tc_status_success = 0,
+  // An argument is wrong.
+  tc_status_invalid_parameter = 2,
+  // The arguments are right, but an object does not allow the call, or not now.
+  tc_status_invalid_state = 3,
+  // The request makes sense, but is past what the library does.
+  tc_status_unsupported_parameter = 4,
+  tc_status_out_of_memory = 6,
+  // Not a failure: the new shapes are in place, and need more memory than they have.
+  tc_status_reallocation_required = 7,
+  // A caught panic: always a bug in the library.
+  tc_status_internal_error = 100,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_status tc_status;
+#else
+typedef uint32_t tc_status;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// How serious a logged message is.
+enum tc_log_level
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // The call succeeded, but did something that is often a mistake.
+  tc_log_level_warning = 1,
+  // The call failed; the message is also that of `tc_get_last_error`.
+  tc_log_level_error = 2,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_log_level tc_log_level;
+#else
+typedef uint32_t tc_log_level;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Which fields of a `tc_scalar` hold its value.
+enum tc_scalar_kind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // True when `integer` is not 0.
+  tc_scalar_kind_bool = 1,
+  // `integer`.
+  tc_scalar_kind_int = 2,
+  // `integer` holds the bits of a `uint64_t`.
+  tc_scalar_kind_uint = 3,
+  // `real`.
+  tc_scalar_kind_float = 4,
+  // `real` and `imag`.
+  tc_scalar_kind_complex = 5,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_scalar_kind tc_scalar_kind;
+#else
+typedef uint32_t tc_scalar_kind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// The type of a tensor's elements. A bool is one byte, and any byte but 0 is true.
+enum tc_datatype
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  tc_datatype_bool = 1,
+  tc_datatype_uint8 = 2,
+  tc_datatype_uint16 = 3,
+  tc_datatype_uint32 = 4,
+  tc_datatype_uint64 = 5,
+  tc_datatype_int8 = 6,
+  tc_datatype_int16 = 7,
+  tc_datatype_int32 = 8,
+  tc_datatype_int64 = 9,
+  tc_datatype_fp16 = 10,
+  tc_datatype_bf16 = 11,
+  tc_datatype_fp32 = 12,
+  tc_datatype_fp64 = 13,
+  tc_datatype_complex64 = 14,
+  tc_datatype_complex128 = 15,
+  // Dynamically quantized int8: for graph values and `tc_value_extent` only.
+  tc_datatype_qdint8 = 16,
+  // Dynamically quantized uint8: for graph values and `tc_value_extent` only.
+  tc_datatype_qduint8 = 17,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_datatype tc_datatype;
+#else
+typedef uint32_t tc_datatype;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// An arrangement of a shape's elements without gaps.
+enum tc_memory_format
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // None asked for: each function says what that means.
+  tc_memory_format_default = 0,
+  // Row-major.
+  tc_memory_format_contiguous = 1,
+  // NHWC in memory, for a shape of 4 dims given as NCHW.
+  tc_memory_format_channels_last = 2,
+  // NDHWC in memory, for a shape of 5 dims given as NCDHW.
+  tc_memory_format_channels_last_3d = 3,
+  // The dim order that is already there.
+  tc_memory_format_preserve = 4,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_memory_format tc_memory_format;
+#else
+typedef uint32_t tc_memory_format;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// DLPack's device type and index.
+typedef struct Device Device;
+
+// An address, or the place just above it once it is settled that nothing starts there.
+typedef struct Level Level;
+
+// Where a call's work runs. A pool that is deleted during the call leaves the rest to the calling thread.
+typedef struct Pool Pool;
+
+typedef struct tc_storage tc_storage;
+
+typedef struct tc_tensor tc_tensor;
+
+typedef struct tc_threadpool tc_threadpool;
+
+// Receives warnings and failures, on the thread of the call that caused them. `message` is valid
+// until it returns. It may call the library; those calls are not logged.
+typedef void (*tc_log_fn)(void *context, tc_log_level level, const char *message);
+
+// A number of any kind, passed by value. Make one with a `tc_scalar_` function.
+typedef struct tc_scalar {
+  tc_scalar_kind kind;
+  int64_t integer;
+  double real;
+  double imag;
+} tc_scalar;
+
+// Only the first `num_dims` dims are read; the library writes the others as 0.
+typedef struct tc_shape {
+  size_t num_dims;
+  int64_t dims[TC_MAX_DIMS];
+} tc_shape;
+
+// Element `[i, j, ...]` lies `offset + i * strides[0] + j * strides[1] + ...` elements into a storage.
+//
+// A negative stride is unsupported_parameter; a negative offset is invalid_parameter.
+typedef struct tc_layout {
+  struct tc_shape shape;
+  int64_t strides[TC_MAX_DIMS];
+  int64_t offset;
+} tc_layout;
+
+// What a runtime that keeps its own graph remembers about a value, for `tc_propagate_elementwise`.
+typedef struct tc_value_extent {
+  tc_datatype datatype;
+  // Quantized: the trailing dims that share one `tc_quantization_params`.
+  size_t num_nonbatch_dims;
+  struct tc_shape shape;
+  // The most bytes that the data has needed so far.
+  size_t size;
+  // The same for the quantization params; 0 when not quantized.
+  size_t params_size;
+} tc_value_extent;
+
+// DLPack's numbering; type 0 is read as the CPU. Memory on another device is sized, viewed and
+// checked but never dereferenced: a kernel on it is unsupported_parameter.
+typedef struct tc_device {
+  int32_t type;
+  int32_t index;
+} tc_device;
+
+// The caller's allocator, or the owner of wrapped bytes. The library copies the struct, and may
+// call its functions on any thread.
+//
+// A `size` includes tail padding and spare capacity, and the library never asks for 0 bytes.
+// Wrapped bytes come back with the size that they were wrapped or rebound with.
+typedef struct tc_allocator {
+  size_t struct_size;
+  void *context;
+  // Returns NULL when out of memory. It must not call the library.
+  void *(*allocate)(void *context, size_t size, size_t alignment);
+  // Optional. Keeps the bytes, and on NULL the old block. Without it growth is allocate, copy
+  // and deallocate on the CPU, and invalid_state elsewhere. It must not call the library.
+  void *(*reallocate)(void *context, void *data, size_t old_size, size_t new_size, size_t alignment);
+  void (*deallocate)(void *context, void *data, size_t size, size_t alignment);
+  // Optional. Called once for each successful call given this allocator, when nothing uses it any more.
+  void (*release)(void *context);
+  struct tc_device device;
+  // A power of two; default 64.
+  size_t alignment;
+  // Readable bytes after the end, for the caller's kernels that read past it. The library's never do.
+  size_t tail_padding;
+} tc_allocator;
+
+// Bytes that tensors share, alive until the last handle or tensor lets go. A storage never shrinks.
+typedef struct tc_storage *tc_storage_t;
+
+// Set `struct_size` before the call.
+typedef struct tc_storage_info {
+  size_t struct_size;
+  // Valid until the storage grows or dies. May be NULL when `size` is 0.
+  void *data;
+  // What bounds are checked against; spare capacity behind it is not shown.
+  size_t size;
+  struct tc_device device;
+  // TC_FLAG_READ_ONLY and TC_FLAG_FIXED_STORAGE.
+  uint32_t flags;
+  uint32_t reserved;
+} tc_storage_info;
+
+// How `tc_create_tensor` makes a tensor.
+typedef struct tc_tensor_options {
+  size_t struct_size;
+  // NULL is the built-in one.
+  const struct tc_allocator *allocator;
+  // Default: contiguous.
+  tc_memory_format memory_format;
+  // TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE.
+  uint32_t flags;
+} tc_tensor_options;
+
+// A datatype and a layout that always lies inside its storage.
+typedef struct tc_tensor *tc_tensor_t;
+
+// Set `struct_size` before the call.
+typedef struct tc_tensor_info {
+  size_t struct_size;
+  // The first element, or NULL without any; valid until the storage grows or dies.
+  void *data;
+  int64_t num_elements;
+  size_t storage_size;
+  tc_datatype datatype;
+  // TC_FLAG_STATIC_SHAPE, and the storage's flags.
+  uint32_t flags;
+  struct tc_device device;
+  struct tc_layout layout;
+} tc_tensor_info;
+
+// Threads for large work. NULL is the calling thread. Results are the same bits on any pool.
+typedef struct tc_threadpool *tc_threadpool_t;
+
+// One task of a parallel-for.
+typedef void (*tc_task_fn)(void *task_context, size_t index);
+
+// Runs `task(task_context, index)` for each index below `count`, in any order, and returns when
+// all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
+typedef void (*tc_parallel_for_fn)(void *context, size_t count, tc_task_fn task, void *task_context);
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The status's name without its prefix, such as "invalid_parameter", or "unknown". A static string.
+const char *tc_status_name(tc_status status);
+
+// This thread's latest failure, naming the function and the offending values; "" before the first.
+//
+// Never NULL. The library owns the text, which a success leaves alone and the next failure replaces.
+const char *tc_get_last_error(void);
+
+// Sends every thread's warnings and failures to `callback`. NULL, the default, discards them.
+//
+// A call that is running on another thread may still reach the old callback and context.
+//
+// Returns success.
+tc_status tc_set_log_callback(tc_log_fn callback, void *context);
+
+// The library's version, as "major.minor.patch". A static string.
+const char *tc_get_version(void);
+
+// The instruction set of the kernels: "avx512", "avx2", "neon" or "portable". A static string.
+//
+// It is the best that the processor has, unless the variable TENSORCORE_ISA, which is read once,
+// names a lower one.
+const char *tc_get_isa(void);
+
+// A scalar that promotes as a bool.
+struct tc_scalar tc_scalar_bool(bool value);
+
+// A scalar that promotes as an integer: it turns a bool tensor into int64.
+struct tc_scalar tc_scalar_int(int64_t value);
+
+// As `tc_scalar_int`, for values up to UINT64_MAX.
+struct tc_scalar tc_scalar_uint(uint64_t value);
+
+// A scalar that promotes as a float: it turns a bool or integer tensor into fp32.
+struct tc_scalar tc_scalar_float(double value);
+
+// A scalar that promotes as a complex number: it turns fp64 into complex128, and any other real
+// tensor into complex64.
+struct tc_scalar tc_scalar_complex(double real, double imag);
+
+// The bytes of one element.
+//
+// Returns success or invalid_parameter.
+tc_status tc_get_element_size(tc_datatype datatype, size_t *size_out);
+
+// The datatype in which tensors of datatypes `a` and `b` meet, by PyTorch's table.
+//
+// Returns success, invalid_parameter, or unsupported_parameter for a pair that the table leaves
+// out: uint16, uint32 or uint64 with anything but itself or a real float, and the quantized datatypes.
+tc_status tc_promote_datatypes(tc_datatype a, tc_datatype b, tc_datatype *datatype_out);
+
+// The product of the dims; 1 without any.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_shape_num_elements(const struct tc_shape *shape, int64_t *num_elements_out);
+
+// The shape to which all of `shapes` broadcast, by NumPy's rule; of none, the shape without dims.
+//
+// Returns success, invalid_parameter (also when they do not broadcast) or unsupported_parameter.
+tc_status tc_shape_broadcast(size_t num_shapes, const struct tc_shape *shapes, struct tc_shape *shape_out);
+
+// The layout of `shape` in a memory format, at offset 0. The default format is contiguous.
+//
+// Returns success, invalid_parameter (also for preserve, or a format of another rank) or
+// unsupported_parameter.
+tc_status tc_layout_from_format(const struct tc_shape *shape,
+                                tc_memory_format format,
+                                struct tc_layout *layout_out);
+
+// Whether the layout is in a memory format; the offset and the strides of dims of 1 do not matter.
+//
+// The default format is contiguous. A layout of another rank than the format's is not in it.
+//
+// Returns success, invalid_parameter (also for preserve) or unsupported_parameter.
+tc_status tc_layout_is_contiguous(const struct tc_layout *layout, tc_memory_format format, bool *result_out);
+
+// Whether the layout has neither gaps nor overlap: some permutation of it is contiguous.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_layout_is_dense(const struct tc_layout *layout, bool *result_out);
+
+// The bytes that a storage needs to hold the layout, offset included; 0 without elements.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_layout_storage_size(const struct tc_layout *layout, tc_datatype datatype, size_t *size_out);
+
+// Reorders the dims: dim `i` of the result is dim `axes[i]` of the layout. Each is named once.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_layout_permute(const struct tc_layout *layout,
+                            size_t num_axes,
+                            const int64_t *axes,
+                            struct tc_layout *layout_out);
+
+// Keeps every `step`th index of an axis from `start` up to `end`, which count from the end when
+// negative and are clamped, as in Python. `step` is positive.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_layout_slice(const struct tc_layout *layout,
+                          int64_t axis,
+                          int64_t start,
+                          int64_t end,
+                          int64_t step,
+                          struct tc_layout *layout_out);
+
+// Keeps one index of an axis, and drops the axis. A negative index counts from the end.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_layout_select(const struct tc_layout *layout,
+                           int64_t axis,
+                           int64_t index,
+                           struct tc_layout *layout_out);
+
+// Broadcasts to `dims` with strides of 0. An existing dim given as -1 is kept.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_layout_expand(const struct tc_layout *layout,
+                           size_t num_dims,
+                           const int64_t *dims,
+                           struct tc_layout *layout_out);
+
+// The same elements, in row-major order, as another shape. One dim given as -1 is inferred.
+//
+// Returns success, invalid_parameter, or unsupported_parameter (also where only a copy would do).
+tc_status tc_layout_reshape(const struct tc_layout *layout,
+                            size_t num_dims,
+                            const int64_t *dims,
+                            struct tc_layout *layout_out);
+
+// Gives `output` the broadcast of the inputs, of which there is at least one, and raises its two
+// sizes to what that shape needs. Its datatype and `num_nonbatch_dims` are the caller's to set.
+//
+// Returns reallocation_required when either size rose or `workspace_size > old_workspace_size`;
+// otherwise success, invalid_parameter or unsupported_parameter.
+tc_status tc_propagate_elementwise(size_t num_inputs,
+                                   const struct tc_shape *inputs,
+                                   size_t old_workspace_size,
+                                   size_t workspace_size,
+                                   struct tc_value_extent *output);
+
+// Makes a storage of `size` bytes, for the caller to delete. New bytes, here and after growth,
+// have unspecified values.
+//
+// `allocator` needs `allocate` and `deallocate`; NULL is the built-in one, which aligns to 64 bytes.
+// Flags: TC_FLAG_FIXED_STORAGE.
+//
+// Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
+tc_status tc_create_storage(size_t size,
+                            const struct tc_allocator *allocator,
+                            uint32_t flags,
+                            tc_storage_t *storage_out);
+
+// Makes a storage of the caller's bytes, without a copy, for the caller to delete.
+//
+// A NULL `owner` lends them on the CPU: they must outlive every user of the storage. In an owner
+// every function is optional; `deallocate` gets the bytes back at the end, and a failed call calls
+// none of them. The storage is fixed unless the owner has `reallocate`. `data` may be NULL when
+// `size` is 0. Flags: TC_FLAG_READ_ONLY, TC_FLAG_FIXED_STORAGE.
+//
+// Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
+tc_status tc_wrap_storage(void *data,
+                          size_t size,
+                          const struct tc_allocator *owner,
+                          uint32_t flags,
+                          tc_storage_t *storage_out);
+
+// Says that the owner of a wrapped storage has moved its bytes; every tensor on it follows.
+//
+// Nothing is copied or deallocated. `data` must be aligned for every tensor that has been on the storage.
+//
+// Returns success, invalid_parameter, or invalid_state for a smaller size or a storage that is
+// pinned or not wrapped.
+tc_status tc_rebind_storage(tc_storage_t storage, void *data, size_t size);
+
+// Grows the storage to at least `size`, keeping every byte.
+//
+// Returns success, invalid_parameter, out_of_memory, or invalid_state when the storage is fixed
+// or read-only, or is pinned and would have to move.
+tc_status tc_reserve_storage(tc_storage_t storage, size_t size);
+
+// Describes the storage.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_get_storage_info(tc_storage_t storage, struct tc_storage_info *info_out);
+
+// Deletes the handle, which may be NULL. The bytes live on while a tensor or another handle has them.
+//
+// Returns success or invalid_parameter.
+tc_status tc_delete_storage(tc_storage_t storage);
+
+// Makes a tensor on a new storage, for the caller to delete. Its values are unspecified.
+//
+// `options` may be NULL. The datatype is not a quantized one.
+//
+// Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
+tc_status tc_create_tensor(tc_datatype datatype,
+                           size_t num_dims,
+                           const int64_t *dims,
+                           const struct tc_tensor_options *options,
+                           tc_tensor_t *tensor_out);
+
+// Makes a tensor on an existing storage, for the caller to delete. It never grows the storage.
+//
+// The layout's offset counts from the start of the storage. Flags: TC_FLAG_STATIC_SHAPE.
+//
+// Returns success, invalid_parameter (also for a layout out of bounds, or data that is not aligned
+// for the datatype), unsupported_parameter or out_of_memory.
+tc_status tc_create_tensor_on_storage(tc_storage_t storage,
+                                      tc_datatype datatype,
+                                      const struct tc_layout *layout,
+                                      uint32_t flags,
+                                      tc_tensor_t *tensor_out);
+
+// Makes a tensor with the storage and datatype of `base`, for the caller to delete. It may outlive `base`.
+//
+// The layout's offset counts from the start of the storage, not from `base`. It never grows the
+// storage. Flags: TC_FLAG_STATIC_SHAPE.
+//
+// Returns success, invalid_parameter (also for a layout out of bounds), unsupported_parameter or
+// out_of_memory.
+tc_status tc_create_view(tc_tensor_t base,
+                         const struct tc_layout *layout,
+                         uint32_t flags,
+                         tc_tensor_t *tensor_out);
+
+// Describes the tensor, as it was at one moment.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_get_tensor_info(tc_tensor_t tensor, struct tc_tensor_info *info_out);
+
+// A new handle to the tensor's storage, for the caller to delete.
+//
+// Returns success, invalid_parameter or out_of_memory.
+tc_status tc_get_tensor_storage(tc_tensor_t tensor, tc_storage_t *storage_out);
+
+// Deletes the tensor, which may be NULL, and lets go of its storage.
+//
+// Returns success or invalid_parameter.
+tc_status tc_delete_tensor(tc_tensor_t tensor);
+
+// Changes the tensor's shape, as PyTorch's `resize_` does.
+//
+// The offset stays. The storage grows to just what is needed, keeping all its bytes, and every
+// tensor on it follows; repeated growth costs amortised O(1) a byte. With the default format the
+// same shape keeps its strides and a new one is contiguous. preserve needs the same rank.
+//
+// Returns success, invalid_parameter, unsupported_parameter, out_of_memory, or invalid_state when
+// the shape is static or the storage cannot grow (see `tc_reserve_storage`).
+tc_status tc_resize(tc_tensor_t tensor, size_t num_dims, const int64_t *dims, tc_memory_format format);
+
+// `tc_resize` with the caller's strides, one for each dim.
+//
+// Returns the statuses of `tc_resize`.
+tc_status tc_resize_strided(tc_tensor_t tensor, size_t num_dims, const int64_t *dims, const int64_t *strides);
+
+// `tc_resize` for an output, with the default format: changing the shape of one that has elements
+// logs a warning. Flags: TC_FLAG_STRICT_OUTPUT, which refuses it instead.
+//
+// Returns the statuses of `tc_resize`.
+tc_status tc_resize_output(tc_tensor_t tensor, size_t num_dims, const int64_t *dims, uint32_t flags);
+
+// Gives the tensor another layout on its storage, as PyTorch's `as_strided_` does. It never grows
+// the storage. Without elements any offset that is not negative is in bounds.
+//
+// Returns success, invalid_parameter (also for a layout out of bounds), unsupported_parameter, or
+// invalid_state when the shape is static.
+tc_status tc_set_strided(tc_tensor_t tensor, const struct tc_layout *layout);
+
+// Moves the tensor to another storage, as PyTorch's `set_` does. The storage grows if the layout
+// needs it, and its handle stays the caller's.
+//
+// Returns the statuses of `tc_resize`; a storage on another device, or with data that is not
+// aligned for the datatype, is invalid_parameter.
+tc_status tc_set_storage(tc_tensor_t tensor, tc_storage_t storage, const struct tc_layout *layout);
+
+// Starts a pool, for the caller to delete. It takes no flags.
+//
+// `num_threads` counts the calling thread, which works too, so one fewer are started; 0 is one for
+// each core that the caller may run on. The pool serves one call at a time: a call that finds it
+// busy runs on its own thread. Idle threads poll for 0.2 ms and then sleep.
+//
+// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 1024 threads.
+tc_status tc_create_threadpool(size_t num_threads, uint32_t flags, tc_threadpool_t *threadpool_out);
+
+// Makes a pool of the caller's own threads, for the caller to delete. It takes no flags.
+//
+// `num_threads` is at least 1. `parallel_for` is called on the thread of each call that has large
+// work, so several may be running at once. `context` may be NULL, and must outlive those calls.
+//
+// Returns the statuses of `tc_create_threadpool`.
+tc_status tc_wrap_threadpool(size_t num_threads,
+                             tc_parallel_for_fn parallel_for,
+                             void *context,
+                             uint32_t flags,
+                             tc_threadpool_t *threadpool_out);
+
+// Deletes the pool, which may be NULL. Its threads end before this returns, or, if a call is
+// using them, before that call returns.
+//
+// Returns success or invalid_parameter.
+tc_status tc_delete_threadpool(tc_threadpool_t threadpool);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* TENSORCORE_H */
