@@ -106,7 +106,7 @@ impl Guarded {
     /// Zeroed bytes that touch the page before them or the page after them.
     pub fn new(len: usize, at_end: bool) -> Self {
         const GUARD: usize = 64 << 10;
-        let usable = len.next_multiple_of(GUARD);
+        let usable = len.max(1).next_multiple_of(GUARD);
         let mapped = usable + 2 * GUARD;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a fresh mapping, of which the middle is opened.
