@@ -193,14 +193,80 @@ typedef uint32_t tc_memory_format;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-// DLPack's device type and index.
-typedef struct Device Device;
+// An elementwise operator with one input.
+enum tc_unary_op
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // The magnitude. That of a complex number is real.
+  tc_unary_op_abs = 1,
+  // GELU by the tanh approximation.
+  tc_unary_op_approxgelu = 2,
+  // To the nearest integer, ties to even.
+  tc_unary_op_bankers_rounding = 3,
+  tc_unary_op_ceiling = 4,
+  // Params: min, max.
+  tc_unary_op_clamp = 5,
+  // Casts as `tc_copy` does; in a graph also to and from qdint8 and qduint8.
+  tc_unary_op_convert = 6,
+  tc_unary_op_cosine = 7,
+  // Params: alpha.
+  tc_unary_op_elu = 8,
+  tc_unary_op_exp = 9,
+  tc_unary_op_floor = 10,
+  tc_unary_op_gelu = 11,
+  tc_unary_op_hardswish = 12,
+  // Params: the negative slope.
+  tc_unary_op_leaky_relu = 13,
+  tc_unary_op_log = 14,
+  tc_unary_op_negate = 15,
+  tc_unary_op_reciprocal = 16,
+  tc_unary_op_reciprocal_square_root = 17,
+  tc_unary_op_relu = 18,
+  tc_unary_op_sigmoid = 19,
+  tc_unary_op_silu = 20,
+  tc_unary_op_sine = 21,
+  tc_unary_op_square = 22,
+  tc_unary_op_square_root = 23,
+  tc_unary_op_tanh = 24,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_unary_op tc_unary_op;
+#else
+typedef uint32_t tc_unary_op;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
 
-// An address, or the place just above it once it is settled that nothing starts there.
-typedef struct Level Level;
-
-// Where a call's work runs. A pool that is deleted during the call leaves the rest to the calling thread.
-typedef struct Pool Pool;
+// An elementwise operator with two inputs.
+enum tc_binary_op
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  tc_binary_op_add = 1,
+  tc_binary_op_subtract = 2,
+  tc_binary_op_multiply = 3,
+  // True division: integers give fp32.
+  tc_binary_op_divide = 4,
+  // Propagates NaN, and -0 < +0.
+  tc_binary_op_maximum = 5,
+  // Propagates NaN, and -0 < +0.
+  tc_binary_op_minimum = 6,
+  tc_binary_op_copysign = 7,
+  tc_binary_op_squared_difference = 8,
+  // `a` where it is positive, else `a * b`.
+  tc_binary_op_prelu = 9,
+  tc_binary_op_pow = 10,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_binary_op tc_binary_op;
+#else
+typedef uint32_t tc_binary_op;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
 
 typedef struct tc_storage tc_storage;
 
@@ -596,6 +662,17 @@ tc_status tc_resize_strided(tc_tensor_t tensor, size_t num_dims, const int64_t *
 // Returns the statuses of `tc_resize`.
 tc_status tc_resize_output(tc_tensor_t tensor, size_t num_dims, const int64_t *dims, uint32_t flags);
 
+// Changes one dim so that every element keeps its indices, as a KV cache needs.
+//
+// Shrinking keeps the strides and the storage, so growing and then shrinking reserves room. Growth
+// keeps the strides if the result does not overlap itself, and grows the storage as `tc_resize`
+// does; the new elements may alias other views. Otherwise the tensor moves, with room to spare, to
+// a new storage from the same allocator, and other views keep the old one.
+//
+// Returns the statuses of `tc_resize`; moving is invalid_state for a storage that is fixed,
+// wrapped or not on the CPU.
+tc_status tc_resize_axis(tc_tensor_t tensor, int64_t axis, int64_t dim);
+
 // Gives the tensor another layout on its storage, as PyTorch's `as_strided_` does. It never grows
 // the storage. Without elements any offset that is not negative is in bounds.
 //
@@ -636,6 +713,90 @@ tc_status tc_wrap_threadpool(size_t num_threads,
 //
 // Returns success or invalid_parameter.
 tc_status tc_delete_threadpool(tc_threadpool_t threadpool);
+
+// Sets every element to `value`. The tensor may overlap itself. It takes no flags.
+//
+// A value that the datatype cannot hold is refused. A float for an integer datatype must be in
+// range, and is truncated. A negative integer wraps into an unsigned datatype if its magnitude
+// fits. A finite value above a float datatype's largest is refused, but infinities and NaN pass.
+// A real datatype needs an imaginary part of 0. For bool the value is `!= 0`.
+//
+// Returns success, invalid_parameter, invalid_state for a read-only storage, or
+// unsupported_parameter for one that is not on the CPU.
+tc_status tc_fill(tc_tensor_t tensor, struct tc_scalar value, uint32_t flags, tc_threadpool_t threadpool);
+
+// Gives `output` the shape of `input`, whose elements are not read, and fills it as `tc_fill` does.
+//
+// With the default format the output is sized as in `tc_binary`. Any other format also restrides
+// it; preserve takes the input's dim order. Flags: TC_FLAG_STRICT_OUTPUT.
+//
+// Returns the statuses of `tc_binary`.
+tc_status tc_full_like(tc_tensor_t input,
+                       struct tc_scalar value,
+                       tc_memory_format format,
+                       tc_tensor_t output,
+                       uint32_t flags,
+                       tc_threadpool_t threadpool);
+
+// Copies `input`, broadcast to the shape of `output`, which is never resized. It takes no flags.
+//
+// It casts between any two datatypes. Floats round once, to nearest even; float to integer
+// truncates and saturates, NaN giving 0; integer to integer wraps; complex to real keeps the real
+// part; to bool is `!= 0`. The two may overlap, as in `tc_binary`.
+//
+// Returns the statuses of `tc_binary`.
+tc_status tc_copy(tc_tensor_t input, tc_tensor_t output, uint32_t flags, tc_threadpool_t threadpool);
+
+// `output = op(input)`, under the rules of `tc_binary`; convert alone may drop a category.
+//
+// `params` are those that the operator lists, and each must be a value that `tc_fill` would take
+// for the input's datatype. Flags: TC_FLAG_STRICT_OUTPUT.
+//
+// Returns the statuses of `tc_binary`.
+tc_status tc_unary(tc_unary_op op,
+                   size_t num_params,
+                   const struct tc_scalar *params,
+                   tc_tensor_t input,
+                   tc_tensor_t output,
+                   uint32_t flags,
+                   tc_threadpool_t threadpool);
+
+// `output = op(a, b)`. Flags: TC_FLAG_STRICT_OUTPUT.
+//
+// Inputs take any layout, broadcast, and promote as in PyTorch. The result is rounded to the
+// promoted datatype and then cast to the output's; a cast that would drop a category (complex >
+// float > integer > bool) is refused. Integers wrap.
+//
+// An output of the right shape keeps its strides. Any other is resized as by `tc_resize_output`,
+// in the dim order of the first input with the result's shape and no zero stride, else contiguous;
+// that is refused if it is also an input, or has elements and is not dense.
+//
+// The output may overlap the inputs: the result is as if every input were read first, which may
+// allocate unless the two coincide. It must not overlap itself: with its dims above 1 sorted by
+// stride, each stride exceeds the largest offset that those before it reach.
+//
+// Returns success, invalid_parameter, out_of_memory, invalid_state when the output is read-only or
+// cannot be resized, or unsupported_parameter when the operator has no meaning for the datatypes
+// or a tensor is not on the CPU.
+tc_status tc_binary(tc_binary_op op,
+                    tc_tensor_t a,
+                    tc_tensor_t b,
+                    tc_tensor_t output,
+                    uint32_t flags,
+                    tc_threadpool_t threadpool);
+
+// `tc_binary` with a scalar for `b`, which can raise only the category of the result.
+//
+// An integer scalar wraps into an integer datatype: uint8 0 minus the integer 128 is 128, even in
+// an fp32 output, while minus the float 128 it is -128. Beside fp16 and bf16 it is held in fp32.
+//
+// Returns the statuses of `tc_binary`.
+tc_status tc_binary_scalar(tc_binary_op op,
+                           tc_tensor_t a,
+                           struct tc_scalar b,
+                           tc_tensor_t output,
+                           uint32_t flags,
+                           tc_threadpool_t threadpool);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -34,4 +34,6 @@ pub mod kernels;
 
 pub mod engine;
 
+pub mod ops;
+
 pub mod ffi;

@@ -4,7 +4,17 @@ use crate::datatype::{Category, Datatype};
 
 /// An elementwise operator with one input.
 #[repr(u32)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::FromRepr, strum::VariantArray)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::FromRepr,
+    strum::VariantArray,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum UnaryOp {
     /// The magnitude. That of a complex number is real.
@@ -42,7 +52,17 @@ pub enum UnaryOp {
 
 /// An elementwise operator with two inputs.
 #[repr(u32)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::FromRepr, strum::VariantArray)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::FromRepr,
+    strum::VariantArray,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum BinaryOp {
     Add = 1,

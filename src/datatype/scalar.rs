@@ -129,7 +129,7 @@ impl Scalar {
             }
             Complex128 => Element::from_parts(real.to_ne_bytes(), imag.to_ne_bytes()),
             _ => {
-                let value = self.integer().unwrap_or_else(|| real as i128);
+                let value = self.integer().unwrap_or(real as i128);
                 match datatype.size() {
                     1 => Element::from_bytes((value as u8).to_ne_bytes()),
                     2 => Element::from_bytes((value as u16).to_ne_bytes()),

@@ -76,8 +76,8 @@ pub unsafe extern "C" fn tc_get_element_size(
     datatype: MaybeUninit<Datatype>,
     size_out: *mut usize,
 ) -> Status {
-    // SAFETY: the module's contract.
     boundary("tc_get_element_size", || {
+        // SAFETY: the module's contract.
         unsafe { Out::new(size_out, "size_out") }?.put(decode(datatype)?.size())
     })
 }

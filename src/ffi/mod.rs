@@ -20,3 +20,5 @@ pub mod storage;
 pub mod tensor;
 
 pub mod threadpool;
+
+pub mod ops;

@@ -240,6 +240,20 @@ pub unsafe extern "C" fn tc_resize_output(
     })
 }
 
+/// Changes one dim so that every element keeps its indices, as a KV cache needs.
+///
+/// Shrinking keeps the strides and the storage, so growing and then shrinking reserves room. Growth
+/// keeps the strides if the result does not overlap itself, and grows the storage as `tc_resize`
+/// does; the new elements may alias other views. Otherwise the tensor moves, with room to spare, to
+/// a new storage from the same allocator, and other views keep the old one.
+///
+/// Returns the statuses of `tc_resize`; moving is invalid_state for a storage that is fixed,
+/// wrapped or not on the CPU.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_resize_axis(tensor: tc_tensor_t, axis: i64, dim: i64) -> Status {
+    boundary("tc_resize_axis", || crate::ops::resize_axis(handle(tensor), axis, dim))
+}
+
 /// Gives the tensor another layout on its storage, as PyTorch's `as_strided_` does. It never grows
 /// the storage. Without elements any offset that is not negative is in bounds.
 ///

@@ -227,6 +227,17 @@ impl<T: Object, const N: usize> LockSet<T, N> {
         Ok(set)
     }
 
+    /// Whether no earlier position has the same handle.
+    #[inline(always)]
+    pub fn is_first(&self, position: usize) -> bool {
+        self.first_position[position] == position
+    }
+
+    #[inline(always)]
+    pub fn is_same(&self, position: usize, other: usize) -> bool {
+        self.first_position[position] == self.first_position[other]
+    }
+
     #[inline(always)]
     pub fn get(&self, position: usize) -> &Guard<T> {
         self.guards[self.first_position[position]].as_ref().expect("a first position has a guard")

@@ -1,0 +1,14 @@
+//! Operators on tensors: validate, size the output, and hand the work to the engine.
+
+pub mod call;
+mod elementwise;
+mod flat;
+pub mod output;
+pub mod overlap;
+mod resize_axis;
+pub mod select;
+mod work;
+
+pub use elementwise::{Options, binary, binary_scalar, copy, fill, full_like, unary};
+pub use resize_axis::resize_axis;
+pub use work::Work;

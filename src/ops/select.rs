@@ -1,0 +1,84 @@
+//! From an operator and the datatypes of its operands to a kernel.
+
+use crate::datatype::{Datatype, Element, Scalar, Strength, promote_operands};
+use crate::error::{Error, Result};
+use crate::kernels::{self, Kernel, Params};
+use crate::operator::{BinaryOp, UnaryOp};
+
+/// The value as a fill would store it.
+#[inline]
+pub fn fill_element(value: Scalar, datatype: Datatype) -> Result<Element> {
+    value.checked_element(datatype).ok_or(Error::ScalarOutOfRange { value, datatype })
+}
+
+/// A kernel's constant: checked as for a fill, but held in the datatype of the arithmetic.
+#[inline]
+pub fn param_element(value: Scalar, datatype: Datatype) -> Result<Element> {
+    if !value.fits(datatype) {
+        return Err(Error::ScalarOutOfRange { value, datatype });
+    }
+    Ok(value.wrapping_element(datatype.arithmetic()))
+}
+
+/// Checks that storing a result in an output drops no category.
+#[inline]
+pub fn check_cast(result: Datatype, output: Datatype) -> Result<()> {
+    if result == output || result.category() <= output.category() {
+        Ok(())
+    } else {
+        Err(Error::CategoryDropped { result, output })
+    }
+}
+
+#[inline]
+pub fn check_num_params(op: UnaryOp, found: usize) -> Result<()> {
+    let expected = op.num_params();
+    if found == expected { Ok(()) } else { Err(Error::ParamCount { operator: op.into(), expected, found }) }
+}
+
+#[inline]
+pub fn unary(op: UnaryOp, params: &[Scalar], input: Datatype) -> Result<Kernel> {
+    check_num_params(op, params.len())?;
+    let datatype = op.operand_datatype(input);
+    let mut kernel = kernels::unary(op, datatype, Params::default()).ok_or_else(|| no_kernel(op, input))?;
+    if !params.is_empty() {
+        let mut elements = Params::default();
+        for (element, &param) in elements.iter_mut().zip(params) {
+            *element = param_element(param, datatype)?;
+        }
+        kernel = kernels::unary(op, datatype, elements).ok_or_else(|| no_kernel(op, input))?;
+    }
+    Ok(kernel)
+}
+
+#[cold]
+fn no_kernel(op: impl Into<&'static str>, datatype: Datatype) -> Error {
+    Error::NoKernel { operator: op.into(), datatype }
+}
+
+/// As in PyTorch, a bool cannot be subtracted or subtracted from, even where it would be promoted.
+#[inline]
+fn check_operands(op: BinaryOp, a: Datatype, b: Datatype) -> Result<()> {
+    if op == BinaryOp::Subtract && (a == Datatype::Bool || b == Datatype::Bool) {
+        return Err(no_kernel(op, Datatype::Bool));
+    }
+    Ok(())
+}
+
+#[inline(always)]
+pub fn binary(op: BinaryOp, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Kernel> {
+    check_operands(op, a.0, b.0)?;
+    let promoted =
+        if a.0 == b.0 { a.0 } else { promote_operands(a, b).ok_or(Error::NoPromotion(a.0, b.0))? };
+    kernels::binary(op, op.operand_datatype(promoted)).ok_or_else(|| no_kernel(op, promoted))
+}
+
+/// The kernel has one input.
+#[inline]
+pub fn binary_scalar(op: BinaryOp, a: Datatype, b: Scalar) -> Result<Kernel> {
+    check_operands(op, a, b.kind().default_datatype())?;
+    let promoted = a.promote_with_scalar(b.kind());
+    let datatype = op.operand_datatype(promoted);
+    kernels::binary_scalar(op, datatype, b.wrapping_element(datatype.arithmetic()))
+        .ok_or_else(|| no_kernel(op, promoted))
+}
