@@ -313,6 +313,35 @@ typedef struct tc_value_extent {
   size_t params_size;
 } tc_value_extent;
 
+// How a convolution's window moves. Each array has a value for each spatial dim, and then zeros.
+typedef struct tc_convolution_options {
+  size_t struct_size;
+  // Default 1.
+  int64_t groups;
+  // Default 1.
+  int64_t strides[TC_MAX_DIMS];
+  // Default 1.
+  int64_t dilations[TC_MAX_DIMS];
+  int64_t padding_before[TC_MAX_DIMS];
+  int64_t padding_after[TC_MAX_DIMS];
+  // Transposed only: added to the output's dim. Less than the stride or the dilation.
+  int64_t output_padding[TC_MAX_DIMS];
+} tc_convolution_options;
+
+// How a pooling window moves. Each array has a value for each spatial dim, and then zeros.
+typedef struct tc_pooling_options {
+  size_t struct_size;
+  // Not 0: the last window may hang over the end, provided that it does not start after the input.
+  uint64_t ceil_mode;
+  // Default: the window's dim.
+  int64_t strides[TC_MAX_DIMS];
+  // Default 1.
+  int64_t dilations[TC_MAX_DIMS];
+  // This and the next are at most half the window's dim.
+  int64_t padding_before[TC_MAX_DIMS];
+  int64_t padding_after[TC_MAX_DIMS];
+} tc_pooling_options;
+
 // DLPack's numbering; type 0 is read as the CPU. Memory on another device is sized, viewed and
 // checked but never dereferenced: a kernel on it is unsupported_parameter.
 typedef struct tc_device {
@@ -396,6 +425,18 @@ typedef void (*tc_task_fn)(void *task_context, size_t index);
 // Runs `task(task_context, index)` for each index below `count`, in any order, and returns when
 // all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
 typedef void (*tc_parallel_for_fn)(void *context, size_t count, tc_task_fn task, void *task_context);
+
+// A buffer that needs a place in the arena from one step to another.
+typedef struct tc_buffer_request {
+  // In bytes. A buffer of size 0 gets offset 0.
+  size_t size;
+  // Of the offset: a power of two, with 0 read as 1.
+  size_t alignment;
+  // The first step at which the buffer is alive.
+  uint32_t first_use;
+  // The last step at which the buffer is alive, inclusive.
+  uint32_t last_use;
+} tc_buffer_request;
 
 #ifdef __cplusplus
 extern "C" {
@@ -540,6 +581,124 @@ tc_status tc_propagate_elementwise(size_t num_inputs,
                                    size_t old_workspace_size,
                                    size_t workspace_size,
                                    struct tc_value_extent *output);
+
+// The shape of `a @ b`, whose dims before the last two broadcast.
+//
+// A vector is a row on the left and a column on the right, and the result lacks that dim.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_shape_matmul(const struct tc_shape *a, const struct tc_shape *b, struct tc_shape *shape_out);
+
+// The shape of a sum over `axes`, or over all dims when there are none. No axis may be named twice.
+//
+// With `keep_dims` the reduced dims become 1; otherwise they are dropped.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_shape_reduce(const struct tc_shape *shape,
+                          size_t num_axes,
+                          const int64_t *axes,
+                          bool keep_dims,
+                          struct tc_shape *shape_out);
+
+// The shapes side by side along `axis`. There is at least one, and they differ in no other dim.
+//
+// As in PyTorch, the shape `[0]` goes with any other and adds nothing.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_shape_concatenate(size_t num_shapes,
+                               const struct tc_shape *shapes,
+                               int64_t axis,
+                               struct tc_shape *shape_out);
+
+// Adds `before[i]` and `after[i]` to each of the last `num_dims` dims, outermost first.
+//
+// A negative amount crops, and the two ends together cannot crop more than the dim has.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_shape_pad(const struct tc_shape *shape,
+                       size_t num_dims,
+                       const int64_t *before,
+                       const int64_t *after,
+                       struct tc_shape *shape_out);
+
+// The shape of a convolution over one or more spatial dims. NULL `options` are the defaults.
+//
+// `input` is `[batch, channels, spatial...]`, with or without the batch, whatever its order in memory.
+// `weight` is `[output channels, channels / groups, window...]`.
+//
+// Returns success, invalid_parameter (also for a window larger than the padded input) or
+// unsupported_parameter.
+tc_status tc_shape_convolution(const struct tc_shape *input,
+                               const struct tc_shape *weight,
+                               const struct tc_convolution_options *options,
+                               struct tc_shape *shape_out);
+
+// The shape of a transposed convolution. NULL `options` are the defaults.
+//
+// `input` is as for `tc_shape_convolution`, and `weight` is `[channels, output channels / groups,
+// window...]`. The padding is taken off the output.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_shape_transposed_convolution(const struct tc_shape *input,
+                                          const struct tc_shape *weight,
+                                          const struct tc_convolution_options *options,
+                                          struct tc_shape *shape_out);
+
+// The shape of pooling the last dims with a window of `window_dims`. NULL `options` are the defaults.
+//
+// `input` is as for `tc_shape_convolution`; only its batch may be 0.
+//
+// Returns success, invalid_parameter (also when no window fits) or unsupported_parameter.
+tc_status tc_shape_pooling(const struct tc_shape *input,
+                           size_t num_window_dims,
+                           const int64_t *window_dims,
+                           const struct tc_pooling_options *options,
+                           struct tc_shape *shape_out);
+
+// Drops the dims of 1 among `axes`, or among all dims when there are none. Other dims stay, even if named.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_shape_squeeze(const struct tc_shape *shape,
+                           size_t num_axes,
+                           const int64_t *axes,
+                           struct tc_shape *shape_out);
+
+// Inserts a dim of 1, which is `axis` of the result: -1 appends it.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_shape_unsqueeze(const struct tc_shape *shape, int64_t axis, struct tc_shape *shape_out);
+
+// `tc_shape_squeeze` as a view.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_layout_squeeze(const struct tc_layout *layout,
+                            size_t num_axes,
+                            const int64_t *axes,
+                            struct tc_layout *layout_out);
+
+// `tc_shape_unsqueeze` as a view.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_layout_unsqueeze(const struct tc_layout *layout, int64_t axis, struct tc_layout *layout_out);
+
+// The layout of `shape` without gaps, at offset 0, as ExecuTorch derives it from a dim order.
+//
+// `dim_order` names each axis once, the outermost in memory first: 0, 2, 3, 1 is channels-last.
+// A dim of 0 counts as 1 in the strides.
+//
+// Returns success, invalid_parameter or unsupported_parameter.
+tc_status tc_layout_from_dim_order(const struct tc_shape *shape,
+                                   size_t num_dims,
+                                   const uint8_t *dim_order,
+                                   struct tc_layout *layout_out);
+
+// The layout's axes, the outermost in memory first, as PyTorch's `Tensor.dim_order` gives them.
+//
+// `num_dims` is the room in `dim_order_out`; one value is written for each of the layout's dims.
+// For a dense layout, `tc_layout_from_dim_order` gives the strides back, those of dims of 1 aside.
+//
+// Returns success, invalid_parameter (also for too little room) or unsupported_parameter.
+tc_status tc_layout_dim_order(const struct tc_layout *layout, size_t num_dims, uint8_t *dim_order_out);
 
 // Makes a storage of `size` bytes, for the caller to delete. New bytes, here and after growth,
 // have unspecified values.
@@ -797,6 +956,30 @@ tc_status tc_binary_scalar(tc_binary_op op,
                            tc_tensor_t output,
                            uint32_t flags,
                            tc_threadpool_t threadpool);
+
+// Gives each buffer an offset in one arena, such that buffers alive at the same step never overlap.
+//
+// `offsets_out` has room for `num_buffers` values. The arena's size is the end of its highest buffer,
+// and its address must have the largest alignment asked for. The same call gives the same plan.
+//
+// By default the plan is never worse than placing the largest first, each into the tightest gap. With
+// TC_FLAG_THOROUGH a search improves it until it meets `tc_plan_memory_lower_bound`, or for a fixed
+// number of steps, which take a few seconds.
+//
+// Returns success, invalid_parameter (also for an arena past PTRDIFF_MAX), unsupported_parameter for
+// more than 2^24 buffers, or out_of_memory.
+tc_status tc_plan_memory(size_t num_buffers,
+                         const struct tc_buffer_request *buffers,
+                         uint32_t flags,
+                         size_t *offsets_out,
+                         size_t *arena_size_out);
+
+// The most bytes that are alive at one step. No arena is smaller, and alignment may force a larger one.
+//
+// Returns the statuses of `tc_plan_memory`.
+tc_status tc_plan_memory_lower_bound(size_t num_buffers,
+                                     const struct tc_buffer_request *buffers,
+                                     size_t *size_out);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::datatype::{Datatype, Scalar};
 use crate::fallible::OutOfMemory;
+use crate::planner::PlanError;
 
 /// The outcome of a call. The values are XNNPACK's, so a runtime that has `enum xnn_status` can cast.
 #[repr(u32)]
@@ -137,6 +138,34 @@ pub enum Error {
     #[error("shape [{dims}] has fewer than {num_nonbatch_dims} dims, which is num_nonbatch_dims")]
     NonbatchDims { dims: Values, num_nonbatch_dims: usize },
 
+    // Shape rules
+    #[error("axis {axis} of the result would have {dim} elements")]
+    ImpossibleDim { axis: usize, dim: i128 },
+    #[error("axes [{axes}] name axis {axis} twice")]
+    RepeatedAxis { axes: Values, axis: usize },
+    #[error("shapes [{a}] and [{b}] cannot be multiplied: {reason}")]
+    NoMatmul { a: Values, b: Values, reason: &'static str },
+    #[error("there are no shapes to concatenate")]
+    NoShapes,
+    #[error("shapes [{first}] and [{other}] cannot be concatenated: they may differ only on axis {axis}")]
+    NoConcatenation { first: Values, other: Values, axis: usize },
+    #[error("shape [{dims}] cannot be padded by [{before}] before and [{after}] after: {reason}")]
+    NoPadding { dims: Values, before: Values, after: Values, reason: &'static str },
+    #[error("input [{input}], weight [{weight}] and groups {groups} make no convolution: {reason}")]
+    NoConvolution { input: Values, weight: Values, groups: i64, reason: &'static str },
+    #[error("input [{input}] cannot be pooled with window [{kernel}]: {reason}")]
+    NoPooling { input: Values, kernel: Values, reason: &'static str },
+    #[error("{name}[{index}] is {value}, but {rule}")]
+    WindowOption { name: &'static str, index: usize, value: i64, rule: &'static str },
+    #[error("on axis {axis} the window spans {reach} elements, but the padded input has {padded}")]
+    WindowTooLarge { axis: usize, reach: i128, padded: i128 },
+    #[error("num_dims is {num_dims}, which is too few for shape [{dims}]")]
+    TooFewDims { dims: Values, num_dims: usize },
+
+    // Memory planning
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+
     // Storage
     #[error("{0} bytes are more than PTRDIFF_MAX")]
     SizeTooLarge(u128),
@@ -209,6 +238,8 @@ impl Failure for Error {
     fn status(&self) -> Status {
         use Error::*;
         match self {
+            Plan(PlanError::OutOfMemory(_)) => Status::OutOfMemory,
+            Plan(PlanError::TooManyBuffers { .. }) => Status::UnsupportedParameter,
             OutOfMemory(_) | TooManyHandles { .. } | ThreadStart { .. } => Status::OutOfMemory,
             CannotGrow { .. }
             | CannotRebind { .. }

@@ -14,9 +14,9 @@ pub mod datatype;
 
 pub mod operator;
 
-pub mod error;
-
 pub mod planner;
+
+pub mod error;
 
 pub mod log;
 

@@ -15,6 +15,8 @@ pub mod datatype;
 
 pub mod shape;
 
+pub mod shape_rules;
+
 pub mod storage;
 
 pub mod tensor;
@@ -22,3 +24,4 @@ pub mod tensor;
 pub mod threadpool;
 
 pub mod ops;
+pub mod planner;

@@ -7,6 +7,7 @@ mod dims;
 mod extent;
 mod format;
 mod layout;
+pub mod rules;
 #[cfg(test)]
 mod tests;
 mod views;
