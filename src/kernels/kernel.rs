@@ -21,6 +21,17 @@ pub struct Run {
     pub stream: bool,
 }
 
+impl Run {
+    /// The `len` elements from `start`, to be written to `output` through the cache.
+    #[inline(always)]
+    pub(super) fn part(&self, start: usize, len: usize, input_size: usize, output: *mut u8) -> Run {
+        let input = |i: usize| {
+            self.inputs[i].wrapping_add(if self.repeated >> i & 1 == 1 { 0 } else { start * input_size })
+        };
+        Run { len, output, inputs: [input(0), input(1), input(2)], repeated: self.repeated, stream: false }
+    }
+}
+
 /// An elementwise loop, chosen for an operator, a datatype and this processor.
 #[derive(Debug, Clone, Copy)]
 pub struct Kernel {

@@ -1,16 +1,25 @@
 //! Loops over raw memory.
 
-mod kernel;
-
-pub use kernel::{Kernel, MAX_INPUTS, Params, Run};
-mod arithmetic;
 mod cast;
+mod complex;
+mod entry;
+mod float;
+mod integer;
 mod isa;
+mod kernel;
+mod math;
 pub mod movement;
 pub mod number;
+mod quantization;
 mod scalar_loop;
 mod select;
 pub mod simd;
+mod staged;
+mod streaming;
+mod unaligned;
+mod vector_loop;
 
 pub use isa::{Isa, isa};
+pub use kernel::{Kernel, MAX_INPUTS, Params, Run};
+pub use quantization::{QuantizationParams, Quantizer, Range};
 pub use select::{binary, binary_scalar, cast, unary};

@@ -75,9 +75,6 @@ impl Bf16 {
     #[inline]
     pub fn from_f32(value: f32) -> Self {
         let bits = value.to_bits();
-        Self(if value.is_nan() { Self::NAN } else { ((bits + 0x7fff + (bits >> 16 & 1)) >> 16) as u16 })
+        Self(if value.is_nan() { 0x7fc0 } else { ((bits + 0x7fff + (bits >> 16 & 1)) >> 16) as u16 })
     }
-
-    /// What every NaN becomes.
-    pub const NAN: u16 = 0x7fc0;
 }

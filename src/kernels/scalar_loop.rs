@@ -4,6 +4,8 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use super::simd::{Routine, Simd};
+use super::streaming::{LINE_SIZE, Line, Streamed, Unstreamed};
+use super::unaligned::{Read, Write};
 use super::{Params, Run};
 
 /// An operator on one element. Its second and third arguments are the params; with two inputs the
@@ -31,24 +33,6 @@ macro_rules! formulas {
 }
 pub(super) use formulas;
 
-pub const BLOCK_SIZE: usize = 64;
-
-/// A cache line of elements.
-#[repr(align(64))]
-pub struct Block(MaybeUninit<[u8; BLOCK_SIZE]>);
-
-impl Block {
-    #[inline(always)]
-    fn new() -> Self {
-        Self(MaybeUninit::uninit())
-    }
-
-    #[inline(always)]
-    fn elements<T>(&mut self) -> *mut T {
-        self.0.as_mut_ptr().cast()
-    }
-}
-
 /// Applies `F` to each element of a run.
 pub struct ScalarLoop<F, In, Out = In>(PhantomData<(F, In, Out)>);
 
@@ -59,51 +43,59 @@ impl<F: Formula<In, Out>, In: Copy, Out: Copy> Routine for ScalarLoop<F, In, Out
 
     #[inline(always)]
     unsafe fn run<S: Simd>(run: &Run, params: &Params) {
+        if S::STREAMS && run.stream {
+            let (input_size, output_size) = (size_of::<In>(), size_of::<Out>());
+            let kernel = Unstreamed { function: S::compiled::<Self>(), params, input_size, output_size };
+            // SAFETY: the caller's promise.
+            return unsafe { S::compiled::<Streamed>()(run, &kernel) };
+        }
         let (len, output) = (run.len, run.output.cast::<Out>());
         let (mut a, mut b) = (run.inputs[0].cast::<In>(), run.inputs[1].cast::<In>());
         // SAFETY: `Kernel::run`'s conditions cover `len` elements, an `Element` holds any `In`,
-        // and a block is read only where it was written.
+        // and a line is read only where it was written.
         unsafe {
-            let (y, z) = (params[0].as_ptr().cast::<In>().read(), params[1].as_ptr().cast::<In>().read());
+            let (y, z) = (params[0].as_ptr().cast::<In>().get(), params[1].as_ptr().cast::<In>().get());
             if const { size_of::<In>() != size_of::<Out>() } {
                 // Such runs cannot coincide, so the compiler's own check for overlap passes.
                 for i in 0..len {
-                    output.add(i).write_unaligned(F::apply(a.add(i).read_unaligned(), y, z));
+                    output.add(i).set(F::apply(a.add(i).get(), y, z));
                 }
                 return;
             }
 
-            let count = BLOCK_SIZE / size_of::<In>();
+            let count = LINE_SIZE / size_of::<In>();
             let (mut a_mask, mut b_mask) = (usize::MAX, usize::MAX);
-            let mut copies = Block::new();
+            let mut copies = MaybeUninit::<Line>::uninit();
+            let copies = copies.as_mut_ptr().cast::<In>();
             if F::NUM_INPUTS == 2 && run.repeated != 0 && len != 0 {
-                let value = if run.repeated == 1 { a } else { b }.read_unaligned();
+                let value = if run.repeated == 1 { a } else { b }.get();
                 for i in 0..count {
-                    copies.elements::<In>().add(i).write(value);
+                    copies.add(i).set(value);
                 }
                 if run.repeated == 1 {
-                    (a, a_mask) = (copies.elements(), 0);
+                    (a, a_mask) = (copies, 0);
                 } else {
-                    (b, b_mask) = (copies.elements(), 0);
+                    (b, b_mask) = (copies, 0);
                 }
             }
 
-            // A whole block is read before it is written, so that work in place is vectorised too.
+            // A whole line is read before it is written, so that work in place is vectorised too.
             let mut done = 0;
             while len - done >= count {
-                let mut results = Block::new();
+                let mut results = MaybeUninit::<Line>::uninit();
+                let results = results.as_mut_ptr().cast::<Out>();
                 for i in 0..count {
-                    let x = a.add(done & a_mask).add(i).read_unaligned();
-                    let y = if F::NUM_INPUTS == 2 { b.add(done & b_mask).add(i).read_unaligned() } else { y };
-                    results.elements::<Out>().add(i).write(F::apply(x, y, z));
+                    let x = a.add(done & a_mask).add(i).get();
+                    let y = if F::NUM_INPUTS == 2 { b.add(done & b_mask).add(i).get() } else { y };
+                    results.add(i).set(F::apply(x, y, z));
                 }
-                output.add(done).cast::<u8>().copy_from_nonoverlapping(results.elements(), BLOCK_SIZE);
+                output.add(done).cast::<Line>().set(results.cast_const().cast::<Line>().get());
                 done += count;
             }
             for i in done..len {
-                let x = a.add(i & a_mask).read_unaligned();
-                let y = if F::NUM_INPUTS == 2 { b.add(i & b_mask).read_unaligned() } else { y };
-                output.add(i).write_unaligned(F::apply(x, y, z));
+                let x = a.add(i & a_mask).get();
+                let y = if F::NUM_INPUTS == 2 { b.add(i & b_mask).get() } else { y };
+                output.add(i).set(F::apply(x, y, z));
             }
         }
     }

@@ -2,76 +2,126 @@
 
 use strum::VariantArray;
 
-use super::simd::{Compiled, Routine};
-use super::{Isa, Kernel, Params, Run, isa};
+use super::entry::{BinaryEntry, Entry, Power};
+use super::number::{Bf16, F16};
+use super::{Isa, Kernel, Params, cast as casts, complex, float, integer, isa};
 use crate::datatype::{Datatype, Element};
 use crate::operator::{BinaryOp, UnaryOp};
 
-/// An elementwise loop for each instruction set.
-pub(super) type Code = Compiled<Run, Params>;
-
-pub(super) const fn code<R: Routine<Data = Run, Params = Params, Output = ()>>() -> Code {
-    Code::new::<R>()
-}
-
-/// A table with a row for each of `$rows` and a column for each plain datatype.
-macro_rules! table {
-    ($rows:expr, $entry:expr) => {{
-        let mut table = [[$entry($rows[0], Datatype::Bool); Datatype::PLAIN.len()]; $rows.len()];
-        let mut index = 0;
-        while index < $rows.len() * Datatype::PLAIN.len() {
-            let (row, column) =
-                ($rows[index / Datatype::PLAIN.len()], Datatype::PLAIN[index % Datatype::PLAIN.len()]);
-            table[row as usize - 1][column as usize - 1] = $entry(row, column);
-            index += 1;
+/// Calls the function `$name` of the module for `$datatype`, with that datatype's Rust type.
+macro_rules! by_datatype {
+    ($name:ident($op:expr), $datatype:expr, bool => $bool:expr) => {
+        match $datatype {
+            Datatype::Bool => $bool,
+            Datatype::Uint8 => integer::$name::<u8>($op),
+            Datatype::Uint16 => integer::$name::<u16>($op),
+            Datatype::Uint32 => integer::$name::<u32>($op),
+            Datatype::Uint64 => integer::$name::<u64>($op),
+            Datatype::Int8 => integer::$name::<i8>($op),
+            Datatype::Int16 => integer::$name::<i16>($op),
+            Datatype::Int32 => integer::$name::<i32>($op),
+            Datatype::Int64 => integer::$name::<i64>($op),
+            Datatype::Fp16 => float::$name::<F16>($op),
+            Datatype::Bf16 => float::$name::<Bf16>($op),
+            Datatype::Fp32 => float::$name::<f32>($op),
+            Datatype::Fp64 => float::$name::<f64>($op),
+            Datatype::Complex64 => complex::$name::<f32>($op),
+            Datatype::Complex128 => complex::$name::<f64>($op),
+            Datatype::Qdint8 | Datatype::Qduint8 => None,
         }
-        table
-    }};
+    };
 }
 
-type Row<T> = [T; Datatype::PLAIN.len()];
+const NUM_DATATYPES: usize = Datatype::PLAIN.len();
 
-static CASTS: Row<Row<Code>> = table!(Datatype::PLAIN, super::cast::cast);
-static BINARY: [Row<Option<[Code; 2]>>; BinaryOp::VARIANTS.len()] =
-    table!(BinaryOp::VARIANTS, super::arithmetic::binary);
+/// A table with a row for each value of an enum that counts from 1, and a column for each datatype.
+macro_rules! table {
+    ($name:ident: $Entry:ty = $rows:expr, |$row:ident, $column:ident| $entry:expr) => {
+        static $name: [[Option<$Entry>; NUM_DATATYPES]; $rows.len()] = {
+            let mut table = [[None; NUM_DATATYPES]; $rows.len()];
+            let mut index = 0;
+            while index < $rows.len() * NUM_DATATYPES {
+                let ($row, $column) = ($rows[index / NUM_DATATYPES], Datatype::PLAIN[index % NUM_DATATYPES]);
+                table[$row as usize - 1][$column as usize - 1] = $entry;
+                index += 1;
+            }
+            table
+        };
+    };
+}
+
+table!(CASTS: Entry = Datatype::PLAIN, |from, to| Some(casts::cast(from, to)));
+table!(UNARY: Entry = UnaryOp::VARIANTS, |op, datatype| match op {
+    UnaryOp::Convert => Some(casts::bit_copy(datatype.size())),
+    _ => by_datatype!(unary(op), datatype, bool => None),
+});
+table!(BINARY: BinaryEntry = BinaryOp::VARIANTS, |op, datatype|
+    by_datatype!(binary(op), datatype, bool => integer::bool_binary(op)));
+table!(POWERS: Entry = Power::VARIANTS, |power, datatype|
+    by_datatype!(special_power(power), datatype, bool => None));
+
+#[inline(always)]
+fn find<T>(table: &[[Option<T>; NUM_DATATYPES]], row: usize, datatype: Datatype) -> Option<&T> {
+    table.get(row - 1)?.get(datatype as usize - 1)?.as_ref()
+}
+
+/// A quicker loop for raising to `exponent`, if there is one. PyTorch singles out the same powers.
+fn special_power(datatype: Datatype, exponent: Element) -> Option<&'static Entry> {
+    let mut parts = [0.0f64; 2];
+    let kernel = Isa::Portable.cast(datatype.arithmetic(), Datatype::Complex128);
+    let (output, inputs) = (parts.as_mut_ptr().cast(), [exponent.as_ptr(); super::MAX_INPUTS]);
+    // SAFETY: one element is read, and one complex128 is written.
+    unsafe { kernel.run(&super::Run { len: 1, output, inputs, repeated: 0, stream: false }) };
+    let unary = |op: UnaryOp| find(&UNARY, op as usize, datatype);
+    let power = |power: Power| find(&POWERS, power as usize, datatype);
+    match parts {
+        [-2.0, 0.0] => power(Power::InverseSquare),
+        [-1.0, 0.0] => unary(UnaryOp::Reciprocal),
+        [-0.5, 0.0] => unary(UnaryOp::ReciprocalSquareRoot),
+        [0.0, 0.0] => power(Power::Zero),
+        [0.5, 0.0] => unary(UnaryOp::SquareRoot),
+        [1.0, 0.0] => unary(UnaryOp::Convert),
+        [2.0, 0.0] => unary(UnaryOp::Square),
+        [3.0, 0.0] => power(Power::Cube),
+        _ => None,
+    }
+}
 
 /// The kernels of one instruction set, which must be available for them to run.
 impl Isa {
+    #[inline(always)]
+    fn kernel(self, entry: &Entry, datatype: Datatype, num_inputs: u8, params: Params) -> Kernel {
+        let function = entry.code.get(self);
+        Kernel { function, params, input: datatype, output: datatype, num_inputs, cost: entry.cost }
+    }
+
     #[inline]
-    pub fn unary(self, op: UnaryOp, datatype: Datatype, _params: Params) -> Option<Kernel> {
-        (op == UnaryOp::Convert).then(|| self.cast(datatype, datatype))
+    pub fn unary(self, op: UnaryOp, datatype: Datatype, params: Params) -> Option<Kernel> {
+        let output = if op == UnaryOp::Abs { datatype.real() } else { datatype };
+        Some(Kernel { output, ..self.kernel(find(&UNARY, op as usize, datatype)?, datatype, 1, params) })
     }
 
     #[inline]
     pub fn binary(self, op: BinaryOp, datatype: Datatype) -> Option<Kernel> {
-        let function = BINARY[op as usize - 1].get(datatype as usize - 1)?.as_ref()?[0].get(self);
-        Some(Kernel {
-            function,
-            params: Params::default(),
-            input: datatype,
-            output: datatype,
-            num_inputs: 2,
-            cost: 1,
-        })
+        Some(self.kernel(&find(&BINARY, op as usize, datatype)?.tensors, datatype, 2, Params::default()))
     }
 
     #[inline]
-    pub fn binary_scalar(self, op: BinaryOp, datatype: Datatype, scalar: Element) -> Option<Kernel> {
-        let function = BINARY[op as usize - 1].get(datatype as usize - 1)?.as_ref()?[1].get(self);
-        Some(Kernel {
-            function,
-            params: [scalar; 2],
-            input: datatype,
-            output: datatype,
-            num_inputs: 1,
-            cost: 1,
-        })
+    pub fn binary_scalar(self, op: BinaryOp, datatype: Datatype, mut scalar: Element) -> Option<Kernel> {
+        let mut entry = &find(&BINARY, op as usize, datatype)?.scalar;
+        if op == BinaryOp::Pow {
+            entry = special_power(datatype, scalar).unwrap_or(entry);
+        } else if op == BinaryOp::Copysign && datatype.is_half() {
+            // The loop works on a half's bits, and the sign of an fp32 is in its upper half.
+            scalar = Element::from_bytes([scalar.0[2], scalar.0[3]]);
+        }
+        Some(self.kernel(entry, datatype, 1, [scalar, Element::default()]))
     }
 
     #[inline]
     pub fn cast(self, from: Datatype, to: Datatype) -> Kernel {
-        let function = CASTS[from as usize - 1][to as usize - 1].get(self);
-        Kernel { function, params: Params::default(), input: from, output: to, num_inputs: 1, cost: 1 }
+        let entry = find(&CASTS, from as usize, to).expect("no tensor has a quantized datatype");
+        Kernel { output: to, ..self.kernel(entry, from, 1, Params::default()) }
     }
 }
 

@@ -1,31 +1,91 @@
-//! The instruction sets behind one trait.
+//! SIMD behind one trait, so that a kernel is written once for every instruction set.
+//!
+//! Implement [`Routine`], loop with [`for_each_vector!`], and take the machine code from
+//! [`Compiled`]. The test `a_routine_is_written_once` below is a whole example.
+//!
+//! Every operation gives the same bits on every instruction set, apart from which NaN comes out of
+//! arithmetic: [`Vector::canonical`] settles that. The vector types are private, so they can only be
+//! named as `S::F32` and `S::F64` inside a routine, where the processor is known to have them.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod lanes;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod pair;
+mod partial;
+mod portable;
 mod routine;
+mod vector;
 
+pub use lanes::{Lanes, for_each_vector};
+pub use pair::Pair;
 pub use routine::{Compiled, Routine};
+pub use vector::{Float, Mask, Stored, Vector};
 
+/// An instruction set.
 pub trait Simd {
-    /// # Safety
-    /// As for [`Routine::run`].
-    unsafe fn call<R: Routine>(data: &R::Data, params: &R::Params) -> R::Output;
+    type F32: Vector<Scalar = f32>;
+    type F64: Vector<Scalar = f64>;
+    /// As many registers as it takes to hide the latency of a long chain of operations.
+    type Unrolled<V: Vector>: Vector<Scalar = V::Scalar>;
+    /// Whether [`Vector::stream`] bypasses the cache.
+    const STREAMS: bool = false;
+
+    /// The machine code of `R` for this instruction set.
+    fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output;
+
+    /// Orders streamed stores before all later stores.
+    #[inline(always)]
+    fn fence() {}
 }
 
-macro_rules! instruction_set {
-    ($name:ident $(, $arch:literal, $features:literal)?) => {
-        $(#[cfg(target_arch = $arch)])?
-        pub struct $name;
-        $(#[cfg(target_arch = $arch)])?
-        impl Simd for $name {
-            #[inline(never)]
-            $(#[target_feature(enable = $features)])?
-            unsafe fn call<R: Routine>(data: &R::Data, params: &R::Params) -> R::Output {
-                // SAFETY: the caller's promise.
-                unsafe { R::run::<Self>(data, params) }
+#[cfg(test)]
+mod tests {
+    use std::marker::PhantomData;
+
+    use super::*;
+    use crate::kernels::Isa;
+    use crate::kernels::number::F16;
+
+    /// Multiplies in place, and returns the sum of the products.
+    struct Scale<T>(PhantomData<T>);
+
+    impl<T: Stored> Routine for Scale<T> {
+        type Data = (*mut u8, usize);
+        type Params = f64;
+        type Output = f64;
+
+        #[inline(always)]
+        unsafe fn run<S: Simd>(&(data, len): &Self::Data, &factor: &f64) -> f64 {
+            let factor = Pair::<T::Vector<S>>::constant(factor);
+            let mut sums = Pair::constant(0.0);
+            for_each_vector!(Pair<T::Vector<S>>, len, |lanes| {
+                // SAFETY: `data` holds `len` elements.
+                let product = unsafe { lanes.load::<T>(data) } * factor;
+                // SAFETY: as above.
+                unsafe { lanes.store::<T>(data, product) };
+                sums = sums + product;
+            });
+            sums.lanes().iter().map(|&sum| sum.into()).sum()
+        }
+    }
+
+    #[test]
+    fn a_routine_is_written_once() {
+        for isa in Isa::available() {
+            for len in 0..70 {
+                let mut data = [F16::from_f32(1.5); 70];
+                let scale = Compiled::new::<Scale<F16>>().get(isa);
+                // SAFETY: the instruction set is available, and `data` is long enough.
+                let sum = unsafe { scale(&(data.as_mut_ptr().cast(), len), &2.0) };
+                assert_eq!(sum, 3.0 * len as f64);
+                for (i, element) in data.iter().enumerate() {
+                    assert_eq!(element.to_f32(), if i < len { 3.0 } else { 1.5 });
+                }
             }
         }
-    };
+    }
 }
-instruction_set!(Portable);
-instruction_set!(Neon, "aarch64", "neon");
-instruction_set!(Avx2, "x86_64", "avx2,fma,f16c");
-instruction_set!(Avx512, "x86_64", "avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl");

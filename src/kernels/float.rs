@@ -1,0 +1,189 @@
+//! Operators on fp16, bf16, fp32 and fp64.
+
+use super::cast::{Narrow, Widen};
+use super::entry::{BinaryEntry, Entry, Power, moving};
+use super::integer::{ClearSign, CopySign, FlipSign, Integer};
+use super::math;
+use super::number::{Bf16, F16};
+use super::simd::{Stored, Vector};
+use super::staged::{InF32, Loop};
+use super::vector_loop::{VectorFormula, VectorLoop};
+use crate::operator::{BinaryOp, UnaryOp};
+
+/// Defines operators as [`VectorFormula`]s that share the given constants.
+macro_rules! vector_formulas {
+    ($(const $constant:ident)?; $($name:ident($($argument:ident),+) $body:block)*) => {
+        vector_formulas!(@each { $(const $constant: bool = true;)? } $($name($($argument),+) $body)*);
+    };
+    (@each $constants:tt $($name:ident($($argument:ident),+) $body:block)*) => {
+        $(vector_formulas!(@one $constants $name($($argument),+) $body);)*
+    };
+    (@one { $($constants:tt)* } $name:ident($($argument:ident),+) $body:block) => {
+        pub struct $name;
+        impl VectorFormula for $name {
+            $($constants)*
+            #[inline(always)]
+            fn apply<V: Vector>(x: V, y: V, z: V) -> V {
+                let ($($argument,)+ ..) = (x, y, z);
+                $body
+            }
+        }
+    };
+}
+
+vector_formulas! {;
+    Round(x) { x.round() }
+    Ceiling(x) { x.ceil() }
+    Floor(x) { x.floor() }
+    Clamp(x, low, high) { V::select(low.unordered(high), V::nan(), high.min(low.max(x))) }
+    Hardswish(x) {
+        let gate = V::constant(0.0).max(x + V::constant(3.0)).min(V::constant(6.0));
+        x * (gate * V::constant(1.0 / 6.0))
+    }
+    Reciprocal(x) { V::constant(1.0) / x }
+    ReciprocalSquareRoot(x) { V::constant(1.0) / x.sqrt() }
+    Relu(x) { V::constant(0.0).max(x) }
+    Square(x) { x * x }
+    SquareRoot(x) { x.sqrt() }
+    One(_x) { V::constant(1.0) }
+    Cube(x) { x * x * x }
+    InverseSquare(x) { Square::apply(V::constant(1.0) / x, x, x) }
+
+    Add(x, y) { x + y }
+    Subtract(x, y) { x - y }
+    Multiply(x, y) { x * y }
+    Divide(x, y) { x / y }
+    SquaredDifference(x, y) { (x - y) * (x - y) }
+    Prelu(x, slope) { V::select(V::constant(0.0).lt(x), x, x * slope) }
+}
+
+// The two orders differ only for zeros of unlike sign, and then in the sign bit.
+vector_formulas! { const KEEPS_NANS;
+    Maximum(x, y) { V::select(x.unordered(y), V::nan(), x.max(y) & y.max(x)) }
+    Minimum(x, y) { V::select(x.unordered(y), V::nan(), x.min(y) | y.min(x)) }
+}
+
+vector_formulas! { const IS_LONG;
+    Approxgelu(x) { math::approxgelu(x) }
+    Cosine(x) { math::sine::<V, true>(x) }
+    Elu(x, alpha) { math::elu(x, alpha) }
+    Exp(x) { math::exp(x) }
+    Gelu(x) { math::gelu(x) }
+    Log(x) { math::log(x) }
+    Sigmoid(x) { math::times_sigmoid(V::constant(1.0), x) }
+    Silu(x) { math::times_sigmoid(x, x) }
+    Sine(x) { math::sine::<V, false>(x) }
+    Tanh(x) { math::tanh(x) }
+    PowF64(x, y) { math::pow_f64(x, y) }
+}
+
+pub struct PowF32;
+
+impl VectorFormula for PowF32 {
+    const IS_LONG: bool = true;
+    const NEEDS_DOUBLES: bool = true;
+
+    #[inline(always)]
+    fn apply<V: Vector>(x: V, y: V, _: V) -> V {
+        math::pow_f32(x, y)
+    }
+}
+
+/// A floating-point datatype.
+pub trait Real: Stored {
+    type Bits: Integer;
+    type Pow: VectorFormula;
+    /// The loop for a long formula, where the halves borrow that of fp32.
+    type Long<F: VectorFormula, const BINARY: bool>: Loop;
+}
+
+macro_rules! reals {
+    ($($T:ident: $Bits:ty, $Pow:ty, $Long:ty;)*) => {$(
+        impl Real for $T {
+            type Bits = $Bits;
+            type Pow = $Pow;
+            type Long<F: VectorFormula, const BINARY: bool> = $Long;
+        }
+    )*};
+}
+
+type Staged<T, F, const BINARY: bool> = InF32<Widen<T>, VectorLoop<F, f32, f32, BINARY>, Narrow<T>, BINARY>;
+
+reals! {
+    F16: u16, PowF32, Staged<F16, F, BINARY>;
+    Bf16: u16, PowF32, Staged<Bf16, F, BINARY>;
+    f32: u32, PowF32, VectorLoop<F, f32, f32, BINARY>;
+    f64: u64, PowF64, VectorLoop<F, f64, f64, BINARY>;
+}
+
+const fn short<F: VectorFormula, T: Real>(cost: u8) -> Entry {
+    Entry::new::<VectorLoop<F, T, T, false>>(cost * moving::<T>())
+}
+
+const fn long<F: VectorFormula, T: Real>(cost: u8) -> Entry {
+    Entry::new::<T::Long<F, false>>(cost * moving::<T>() * moving::<T>())
+}
+
+const fn short_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
+    BinaryEntry {
+        tensors: Entry::new::<VectorLoop<F, T, T, true>>(cost * moving::<T>()),
+        scalar: short::<F, T>(cost),
+    }
+}
+
+pub const fn unary<T: Real>(op: UnaryOp) -> Option<Entry> {
+    use UnaryOp as Op;
+    Some(match op {
+        Op::Abs => Entry::formula::<ClearSign, T::Bits>(moving::<T>()),
+        Op::Approxgelu => long::<Approxgelu, T>(4),
+        Op::BankersRounding => short::<Round, T>(1),
+        Op::Ceiling => short::<Ceiling, T>(1),
+        Op::Clamp => short::<Clamp, T>(1),
+        Op::Convert => return None,
+        Op::Cosine => long::<Cosine, T>(4),
+        Op::Elu => long::<Elu, T>(3),
+        Op::Exp => long::<Exp, T>(2),
+        Op::Floor => short::<Floor, T>(1),
+        Op::Gelu => long::<Gelu, T>(4),
+        Op::Hardswish => short::<Hardswish, T>(1),
+        Op::LeakyRelu => short::<Prelu, T>(1),
+        Op::Log => long::<Log, T>(3),
+        Op::Negate => Entry::formula::<FlipSign, T::Bits>(moving::<T>()),
+        Op::Reciprocal => short::<Reciprocal, T>(2),
+        Op::ReciprocalSquareRoot => short::<ReciprocalSquareRoot, T>(3),
+        Op::Relu => short::<Relu, T>(1),
+        Op::Sigmoid => long::<Sigmoid, T>(3),
+        Op::Silu => long::<Silu, T>(3),
+        Op::Sine => long::<Sine, T>(4),
+        Op::Square => short::<Square, T>(1),
+        Op::SquareRoot => short::<SquareRoot, T>(2),
+        Op::Tanh => long::<Tanh, T>(3),
+    })
+}
+
+pub const fn binary<T: Real>(op: BinaryOp) -> Option<BinaryEntry> {
+    use BinaryOp as Op;
+    Some(match op {
+        Op::Add => short_binary::<Add, T>(1),
+        Op::Subtract => short_binary::<Subtract, T>(1),
+        Op::Multiply => short_binary::<Multiply, T>(1),
+        Op::Divide => short_binary::<Divide, T>(2),
+        Op::Maximum => short_binary::<Maximum, T>(1),
+        Op::Minimum => short_binary::<Minimum, T>(1),
+        Op::Copysign => BinaryEntry::formula::<CopySign, T::Bits>(moving::<T>()),
+        Op::SquaredDifference => short_binary::<SquaredDifference, T>(1),
+        Op::Prelu => short_binary::<Prelu, T>(1),
+        Op::Pow => {
+            let scalar = long::<T::Pow, T>(16);
+            BinaryEntry { tensors: Entry::new::<T::Long<T::Pow, true>>(scalar.cost), scalar }
+        }
+    })
+}
+
+pub const fn special_power<T: Real>(power: Power) -> Option<Entry> {
+    Some(match power {
+        Power::Zero => long::<One, T>(1),
+        Power::Cube => long::<Cube, T>(1),
+        Power::InverseSquare => long::<InverseSquare, T>(2),
+    })
+}

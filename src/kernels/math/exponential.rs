@@ -1,0 +1,84 @@
+//! The exponential function, and the pieces that others build from.
+
+use std::f64::consts::{LN_2, LOG2_E};
+
+use super::coefficients::*;
+use super::{either, polynomial, shifter};
+use crate::kernels::simd::{Float, Mask, Vector};
+
+/// An integer `n`, in the forms that are needed to scale by `2^n`.
+#[derive(Clone, Copy)]
+pub struct Exponent<V> {
+    shifted: V,
+}
+
+impl<V: Vector> Exponent<V> {
+    /// The integer nearest to `x * factor`.
+    #[inline(always)]
+    pub fn nearest(x: V, factor: V) -> Self {
+        Self { shifted: x.mul_add(factor, shifter(V::Scalar::EXPONENT_BIAS)) }
+    }
+
+    #[inline(always)]
+    pub fn value(self) -> V {
+        self.shifted - shifter(V::Scalar::EXPONENT_BIAS)
+    }
+
+    /// `2^n`, if that is a normal number.
+    #[inline(always)]
+    pub fn power(self) -> V {
+        self.shifted.shift_left(V::Scalar::MANTISSA_BITS)
+    }
+
+    /// `x * 2^n`, for twice the range of [`Self::power`]. Only the second product rounds.
+    #[inline(always)]
+    pub fn scale(self, x: V) -> V {
+        let half = Self::nearest(self.value(), V::constant(0.5));
+        x * half.power() * Self { shifted: self.shifted - half.value() }.power()
+    }
+}
+
+/// Below this magnitude, `e^x` and its reciprocal are normal numbers.
+#[inline(always)]
+pub fn ordinary_limit<V: Vector>() -> V {
+    either(87.0, 708.0)
+}
+
+/// Brings `x` into the range of [`Exponent::scale`]. At its ends, `x e^x` is 0 or infinite.
+#[inline(always)]
+pub fn limited<V: Vector>(x: V) -> V {
+    either::<V>(120.0, 800.0).min(either::<V>(-120.0, -800.0).max(x))
+}
+
+/// Splits `e^(sign * x)` into a factor near 1 and a power of two. `sign` is 1 or -1, and `single`
+/// is the polynomial for fp32.
+#[inline(always)]
+pub fn split<V: Vector>(x: V, sign: f64, single: &[f64]) -> (V, Exponent<V>) {
+    let exponent = Exponent::nearest(x, V::constant(sign * LOG2_E));
+    let n = exponent.value();
+    // ln 2 in two parts, since one leaves an error that grows with n.
+    let r = n.mul_add(V::constant(-LN_2), if sign < 0.0 { x.negate() } else { x });
+    let r = n.mul_add(either(LN_2 as f32 as f64 - LN_2, -2.319_046_813_846_299_6e-17), r);
+    (polynomial(r, single, &EXP_F64).mul_add(r, V::constant(1.0)), exponent)
+}
+
+#[inline(always)]
+pub fn exp<V: Vector>(x: V) -> V {
+    if x.abs().lt(ordinary_limit()).all() {
+        let (factor, exponent) = split(x, 1.0, &EXP_F32_SHORT);
+        factor * exponent.power()
+    } else {
+        let (factor, exponent) = split(limited(x), 1.0, &EXP_F32_SHORT);
+        exponent.scale(factor).canonical()
+    }
+}
+
+/// `1 - e^-x`, for `x` from 0 to [`ordinary_limit`], without cancellation near 0.
+#[inline(always)]
+pub fn decay<V: Vector>(x: V) -> V {
+    let exponent = Exponent::nearest(x, V::constant(-LOG2_E));
+    // One part of ln 2 is enough: as its error grows, the exponential fades beside the 1.
+    let r = exponent.value().mul_add(V::constant(LN_2), x);
+    let power = exponent.power();
+    polynomial(r, &DECAY_F32, &DECAY_F64).mul_add(r * r, r).mul_add(power, V::constant(1.0) - power)
+}

@@ -1,0 +1,227 @@
+//! AVX2 with FMA and F16C. A mask is a vector of which only the sign bits count.
+
+use std::arch::x86_64::*;
+
+use super::vector::{methods, operators, round_to_bf16};
+use super::{Mask, Pair, Routine, Simd, Stored, Vector, partial};
+use crate::kernels::unaligned::{read, write};
+
+pub(super) const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+pub(super) const DOWN: i32 = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+pub(super) const UP: i32 = _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC;
+
+#[inline(always)]
+pub(super) fn shift(count: u32) -> __m128i {
+    // SAFETY: every x86-64 processor has SSE2.
+    unsafe { _mm_cvtsi32_si128(count as i32) }
+}
+
+/// Loads the first `size` bytes, a multiple of 4.
+#[inline(always)]
+unsafe fn load_masked(from: *const i32, size: usize) -> __m256i {
+    // SAFETY: the caller's promise; the other bytes are masked off.
+    unsafe {
+        let offsets = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
+        _mm256_maskload_epi32(from, _mm256_cmpgt_epi32(_mm256_set1_epi32(size as i32), offsets))
+    }
+}
+
+pub struct Avx2;
+
+impl Simd for Avx2 {
+    type F32 = F32x8;
+    type F64 = F64x4;
+    type Unrolled<V: Vector> = Pair<Pair<V>>;
+    const STREAMS: bool = true;
+
+    #[inline(always)]
+    fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output {
+        R::with_avx2
+    }
+
+    methods! { fn fence() -> () = _mm_sfence(); }
+}
+
+macro_rules! masks {
+    ($($V:ident $signs:ident),*) => {$(
+        impl Mask for $V {
+            methods! {
+                fn and(self, other: Self) -> Self = self & other;
+                fn or(self, other: Self) -> Self = self | other;
+                fn any(self) -> bool = $signs(self.0) != 0;
+                fn all(self) -> bool = $signs(self.0) == (1 << Self::LANES) - 1;
+            }
+        }
+    )*};
+}
+masks!(F32x8 _mm256_movemask_ps, F64x4 _mm256_movemask_pd);
+
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct F32x8(__m256);
+
+impl F32x8 {
+    methods! {
+        fn bits(self) -> __m256i = _mm256_castps_si256(self.0);
+        fn from_bits(bits: __m256i) -> Self = Self(_mm256_castsi256_ps(bits));
+    }
+
+    #[inline(always)]
+    fn to_halves<T: Stored>(self) -> __m128i {
+        // SAFETY: as for every method.
+        unsafe {
+            if T::IS_F16 {
+                return _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0);
+            }
+            let words = round_to_bf16(self).bits();
+            _mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256::<1>(words))
+        }
+    }
+}
+
+operators!(F32x8: _mm256_add_ps, _mm256_sub_ps, _mm256_mul_ps, _mm256_div_ps, _mm256_and_ps, _mm256_or_ps, _mm256_xor_ps);
+
+impl Vector for F32x8 {
+    type Scalar = f32;
+    type Mask = Self;
+
+    methods! {
+        fn splat(value: f32) -> Self = Self(_mm256_set1_ps(value));
+        fn mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm256_fmadd_ps(self.0, factor.0, addend.0));
+        fn sqrt(self) -> Self = Self(_mm256_sqrt_ps(self.0));
+        fn min(self, other: Self) -> Self = Self(_mm256_min_ps(self.0, other.0));
+        fn max(self, other: Self) -> Self = Self(_mm256_max_ps(self.0, other.0));
+        fn round(self) -> Self = Self(_mm256_round_ps::<NEAREST>(self.0));
+        fn floor(self) -> Self = Self(_mm256_round_ps::<DOWN>(self.0));
+        fn ceil(self) -> Self = Self(_mm256_round_ps::<UP>(self.0));
+        fn lt(self, other: Self) -> Self::Mask = Self(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0));
+        fn eq(self, other: Self) -> Self::Mask = Self(_mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0));
+        fn unordered(self, other: Self) -> Self::Mask = Self(_mm256_cmp_ps::<_CMP_UNORD_Q>(self.0, other.0));
+        fn is_negative(self) -> Self::Mask = self;
+        fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
+            Self(_mm256_blendv_ps(if_false.0, if_true.0, mask.0));
+        fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm256_add_epi32(self.bits(), other.bits()));
+        fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm256_sll_epi32(self.bits(), shift(count)));
+        fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm256_srl_epi32(self.bits(), shift(count)));
+    }
+
+    #[inline(always)]
+    unsafe fn load<T: Stored>(from: *const T) -> Self {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if T::IS_F16 {
+                Self(_mm256_cvtph_ps(read(from)))
+            } else if T::IS_BF16 {
+                Self::from_bits(_mm256_cvtepu16_epi32(read(from))).shift_left(16)
+            } else {
+                Self(read(from))
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store<T: Stored>(self, to: *mut T) {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if const { size_of::<T>() == 4 } { write(to, self.0) } else { write(to, self.to_halves::<T>()) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn stream<T: Stored>(self, to: *mut T) {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if const { size_of::<T>() == 4 } {
+                _mm256_stream_ps(to.cast(), self.0)
+            } else {
+                _mm_stream_si128(to.cast(), self.to_halves::<T>())
+            }
+        }
+    }
+
+    // Masked stores are left out: AMD's processors take tens of cycles for one.
+    #[inline(always)]
+    unsafe fn load_part<T: Stored>(from: *const T, count: usize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if const { size_of::<T>() == 4 } {
+                Self::from_bits(load_masked(from.cast(), 4 * count))
+            } else {
+                partial::load(from, count)
+            }
+        }
+    }
+}
+
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct F64x4(__m256d);
+
+impl F64x4 {
+    methods! {
+        fn bits(self) -> __m256i = _mm256_castpd_si256(self.0);
+        fn from_bits(bits: __m256i) -> Self = Self(_mm256_castsi256_pd(bits));
+    }
+}
+
+operators!(F64x4: _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_div_pd, _mm256_and_pd, _mm256_or_pd, _mm256_xor_pd);
+
+impl Vector for F64x4 {
+    type Scalar = f64;
+    type Mask = Self;
+
+    methods! {
+        fn splat(value: f64) -> Self = Self(_mm256_set1_pd(value));
+        fn mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm256_fmadd_pd(self.0, factor.0, addend.0));
+        fn sqrt(self) -> Self = Self(_mm256_sqrt_pd(self.0));
+        fn min(self, other: Self) -> Self = Self(_mm256_min_pd(self.0, other.0));
+        fn max(self, other: Self) -> Self = Self(_mm256_max_pd(self.0, other.0));
+        fn round(self) -> Self = Self(_mm256_round_pd::<NEAREST>(self.0));
+        fn floor(self) -> Self = Self(_mm256_round_pd::<DOWN>(self.0));
+        fn ceil(self) -> Self = Self(_mm256_round_pd::<UP>(self.0));
+        fn lt(self, other: Self) -> Self::Mask = Self(_mm256_cmp_pd::<_CMP_LT_OQ>(self.0, other.0));
+        fn eq(self, other: Self) -> Self::Mask = Self(_mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0));
+        fn unordered(self, other: Self) -> Self::Mask = Self(_mm256_cmp_pd::<_CMP_UNORD_Q>(self.0, other.0));
+        fn is_negative(self) -> Self::Mask = self;
+        fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
+            Self(_mm256_blendv_pd(if_false.0, if_true.0, mask.0));
+        fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm256_add_epi64(self.bits(), other.bits()));
+        fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm256_sll_epi64(self.bits(), shift(count)));
+        fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm256_srl_epi64(self.bits(), shift(count)));
+    }
+
+    #[inline(always)]
+    unsafe fn load<T: Stored>(from: *const T) -> Self {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe { Self(if const { size_of::<T>() == 4 } { _mm256_cvtps_pd(read(from)) } else { read(from) }) }
+    }
+
+    #[inline(always)]
+    unsafe fn store<T: Stored>(self, to: *mut T) {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if const { size_of::<T>() == 4 } { write(to, _mm256_cvtpd_ps(self.0)) } else { write(to, self.0) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn stream<T: Stored>(self, to: *mut T) {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if const { size_of::<T>() == 4 } {
+                _mm_stream_ps(to.cast(), _mm256_cvtpd_ps(self.0))
+            } else {
+                _mm256_stream_pd(to.cast(), self.0)
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_part<T: Stored>(from: *const T, count: usize) -> Self {
+        // SAFETY: the caller's promise, and `bytes` holds a whole vector.
+        unsafe {
+            let bytes = load_masked(from.cast(), count * size_of::<T>());
+            Self::load((&raw const bytes).cast::<T>())
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! AVX-512 with the F, BW, DQ and VL subsets.
+
+use std::arch::x86_64::*;
+
+use super::avx2::{DOWN, NEAREST, UP, shift};
+use super::vector::{methods, operators, round_to_bf16};
+use super::{Mask, Pair, Routine, Simd, Stored, Vector};
+use crate::kernels::unaligned::{read, write};
+
+pub struct Avx512;
+
+impl Simd for Avx512 {
+    type F32 = F32x16;
+    type F64 = F64x8;
+    type Unrolled<V: Vector> = Pair<V>;
+    const STREAMS: bool = true;
+
+    #[inline(always)]
+    fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output {
+        R::with_avx512
+    }
+
+    methods! { fn fence() -> () = _mm_sfence(); }
+}
+
+macro_rules! masks {
+    ($($M:ty),*) => {$(
+        impl Mask for $M {
+            methods! {
+                fn and(self, other: Self) -> Self = self & other;
+                fn or(self, other: Self) -> Self = self | other;
+                fn any(self) -> bool = self != 0;
+                fn all(self) -> bool = self == Self::MAX;
+            }
+        }
+    )*};
+}
+masks!(__mmask16, __mmask8);
+
+/// The mask of the first `count` lanes, up to 16.
+#[inline(always)]
+fn first(count: usize) -> __mmask16 {
+    ((1u32 << count) - 1) as __mmask16
+}
+
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct F32x16(__m512);
+
+impl F32x16 {
+    methods! {
+        fn bits(self) -> __m512i = _mm512_castps_si512(self.0);
+        fn from_bits(bits: __m512i) -> Self = Self(_mm512_castsi512_ps(bits));
+    }
+
+    #[inline(always)]
+    fn from_halves<T: Stored>(halves: __m256i) -> Self {
+        // SAFETY: as for every method.
+        unsafe {
+            if T::IS_F16 {
+                Self(_mm512_cvtph_ps(halves))
+            } else {
+                Self::from_bits(_mm512_cvtepu16_epi32(halves)).shift_left(16)
+            }
+        }
+    }
+
+    // The instruction for bf16 is not used: it flushes subnormals to zero.
+    #[inline(always)]
+    fn to_halves<T: Stored>(self) -> __m256i {
+        // SAFETY: as for every method.
+        unsafe {
+            if T::IS_F16 {
+                _mm512_cvtps_ph::<NEAREST>(self.0)
+            } else {
+                _mm512_cvtepi32_epi16(round_to_bf16(self).bits())
+            }
+        }
+    }
+}
+
+operators!(F32x16: _mm512_add_ps, _mm512_sub_ps, _mm512_mul_ps, _mm512_div_ps, _mm512_and_ps, _mm512_or_ps, _mm512_xor_ps);
+
+impl Vector for F32x16 {
+    type Scalar = f32;
+    type Mask = __mmask16;
+
+    methods! {
+        fn splat(value: f32) -> Self = Self(_mm512_set1_ps(value));
+        fn mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_fmadd_ps(self.0, factor.0, addend.0));
+        fn sqrt(self) -> Self = Self(_mm512_sqrt_ps(self.0));
+        fn min(self, other: Self) -> Self = Self(_mm512_min_ps(self.0, other.0));
+        fn max(self, other: Self) -> Self = Self(_mm512_max_ps(self.0, other.0));
+        fn round(self) -> Self = Self(_mm512_roundscale_ps::<NEAREST>(self.0));
+        fn floor(self) -> Self = Self(_mm512_roundscale_ps::<DOWN>(self.0));
+        fn ceil(self) -> Self = Self(_mm512_roundscale_ps::<UP>(self.0));
+        fn lt(self, other: Self) -> Self::Mask = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0);
+        fn eq(self, other: Self) -> Self::Mask = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(self.0, other.0);
+        fn unordered(self, other: Self) -> Self::Mask = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(self.0, other.0);
+        fn is_negative(self) -> Self::Mask = _mm512_movepi32_mask(self.bits());
+        fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
+            Self(_mm512_mask_blend_ps(mask, if_false.0, if_true.0));
+        fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm512_add_epi32(self.bits(), other.bits()));
+        fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm512_sll_epi32(self.bits(), shift(count)));
+        fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm512_srl_epi32(self.bits(), shift(count)));
+    }
+
+    #[inline(always)]
+    unsafe fn load<T: Stored>(from: *const T) -> Self {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if const { size_of::<T>() == 4 } { Self(read(from)) } else { Self::from_halves::<T>(read(from)) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store<T: Stored>(self, to: *mut T) {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if const { size_of::<T>() == 4 } { write(to, self.0) } else { write(to, self.to_halves::<T>()) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn stream<T: Stored>(self, to: *mut T) {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if const { size_of::<T>() == 4 } {
+                _mm512_stream_ps(to.cast(), self.0)
+            } else {
+                _mm256_stream_si256(to.cast(), self.to_halves::<T>())
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_part<T: Stored>(from: *const T, count: usize) -> Self {
+        // SAFETY: the caller's promise; the mask keeps the access to `count` elements.
+        unsafe {
+            if const { size_of::<T>() == 4 } {
+                Self(_mm512_maskz_loadu_ps(first(count), from.cast()))
+            } else {
+                Self::from_halves::<T>(_mm256_maskz_loadu_epi16(first(count), from.cast()))
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_part<T: Stored>(self, to: *mut T, count: usize) {
+        // SAFETY: the caller's promise; the mask keeps the access to `count` elements.
+        unsafe {
+            if const { size_of::<T>() == 4 } {
+                _mm512_mask_storeu_ps(to.cast(), first(count), self.0)
+            } else {
+                _mm256_mask_storeu_epi16(to.cast(), first(count), self.to_halves::<T>())
+            }
+        }
+    }
+}
+
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct F64x8(__m512d);
+
+impl F64x8 {
+    methods! {
+        fn bits(self) -> __m512i = _mm512_castpd_si512(self.0);
+        fn from_bits(bits: __m512i) -> Self = Self(_mm512_castsi512_pd(bits));
+    }
+}
+
+operators!(F64x8: _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_div_pd, _mm512_and_pd, _mm512_or_pd, _mm512_xor_pd);
+
+impl Vector for F64x8 {
+    type Scalar = f64;
+    type Mask = __mmask8;
+
+    methods! {
+        fn splat(value: f64) -> Self = Self(_mm512_set1_pd(value));
+        fn mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_fmadd_pd(self.0, factor.0, addend.0));
+        fn sqrt(self) -> Self = Self(_mm512_sqrt_pd(self.0));
+        fn min(self, other: Self) -> Self = Self(_mm512_min_pd(self.0, other.0));
+        fn max(self, other: Self) -> Self = Self(_mm512_max_pd(self.0, other.0));
+        fn round(self) -> Self = Self(_mm512_roundscale_pd::<NEAREST>(self.0));
+        fn floor(self) -> Self = Self(_mm512_roundscale_pd::<DOWN>(self.0));
+        fn ceil(self) -> Self = Self(_mm512_roundscale_pd::<UP>(self.0));
+        fn lt(self, other: Self) -> Self::Mask = _mm512_cmp_pd_mask::<_CMP_LT_OQ>(self.0, other.0);
+        fn eq(self, other: Self) -> Self::Mask = _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self.0, other.0);
+        fn unordered(self, other: Self) -> Self::Mask = _mm512_cmp_pd_mask::<_CMP_UNORD_Q>(self.0, other.0);
+        fn is_negative(self) -> Self::Mask = _mm512_movepi64_mask(self.bits());
+        fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
+            Self(_mm512_mask_blend_pd(mask, if_false.0, if_true.0));
+        fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm512_add_epi64(self.bits(), other.bits()));
+        fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm512_sll_epi64(self.bits(), shift(count)));
+        fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm512_srl_epi64(self.bits(), shift(count)));
+    }
+
+    #[inline(always)]
+    unsafe fn load<T: Stored>(from: *const T) -> Self {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe { Self(if const { size_of::<T>() == 4 } { _mm512_cvtps_pd(read(from)) } else { read(from) }) }
+    }
+
+    #[inline(always)]
+    unsafe fn store<T: Stored>(self, to: *mut T) {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if const { size_of::<T>() == 4 } { write(to, _mm512_cvtpd_ps(self.0)) } else { write(to, self.0) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn stream<T: Stored>(self, to: *mut T) {
+        // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
+        unsafe {
+            if const { size_of::<T>() == 4 } {
+                _mm256_stream_ps(to.cast(), _mm512_cvtpd_ps(self.0))
+            } else {
+                _mm512_stream_pd(to.cast(), self.0)
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_part<T: Stored>(from: *const T, count: usize) -> Self {
+        // SAFETY: the caller's promise; the mask keeps the access to `count` elements.
+        unsafe {
+            let mask = first(count) as __mmask8;
+            Self(if const { size_of::<T>() == 4 } {
+                _mm512_cvtps_pd(_mm256_maskz_loadu_ps(mask, from.cast()))
+            } else {
+                _mm512_maskz_loadu_pd(mask, from.cast())
+            })
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_part<T: Stored>(self, to: *mut T, count: usize) {
+        // SAFETY: the caller's promise; the mask keeps the access to `count` elements.
+        unsafe {
+            let mask = first(count) as __mmask8;
+            if const { size_of::<T>() == 4 } {
+                _mm256_mask_storeu_ps(to.cast(), mask, _mm512_cvtpd_ps(self.0))
+            } else {
+                _mm512_mask_storeu_pd(to.cast(), mask, self.0)
+            }
+        }
+    }
+}

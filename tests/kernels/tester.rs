@@ -1,0 +1,157 @@
+//! One seeded tester for every elementwise kernel.
+
+use fastrand::Rng;
+use tensorcore::datatype::Datatype;
+use tensorcore::kernels::{Isa, Kernel, Run};
+
+use crate::guarded::{Guarded, POISON, Place};
+use crate::reference::Expected;
+use crate::value::{Value, random};
+
+/// Lengths around every boundary of a vector, an unrolled loop and a staging block.
+pub fn lengths() -> impl Iterator<Item = usize> {
+    (0..=35).chain([48, 64, 96, 128, 512].into_iter().flat_map(|len| len - 1..=len + 1)).chain([1100])
+}
+
+/// Runs a kernel over whole arrays.
+pub fn run(kernel: &Kernel, inputs: &[&[u8]]) -> Vec<u8> {
+    assert_eq!(inputs.len(), kernel.num_inputs.into());
+    assert!(inputs.iter().all(|input| input.len() == inputs[0].len()));
+    let len = inputs[0].len() / kernel.input.size();
+    let mut output = vec![POISON; len * kernel.output.size()];
+    let inputs = std::array::from_fn(|i| inputs.get(i).map_or(std::ptr::null(), |input| input.as_ptr()));
+    // SAFETY: the arrays hold `len` elements.
+    unsafe { kernel.run(&Run { len, output: output.as_mut_ptr(), inputs, repeated: 0, stream: false }) };
+    output
+}
+
+/// Checks that every instruction set gives the same bits, and that `reference` admits them. The
+/// reference takes an element of each input. Returns the output.
+pub fn check_values(
+    name: &str,
+    select: &dyn Fn(Isa) -> Kernel,
+    inputs: &[&[u8]],
+    reference: &dyn Fn(&[Value]) -> Expected,
+) -> Vec<u8> {
+    let kernel = select(Isa::Portable);
+    let (output, size) = (run(&kernel, inputs), kernel.output.size());
+    let arguments = |i: usize| {
+        [0, inputs.len() - 1].map(|k| Value::decode(&inputs[k][i * kernel.input.size()..], kernel.input))
+    };
+    for (i, bytes) in output.chunks(size).enumerate() {
+        let actual = Value::decode(bytes, kernel.output);
+        let expected = reference(&arguments(i));
+        assert!(
+            expected.admits(actual, kernel.output),
+            "{name} of {:?} is {actual:?}, not {expected:?}",
+            arguments(i)
+        );
+        let is_copy = kernel.input == kernel.output && kernel.num_inputs == 1 && bytes[0] == inputs[0][i];
+        assert!(
+            kernel.output != Datatype::Bool || bytes[0] <= 1 || is_copy,
+            "{name} gave a bool of {bytes:?}"
+        );
+    }
+    for isa in Isa::available().skip(1) {
+        for (i, (actual, portable)) in
+            run(&select(isa), inputs).chunks(size).zip(output.chunks(size)).enumerate()
+        {
+            assert_eq!(actual, portable, "{name} of {:?} on {isa:?}", arguments(i));
+        }
+    }
+    output
+}
+
+pub struct Tester {
+    pub rng: Rng,
+    memory: [Guarded; 3],
+}
+
+impl Tester {
+    pub fn new(seed: u64) -> Self {
+        Self { rng: Rng::with_seed(seed), memory: std::array::from_fn(|_| Guarded::new()) }
+    }
+
+    /// Checks a kernel's values, and then that they depend on nothing about the run.
+    pub fn check(
+        &mut self,
+        name: &str,
+        select: &dyn Fn(Isa) -> Kernel,
+        reference: &dyn Fn(&[Value]) -> Expected,
+    ) {
+        const POOL: usize = 1500;
+        let kernel = select(Isa::Portable);
+        let pools: Vec<_> =
+            (0..kernel.num_inputs).map(|_| random(&mut self.rng, kernel.input, POOL)).collect();
+        let pools: Vec<_> = pools.iter().map(Vec::as_slice).collect();
+        let results = check_values(name, select, &pools, reference);
+        let (input_size, output_size) = (kernel.input.size(), kernel.output.size());
+
+        for isa in Isa::available() {
+            let (output, inputs) = (std::ptr::null_mut(), [std::ptr::null(); 3]);
+            for (repeated, stream) in [(0, false), (kernel.num_inputs & 2, true)] {
+                // SAFETY: there are no elements.
+                unsafe { select(isa).run(&Run { len: 0, output, inputs, repeated, stream }) };
+            }
+            for (len, stream) in lengths().flat_map(|len| [(len, false), (len, true)]) {
+                let start = self.rng.usize(..POOL - len);
+                let mut inputs: Vec<_> =
+                    pools.iter().map(|pool| &pool[start * input_size..][..len * input_size]).collect();
+                let expected = &results[start * output_size..][..len * output_size];
+                self.check_run(name, &select(isa), &inputs, 0, stream, expected);
+                if inputs.len() == 2 && len != 0 {
+                    let which = self.rng.usize(..2);
+                    let copies = inputs[which][..input_size].repeat(len);
+                    inputs[which] = &copies;
+                    self.check_run(
+                        name,
+                        &select(isa),
+                        &inputs,
+                        1 << which,
+                        stream,
+                        &run(&select(isa), &inputs),
+                    );
+                }
+            }
+        }
+    }
+
+    /// Runs a kernel at random places beside guard pages, at times in place.
+    fn check_run(
+        &mut self,
+        name: &str,
+        kernel: &Kernel,
+        inputs: &[&[u8]],
+        repeated: u8,
+        stream: bool,
+        expected: &[u8],
+    ) {
+        let places = [kernel.input, kernel.input, kernel.output]
+            .map(|datatype| Place::random(&mut self.rng, datatype.size()));
+        let is_repeated = |i: usize| repeated >> i & 1 == 1;
+        let contents = |i: usize| if is_repeated(i) { &inputs[i][..kernel.input.size()] } else { inputs[i] };
+        let mut pointers = [std::ptr::null_mut(); 3];
+        for i in 0..inputs.len() {
+            pointers[i] = self.memory[i].put(contents(i), places[i]);
+        }
+        pointers[2] = self.memory[2].put(&vec![POISON; expected.len()], places[2]);
+        let can_coincide =
+            |i: usize| i < inputs.len() && !is_repeated(i) && kernel.input.size() == kernel.output.size();
+        let target = Some(self.rng.usize(..4)).filter(|&i| can_coincide(i)).unwrap_or(2);
+
+        let len = expected.len() / kernel.output.size();
+        let run = Run {
+            len,
+            output: pointers[target],
+            inputs: [pointers[0], pointers[1], std::ptr::null()],
+            repeated,
+            stream,
+        };
+        // SAFETY: each buffer holds what the kernel may touch.
+        unsafe { kernel.run(&run) };
+        assert!(self.memory[target].take() == expected, "{name} differs in {run:?}");
+        for i in (0..inputs.len()).filter(|&i| i != target) {
+            assert!(self.memory[i].take() == contents(i), "{name} changed an input in {run:?}");
+        }
+    }
+}
