@@ -66,7 +66,7 @@ pub struct tc_allocator {
     /// Optional. Called once for each successful call given this allocator, when nothing uses it any more.
     pub release: Option<unsafe extern "C" fn(context: *mut c_void)>,
     pub device: tc_device,
-    /// A power of two; default 64.
+    /// A power of two; default 64. Less than 8 is raised to 8, which suits every datatype.
     pub alignment: usize,
     /// Readable bytes after the end, for the caller's kernels that read past it. The library's never do.
     pub tail_padding: usize,

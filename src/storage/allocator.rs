@@ -5,10 +5,13 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Device;
+use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 use crate::fallible::{Arc, OutOfMemory, try_arc};
 
 pub const DEFAULT_ALIGNMENT: usize = 64;
+/// Tensors of any datatype may come onto a storage, and must still be aligned after it has grown.
+const MIN_ALIGNMENT: usize = Datatype::Complex128.alignment();
 
 /// The fields of `tc_allocator`, which documents them.
 #[derive(Clone, Copy)]
@@ -51,6 +54,7 @@ impl Allocator {
             return Err(Error::BadAlignment(alignment));
         }
         super::check_size(tail_padding as u128)?;
+        let alignment = alignment.max(MIN_ALIGNMENT);
         Ok(Self { callbacks, device, alignment, tail_padding, adopted: AtomicBool::new(false) })
     }
 
