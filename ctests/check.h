@@ -16,6 +16,7 @@ typedef struct test {
 static test* first_test;
 static test** last_test = &first_test;
 static int num_failed_checks;
+static const char* reason_to_skip;
 
 #define TEST(name)                                                  \
   static void name(void);                                           \
@@ -45,24 +46,34 @@ static inline void check_status_at(const char* file, int line, const char* call,
 #define FAILS(call, status, message) check_status_at(__FILE__, __LINE__, #call, call, tc_status_##status, message)
 #define REFUSED(call, message) check_status_at(__FILE__, __LINE__, #call, call, tc_status_invalid_parameter, message)
 #define OK(call) check_status_at(__FILE__, __LINE__, #call, call, tc_status_success, "")
+// Ends a test that cannot work here, and says so.
+#define SKIP(reason)         \
+  do {                       \
+    reason_to_skip = reason; \
+    return;                  \
+  } while (0)
 
 // With an argument, runs only the tests whose names contain it.
 int main(int argc, char** argv) {
-  int passed = 0, failed = 0;
+  int passed = 0, failed = 0, skipped = 0;
   setvbuf(stdout, NULL, _IONBF, 0);
   for (test* entry = first_test; entry; entry = entry->next) {
     if (argc > 1 && !strstr(entry->name, argv[1])) continue;
     int before = num_failed_checks;
+    reason_to_skip = NULL;
     entry->run();
-    if (num_failed_checks == before) {
-      passed++;
-    } else {
+    if (num_failed_checks != before) {
       printf("FAILED %s\n", entry->name);
       failed++;
+    } else if (reason_to_skip) {
+      printf("SKIPPED %s: %s\n", entry->name, reason_to_skip);
+      skipped++;
+    } else {
+      passed++;
     }
   }
-  printf("%d passed, %d failed\n", passed, failed);
-  return failed == 0 && passed > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
+  return failed == 0 && passed + skipped > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 #endif

@@ -1,6 +1,5 @@
 #include "tensors.h"
 
-#define SHAPE(...) (&(const tc_shape){COUNT(__VA_ARGS__), {__VA_ARGS__}})
 #define CONVOLUTION(...) (&(const tc_convolution_options){sizeof(tc_convolution_options), __VA_ARGS__})
 #define POOLING(...) (&(const tc_pooling_options){sizeof(tc_pooling_options), __VA_ARGS__})
 #define GIVES(call, ...) (OK(call), CHECK(shape_is(out, DIMS(__VA_ARGS__))))

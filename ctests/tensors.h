@@ -22,6 +22,17 @@ static inline tc_layout layout_of(size_t num_dims, const int64_t* dims, const in
   return layout;
 }
 
+// Pointers to a shape and to a layout, as in `LAYOUT((2, 3), (3, 1), 0)`.
+#define SHAPE(...) (&(const tc_shape){COUNT(__VA_ARGS__), {__VA_ARGS__}})
+#define UNWRAP(...) __VA_ARGS__
+#define LAYOUT(dims, strides, offset) (&(const tc_layout){{COUNT dims, {UNWRAP dims}}, {UNWRAP strides}, offset})
+
+static inline tc_storage_info storage_info_of(tc_storage_t storage) {
+  tc_storage_info info = {.struct_size = sizeof info};
+  OK(tc_get_storage_info(storage, &info));
+  return info;
+}
+
 static inline tc_tensor_info info_of(tc_tensor_t tensor) {
   tc_tensor_info info = {.struct_size = sizeof info};
   OK(tc_get_tensor_info(tensor, &info));
@@ -58,6 +69,29 @@ static inline tc_tensor_t view_of(tc_tensor_t base, size_t num_dims, const int64
   tc_tensor_t view = NULL;
   OK(tc_create_view(base, &layout, 0, &view));
   return view;
+}
+
+static inline tc_tensor_t tensor_with(tc_tensor_options options, size_t num_dims, const int64_t* dims) {
+  tc_tensor_t tensor = NULL;
+  options.struct_size = sizeof options;
+  OK(tc_create_tensor(tc_datatype_fp32, num_dims, dims, &options, &tensor));
+  return tensor;
+}
+
+// fp32 and one dim, on the caller's floats.
+static inline tc_tensor_t wrapping(float* values, int64_t count, const tc_allocator* owner, uint32_t flags) {
+  tc_storage_t storage = NULL;
+  tc_tensor_t tensor = NULL;
+  OK(tc_wrap_storage(values, (size_t)count * sizeof *values, owner, flags, &storage));
+  OK(tc_create_tensor_on_storage(storage, tc_datatype_fp32, LAYOUT((count), (1), 0), 0, &tensor));
+  OK(tc_delete_storage(storage));
+  return tensor;
+}
+
+// Whether the tensor's layout, data pointer, storage size and flags are what `before` says.
+static inline bool is_still(tc_tensor_t tensor, tc_tensor_info before) {
+  tc_tensor_info now = info_of(tensor);
+  return !memcmp(&now, &before, sizeof now);
 }
 
 static inline bool shape_is(tc_shape shape, size_t num_dims, const int64_t* dims) {

@@ -366,7 +366,7 @@ typedef struct tc_allocator {
   // Optional. Called once for each successful call given this allocator, when nothing uses it any more.
   void (*release)(void *context);
   struct tc_device device;
-  // A power of two; default 64.
+  // A power of two; default 64. Less than 8 is raised to 8, which suits every datatype.
   size_t alignment;
   // Readable bytes after the end, for the caller's kernels that read past it. The library's never do.
   size_t tail_padding;

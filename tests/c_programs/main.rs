@@ -3,6 +3,7 @@
 //!
 //! `CTESTS=resize` keeps the files whose names contain "resize".
 
+mod header;
 mod toolchain;
 
 use std::path::PathBuf;

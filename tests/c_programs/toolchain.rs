@@ -28,9 +28,11 @@ pub static BUILD_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
 
 /// The command's output. It must succeed, and print nothing on stderr.
 pub fn run(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    // Not the command's own `Debug`, which would put the whole environment in the log.
+    let line = format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {line}: {error}"));
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success() && stderr.is_empty(), "{command:?}: {}\n{stdout}{stderr}", output.status);
+    assert!(output.status.success() && stderr.is_empty(), "{line}: {}\n{stdout}{stderr}", output.status);
     stdout.into_owned()
 }
 
