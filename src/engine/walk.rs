@@ -16,7 +16,9 @@ const TILE_BYTES: usize = 12 << 10;
 /// The bytes that the buffers of converted operands share.
 const CAST_BYTES: usize = 8 << 10;
 /// Copying this many bytes takes about as long as starting a run.
-const RUN_START_BYTES: usize = 256;
+const RUN_START_BYTES: usize = 128;
+/// A run that has this many bytes in all its operands together is long enough.
+const LONG_RUN_BYTES: usize = 1536;
 /// With fewer runs than this, starting them all is cheaper than setting up buffers.
 const MIN_RUNS_TO_JOIN: usize = 12;
 /// A shorter run does not repay the fence that follows its non-temporal stores.
@@ -200,7 +202,7 @@ impl<const N: usize> Walk<N> {
         let mut len = axes[0].len;
         while let [next, outer @ ..] = &axes[self.run_axes..]
             && len < self.max_len
-            && len * sizes.iter().sum::<usize>() <= TILE_BYTES / 4
+            && len * sizes.iter().sum::<usize>() <= LONG_RUN_BYTES
         {
             let continued =
                 |operand: usize| if self.repeated >> operand & 1 == 0 { len * sizes[operand] } else { 0 };

@@ -4,6 +4,7 @@
 use super::block::{DST, SRC};
 use super::plane::{Plane, copy_elements};
 use super::register::{LANE, NO_BYTE, Register, block_starts};
+use super::{AHEAD, CACHE_LINE, prefetch};
 
 /// `picks[output][input]` holds the bytes that one output lane takes from one input lane.
 type Picks<const CHANNELS: usize> = [[[u8; LANE]; CHANNELS]; CHANNELS];
@@ -106,6 +107,11 @@ unsafe fn separate<R: Register, const SIZE: usize, const CHANNELS: usize>(plane:
         // SAFETY: whole pixels lie within the source, and the stores are to the plane's elements.
         unsafe {
             let (dst, src) = (plane.dst.add(pixel * SIZE), plane.src.add(pixel * CHANNELS * SIZE));
+            if whole_pixels * CHANNELS * SIZE >= AHEAD {
+                for line in 0..(CHANNELS * R::BYTES).div_ceil(CACHE_LINE) {
+                    prefetch(src.wrapping_add(AHEAD + line * CACHE_LINE));
+                }
+            }
             let mut inputs = [R::load_lanes(src, CHANNELS * LANE); CHANNELS];
             for (part, input) in inputs.iter_mut().enumerate() {
                 *input = R::load_lanes(src.add(part * LANE), CHANNELS * LANE);

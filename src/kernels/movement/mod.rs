@@ -16,6 +16,8 @@ pub use axes::{Axes, Axis, MAX_AXES, for_each_offset, push_merged};
 pub use block::{DST, Mover, SRC};
 
 pub const CACHE_LINE: usize = 64;
+/// How far ahead a long loop prefetches: into the next page, where the processor's own prefetching stops.
+const AHEAD: usize = 4096;
 
 /// Orders the calling thread's non-temporal stores before its later stores.
 #[inline]

@@ -7,7 +7,7 @@ use super::axes::Axis;
 use super::block::{DST, SRC};
 use super::register::Register;
 use super::rows::{self, move_bytes};
-use super::{channels, transpose};
+use super::{AHEAD, CACHE_LINE, channels, prefetch, transpose};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Plane {
@@ -79,10 +79,15 @@ pub unsafe fn copy_elements<const SIZE: usize>(plane: &Plane) {
     let (inner, outer) =
         if cols.len < 2 * UNROLL && rows.len > cols.len { (rows, cols) } else { (cols, rows) };
     let [to, from] = inner.strides;
+    let prefetches = to.max(from) <= CACHE_LINE && inner.len * to.max(from) >= AHEAD;
     for turn in 0..outer.len {
         let mut dst = dst.wrapping_add(turn * outer.strides[DST]);
         let mut src = src.wrapping_add(turn * outer.strides[SRC]);
         for _ in 0..inner.len / UNROLL {
+            if prefetches {
+                prefetch(src.wrapping_add(AHEAD));
+                prefetch(dst.wrapping_add(AHEAD));
+            }
             for step in 0..UNROLL {
                 // SAFETY: an element of the plane.
                 unsafe { move_bytes::<SIZE>(dst.add(step * to), src.add(step * from)) };

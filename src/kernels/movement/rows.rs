@@ -3,15 +3,17 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::CACHE_LINE;
 use super::block::SRC;
 use super::plane::Plane;
 use super::register::{Register, block_starts};
+use super::{AHEAD, CACHE_LINE, prefetch};
 
 /// The widest move that is written without a `Register`; the compiler splits it where it must.
 const WIDE: usize = 32;
-/// From here on, a row repays a call to `memcpy`, or the work of aligning its stores.
+/// From here on, a row repays a call to `memcpy`, or streaming.
 const LONG_ROW: usize = 256;
+/// From here on, a fill repays the work of aligning its stores.
+const MIN_ALIGNED_FILL: usize = 1024;
 
 /// Gaps between elements, which some loops read, may be uninitialized.
 type Bytes<const N: usize> = MaybeUninit<[u8; N]>;
@@ -124,7 +126,8 @@ pub unsafe fn fill<const SIZE: usize>(plane: &Plane) {
 pub unsafe fn try_long<R: Register, const SIZE: usize>(plane: &Plane) -> bool {
     let bytes = plane.cols.len * SIZE;
     let is_fill = plane.cols.strides[SRC] == 0;
-    if bytes < LONG_ROW || !(is_fill || plane.stream && plane.cols.strides[SRC] == SIZE) {
+    let streams = plane.stream && bytes >= LONG_ROW && (is_fill || plane.cols.strides[SRC] == SIZE);
+    if !(streams || is_fill && bytes >= MIN_ALIGNED_FILL) {
         return false;
     }
     for row in 0..plane.rows.len {
@@ -178,7 +181,7 @@ unsafe fn fill_lines<R: Register, const SIZE: usize, const STREAM: bool>(
 
 /// Copies a row of a cache line or more, and stores its whole lines past the cache.
 #[inline(always)]
-pub unsafe fn stream_lines<R: Register>(dst: *mut u8, src: *const u8, bytes: usize) {
+unsafe fn stream_lines<R: Register>(dst: *mut u8, src: *const u8, bytes: usize) {
     let (head, lines) = whole_lines(dst, bytes);
     let tail = head + lines * CACHE_LINE;
     // SAFETY: every access lies within the row, and streaming stores are aligned.
@@ -187,6 +190,7 @@ pub unsafe fn stream_lines<R: Register>(dst: *mut u8, src: *const u8, bytes: usi
             ptr::copy_nonoverlapping(src, dst, head);
         }
         for line in 0..lines {
+            prefetch(src.wrapping_add(line * CACHE_LINE + AHEAD));
             for part in 0..CACHE_LINE / R::BYTES {
                 let offset = head + line * CACHE_LINE + part * R::BYTES;
                 R::load(src.add(offset)).stream(dst.add(offset));
