@@ -48,16 +48,15 @@ impl<I: Iterator<Item = (usize, usize)>> Buffered<I> {
     }
 
     /// # Safety
-    /// The box is writable and does not overlap itself, and the buffer holds it. After `stream`,
-    /// the caller fences.
+    /// The box is writable and does not overlap itself, and the buffer holds it.
     #[inline(always)]
-    pub unsafe fn scatter(self, stream: bool) {
+    pub unsafe fn scatter(self) {
         let (size, memory, buffer) = (self.size, self.memory, self.buffer);
         let mut block = Axes::new();
         self.push_block(&mut block, |dense, stride| [stride, dense]);
         nest::sort(&mut block, DST);
         // SAFETY: the caller's promise.
-        unsafe { Mover::new().copy(size, &mut block, memory, buffer, stream) }
+        unsafe { Mover::new().copy(size, &mut block, memory, buffer, false) }
     }
 
     #[inline(always)]

@@ -169,13 +169,11 @@ impl Move {
             let aliases = axes[across].strides[DST].is_multiple_of(ALIASING_STRIDE);
             self.buffered =
                 aliases && row.len * size > ALIASING_STRIDE || count * size >= MIN_LOOKAHEAD_BYTES;
-            // Loads wait for memory and stores do not, so tiles follow the source.
-            self.tiling.lead_axis = if self.buffered { across } else { 0 };
         }
-        let tile_bytes = if transposes { TRANSPOSED_TILE_BYTES } else { TILE_BYTES };
         if by_rows {
             self.tiling.cut(grain(self.cost), 0, 0);
         } else {
+            let tile_bytes = if transposes { TRANSPOSED_TILE_BYTES } else { TILE_BYTES };
             self.tiling.cut(tile_bytes / size, 0, 1 << SRC);
         }
     }
@@ -239,19 +237,29 @@ impl Move {
         stream: bool,
     ) {
         let (tiling, size) = (&self.tiling, self.datatype.size());
-        let outermost = tile.extents.iter().rposition(|&extent| extent > 1).unwrap_or(0);
-        let (dense, stride) = (tile.len_along(outermost) * size, tiling.axes[outermost].strides[DST]);
-        let mut slice = tile.clone();
+        let mut rows = Axes::new();
+        let mut dense = size;
+        for (len, stride) in tiling.axes_of(tile, DST) {
+            push_merged(&mut rows, Axis { len, strides: [stride, dense] });
+            dense *= len;
+        }
+        let outermost = rows.last().copied().unwrap_or(Axis::ONCE);
         // SAFETY: the tile is part of both operands and fits the buffer, and the slices make up the tile.
         unsafe {
             let memory = src.add(tile.offsets[SRC]).cast_mut();
             Buffered { size, axes: tiling.axes_of(tile, SRC), memory, buffer }.gather();
-            let next = [Lookahead::new(tiling, tile, SRC, src)];
-            in_slices(tile.extents[outermost] as usize, &next, |start, len| {
-                slice.extents[outermost] = len as u32;
-                let (memory, buffer) =
-                    (dst.add(tile.offsets[DST] + start * stride), buffer.add(start * dense));
-                Buffered { size, axes: tiling.axes_of(&slice, DST), memory, buffer }.scatter(stream);
+            in_slices(outermost.len, &[Lookahead::new(tiling, tile, SRC, src)], |start, len| {
+                if let Some(slice) = rows.last_mut() {
+                    slice.len = len;
+                }
+                let [to, from] = outermost.strides.map(|stride| start * stride);
+                Mover::new().copy_in_order(
+                    size,
+                    &rows,
+                    dst.add(tile.offsets[DST] + to),
+                    buffer.add(from),
+                    stream,
+                );
             });
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::split::{is_small, outgrows_cache, spread};
 use crate::datatype::{Datatype, Element};
-use crate::kernels::movement::{Axes, Axis, CACHE_LINE, Mover, fence};
+use crate::kernels::movement::{Axis, CACHE_LINE, Mover, fence};
 use crate::kernels::{Kernel, MAX_INPUTS, Run};
 use crate::threadpool::Pool;
 
@@ -52,7 +52,8 @@ pub unsafe fn fill_flat(datatype: Datatype, len: usize, data: *mut u8, value: &E
     // SAFETY: each range is a part of the caller's elements that no other range has.
     unsafe {
         move_row(pool, data, len, size, |range| {
-            Mover::new().fill(size, range.len(), data.add(range.start * size), value.as_ptr(), stream);
+            let row = [Axis { len: range.len(), strides: [size, 0] }];
+            Mover::new().copy_in_order(size, &row, data.add(range.start * size), value.as_ptr(), stream);
         });
     }
 }
@@ -72,8 +73,8 @@ pub unsafe fn copy_flat(datatype: Datatype, len: usize, output: *mut u8, input: 
         move_row(pool, output, len, size, |range| {
             let (dst, src) = (output.add(range.start * size), input.add(range.start * size));
             if outgrows_cache(len, size) {
-                let mut row = Axes::from_iter([Axis { len: range.len(), strides: [size; 2] }]);
-                Mover::new().copy(size, &mut row, dst, src, true);
+                let row = [Axis { len: range.len(), strides: [size; 2] }];
+                Mover::new().copy_in_order(size, &row, dst, src, true);
             } else {
                 dst.copy_from_nonoverlapping(src, range.len() * size);
             }

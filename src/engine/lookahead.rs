@@ -23,7 +23,7 @@ impl Lookahead {
     pub fn new<const N: usize>(tiling: &Tiling<N>, tile: &Tile<N>, operand: usize, base: *const u8) -> Self {
         let axis = |index: usize| (tile.extents[index] as usize, tiling.axes[index].strides[operand]);
         let innermost = tiling.innermost_axis(operand);
-        let ((lead_len, lead_stride), (len, stride)) = (axis(tiling.lead_axis), axis(innermost));
+        let ((lead_len, lead_stride), (len, stride)) = (axis(tiling.lead_axis()), axis(innermost));
         if lead_stride == 0 || stride > CACHE_LINE {
             return Self::default();
         }

@@ -156,7 +156,7 @@ impl Sequence {
             unsafe {
                 let part = Buffered { size, axes, memory: data.add(self.offset(range.start)), buffer };
                 if writes {
-                    part.scatter(false)
+                    part.scatter()
                 } else {
                     part.gather()
                 }

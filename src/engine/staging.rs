@@ -112,7 +112,7 @@ impl<'a, const N: usize> Stage<'a, N> {
 
         for operand in members(walk.moved & walk.written) {
             // SAFETY: the caller's promise.
-            unsafe { self.part(tile, operand).scatter(false) };
+            unsafe { self.part(tile, operand).scatter() };
         }
     }
 

@@ -16,13 +16,12 @@ pub struct Tiling<const N: usize> {
     /// The elements in the whole nest.
     pub count: usize,
     pub num_tiles: usize,
-    /// Tiles advance along this axis first, and then along the others in order.
-    pub lead_axis: usize,
+
     /// A whole tile's length along each axis.
     extents: [u32; MAX_AXES],
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Tile<const N: usize> {
     /// Of each operand's first element, in bytes.
     pub offsets: [usize; N],
@@ -42,7 +41,7 @@ impl<const N: usize> Tile<N> {
 impl<const N: usize> Tiling<N> {
     #[inline(always)]
     pub fn empty() -> Self {
-        Self { axes: Axes::new(), count: 0, num_tiles: 0, lead_axis: 0, extents: [1; MAX_AXES] }
+        Self { axes: Axes::new(), count: 0, num_tiles: 0, extents: [1; MAX_AXES] }
     }
 
     /// Chooses tiles of at most `capacity` elements, and returns how many a whole one has. They span
@@ -66,10 +65,9 @@ impl<const N: usize> Tiling<N> {
         self.grow(whole_axes, reserved, capacity, &mut volume);
         // A line's worth for everyone comes before more for anyone.
         for bytes in PIECE_BYTES {
-            for operand in members(strided) {
+            for operand in members(strided | 1) {
                 self.cover(operand, bytes, capacity, &mut volume);
             }
-            self.cover(0, bytes, capacity, &mut volume);
         }
         for axis in 0..self.axes.len() {
             self.grow(axis, usize::MAX, capacity, &mut volume);
@@ -112,6 +110,11 @@ impl<const N: usize> Tiling<N> {
         *volume = others * grown;
     }
 
+    /// The axis along which one tile follows another, most of the time.
+    pub fn lead_axis(&self) -> usize {
+        self.axes.iter().zip(self.extents).position(|(axis, extent)| axis.len > extent as usize).unwrap_or(0)
+    }
+
     /// The axis along which `operand` is closest together.
     pub fn innermost_axis(&self, operand: usize) -> usize {
         (0..self.axes.len()).min_by_key(|&axis| self.axes[axis].strides[operand].wrapping_sub(1)).unwrap_or(0)
@@ -140,16 +143,13 @@ impl<const N: usize> Tiling<N> {
     pub fn for_each(&self, tiles: Range<usize>, mut visit: impl FnMut(&Tile<N>)) {
         let mut tile = self.first_tile();
         let mut starts = [0; MAX_AXES];
-        let order = (0..self.axes.len()).map(|place| {
-            if place == 0 { self.lead_axis } else { place - usize::from(place <= self.lead_axis) }
-        });
         let mut rest = tiles.start;
-        for axis in order.clone() {
+        for (axis, start) in starts.iter_mut().enumerate() {
             if rest == 0 {
                 break;
             }
             let along = self.tiles_along(axis);
-            self.place(&mut tile, axis, &mut starts[axis], rest % along * self.extents[axis] as usize);
+            self.place(&mut tile, axis, start, rest % along * self.extents[axis] as usize);
             rest /= along;
         }
         for remaining in (0..tiles.len()).rev() {
@@ -157,10 +157,10 @@ impl<const N: usize> Tiling<N> {
             if remaining == 0 {
                 break;
             }
-            for axis in order.clone() {
-                let next = starts[axis] + self.extents[axis] as usize;
+            for (axis, start) in starts.iter_mut().enumerate() {
+                let next = *start + self.extents[axis] as usize;
                 let has_next = next < self.axes[axis].len;
-                self.place(&mut tile, axis, &mut starts[axis], if has_next { next } else { 0 });
+                self.place(&mut tile, axis, start, if has_next { next } else { 0 });
                 if has_next {
                     break;
                 }

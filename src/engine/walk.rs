@@ -22,7 +22,7 @@ const LONG_RUN_BYTES: usize = 1536;
 /// With fewer runs than this, starting them all is cheaper than setting up buffers.
 const MIN_RUNS_TO_JOIN: usize = 12;
 /// A shorter run does not repay the fence that follows its non-temporal stores.
-const MIN_STREAM_RUN_BYTES: usize = 2 << 10;
+const MIN_STREAM_RUN_BYTES: usize = 4 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -200,9 +200,12 @@ impl<const N: usize> Walk<N> {
     fn join_short_runs(&mut self, sizes: &[usize; N]) {
         let axes = &self.tiling.axes[..];
         let mut len = axes[0].len;
+        // A run that is streamed also ends in a fence.
+        let streams = self.moved == 0 && outgrows_cache(self.tiling.count, sizes[0]);
+        let long_run_bytes = if streams { TILE_BYTES } else { LONG_RUN_BYTES };
         while let [next, outer @ ..] = &axes[self.run_axes..]
             && len < self.max_len
-            && len * sizes.iter().sum::<usize>() <= LONG_RUN_BYTES
+            && len * sizes.iter().sum::<usize>() <= long_run_bytes
         {
             let continued =
                 |operand: usize| if self.repeated >> operand & 1 == 0 { len * sizes[operand] } else { 0 };

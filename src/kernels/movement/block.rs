@@ -83,35 +83,28 @@ impl Mover {
 
         // SAFETY: the caller's promises hold for every part of the block.
         unsafe {
-            self.copy_planes(size, axes, dst, src, stream);
+            if axes.len() <= 2 || choose_plane(axes) {
+                self.copy_in_order(size, axes, dst, src, stream);
+            } else {
+                copy_by_table(size, axes, dst, src);
+            }
             replicate(dst, slice_bytes, repeats);
         }
     }
 
-    /// Sets `len` consecutive elements to the one at `value`. Safety and `stream` are as for `copy`.
+    /// Copies planes of the first two axes as they are, which suits contiguous rows and starts sooner.
     ///
     /// # Safety
-    /// See `copy`.
+    /// As for `copy`.
     #[inline]
-    pub unsafe fn fill(self, size: usize, len: usize, dst: *mut u8, value: *const u8, stream: bool) {
-        let cols = Axis { len, strides: [size, 0] };
-        // SAFETY: the caller's promise.
-        unsafe { self.0[size.ilog2() as usize](&Plane { cols, rows: Axis::ONCE, dst, src: value, stream }) }
-    }
-
-    #[inline]
-    unsafe fn copy_planes(
+    pub unsafe fn copy_in_order(
         self,
         size: usize,
-        axes: &mut [Axis<2>],
+        axes: &[Axis<2>],
         dst: *mut u8,
         src: *const u8,
         stream: bool,
     ) {
-        if axes.len() > 2 && !choose_plane(axes) {
-            // SAFETY: the caller's promise.
-            return unsafe { copy_by_table(size, axes, dst, src) };
-        }
         let cols = axes.first().copied().unwrap_or(Axis::ONCE);
         let rows = axes.get(1).copied().unwrap_or(Axis::ONCE);
         let copy_plane = self.0[size.ilog2() as usize];

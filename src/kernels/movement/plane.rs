@@ -45,7 +45,9 @@ pub static PORTABLE: PlaneCopies =
 
 #[inline(always)]
 pub unsafe fn copy_with<R: Register, const SIZE: usize, const WIDTH: usize>(plane: &Plane) {
-    let plane = *plane;
+    // A local copy, which no store can be taken to change. Field by field, as the caller just wrote it.
+    let axis = |axis: &Axis<2>| Axis { len: axis.len, strides: [axis.strides[DST], axis.strides[SRC]] };
+    let plane = Plane { cols: axis(&plane.cols), rows: axis(&plane.rows), ..*plane };
     // SAFETY: the caller's promise; each loop checks that the layout is one that it takes.
     unsafe {
         let done = plane.cols.strides[DST] == SIZE
@@ -77,7 +79,7 @@ pub unsafe fn copy_elements<const SIZE: usize>(plane: &Plane) {
     const UNROLL: usize = 4;
     let Plane { cols, rows, dst, src, .. } = *plane;
     let (inner, outer) =
-        if cols.len < 2 * UNROLL && rows.len > cols.len { (rows, cols) } else { (cols, rows) };
+        if cols.len < 4 * UNROLL && rows.len > 2 * cols.len { (rows, cols) } else { (cols, rows) };
     let [to, from] = inner.strides;
     let prefetches = to.max(from) <= CACHE_LINE && inner.len * to.max(from) >= AHEAD;
     for turn in 0..outer.len {

@@ -190,7 +190,9 @@ unsafe fn stream_lines<R: Register>(dst: *mut u8, src: *const u8, bytes: usize) 
             ptr::copy_nonoverlapping(src, dst, head);
         }
         for line in 0..lines {
-            prefetch(src.wrapping_add(line * CACHE_LINE + AHEAD));
+            if bytes >= AHEAD {
+                prefetch(src.wrapping_add(line * CACHE_LINE + AHEAD));
+            }
             for part in 0..CACHE_LINE / R::BYTES {
                 let offset = head + line * CACHE_LINE + part * R::BYTES;
                 R::load(src.add(offset)).stream(dst.add(offset));

@@ -1,6 +1,7 @@
 //! Transposes in registers: planes with contiguous rows in the destination and contiguous columns
 //! in the source.
 
+use super::axes::Axis;
 use super::block::{DST, SRC};
 use super::plane::{Plane, copy_elements};
 use super::register::{LANE, Register, block_starts};
@@ -57,40 +58,6 @@ pub unsafe fn try_copy<R: Register, const SIZE: usize, const WIDTH: usize>(plane
     true
 }
 
-/// The corners of the register tiles that cover a plane, as offsets in both operands.
-struct Corners {
-    /// For the inner loop and the outer: the length to cover, a tile's length, and the strides.
-    loops: [(usize, usize, [usize; 2]); 2],
-}
-
-impl Corners {
-    /// The inner loop runs along the contiguous axis of the side whose lines lie further apart.
-    /// Those lines are then used whole before they can evict each other.
-    #[inline(always)]
-    fn new(plane: &Plane, [num_rows, height]: [usize; 2], [num_cols, width]: [usize; 2]) -> Self {
-        let (rows, cols) = ((num_rows, height, plane.rows.strides), (num_cols, width, plane.cols.strides));
-        Self {
-            loops: if plane.cols.strides[SRC] >= plane.rows.strides[DST] {
-                [rows, cols]
-            } else {
-                [cols, rows]
-            },
-        }
-    }
-
-    #[inline(always)]
-    fn along(
-        &self,
-        depth: usize,
-        (dst, src): (*mut u8, *const u8),
-    ) -> impl Iterator<Item = (*mut u8, *const u8)> {
-        let (len, step, strides) = self.loops[depth];
-        block_starts(len, step).map(move |start| {
-            (dst.wrapping_add(start * strides[DST]), src.wrapping_add(start * strides[SRC]))
-        })
-    }
-}
-
 /// Copies the first `num_cols` columns, in tiles of a register's columns by `height` rows.
 #[inline(always)]
 unsafe fn copy_wide<R: Register, const SIZE: usize, const WIDTH: usize>(
@@ -99,21 +66,38 @@ unsafe fn copy_wide<R: Register, const SIZE: usize, const WIDTH: usize>(
     height: usize,
 ) {
     let (dst_step, src_step) = (plane.rows.strides[DST], plane.cols.strides[SRC]);
-    let corners = Corners::new(plane, [plane.rows.len, height], [num_cols, R::LANES * WIDTH]);
-    for start in corners.along(1, (plane.dst, plane.src)) {
-        for (dst, src) in corners.along(0, start) {
-            // SAFETY: the caller has checked that a lane can be read at each of these columns.
-            unsafe {
-                let mut square = [R::load_lanes(src, WIDTH * src_step); WIDTH];
-                for (index, register) in square.iter_mut().enumerate() {
-                    *register = R::load_lanes(src.add(index * src_step), WIDTH * src_step);
-                }
-                transpose_lanes::<R, SIZE, WIDTH>(&mut square);
-                for (index, register) in square.iter().enumerate() {
-                    if index < height {
-                        register.store(dst.add(index * dst_step));
+    // The inner loop runs along the contiguous axis of the side whose lines lie further apart, so
+    // that those lines are used whole before they can evict each other.
+    let down = (plane.rows, height);
+    let across = (Axis { len: num_cols, ..plane.cols }, R::LANES * WIDTH);
+    let ((inner, step), (outer, outer_step)) =
+        if src_step >= dst_step { (down, across) } else { (across, down) };
+    let whole_steps = if src_step >= dst_step { inner.len / height } else { inner.len / across.1 };
+    let passes = [(0, whole_steps), (inner.len - step, usize::from(whole_steps * step < inner.len))];
+    for line in block_starts(outer.len, outer_step) {
+        // Whole steps, and then one tile that overlaps: the hot loop only adds to its pointers.
+        for (start, tiles) in passes {
+            let offset = |side: usize| line * outer.strides[side] + start * inner.strides[side];
+            let (mut dst, mut src) =
+                (plane.dst.wrapping_add(offset(DST)), plane.src.wrapping_add(offset(SRC)));
+            for _ in 0..tiles {
+                // SAFETY: the caller has checked that a lane can be read at each of these columns.
+                unsafe {
+                    let mut square = [R::load_lanes(src, WIDTH * src_step); WIDTH];
+                    for (index, register) in square.iter_mut().enumerate() {
+                        *register = R::load_lanes(src.add(index * src_step), WIDTH * src_step);
+                    }
+                    transpose_lanes::<R, SIZE, WIDTH>(&mut square);
+                    for (index, register) in square.iter().enumerate() {
+                        if index < height {
+                            register.store(dst.add(index * dst_step));
+                        }
                     }
                 }
+                (dst, src) = (
+                    dst.wrapping_add(step * inner.strides[DST]),
+                    src.wrapping_add(step * inner.strides[SRC]),
+                );
             }
         }
     }
