@@ -1,7 +1,7 @@
 //! What a call does to each element, with the datatypes already checked.
 
 use super::select;
-use crate::datatype::{Category, Datatype, Element, Scalar, Strength};
+use crate::datatype::{Datatype, Element, Scalar, Strength};
 use crate::engine;
 use crate::error::Result;
 use crate::kernels::{self, Kernel};
@@ -43,7 +43,7 @@ impl Work {
         let operand = |tensor: &Tensor| (tensor.datatype(), Strength::of_rank(tensor.shape().rank()));
         let mut kernel = select::binary(op, operand(a), operand(b))?;
         if kernel.input != b.datatype() && is_scale_factor(op, kernel.input, b) {
-            kernel = select::binary_scalar(op, kernel.input, read_float(b)?)?;
+            kernel = select::binary_scalar(op, kernel.input, read_real(b)?)?;
         }
         Self::compute(kernel, output)
     }
@@ -59,17 +59,14 @@ impl Work {
     }
 }
 
-/// As in PyTorch, a float without dims scales half-precision values at fp32 precision, like a
+/// As in PyTorch, a number without dims scales half-precision values at fp32 precision, like a
 /// scalar: a loss scale of 65536 must not become infinite on the way.
 fn is_scale_factor(op: BinaryOp, result: Datatype, b: &Tensor) -> bool {
-    matches!(op, BinaryOp::Multiply | BinaryOp::Divide)
-        && result.is_half()
-        && b.shape().rank() == 0
-        && b.datatype().category() == Category::Float
+    matches!(op, BinaryOp::Multiply | BinaryOp::Divide) && result.is_half() && b.shape().rank() == 0
 }
 
 /// The one element of a real tensor without dims.
-fn read_float(tensor: &Tensor) -> Result<Scalar> {
+fn read_real(tensor: &Tensor) -> Result<Scalar> {
     tensor.check_on_cpu()?;
     let (data, _pin) = tensor.pin();
     let widen = kernels::cast(tensor.datatype(), Datatype::Fp64);
