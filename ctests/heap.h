@@ -23,13 +23,17 @@ void* __libc_calloc(size_t count, size_t size);
 void* __libc_realloc(void* data, size_t size);
 void* __libc_memalign(size_t alignment, size_t size);
 
-void* malloc(size_t size) { return num_heap_calls++, __libc_malloc(size); }
-void* calloc(size_t count, size_t size) { return num_heap_calls++, __libc_calloc(count, size); }
-void* realloc(void* data, size_t size) { return num_heap_calls++, __libc_realloc(data, size); }
+static void* counted(void* data) {
+  num_heap_calls++;
+  return data;
+}
+
+void* malloc(size_t size) { return counted(__libc_malloc(size)); }
+void* calloc(size_t count, size_t size) { return counted(__libc_calloc(count, size)); }
+void* realloc(void* data, size_t size) { return counted(__libc_realloc(data, size)); }
 
 int posix_memalign(void** data_out, size_t alignment, size_t size) {
-  num_heap_calls++;
-  *data_out = __libc_memalign(alignment, size);
+  *data_out = counted(__libc_memalign(alignment, size));
   return *data_out ? 0 : ENOMEM;
 }
 #endif
