@@ -152,14 +152,17 @@ fn measure_scaling() -> Fallible<()> {
     println!("| lifetimes | quick, 10,000 buffers, ms | 100,000, ms | ratio |");
     println!("|---|--:|--:|--:|");
     for (name, change) in shapes {
-        let best_of_five = |count| -> Fallible<f64> {
+        let problems = [10_000, 100_000].map(|count| {
             let mut requests = samples::short_lived(&mut Rng::with_seed(2), count, 16);
             requests.iter_mut().zip(0..).for_each(|(request, index)| change(request, index, count));
-            (0..5).try_fold(f64::MAX, |best, _| {
-                Ok(best.min(timed_plan(&requests, Effort::Quick)?.1.as_secs_f64() * 1e3))
-            })
-        };
-        let (small, large) = (best_of_five(10_000)?, best_of_five(100_000)?);
+            requests
+        });
+        // The sizes take turns, so that a slow spell of the machine does not fall on one of them.
+        let mut best = [Duration::MAX; 2];
+        for turn in 0..10 {
+            best[turn % 2] = best[turn % 2].min(timed_plan(&problems[turn % 2], Effort::Quick)?.1);
+        }
+        let [small, large] = best.map(|time| time.as_secs_f64() * 1e3);
         println!("| {name} | {small:.1} | {large:.1} | {:.1} |", large / small);
     }
     Ok(())

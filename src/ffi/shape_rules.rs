@@ -327,6 +327,7 @@ pub unsafe extern "C" fn tc_layout_from_dim_order(
 ///
 /// `num_dims` is the room in `dim_order_out`; one value is written for each of the layout's dims.
 /// For a dense layout, `tc_layout_from_dim_order` gives the strides back, those of dims of 1 aside.
+/// A dim of 0 counts as 1 here too.
 ///
 /// Returns success, invalid_parameter (also for too little room) or unsupported_parameter.
 #[unsafe(no_mangle)]

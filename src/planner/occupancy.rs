@@ -68,6 +68,8 @@ pub struct Occupancy {
     listed: Vec<Listed>,
     /// The root is 1, the children of `n` are `2n` and `2n + 1`, and the second half are the blocks.
     nodes: Vec<Node>,
+    /// For each block, bit `k` says whether the node `k` levels above it is used.
+    used_levels: Vec<u32>,
     need: Need,
     gaps: Vec<Span>,
     spare: Vec<Span>,
@@ -79,6 +81,7 @@ struct Reach {
     first: usize,
     last: usize,
     whole: Range<usize>,
+    used_levels: u32,
 }
 
 impl Reach {
@@ -99,10 +102,11 @@ impl Reach {
         })
     }
 
-    /// The nodes that the lifetime touches without covering them, highest first.
+    /// The nodes of the used levels that the lifetime touches without covering them, highest first.
     fn boundary_nodes(&self, leaves: usize) -> impl Iterator<Item = usize> {
-        (0..=leaves.ilog2())
-            .rev()
+        let mut levels = self.used_levels;
+        let next_level = move || levels.checked_ilog2().inspect(|level| levels ^= 1 << level);
+        std::iter::from_fn(next_level)
             .flat_map(move |level| {
                 let (left, right) = ((leaves + self.first) >> level, (leaves + self.last) >> level);
                 std::iter::once(left).chain((right != left).then_some(right))
@@ -144,6 +148,7 @@ impl Occupancy {
             block_starts,
             listed: try_filled(Listed::default(), total as usize)?,
             nodes: try_filled(Node::default(), 2 * lists.len().next_power_of_two())?,
+            used_levels: try_filled(0, lists.len())?,
             lists,
             need,
             gaps: Vec::new(),
@@ -154,6 +159,12 @@ impl Occupancy {
             for node in occupancy.reach(buffer).covered_nodes(occupancy.leaves()) {
                 occupancy.nodes[node].used = true;
             }
+        }
+        let leaves = occupancy.leaves();
+        for (levels, leaf) in occupancy.used_levels.iter_mut().zip(leaves..) {
+            *levels = (0..=leaves.ilog2())
+                .map(|level| u32::from(occupancy.nodes[leaf >> level].used) << level)
+                .sum();
         }
         Ok(occupancy)
     }
@@ -167,7 +178,7 @@ impl Occupancy {
         let last = self.block_of_section[buffer.end as usize - 1] as usize;
         let whole = first + usize::from(self.block_starts[first] != buffer.first)
             ..last + usize::from(self.block_starts[last + 1] == buffer.end);
-        Reach { first, last, whole }
+        Reach { first, last, whole, used_levels: self.used_levels[first] | self.used_levels[last] }
     }
 
     pub fn take(&mut self, buffer: &Buffer, span: Span) -> Result<(), OutOfMemory> {
