@@ -80,17 +80,20 @@ impl Part {
         if let Some(lower) = longest_first.filter(|other| other.arena_size < self.best.arena_size) {
             self.best = lower;
         }
+        let bundles = if self.best.arena_size > goal { Bundles::new(&self.problem)? } else { None };
         let mut taken = 0;
-        if self.best.arena_size > goal
-            && let Some(bundles) = Bundles::new(&self.problem)?
-            && let Some(lower) = search(&bundles.problem, goal..self.best.arena_size, steps / 4, &mut taken)?
-        {
-            self.best = bundles.unpack(&lower)?;
-        }
-        if let Some(lower) =
-            search(&self.problem, goal..self.best.arena_size, steps.saturating_sub(taken), &mut taken)?
-        {
-            self.best = lower;
+        // Either form may be much the easier one, so each gets a short turn before its long one.
+        for (bundled_steps, plain_steps) in [(steps / 64, steps / 32), (steps / 5, steps)] {
+            if let Some(bundles) = &bundles
+                && let Some(lower) =
+                    search(&bundles.problem, goal..self.best.arena_size, bundled_steps, &mut taken)?
+            {
+                self.best = bundles.unpack(&lower)?;
+            }
+            let plain_steps = plain_steps.min(steps.saturating_sub(taken));
+            if let Some(lower) = search(&self.problem, goal..self.best.arena_size, plain_steps, &mut taken)? {
+                self.best = lower;
+            }
         }
         Ok(taken)
     }
