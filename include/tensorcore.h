@@ -696,6 +696,7 @@ tc_status tc_layout_from_dim_order(const struct tc_shape *shape,
 //
 // `num_dims` is the room in `dim_order_out`; one value is written for each of the layout's dims.
 // For a dense layout, `tc_layout_from_dim_order` gives the strides back, those of dims of 1 aside.
+// A dim of 0 counts as 1 here too.
 //
 // Returns success, invalid_parameter (also for too little room) or unsupported_parameter.
 tc_status tc_layout_dim_order(const struct tc_layout *layout, size_t num_dims, uint8_t *dim_order_out);
