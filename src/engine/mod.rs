@@ -16,8 +16,10 @@
 mod buffer;
 mod copy;
 mod elementwise;
+mod fill;
 mod flat;
 mod lookahead;
+mod moves;
 mod nest;
 
 mod sequence;
@@ -26,8 +28,9 @@ mod staging;
 mod tiling;
 mod walk;
 
-pub use copy::{Transfer, copy, fill};
+pub use copy::{Transfer, copy};
 pub use elementwise::{Elementwise, apply};
+pub use fill::fill;
 pub use flat::{copy_flat, fill_flat, run_flat};
 pub use nest::Operand;
 pub use sequence::Sequence;

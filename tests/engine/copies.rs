@@ -1,6 +1,6 @@
 use fastrand::Rng;
 use tensorcore::datatype::{Datatype, Element};
-use tensorcore::engine::{copy, fill};
+use tensorcore::engine::{Transfer, copy, fill};
 use tensorcore::kernels::Isa;
 use tensorcore::kernels::movement::{Axes, Axis, Mover, fence};
 
@@ -9,7 +9,17 @@ use crate::fixture::*;
 fn check_copy(rng: &mut Rng, dims: &[i64], mut output: Array, mut input: Array) {
     output.expect(0, input.expected(input.datatype), input.datatype);
     // SAFETY: the arrays have these dims, and are apart.
-    unsafe { copy(dims, output.operand(), output.data(), input.operand(), input.data(), any_pool(rng)) };
+    unsafe {
+        if rng.bool() {
+            copy(dims, output.operand(), output.data(), input.operand(), input.data(), any_pool(rng));
+        } else {
+            Transfer::new(dims, output.operand(), input.operand()).run(
+                output.data(),
+                input.data(),
+                any_pool(rng),
+            );
+        }
+    }
     output.check((dims, input.operand()));
     input.check(dims);
 }

@@ -2,8 +2,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use tensorcore::datatype::Datatype::{self, *};
-use tensorcore::engine::{Access, Elementwise, Role, Span, Walk, WalkOptions, run_flat};
+use tensorcore::engine::{Access, Elementwise, Operand, Role, Span, Walk, WalkOptions, apply, run_flat};
 use tensorcore::kernels::{Kernel, Params, Run};
+use tensorcore::threadpool::Pool;
 
 use crate::fixture::*;
 
@@ -156,4 +157,44 @@ fn walks_read_and_write_many_operands_within_their_limits() {
         }
         arrays.iter_mut().for_each(|array| array.check(&context));
     });
+}
+
+#[test]
+fn a_large_output_is_streamed_unless_it_is_an_input() {
+    static STREAMED: AtomicUsize = AtomicUsize::new(0);
+    unsafe fn count_streamed(run: &Run, _: &Params) {
+        STREAMED.fetch_add(if run.stream { run.len } else { 0 }, Ordering::Relaxed);
+    }
+    const LEN: usize = 8 << 20;
+    let kernel = Kernel { function: count_streamed, ..mixing_kernel(2, 1) };
+    let [output, other] = [(); 2].map(|()| Guarded::new(4 * LEN, true));
+    for (input, expected) in [(&other, LEN), (&output, 0)] {
+        let inputs = [input.data.cast_const(), other.data];
+        for cols in [4, 256, 4096] {
+            let strides = [[cols, 1], [0, 1]];
+            let operands = [0, 1].map(|index| Operand { datatype: Uint32, strides: &strides[index] });
+            let dims = [LEN as i64 / cols, cols];
+            // SAFETY: the mappings hold the operands, and the first input is the output or apart from it.
+            unsafe { apply(&kernel, &dims, operands[0], output.data, &operands, &inputs, three_threads()) };
+            assert_eq!(STREAMED.swap(0, Ordering::Relaxed), expected, "{dims:?}");
+        }
+        // SAFETY: as above.
+        unsafe { run_flat(&kernel, LEN, output.data, [inputs[0], inputs[1], inputs[1]], three_threads()) };
+        assert_eq!(STREAMED.swap(0, Ordering::Relaxed), expected);
+    }
+}
+
+#[test]
+fn the_largest_buffers_fit_a_small_stack() {
+    let work = || {
+        let (rng, dims) = (&mut Rng::with_seed(1), [300, 400]);
+        let mut output = Array::new(rng, Int64, &dims, vec![800, 2]);
+        let input = Array::new(rng, Int16, &dims, vec![1, 300]);
+        output.expect(0, to_bytes(mixed(input.len(), [&input].into_iter())), Uint32);
+        let plan = Elementwise::new(mixing_kernel(1, 1), &dims, output.operand(), &[input.operand()]);
+        // SAFETY: the arrays have these dims, and are apart.
+        unsafe { plan.run(output.data(), &[input.data()], Pool::NONE) };
+        output.check(dims);
+    };
+    std::thread::Builder::new().stack_size(80 << 10).spawn(work).unwrap().join().unwrap();
 }

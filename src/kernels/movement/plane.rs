@@ -76,6 +76,32 @@ unsafe fn copy_plainly<const SIZE: usize>(plane: &Plane) {
 /// Copies any plane, even an empty one, an element at a time.
 #[inline(never)]
 pub unsafe fn copy_elements<const SIZE: usize>(plane: &Plane) {
+    // SAFETY: the caller's promise, and each loop gets the columns that it expects.
+    unsafe {
+        match plane.cols.len {
+            2 => copy_narrow::<SIZE, 2>(plane),
+            3 => copy_narrow::<SIZE, 3>(plane),
+            4 => copy_narrow::<SIZE, 4>(plane),
+            _ => copy_lines::<SIZE>(plane),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn copy_narrow<const SIZE: usize, const COLS: usize>(plane: &Plane) {
+    let plane = *plane;
+    for row in 0..plane.rows.len {
+        for col in 0..COLS {
+            let (dst, src) = plane.at(row, col);
+            // SAFETY: an element of the plane.
+            unsafe { move_bytes::<SIZE>(dst, src) };
+        }
+    }
+}
+
+/// Copies row by row, or column by column if the rows are short.
+#[inline(always)]
+unsafe fn copy_lines<const SIZE: usize>(plane: &Plane) {
     const UNROLL: usize = 4;
     let Plane { cols, rows, dst, src, .. } = *plane;
     let (inner, outer) =
