@@ -33,6 +33,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Defined by dlpack.h, which may come before this header, after it, or not at all.
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
+
 // `tc_wrap_storage`: writes and growth are invalid_state.
 #define TC_FLAG_READ_ONLY 1
 
@@ -981,6 +985,50 @@ tc_status tc_plan_memory(size_t num_buffers,
 tc_status tc_plan_memory_lower_bound(size_t num_buffers,
                                      const struct tc_buffer_request *buffers,
                                      size_t *size_out);
+
+// Makes a tensor on a producer's bytes, for the caller to delete.
+//
+// On success, and only then, the library owns `managed`: it calls the deleter, which may be NULL,
+// once, on the thread that lets go of the storage last. The storage is fixed, and read-only if
+// `managed` says so. NULL strides mean contiguous. Flags: TC_FLAG_STATIC_SHAPE, and
+// TC_FLAG_FIXED_STORAGE, which changes nothing.
+//
+// Returns success, invalid_parameter (also for misaligned data, or a size that overflows),
+// out_of_memory, or unsupported_parameter for a major version other than 1, vector lanes, a datatype
+// that the library lacks, a negative stride or too many dims.
+tc_status tc_from_dlpack(struct DLManagedTensorVersioned *managed, uint32_t flags, tc_tensor_t *tensor_out);
+
+// `tc_from_dlpack` for the struct from before DLPack 1.0. That struct cannot say that it is
+// read-only, so this function also takes TC_FLAG_READ_ONLY.
+//
+// Returns the statuses of `tc_from_dlpack`.
+tc_status tc_from_dlpack_unversioned(struct DLManagedTensor *managed,
+                                     uint32_t flags,
+                                     tc_tensor_t *tensor_out);
+
+// Makes a tensor on borrowed bytes, for the caller to delete. `dl_tensor` points to a `DLTensor`,
+// which has no struct tag to declare here.
+//
+// The struct, its shape and its strides are copied. The bytes stay the caller's, and must outlive
+// the storage: this tensor, its views and their exports. Flags: as `tc_from_dlpack_unversioned`.
+//
+// Returns the statuses of `tc_from_dlpack`.
+tc_status tc_wrap_dltensor(const void *dl_tensor, uint32_t flags, tc_tensor_t *tensor_out);
+
+// Lends the tensor's bytes, with its present layout. The caller, or the consumer that it hands the
+// struct to, calls the deleter once, on any thread.
+//
+// Until then the bytes stay alive and pinned, even if the tensor is deleted. The struct always has
+// strides, has NULL data without elements, and carries the read-only flag. No flags are taken.
+//
+// Returns success, invalid_parameter or out_of_memory.
+tc_status tc_to_dlpack(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensorVersioned **managed_out);
+
+// `tc_to_dlpack` for consumers from before DLPack 1.0.
+//
+// Returns the statuses of `tc_to_dlpack`, or invalid_state for a read-only tensor, since this
+// struct cannot say so.
+tc_status tc_to_dlpack_unversioned(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensor **managed_out);
 
 #ifdef __cplusplus
 }  // extern "C"

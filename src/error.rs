@@ -196,6 +196,18 @@ pub enum Error {
     #[error("the output has shape [{from}], but the result has [{to}] and TC_FLAG_STRICT_OUTPUT is set")]
     StrictOutput { from: Values, to: Values },
 
+    // DLPack
+    #[error("DLPack version {major}.{minor} is not supported; the major version must be 1")]
+    DlpackVersion { major: u32, minor: u32 },
+    #[error("no datatype has DLPack's code {code}, {bits} bits and {lanes} lanes")]
+    DlpackDatatype { code: u8, bits: u8, lanes: u16 },
+    #[error("ndim {0} is negative")]
+    DlpackRank(i32),
+    #[error("byte_offset {byte_offset} is not a whole number of {datatype} elements")]
+    DlpackOffset { byte_offset: usize, datatype: Datatype },
+    #[error("the tensor of shape [{0}] is read-only, which the unversioned DLPack struct cannot say")]
+    DlpackReadOnly(Values),
+
     // Threads
     #[error("num_threads is 0, but a wrapped threadpool needs at least 1")]
     NoThreads,
@@ -244,10 +256,13 @@ impl Failure for Error {
             CannotGrow { .. }
             | CannotRebind { .. }
             | CannotMove { .. }
+            | DlpackReadOnly(_)
             | StaticShape { .. }
             | ReadOnly(_) => Status::InvalidState,
             UnknownField { .. }
             | PastLimit { .. }
+            | DlpackVersion { .. }
+            | DlpackDatatype { .. }
             | NoPromotion(..)
             | NegativeStride(_)
             | ReshapeNeedsCopy { .. }

@@ -28,6 +28,8 @@ pub mod storage;
 
 pub mod tensor;
 
+pub mod dlpack;
+
 pub mod threadpool;
 
 pub mod kernels;

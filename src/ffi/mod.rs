@@ -25,3 +25,4 @@ pub mod threadpool;
 
 pub mod ops;
 pub mod planner;
+pub mod dlpack;

@@ -1,0 +1,97 @@
+//! A tensor on a producer's bytes.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use super::{DLManagedTensor, DLManagedTensorVersioned, DLTensor};
+use crate::datatype::Datatype;
+use crate::error::{Error, Result};
+use crate::shape::{Layout, Shape};
+use crate::storage::{Allocator, Callbacks, Device, Storage, check_alignment, check_range};
+use crate::tensor::Tensor;
+
+/// Whom to tell when nothing uses the bytes any more.
+#[derive(Clone, Copy)]
+pub enum Producer {
+    Versioned(*mut DLManagedTensorVersioned),
+    Unversioned(*mut DLManagedTensor),
+    Nobody,
+}
+
+unsafe extern "C" fn release_versioned(context: *mut c_void) {
+    let managed = context.cast::<DLManagedTensorVersioned>();
+    // SAFETY: the storage took the struct over, and this is its last use.
+    unsafe { (*managed).deleter.map(|deleter| deleter(managed)) };
+}
+
+unsafe extern "C" fn release_unversioned(context: *mut c_void) {
+    let managed = context.cast::<DLManagedTensor>();
+    // SAFETY: as above.
+    unsafe { (*managed).deleter.map(|deleter| deleter(managed)) };
+}
+
+impl Producer {
+    fn callbacks(self) -> Callbacks {
+        let (context, release) = match self {
+            Self::Versioned(managed) => (managed.cast(), Some(release_versioned as _)),
+            Self::Unversioned(managed) => (managed.cast(), Some(release_unversioned as _)),
+            Self::Nobody => (null_mut(), None),
+        };
+        Callbacks { context, allocate: None, reallocate: None, deallocate: None, release }
+    }
+}
+
+/// A `DLTensor` that has passed every check: `layout` lies in `size` bytes at the aligned `data`.
+pub struct Import {
+    data: *mut u8,
+    size: usize,
+    device: Device,
+    datatype: Datatype,
+    layout: Layout,
+}
+
+impl Import {
+    /// `dims` and `strides` are the arrays that `source` points to. No strides means contiguous.
+    pub fn check(source: &DLTensor, dims: &[i64], strides: Option<&[i64]>) -> Result<Self> {
+        let datatype = source.dtype.decode()?;
+        let device = Device::new(source.device.device_type, source.device.device_id)?;
+        let shape = Shape::new(dims)?;
+        let layout =
+            strides.map_or(Ok(Layout::contiguous(&shape)), |strides| Layout::new(&shape, strides, 0))?;
+        let size = layout.storage_size(datatype)?;
+        if shape.is_empty() {
+            return Ok(Self { data: null_mut(), size, device, datatype, layout });
+        }
+        let (data, byte_offset) = (source.data.cast::<u8>(), source.byte_offset as usize);
+        check_range(data, byte_offset)?;
+        check_range(data, byte_offset.saturating_add(size))?;
+        let (data, layout) = if source.device.has_addresses() {
+            (data.wrapping_add(byte_offset), layout)
+        } else if byte_offset.is_multiple_of(datatype.size()) {
+            (data, layout.at_offset((byte_offset / datatype.size()) as i64)?)
+        } else {
+            return Err(Error::DlpackOffset { byte_offset, datatype });
+        };
+        check_alignment(data, datatype.alignment())?;
+        Ok(Self { data, size: layout.storage_size(datatype)?, device, datatype, layout })
+    }
+
+    /// On success the tensor's storage owes `producer` its deleter; on failure nothing was called.
+    ///
+    /// # Safety
+    /// The bytes stay valid until the producer is told, or without one until the storage dies.
+    pub unsafe fn into_tensor(
+        self,
+        producer: Producer,
+        read_only: bool,
+        static_shape: bool,
+    ) -> Result<Tensor> {
+        // SAFETY: the caller's promise; DLPack lets any thread call a deleter.
+        let storage = unsafe {
+            let owner = Allocator::new(producer.callbacks(), self.device, 0, 0)?;
+            Storage::wrap(self.data, self.size, Some(owner), read_only, true)?
+        };
+        // This cannot fail, which would run the deleter: `check` saw to bounds and alignment.
+        Tensor::on_storage(&storage, self.datatype, &self.layout, static_shape)
+    }
+}
