@@ -272,6 +272,29 @@ typedef uint32_t tc_binary_op;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// A measure of a tensor's size.
+enum tc_norm
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // The sum of the magnitudes.
+  tc_norm_one = 1,
+  // The square root of the sum of the squares.
+  tc_norm_two = 2,
+  // The largest magnitude.
+  tc_norm_infinity = 3,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_norm tc_norm;
+#else
+typedef uint32_t tc_norm;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+typedef struct tc_foreach_plan tc_foreach_plan;
+
 typedef struct tc_storage tc_storage;
 
 typedef struct tc_tensor tc_tensor;
@@ -429,6 +452,71 @@ typedef void (*tc_task_fn)(void *task_context, size_t index);
 // Runs `task(task_context, index)` for each index below `count`, in any order, and returns when
 // all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
 typedef void (*tc_parallel_for_fn)(void *context, size_t count, tc_task_fn task, void *task_context);
+
+// At most 2^24 tensors; more is unsupported_parameter. The tensors at one position of a call's
+// lists are an entry. A failure's message names the list and the entry.
+typedef struct tc_tensor_list {
+  size_t num_tensors;
+  const tc_tensor_t *tensors;
+} tc_tensor_list;
+
+// The hyperparameters of `torch.optim.SGD`. All are finite, and only `dampening` may be negative.
+typedef struct tc_sgd_options {
+  size_t struct_size;
+  // It has no default: at 0, as in a warm-up, the state moves and the parameters do not.
+  double learning_rate;
+  double momentum;
+  double dampening;
+  double weight_decay;
+  // True if not 0. It needs momentum, and no dampening.
+  uint32_t nesterov;
+  // True if not 0.
+  uint32_t maximize;
+} tc_sgd_options;
+
+// The hyperparameters of `torch.optim.Adam` and `AdamW`. All are finite, and none is negative.
+typedef struct tc_adam_options {
+  size_t struct_size;
+  // It has no default: at 0, as in a warm-up, the state moves and the parameters do not.
+  double learning_rate;
+  // Below 1. Default: 0.9.
+  double beta1;
+  // Below 1. Default: 0.999.
+  double beta2;
+  // Default: 1e-8.
+  double epsilon;
+  // Default: none, for AdamW too.
+  double weight_decay;
+  // AdamW if not 0: the decay shrinks the parameter instead of adding to the gradient.
+  uint32_t decoupled_weight_decay;
+  // True if not 0.
+  uint32_t amsgrad;
+  // True if not 0.
+  uint32_t maximize;
+  // If not 0, a zero `beta1`, `beta2` or `epsilon` means zero, and not the default.
+  uint32_t no_defaults;
+} tc_adam_options;
+
+// Lists of tensors that were checked and cut into chunks once, to be run many times.
+typedef struct tc_foreach_plan *tc_foreach_plan_t;
+
+// Consecutive elements of each tensor of one entry. The pointers are valid until the kernel returns.
+typedef struct tc_chunk {
+  // Set by the library: later releases may add fields.
+  size_t struct_size;
+  // The entry's position in the lists.
+  size_t index;
+  // Never 0.
+  size_t num_elements;
+  size_t num_lists;
+  // For each list, an array whose elements correspond to those of the others; NULL for a NULL tensor.
+  void *const *data;
+  // For each list; 0 for a NULL tensor.
+  const tc_datatype *datatypes;
+} tc_chunk;
+
+// The caller's kernel. It writes only to the plan's written lists, and returns success to go on.
+typedef tc_status (*tc_chunk_fn)(void *context, const struct tc_chunk *chunk);
 
 // A buffer that needs a place in the arena from one step to another.
 typedef struct tc_buffer_request {
@@ -961,6 +1049,399 @@ tc_status tc_binary_scalar(tc_binary_op op,
                            tc_tensor_t output,
                            uint32_t flags,
                            tc_threadpool_t threadpool);
+
+// Checks the restrictions on input lists: not empty, equally long, one datatype throughout, and
+// equal shapes at equal positions. Flags: TC_FLAG_MIXED_DATATYPES.
+//
+// Returns success, invalid_parameter, or unsupported_parameter past 64 lists.
+tc_status tc_foreach_check(size_t num_lists, const struct tc_tensor_list *lists, uint32_t flags);
+
+// Says whether all tensors share one device and datatype and are dense, corresponding tensors have
+// equal strides (dims of 1 aside), and `scalar`, which may be NULL, does not change the result's datatype.
+//
+// It is for a caller with kernels of its own: the calls below choose a route for each entry, and
+// give the same bits on either.
+//
+// Returns the statuses of `tc_foreach_check`; mixed datatypes are not refused.
+tc_status tc_foreach_can_use_fast_route(size_t num_lists,
+                                        const struct tc_tensor_list *lists,
+                                        const struct tc_scalar *scalar,
+                                        bool *result_out);
+
+// `tc_unary` on each entry, under the rules of `tc_foreach_binary`.
+//
+// Returns the statuses of `tc_foreach_binary`.
+tc_status tc_foreach_unary(tc_unary_op op,
+                           size_t num_params,
+                           const struct tc_scalar *params,
+                           struct tc_tensor_list inputs,
+                           struct tc_tensor_list outputs,
+                           uint32_t flags,
+                           tc_threadpool_t threadpool);
+
+// `tc_binary` on each entry. Flags: TC_FLAG_MIXED_DATATYPES, TC_FLAG_STRICT_OUTPUT.
+//
+// The input lists must pass `tc_foreach_check`, so nothing broadcasts. `outputs` is as long, and may
+// have any datatypes; for work in place, pass an input list. Everything is checked, and every output
+// grown, before the first write. An output is refused if its byte range meets another entry's output
+// or input, or if it must be resized and stands twice in the lists.
+//
+// Returns the statuses of `tc_binary`.
+tc_status tc_foreach_binary(tc_binary_op op,
+                            struct tc_tensor_list a,
+                            struct tc_tensor_list b,
+                            struct tc_tensor_list outputs,
+                            uint32_t flags,
+                            tc_threadpool_t threadpool);
+
+// `tc_binary_scalar` on each entry, under the rules of `tc_foreach_binary`.
+//
+// `num_scalars` is 1, or one for each tensor.
+//
+// Returns the statuses of `tc_foreach_binary`.
+tc_status tc_foreach_binary_scalar(tc_binary_op op,
+                                   struct tc_tensor_list a,
+                                   size_t num_scalars,
+                                   const struct tc_scalar *scalars,
+                                   struct tc_tensor_list outputs,
+                                   uint32_t flags,
+                                   tc_threadpool_t threadpool);
+
+// `tc_copy` on each entry, under the rules of `tc_foreach_binary`. Flags: TC_FLAG_MIXED_DATATYPES.
+//
+// Each output has its input's shape already, and any datatype.
+//
+// Returns the statuses of `tc_foreach_binary`.
+tc_status tc_foreach_copy(struct tc_tensor_list inputs,
+                          struct tc_tensor_list outputs,
+                          uint32_t flags,
+                          tc_threadpool_t threadpool);
+
+// `tc_fill` on each tensor. Flags: TC_FLAG_MIXED_DATATYPES.
+//
+// `num_values` is 1, or one for each tensor. No two tensors' byte ranges may meet.
+//
+// Returns the statuses of `tc_foreach_binary`.
+tc_status tc_foreach_fill(struct tc_tensor_list tensors,
+                          size_t num_values,
+                          const struct tc_scalar *values,
+                          uint32_t flags,
+                          tc_threadpool_t threadpool);
+
+// `outputs = a + alpha * b`, PyTorch's add with alpha, under the rules of `tc_foreach_binary`.
+//
+// `num_alphas` is 1, or one for each tensor. The tensors alone decide the result's datatype, which is
+// not bool. An alpha must be a value that `tc_fill` would take for that datatype (fp32 for fp16 and
+// bf16), and not a float if the datatype is an integer one.
+//
+// Returns the statuses of `tc_foreach_binary`.
+tc_status tc_foreach_add_scaled(struct tc_tensor_list a,
+                                struct tc_tensor_list b,
+                                size_t num_alphas,
+                                const struct tc_scalar *alphas,
+                                struct tc_tensor_list outputs,
+                                uint32_t flags,
+                                tc_threadpool_t threadpool);
+
+// `outputs = a + value * b * c`, under the rules of `tc_foreach_add_scaled`.
+//
+// Returns the statuses of `tc_foreach_binary`.
+tc_status tc_foreach_addcmul(struct tc_tensor_list a,
+                             struct tc_tensor_list b,
+                             struct tc_tensor_list c,
+                             size_t num_values,
+                             const struct tc_scalar *values,
+                             struct tc_tensor_list outputs,
+                             uint32_t flags,
+                             tc_threadpool_t threadpool);
+
+// `outputs = a + value * b / c`, under the rules of `tc_foreach_add_scaled`, but not for integers.
+//
+// Returns the statuses of `tc_foreach_binary`.
+tc_status tc_foreach_addcdiv(struct tc_tensor_list a,
+                             struct tc_tensor_list b,
+                             struct tc_tensor_list c,
+                             size_t num_values,
+                             const struct tc_scalar *values,
+                             struct tc_tensor_list outputs,
+                             uint32_t flags,
+                             tc_threadpool_t threadpool);
+
+// `outputs = a + weight * (b - a)`, under the rules of `tc_foreach_add_scaled`, but not for integers.
+//
+// Weights of 0 and 1 give `a` and `b` exactly, where `b - a` is finite.
+//
+// Returns the statuses of `tc_foreach_binary`.
+tc_status tc_foreach_lerp(struct tc_tensor_list a,
+                          struct tc_tensor_list b,
+                          size_t num_weights,
+                          const struct tc_scalar *weights,
+                          struct tc_tensor_list outputs,
+                          uint32_t flags,
+                          tc_threadpool_t threadpool);
+
+// The norm of each tensor, and of all their elements together. Flags: TC_FLAG_MIXED_DATATYPES.
+//
+// The tensors are fp16, bf16, fp32 or fp64. A NULL one, which stands for a missing gradient, has the
+// norm 0, as does one without elements. Sums are taken in fp64, and squaring neither overflows nor
+// underflows; any NaN gives NaN. `num_norms` is the room in `norms_out`: one for each tensor, or 0 if
+// only the total is wanted. `total_out` may be NULL.
+//
+// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter for another datatype
+// or a tensor that is not on the CPU.
+tc_status tc_foreach_norm(tc_norm norm,
+                          struct tc_tensor_list tensors,
+                          size_t num_norms,
+                          double *norms_out,
+                          double *total_out,
+                          uint32_t flags,
+                          tc_threadpool_t threadpool);
+
+// Scales the tensors in place so that their total norm is at most `max_norm`, as PyTorch's
+// `clip_grad_norm_` does. Flags: TC_FLAG_MIXED_DATATYPES.
+//
+// The tensors are as for `tc_foreach_norm`, and no two byte ranges may meet. The factor is
+// `max_norm / (total + 1e-6)`, unless that is 1 or more; so a NaN total makes every element NaN.
+// `max_norm` is at least 0, and infinity never scales. `total_out`, which may be NULL, gets the total
+// before scaling.
+//
+// Returns the statuses of `tc_foreach_norm`, or invalid_state for a read-only storage.
+tc_status tc_foreach_clip_norm(tc_norm norm,
+                               struct tc_tensor_list tensors,
+                               double max_norm,
+                               double *total_out,
+                               uint32_t flags,
+                               tc_threadpool_t threadpool);
+
+// Multiplies the tensors in place by `inverse_scale`, which is finite, and says whether any element
+// was infinite or NaN before, as PyTorch's `GradScaler` does. Flags: TC_FLAG_MIXED_DATATYPES.
+//
+// The tensors are as for `tc_foreach_clip_norm`. `found_non_finite_out` may be NULL.
+//
+// Returns the statuses of `tc_foreach_clip_norm`.
+tc_status tc_foreach_unscale(struct tc_tensor_list tensors,
+                             double inverse_scale,
+                             bool *found_non_finite_out,
+                             uint32_t flags,
+                             tc_threadpool_t threadpool);
+
+// One step of `torch.optim.SGD`, in one pass over memory. Flags: TC_FLAG_MIXED_DATATYPES.
+//
+// The lists are equally long, with equal shapes at equal positions and any strides. An entry whose
+// gradient is NULL is skipped: nothing else of it is looked at. A parameter is fp16, bf16, fp32 or fp64.
+// Its state has the same datatype, or fp32 beside fp16 and bf16; so may its gradient, with the flag.
+// No parameter's or state's byte range may meet another's, or another entry's gradient.
+//
+// `steps` has a count for each parameter, which starts at 0; the call adds 1 where it does not skip.
+// At a count of 0 the momentum buffer is written without being read. Without momentum,
+// `momentum_buffers` is ignored and `num_steps` may be 0.
+//
+// Returns success, invalid_parameter, out_of_memory, invalid_state for a read-only storage, or
+// unsupported_parameter for another datatype or a tensor that is not on the CPU.
+tc_status tc_foreach_sgd(const struct tc_sgd_options *options,
+                         struct tc_tensor_list parameters,
+                         struct tc_tensor_list gradients,
+                         struct tc_tensor_list momentum_buffers,
+                         size_t num_steps,
+                         int64_t *steps,
+                         uint32_t flags,
+                         tc_threadpool_t threadpool);
+
+// One step of `torch.optim.Adam` or `AdamW`, in one pass over memory. Flags: TC_FLAG_MIXED_DATATYPES.
+//
+// The lists and `steps` are as for `tc_foreach_sgd`, but fill the state with zeros before the first
+// step. `max_exp_avg_sqs` is ignored without `amsgrad`.
+//
+// Returns the statuses of `tc_foreach_sgd`.
+tc_status tc_foreach_adam(const struct tc_adam_options *options,
+                          struct tc_tensor_list parameters,
+                          struct tc_tensor_list gradients,
+                          struct tc_tensor_list exp_avgs,
+                          struct tc_tensor_list exp_avg_sqs,
+                          struct tc_tensor_list max_exp_avg_sqs,
+                          size_t num_steps,
+                          int64_t *steps,
+                          uint32_t flags,
+                          tc_threadpool_t threadpool);
+
+// Checks, pins and chunks up to 8 lists, and makes a plan for the caller to delete.
+//
+// The lists must pass `tc_foreach_check` with these flags (TC_FLAG_MIXED_DATATYPES), except that a
+// tensor may be NULL. Bit `i` of `written_lists` lets calls write to list `i`. A tensor of such a list
+// must not overlap itself, nor may its byte range meet that of any other tensor of the plan, unless
+// that one is of the same entry, is not written, and coincides with it. The arrays are copied. The
+// storages stay alive and pinned until the plan is deleted.
+//
+// Each `tc_foreach_plan_` function is its `tc_foreach_` namesake, with the numbers of the plan's lists
+// in place of lists. It takes no flags, resizes nothing and never allocates. It refuses a NULL tensor
+// where its namesake would, and returns invalid_state if a tensor of a list that it uses has since been
+// deleted, or given another layout or storage. Any number of calls may use a plan at once.
+//
+// Returns success, invalid_parameter, out_of_memory, invalid_state for a written tensor on a read-only
+// storage, or unsupported_parameter past 8 lists or for a tensor that is not on the CPU.
+tc_status tc_create_foreach_plan(size_t num_lists,
+                                 const struct tc_tensor_list *lists,
+                                 uint32_t written_lists,
+                                 uint32_t flags,
+                                 tc_foreach_plan_t *plan_out);
+
+// Deletes the plan, which may be NULL, and unpins its storages once no call is using it.
+//
+// Returns success or invalid_parameter.
+tc_status tc_delete_foreach_plan(tc_foreach_plan_t plan);
+
+// Calls `kernel` on chunks that together hold every element of every list once. It takes no flags.
+//
+// Chunks come in no fixed order or sizes, and with a pool on several threads at once. Each has at most
+// `max_elements`, unless that is 0. Where an entry's tensors are not dense and alike, the arrays may be
+// copies, which the library writes back. `context` may be NULL. Once the kernel has returned anything
+// but success, no further chunk starts.
+//
+// Returns success, invalid_parameter, invalid_state as `tc_create_foreach_plan` describes, or the
+// kernel's status; one that is no `tc_status` becomes invalid_parameter.
+tc_status tc_foreach_plan_run(tc_foreach_plan_t plan,
+                              tc_chunk_fn kernel,
+                              void *context,
+                              size_t max_elements,
+                              uint32_t flags,
+                              tc_threadpool_t threadpool);
+
+// `tc_foreach_unary` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_unary(tc_foreach_plan_t plan,
+                                tc_unary_op op,
+                                size_t num_params,
+                                const struct tc_scalar *params,
+                                size_t inputs,
+                                size_t outputs,
+                                uint32_t flags,
+                                tc_threadpool_t threadpool);
+
+// `tc_foreach_binary` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_binary(tc_foreach_plan_t plan,
+                                 tc_binary_op op,
+                                 size_t a,
+                                 size_t b,
+                                 size_t outputs,
+                                 uint32_t flags,
+                                 tc_threadpool_t threadpool);
+
+// `tc_foreach_binary_scalar` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_binary_scalar(tc_foreach_plan_t plan,
+                                        tc_binary_op op,
+                                        size_t a,
+                                        size_t num_scalars,
+                                        const struct tc_scalar *scalars,
+                                        size_t outputs,
+                                        uint32_t flags,
+                                        tc_threadpool_t threadpool);
+
+// `tc_foreach_copy` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_copy(tc_foreach_plan_t plan,
+                               size_t inputs,
+                               size_t outputs,
+                               uint32_t flags,
+                               tc_threadpool_t threadpool);
+
+// `tc_foreach_fill` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_fill(tc_foreach_plan_t plan,
+                               size_t tensors,
+                               size_t num_values,
+                               const struct tc_scalar *values,
+                               uint32_t flags,
+                               tc_threadpool_t threadpool);
+
+// `tc_foreach_add_scaled` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_add_scaled(tc_foreach_plan_t plan,
+                                     size_t a,
+                                     size_t b,
+                                     size_t num_alphas,
+                                     const struct tc_scalar *alphas,
+                                     size_t outputs,
+                                     uint32_t flags,
+                                     tc_threadpool_t threadpool);
+
+// `tc_foreach_addcmul` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_addcmul(tc_foreach_plan_t plan,
+                                  size_t a,
+                                  size_t b,
+                                  size_t c,
+                                  size_t num_values,
+                                  const struct tc_scalar *values,
+                                  size_t outputs,
+                                  uint32_t flags,
+                                  tc_threadpool_t threadpool);
+
+// `tc_foreach_addcdiv` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_addcdiv(tc_foreach_plan_t plan,
+                                  size_t a,
+                                  size_t b,
+                                  size_t c,
+                                  size_t num_values,
+                                  const struct tc_scalar *values,
+                                  size_t outputs,
+                                  uint32_t flags,
+                                  tc_threadpool_t threadpool);
+
+// `tc_foreach_lerp` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_lerp(tc_foreach_plan_t plan,
+                               size_t a,
+                               size_t b,
+                               size_t num_weights,
+                               const struct tc_scalar *weights,
+                               size_t outputs,
+                               uint32_t flags,
+                               tc_threadpool_t threadpool);
+
+// `tc_foreach_norm` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_norm(tc_foreach_plan_t plan,
+                               tc_norm norm,
+                               size_t tensors,
+                               size_t num_norms,
+                               double *norms_out,
+                               double *total_out,
+                               uint32_t flags,
+                               tc_threadpool_t threadpool);
+
+// `tc_foreach_clip_norm` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_clip_norm(tc_foreach_plan_t plan,
+                                    tc_norm norm,
+                                    size_t tensors,
+                                    double max_norm,
+                                    double *total_out,
+                                    uint32_t flags,
+                                    tc_threadpool_t threadpool);
+
+// `tc_foreach_unscale` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_unscale(tc_foreach_plan_t plan,
+                                  size_t tensors,
+                                  double inverse_scale,
+                                  bool *found_non_finite_out,
+                                  uint32_t flags,
+                                  tc_threadpool_t threadpool);
+
+// `tc_foreach_sgd` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_sgd(tc_foreach_plan_t plan,
+                              const struct tc_sgd_options *options,
+                              size_t parameters,
+                              size_t gradients,
+                              size_t momentum_buffers,
+                              size_t num_steps,
+                              int64_t *steps,
+                              uint32_t flags,
+                              tc_threadpool_t threadpool);
+
+// `tc_foreach_adam` on lists of a plan: see `tc_create_foreach_plan`.
+tc_status tc_foreach_plan_adam(tc_foreach_plan_t plan,
+                               const struct tc_adam_options *options,
+                               size_t parameters,
+                               size_t gradients,
+                               size_t exp_avgs,
+                               size_t exp_avg_sqs,
+                               size_t max_exp_avg_sqs,
+                               size_t num_steps,
+                               int64_t *steps,
+                               uint32_t flags,
+                               tc_threadpool_t threadpool);
 
 // Gives each buffer an offset in one arena, such that buffers alive at the same step never overlap.
 //

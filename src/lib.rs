@@ -38,4 +38,6 @@ pub mod engine;
 
 pub mod ops;
 
+pub mod foreach;
+
 pub mod ffi;

@@ -34,4 +34,5 @@ pub use fill::fill;
 pub use flat::{copy_flat, fill_flat, run_flat};
 pub use nest::Operand;
 pub use sequence::Sequence;
+pub use split::spread;
 pub use walk::{Access, Role, Span, Walk, WalkOptions};

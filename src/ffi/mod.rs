@@ -24,5 +24,18 @@ pub mod tensor;
 pub mod threadpool;
 
 pub mod ops;
+
+pub mod lists;
+
+pub mod foreach;
+
+pub mod gradients;
+
+pub mod optimizers;
+
+pub mod plan;
+
+pub mod plan_operators;
+
 pub mod planner;
 pub mod dlpack;

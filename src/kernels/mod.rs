@@ -16,6 +16,7 @@ mod select;
 pub mod simd;
 mod staged;
 mod streaming;
+pub mod training;
 mod unaligned;
 mod vector_loop;
 

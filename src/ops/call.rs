@@ -5,7 +5,7 @@
 use super::Work;
 use super::overlap::{Snapshot, is_hazard};
 use crate::datatype::Datatype;
-use crate::engine::{self, Operand};
+use crate::engine::Operand;
 use crate::error::Result;
 use crate::handle::LockSet;
 use crate::shape::{Layout, Shape, Strides};
@@ -111,14 +111,6 @@ impl<const N: usize> Ready<N> {
         let (inputs, input_data) = (&operands[1..][..work.num_inputs()], &data[1..][..work.num_inputs()]);
         // SAFETY: each operand lies in a pinned storage (T2) or a snapshot. The output was checked
         // against itself, and an input that it overlaps without coinciding has been diverted.
-        unsafe {
-            match work {
-                Work::Fill(value) => engine::fill(dims, output, output_data, value, pool),
-                Work::Copy => engine::copy(dims, output, output_data, inputs[0], input_data[0], pool),
-                Work::Compute(kernel) => {
-                    engine::apply(kernel, dims, output, output_data, inputs, input_data, pool)
-                }
-            }
-        }
+        unsafe { work.run(dims, output, output_data, inputs, input_data, pool) }
     }
 }

@@ -51,9 +51,13 @@ pub struct Snapshot(Storage);
 
 impl Snapshot {
     pub fn allocate(input: &Tensor) -> Result<Self> {
-        let count: i64 =
-            input.layout().axes().filter(|&(_, stride)| stride != 0).map(|(dim, _)| dim).product();
-        Storage::create(count as usize * input.datatype().size(), None, true).map(Self)
+        Self::for_axes(input.layout().axes(), input.datatype())
+    }
+
+    /// For an input with these dims and strides.
+    pub fn for_axes(axes: impl Iterator<Item = (i64, i64)>, datatype: Datatype) -> Result<Self> {
+        let count: i64 = axes.filter(|&(_, stride)| stride != 0).map(|(dim, _)| dim).product();
+        Storage::create(count as usize * datatype.size(), None, true).map(Self)
     }
 
     /// Copies the input, and returns the address and the strides with which to read the copy.

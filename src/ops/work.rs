@@ -2,7 +2,7 @@
 
 use super::select;
 use crate::datatype::{Datatype, Element, Scalar, Strength};
-use crate::engine;
+use crate::engine::{self, Operand};
 use crate::error::Result;
 use crate::kernels::{self, Kernel};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -46,6 +46,30 @@ impl Work {
             kernel = select::binary_scalar(op, kernel.input, read_real(b)?)?;
         }
         Self::compute(kernel, output)
+    }
+
+    /// # Safety
+    /// The engine's contract for operands, and there are `num_inputs` inputs.
+    #[inline]
+    pub unsafe fn run(
+        &self,
+        dims: &[i64],
+        output: Operand,
+        output_data: *mut u8,
+        inputs: &[Operand],
+        input_data: &[*const u8],
+        pool: Pool,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Fill(value) => engine::fill(dims, output, output_data, value, pool),
+                Self::Copy => engine::copy(dims, output, output_data, inputs[0], input_data[0], pool),
+                Self::Compute(kernel) => {
+                    engine::apply(kernel, dims, output, output_data, inputs, input_data, pool)
+                }
+            }
+        }
     }
 
     /// How many of a call's inputs are read.

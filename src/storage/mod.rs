@@ -124,6 +124,21 @@ impl Storage {
         Err(Error::CannotGrow { size: self.size(), needed, reason })
     }
 
+    /// `check_may_grow`, which also looks at who has pinned the storage just now.
+    pub fn check_may_grow_now(&self, needed: usize) -> Result<()> {
+        self.check_may_grow(needed)?;
+        if needed > self.block.lock().capacity() && self.usage.is_pinned() {
+            return Err(self.pinned(needed));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn pinned(&self, needed: usize) -> Error {
+        let reason = "it is pinned by a running call, an export, a plan or a graph";
+        Error::CannotGrow { size: self.size(), needed, reason }
+    }
+
     fn grow(&self, needed: usize) -> Result<Option<Block>> {
         self.check_may_grow(needed)?;
         let mut block = self.block.lock();
@@ -131,8 +146,7 @@ impl Storage {
         let mut left_block = None;
         if needed > block.capacity() {
             check_size(needed as u128 + block.allocator().map_or(0, |owner| owner.tail_padding()) as u128)?;
-            let reason = "it is pinned by a running call, an export, a plan or a graph";
-            let _moving = self.usage.begin_move().ok_or(Error::CannotGrow { size, needed, reason })?;
+            let _moving = self.usage.begin_move().ok_or_else(|| self.pinned(needed))?;
             // Doubling makes growth amortised O(1); when that much cannot be had, just enough may be.
             let doubled = (2 * block.capacity()).min(isize::MAX as usize);
             // SAFETY: the move excludes every user of the bytes, and `check_may_grow` saw to the device.

@@ -54,6 +54,10 @@ impl Usage {
         self.0.fetch_sub(PIN, Ordering::AcqRel) == PIN
     }
 
+    pub fn is_pinned(&self) -> bool {
+        self.0.load(Ordering::Relaxed) & !MOVING >= PIN
+    }
+
     /// `None` while the storage is pinned or moving.
     pub fn begin_move(&self) -> Option<Move<'_>> {
         let unpinned = |word| (word < PIN).then_some(word | MOVING);

@@ -1,0 +1,241 @@
+//! The elementwise operators over lists.
+
+use std::mem::MaybeUninit;
+
+use super::convert::decode;
+use super::datatype::tc_scalar;
+use super::lists::{Direct, list_boundary, tc_tensor_list, with_scalars};
+use super::ops::read_params;
+use super::threadpool::{pool, tc_threadpool_t};
+use crate::error::Status;
+use crate::foreach;
+use crate::kernels::training::ScaledOp;
+use crate::operator::{BinaryOp, UnaryOp};
+
+/// `tc_unary` on each entry, under the rules of `tc_foreach_binary`.
+///
+/// Returns the statuses of `tc_foreach_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_unary(
+    op: MaybeUninit<UnaryOp>,
+    num_params: usize,
+    params: *const tc_scalar,
+    inputs: tc_tensor_list,
+    outputs: tc_tensor_list,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_unary", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::resizing(&[("inputs", inputs), ("outputs", outputs)], flags) }?;
+        let op = decode(op)?;
+        // SAFETY: the module's contract.
+        let params = unsafe { read_params(op, num_params, params) }?;
+        foreach::unary(op, &params, lists.source(), pool(threadpool)?)
+    })
+}
+
+/// `tc_binary` on each entry. Flags: TC_FLAG_MIXED_DATATYPES, TC_FLAG_STRICT_OUTPUT.
+///
+/// The input lists must pass `tc_foreach_check`, so nothing broadcasts. `outputs` is as long, and may
+/// have any datatypes; for work in place, pass an input list. Everything is checked, and every output
+/// grown, before the first write. An output is refused if its byte range meets another entry's output
+/// or input, or if it must be resized and stands twice in the lists.
+///
+/// Returns the statuses of `tc_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_binary(
+    op: MaybeUninit<BinaryOp>,
+    a: tc_tensor_list,
+    b: tc_tensor_list,
+    outputs: tc_tensor_list,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_binary", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags) }?;
+        foreach::binary(decode(op)?, lists.source(), pool(threadpool)?)
+    })
+}
+
+/// `tc_binary_scalar` on each entry, under the rules of `tc_foreach_binary`.
+///
+/// `num_scalars` is 1, or one for each tensor.
+///
+/// Returns the statuses of `tc_foreach_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_binary_scalar(
+    op: MaybeUninit<BinaryOp>,
+    a: tc_tensor_list,
+    num_scalars: usize,
+    scalars: *const tc_scalar,
+    outputs: tc_tensor_list,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_binary_scalar", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::resizing(&[("a", a), ("outputs", outputs)], flags) }?;
+        // SAFETY: the module's contract.
+        unsafe {
+            with_scalars(num_scalars, scalars, "scalars", |scalars| {
+                foreach::binary_scalar(decode(op)?, lists.source(), scalars, pool(threadpool)?)
+            })
+        }
+    })
+}
+
+/// `tc_copy` on each entry, under the rules of `tc_foreach_binary`. Flags: TC_FLAG_MIXED_DATATYPES.
+///
+/// Each output has its input's shape already, and any datatype.
+///
+/// Returns the statuses of `tc_foreach_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_copy(
+    inputs: tc_tensor_list,
+    outputs: tc_tensor_list,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_copy", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::new(&[("inputs", inputs), ("outputs", outputs)], flags) }?;
+        foreach::copy(lists.source(), pool(threadpool)?)
+    })
+}
+
+/// `tc_fill` on each tensor. Flags: TC_FLAG_MIXED_DATATYPES.
+///
+/// `num_values` is 1, or one for each tensor. No two tensors' byte ranges may meet.
+///
+/// Returns the statuses of `tc_foreach_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_fill(
+    tensors: tc_tensor_list,
+    num_values: usize,
+    values: *const tc_scalar,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_fill", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::new(&[("tensors", tensors)], flags) }?;
+        // SAFETY: the module's contract.
+        unsafe {
+            with_scalars(num_values, values, "values", |values| {
+                foreach::fill(lists.source(), values, pool(threadpool)?)
+            })
+        }
+    })
+}
+
+/// `outputs = a + alpha * b`, PyTorch's add with alpha, under the rules of `tc_foreach_binary`.
+///
+/// `num_alphas` is 1, or one for each tensor. The tensors alone decide the result's datatype, which is
+/// not bool. An alpha must be a value that `tc_fill` would take for that datatype (fp32 for fp16 and
+/// bf16), and not a float if the datatype is an integer one.
+///
+/// Returns the statuses of `tc_foreach_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_add_scaled(
+    a: tc_tensor_list,
+    b: tc_tensor_list,
+    num_alphas: usize,
+    alphas: *const tc_scalar,
+    outputs: tc_tensor_list,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_add_scaled", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags) }?;
+        // SAFETY: the module's contract.
+        unsafe {
+            with_scalars(num_alphas, alphas, "alphas", |alphas| {
+                foreach::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
+            })
+        }
+    })
+}
+
+/// `outputs = a + value * b * c`, under the rules of `tc_foreach_add_scaled`.
+///
+/// Returns the statuses of `tc_foreach_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_addcmul(
+    a: tc_tensor_list,
+    b: tc_tensor_list,
+    c: tc_tensor_list,
+    num_values: usize,
+    values: *const tc_scalar,
+    outputs: tc_tensor_list,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_addcmul", || {
+        // SAFETY: the module's contract.
+        let lists =
+            unsafe { Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags) }?;
+        // SAFETY: the module's contract.
+        unsafe {
+            with_scalars(num_values, values, "values", |values| {
+                foreach::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
+            })
+        }
+    })
+}
+
+/// `outputs = a + value * b / c`, under the rules of `tc_foreach_add_scaled`, but not for integers.
+///
+/// Returns the statuses of `tc_foreach_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_addcdiv(
+    a: tc_tensor_list,
+    b: tc_tensor_list,
+    c: tc_tensor_list,
+    num_values: usize,
+    values: *const tc_scalar,
+    outputs: tc_tensor_list,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_addcdiv", || {
+        // SAFETY: the module's contract.
+        let lists =
+            unsafe { Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags) }?;
+        // SAFETY: the module's contract.
+        unsafe {
+            with_scalars(num_values, values, "values", |values| {
+                foreach::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
+            })
+        }
+    })
+}
+
+/// `outputs = a + weight * (b - a)`, under the rules of `tc_foreach_add_scaled`, but not for integers.
+///
+/// Weights of 0 and 1 give `a` and `b` exactly, where `b - a` is finite.
+///
+/// Returns the statuses of `tc_foreach_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_lerp(
+    a: tc_tensor_list,
+    b: tc_tensor_list,
+    num_weights: usize,
+    weights: *const tc_scalar,
+    outputs: tc_tensor_list,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_lerp", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags) }?;
+        // SAFETY: the module's contract.
+        unsafe {
+            with_scalars(num_weights, weights, "weights", |weights| {
+                foreach::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
+            })
+        }
+    })
+}

@@ -1,0 +1,120 @@
+//! Norms, clipping and unscaling.
+
+use std::mem::MaybeUninit;
+
+use super::convert::{Out, c_enum, check_array, decode};
+use super::lists::{Direct, list_boundary, tc_tensor_list};
+use super::threadpool::{pool, tc_threadpool_t};
+use crate::error::Status;
+use crate::foreach::{self, Result, Source};
+use crate::kernels::training::Norm;
+
+c_enum!(Norm, "tc_norm");
+
+/// Checks an `_out` argument that may be NULL, and returns what writes it.
+///
+/// # Safety
+/// The module's contract.
+pub(super) unsafe fn optional_out<T>(
+    pointer: *mut T,
+    name: &'static str,
+) -> Result<impl FnOnce(T) -> Result<()>> {
+    // SAFETY: the caller's promise.
+    let out = (!pointer.is_null()).then(|| unsafe { Out::new(pointer, name) }).transpose()?;
+    Ok(|value| Ok(out.map_or(Ok(()), |out| out.put(value))?))
+}
+
+/// # Safety
+/// The module's contract.
+pub(super) unsafe fn measure(
+    norm: MaybeUninit<Norm>,
+    source: Source,
+    num_norms: usize,
+    norms_out: *mut f64,
+    total_out: *mut f64,
+    threadpool: tc_threadpool_t,
+) -> Result<()> {
+    check_array(norms_out, num_norms, "norms_out")?;
+    // SAFETY: the caller's promise.
+    let out = unsafe { optional_out(total_out, "total_out") }?;
+    // SAFETY: the caller's promise, and only entries below `num_norms` are reported.
+    let mut report = |index: usize, norm: f64| unsafe { norms_out.add(index).write(norm) };
+    out(foreach::norm(decode(norm)?, source, num_norms, &mut report, pool(threadpool)?)?)
+}
+
+/// The norm of each tensor, and of all their elements together. Flags: TC_FLAG_MIXED_DATATYPES.
+///
+/// The tensors are fp16, bf16, fp32 or fp64. A NULL one, which stands for a missing gradient, has the
+/// norm 0, as does one without elements. Sums are taken in fp64, and squaring neither overflows nor
+/// underflows; any NaN gives NaN. `num_norms` is the room in `norms_out`: one for each tensor, or 0 if
+/// only the total is wanted. `total_out` may be NULL.
+///
+/// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter for another datatype
+/// or a tensor that is not on the CPU.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_norm(
+    norm: MaybeUninit<Norm>,
+    tensors: tc_tensor_list,
+    num_norms: usize,
+    norms_out: *mut f64,
+    total_out: *mut f64,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_norm", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::new(&[("tensors", tensors)], flags) }?;
+        // SAFETY: the module's contract.
+        unsafe { measure(norm, lists.source(), num_norms, norms_out, total_out, threadpool) }
+    })
+}
+
+/// Scales the tensors in place so that their total norm is at most `max_norm`, as PyTorch's
+/// `clip_grad_norm_` does. Flags: TC_FLAG_MIXED_DATATYPES.
+///
+/// The tensors are as for `tc_foreach_norm`, and no two byte ranges may meet. The factor is
+/// `max_norm / (total + 1e-6)`, unless that is 1 or more; so a NaN total makes every element NaN.
+/// `max_norm` is at least 0, and infinity never scales. `total_out`, which may be NULL, gets the total
+/// before scaling.
+///
+/// Returns the statuses of `tc_foreach_norm`, or invalid_state for a read-only storage.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_clip_norm(
+    norm: MaybeUninit<Norm>,
+    tensors: tc_tensor_list,
+    max_norm: f64,
+    total_out: *mut f64,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_clip_norm", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::new(&[("tensors", tensors)], flags) }?;
+        // SAFETY: the module's contract.
+        let out = unsafe { optional_out(total_out, "total_out") }?;
+        out(foreach::clip_norm(decode(norm)?, lists.source(), max_norm, pool(threadpool)?)?)
+    })
+}
+
+/// Multiplies the tensors in place by `inverse_scale`, which is finite, and says whether any element
+/// was infinite or NaN before, as PyTorch's `GradScaler` does. Flags: TC_FLAG_MIXED_DATATYPES.
+///
+/// The tensors are as for `tc_foreach_clip_norm`. `found_non_finite_out` may be NULL.
+///
+/// Returns the statuses of `tc_foreach_clip_norm`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_foreach_unscale(
+    tensors: tc_tensor_list,
+    inverse_scale: f64,
+    found_non_finite_out: *mut bool,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    list_boundary("tc_foreach_unscale", || {
+        // SAFETY: the module's contract.
+        let lists = unsafe { Direct::new(&[("tensors", tensors)], flags) }?;
+        // SAFETY: the module's contract.
+        let out = unsafe { optional_out(found_non_finite_out, "found_non_finite_out") }?;
+        out(foreach::unscale(lists.source(), inverse_scale, pool(threadpool)?)?)
+    })
+}

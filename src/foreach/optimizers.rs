@@ -1,0 +1,238 @@
+//! SGD and Adam. Their lists are the parameters, the gradients, and then the state.
+
+use super::call::{Holdings, Source};
+use super::error::{ForeachError, Result};
+use super::list::{ListSet, Usage};
+use super::operation::Operation;
+use super::view::{Entry, Part, Presentation};
+use crate::datatype::Datatype;
+use crate::engine::WalkOptions;
+use crate::error::Error;
+use crate::kernels::training::{self, AdamStep, Decay, SgdStep, Update, UpdateKernel};
+use crate::threadpool::Pool;
+
+const PARAMETERS: usize = 0;
+const GRADIENTS: usize = 1;
+const STATE: usize = 2;
+
+pub trait Optimizer: Sync {
+    /// The kernel's constants.
+    type Step: Sync;
+    const NAME: &'static str;
+    /// An element's time, in the units of `Kernel::cost`.
+    const COST: usize;
+
+    fn check(&self) -> Result<()>;
+    /// Without state, it needs no step counts either.
+    fn num_state_lists(&self) -> usize;
+    fn kernel(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<Self::Step>>;
+    /// For a parameter that has had `count` steps.
+    fn after(&self, count: i64) -> Self::Step;
+
+    fn num_lists(&self) -> usize {
+        STATE + self.num_state_lists()
+    }
+}
+
+fn check_not_negative(name: &'static str, value: f64) -> Result<()> {
+    ForeachError::check_option(name, value, value >= 0.0 && value.is_finite(), "finite and at least 0")
+}
+
+fn coupled_decay(weight_decay: f64) -> Decay {
+    if weight_decay == 0.0 { Decay::None } else { Decay::OfGradient(weight_decay) }
+}
+
+pub struct Sgd {
+    pub learning_rate: f64,
+    pub momentum: f64,
+    pub dampening: f64,
+    pub weight_decay: f64,
+    pub nesterov: bool,
+    pub maximize: bool,
+}
+
+impl Optimizer for Sgd {
+    type Step = SgdStep;
+    const NAME: &'static str = "SGD";
+    const COST: usize = 2;
+
+    fn check(&self) -> Result<()> {
+        let &Self { momentum, dampening, nesterov, .. } = self;
+        check_not_negative("learning_rate", self.learning_rate)?;
+        check_not_negative("momentum", momentum)?;
+        check_not_negative("weight_decay", self.weight_decay)?;
+        ForeachError::check_option("dampening", dampening, dampening.is_finite(), "finite")?;
+        ForeachError::check_option(
+            "momentum",
+            momentum,
+            !nesterov || momentum > 0.0,
+            "above 0 for nesterov",
+        )?;
+        ForeachError::check_option("dampening", dampening, !nesterov || dampening == 0.0, "0 for nesterov")
+    }
+
+    fn num_state_lists(&self) -> usize {
+        usize::from(self.momentum != 0.0)
+    }
+
+    fn kernel(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<SgdStep>> {
+        training::sgd(parameter, state)
+    }
+
+    fn after(&self, count: i64) -> SgdStep {
+        let &Self { learning_rate, momentum, dampening, weight_decay, nesterov, maximize } = self;
+        let decay = coupled_decay(weight_decay);
+        SgdStep { learning_rate, momentum, dampening, decay, nesterov, maximize, is_first: count == 0 }
+    }
+}
+
+pub struct Adam {
+    pub learning_rate: f64,
+    pub beta1: f64,
+    pub beta2: f64,
+    pub epsilon: f64,
+    pub weight_decay: f64,
+    /// AdamW.
+    pub decoupled_weight_decay: bool,
+    pub amsgrad: bool,
+    pub maximize: bool,
+}
+
+impl Optimizer for Adam {
+    type Step = AdamStep;
+    const NAME: &'static str = "Adam";
+    const COST: usize = 6;
+
+    fn check(&self) -> Result<()> {
+        check_not_negative("learning_rate", self.learning_rate)?;
+        for (name, beta) in [("beta1", self.beta1), ("beta2", self.beta2)] {
+            ForeachError::check_option(name, beta, (0.0..1.0).contains(&beta), "at least 0 and below 1")?;
+        }
+        check_not_negative("epsilon", self.epsilon)?;
+        check_not_negative("weight_decay", self.weight_decay)
+    }
+
+    fn num_state_lists(&self) -> usize {
+        2 + usize::from(self.amsgrad)
+    }
+
+    fn kernel(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<AdamStep>> {
+        training::adam(parameter, state)
+    }
+
+    fn after(&self, count: i64) -> AdamStep {
+        let &Self { learning_rate, beta1, beta2, epsilon, weight_decay, amsgrad, maximize, .. } = self;
+        let bias_correction = |beta: f64| 1.0 - beta.powf((count + 1) as f64);
+        let step_size = learning_rate / bias_correction(beta1);
+        let root_correction = 1.0 / bias_correction(beta2).sqrt();
+        let decay = match coupled_decay(weight_decay) {
+            Decay::OfGradient(_) if self.decoupled_weight_decay => {
+                Decay::OfParameter(1.0 - learning_rate * weight_decay)
+            }
+            decay => decay,
+        };
+        AdamStep { beta1, beta2, epsilon, step_size, root_correction, decay, amsgrad, maximize }
+    }
+}
+
+struct Stepping<'a, O> {
+    optimizer: &'a O,
+    counts: &'a [i64],
+    written: ListSet,
+}
+
+struct Choice<Step> {
+    kernel: UpdateKernel<Step>,
+    step: Step,
+    presentation: Presentation,
+    /// Whether no tensor needs a cast.
+    is_direct: bool,
+}
+
+impl<O: Optimizer> Operation for Stepping<'_, O> {
+    type Choice = Choice<O::Step>;
+
+    fn check_length(&self, length: usize) -> Result<()> {
+        match self.counts.len() {
+            0 if self.optimizer.num_state_lists() == 0 => Ok(()),
+            count if count == length => Ok(()),
+            count => Err(ForeachError::StepCount { count, length }),
+        }
+    }
+
+    #[inline]
+    fn chooses_alike(&self, index: usize, other: usize) -> bool {
+        self.counts.get(index) == self.counts.get(other)
+    }
+
+    fn choose(&self, entry: &Entry) -> Result<Self::Choice> {
+        let (index, parameter, num_lists) = (entry.index, entry.datatype(PARAMETERS), entry.num_lists());
+        let count = self.counts.get(index).copied().unwrap_or(0);
+        if !(0..i64::MAX).contains(&count) {
+            return Err(ForeachError::BadStep { index, step: count });
+        }
+        let no_kernel =
+            || entry.place(PARAMETERS).blame(Error::NoKernel { operator: O::NAME, datatype: parameter });
+        let wide = parameter.arithmetic();
+        let wide_kernel = O::kernel(wide, wide).ok_or_else(no_kernel)?;
+        if let Some(list) =
+            (GRADIENTS..num_lists).find(|&list| ![parameter, wide].contains(&entry.datatype(list)))
+        {
+            let (place, datatype) = (entry.place(list), entry.datatype(list));
+            return Err(ForeachError::UnlikeParameter { place, datatype, parameter });
+        }
+
+        let state = entry.datatype(num_lists - 1);
+        let is_direct = entry.datatype(GRADIENTS) == parameter
+            && (STATE..num_lists).all(|list| entry.datatype(list) == state);
+        let options = WalkOptions { cost: O::COST, ..WalkOptions::default() };
+        let mut presentation = Presentation::as_stored(entry, self.written, options);
+        let kernel = if is_direct {
+            O::kernel(parameter, state).ok_or_else(no_kernel)?
+        } else {
+            // Halves are computed in fp32 and rounded once either way, so casting changes no bit.
+            presentation.datatypes[..num_lists].fill(Some(wide));
+            wide_kernel
+        };
+        Ok(Choice { kernel, step: self.optimizer.after(count), presentation, is_direct })
+    }
+
+    fn cost(_: &Self::Choice) -> usize {
+        O::COST
+    }
+
+    #[inline]
+    unsafe fn run(&self, Choice { kernel, step, presentation, is_direct }: &Self::Choice, part: &Part) {
+        let update = |len: usize, [parameter, gradient, state @ ..]: [*mut u8; STATE + 3]| {
+            // SAFETY: a run holds `len` elements of each list in use, in the kernel's datatypes, and
+            // only the gradient can coincide with another.
+            unsafe { kernel(&Update { len, parameter, gradient, state }, step) }
+        };
+        if *is_direct && part.is_one_run() {
+            let array =
+                |list| if list < part.entry.num_lists() { part.data(list) } else { std::ptr::null_mut() };
+            return update(part.range.len(), std::array::from_fn(array));
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            part.for_each_run(presentation, &|len, arrays| {
+                update(len, std::array::from_fn(|list| arrays[list]))
+            })
+        }
+    }
+}
+
+/// Updates each parameter that has a gradient, and adds 1 to its count.
+pub fn step(optimizer: &impl Optimizer, source: Source, counts: &mut [i64], pool: Pool) -> Result<()> {
+    optimizer.check()?;
+    let num_lists = optimizer.num_lists();
+    let written = ListSet::first(num_lists).without(GRADIENTS);
+    let usage =
+        Usage { written, alike: ListSet::first(STATE), optional: Some(GRADIENTS), ..Usage::default() };
+    let mut holdings = Holdings::default();
+    let view = source.run_in(&mut holdings, &usage, &Stepping { optimizer, counts, written }, pool)?;
+    if !counts.is_empty() {
+        view.entries().for_each(|entry| counts[entry.index] += 1);
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! Whether a tensor that is written shares bytes with another, in O(n log n).
+
+use smallvec::SmallVec;
+
+use super::error::{ForeachError, Result};
+use super::list::{List, ListSet};
+use super::resize::Resizes;
+use super::table::{Table, reserve};
+
+#[derive(Clone, Copy)]
+struct Extent {
+    start: usize,
+    end: usize,
+    index: u32,
+    column: u32,
+}
+
+/// Refuses any overlap with a written tensor, except that of an input in the same entry. Unless the
+/// two coincide, `hazard` is told of that one: the entry, the input's column and the written column.
+pub fn check(
+    table: &Table,
+    lists: &[List],
+    written: ListSet,
+    resizes: &Resizes,
+    hazard: &mut dyn FnMut(usize, usize, usize) -> Result<()>,
+) -> Result<()> {
+    if !table.may_overlap || written == ListSet::default() {
+        return Ok(());
+    }
+    let length = table.rows.len();
+    let extent = |index: usize, column: usize| {
+        let range = table.byte_range(index, column);
+        Extent { start: range.start, end: range.end, index: index as u32, column: column as u32 }
+    };
+    let refusal = |written: &Extent, other: &Extent| {
+        let place = |extent: &Extent| lists[extent.column as usize].place(extent.index as usize);
+        ForeachError::Overlap { written: place(written), other: place(other) }
+    };
+
+    let mut outputs = SmallVec::<[Extent; 48]>::new();
+    reserve(&mut outputs, length * written.members().count())?;
+    for column in written.members() {
+        for index in 0..length {
+            let mut output = extent(index, column);
+            output.end = output.end.min(resizes.end_of_storage(index).unwrap_or(usize::MAX));
+            if output.start < output.end {
+                outputs.push(output);
+            }
+        }
+    }
+    let outputs = &mut outputs[..];
+    outputs.sort_unstable_by_key(|output| output.start);
+    if let Some(pair) = outputs.windows(2).find(|pair| pair[1].start < pair[0].end) {
+        return Err(refusal(&pair[1], &pair[0]));
+    }
+
+    for column in (0..lists.len()).filter(|&column| !written.has(column)) {
+        // The first output that ends past the start of the input.
+        let mut next = 0;
+        for index in 0..length {
+            let input = extent(index, column);
+            if input.start == input.end {
+                continue;
+            }
+            // Neighbours in a list are often neighbours in memory, which spares the search.
+            let ends_before = |output: &Extent| output.end <= input.start;
+            next += usize::from(outputs.get(next).is_some_and(ends_before));
+            if outputs.get(next).is_some_and(ends_before) || !outputs[..next].last().is_none_or(ends_before) {
+                next = outputs.partition_point(ends_before);
+            }
+            for output in outputs[next..].iter().take_while(|output| output.start < input.end) {
+                if output.index != input.index {
+                    return Err(refusal(output, &input));
+                }
+                if !coincide(table, output, &input) {
+                    hazard(index, column, output.column as usize)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// For two tensors of one entry.
+#[inline]
+fn coincide(table: &Table, a: &Extent, b: &Extent) -> bool {
+    let row = &table.rows[a.index as usize];
+    let size = |extent: &Extent| row.datatypes.get(extent.column as usize).map(|datatype| datatype.size());
+    let strides = |extent: &Extent| table.strides(row, extent.column as usize);
+    a.start == b.start
+        && size(a) == size(b)
+        && (row.is_flat()
+            || table
+                .dims(row)
+                .iter()
+                .zip(strides(a).iter().zip(strides(b)))
+                .all(|(&dim, (a, b))| dim == 1 || a == b))
+}

@@ -1,0 +1,111 @@
+//! Lists that were read and checked once, to be run many times.
+
+use super::call::{check_one_datatype, whole_view};
+use super::error::{ForeachError, Place, Result};
+use super::list::{List, ListName, ListSet, MAX_LISTS, Usage};
+use super::overlap;
+use super::resize::Resizes;
+use super::table::Table;
+use super::view::View;
+use crate::error::Error;
+use crate::fallible::{Arc, try_arc, try_filled};
+use crate::handle::{Kind, handle_object};
+use crate::tensor::TensorHandle;
+
+/// It never changes, so any number of calls may use it at once.
+pub struct Plan {
+    table: Table,
+    num_lists: usize,
+    written: ListSet,
+    /// List by list, each tensor and its revision when it was read.
+    tensors: Vec<(TensorHandle, u64)>,
+}
+
+/// A running call holds a clone, so deleting the handle does not unpin the tensors under it.
+#[derive(Clone)]
+pub struct SharedPlan(pub Arc<Plan>);
+
+handle_object!(SharedPlan, Plan);
+
+impl Plan {
+    /// There are at most `MAX_LISTS` lists. Bit `i` of `written` lets calls write to list `i`.
+    pub fn create(lists: &[List], written: u32, may_mix: bool) -> Result<SharedPlan> {
+        let (first, num_lists) = (lists.first().ok_or(ForeachError::NoLists)?, lists.len());
+        if written >> num_lists != 0 {
+            return Err(ForeachError::WrittenMask { mask: written, num_lists });
+        }
+        lists.iter().try_for_each(|list| list.check_as_long_as(first))?;
+        let (length, written) = (first.tensors.len(), ListSet(written as u8));
+        let (mut table, mut tensors) =
+            (Table::default(), try_filled((TensorHandle::NULL, 0), num_lists * length)?);
+        table.read_sparse(lists, written, |index, column, revision| {
+            tensors[column * length + index] = (lists[column].tensors[index], revision);
+        })?;
+        if !may_mix {
+            check_one_datatype(&whole_view(&table, lists, None), ListSet::first(num_lists))?;
+        }
+        // A copy of the input would have to be allocated for each run.
+        overlap::check(&table, lists, written, &Resizes::default(), &mut |index, input, output| {
+            Err(ForeachError::Overlap {
+                written: lists[output].place(index),
+                other: lists[input].place(index),
+            })
+        })?;
+        Ok(SharedPlan(try_arc(Self { table, num_lists, written, tensors })?))
+    }
+
+    pub(super) fn written(&self) -> ListSet {
+        self.written
+    }
+
+    /// The view of some lists for an operation, which takes no NULL in an entry that it does not skip.
+    pub(super) fn open(&self, lists: &[(usize, ListName)], usage: &Usage) -> Result<View<'_>> {
+        for (position, &(list, name)) in lists.iter().enumerate() {
+            if list >= self.num_lists {
+                return Err(ForeachError::NoSuchList { name, list, num_lists: self.num_lists });
+            }
+            if !usage.written.has(position) {
+                continue;
+            }
+            if !self.written.has(list) {
+                return Err(ForeachError::NotWritten { name, list });
+            }
+            if let Some(other) =
+                (0..position).find(|&other| usage.written.has(other) && lists[other].0 == list)
+            {
+                return Err(ForeachError::WrittenTwice { name, other: lists[other].1, list });
+            }
+        }
+        let view =
+            self.view(lists.iter().map(|&(list, _)| list), usage.optional.map(|list| lists[list].0))?;
+        let mut last = None;
+        for entry in
+            view.entries().filter(|entry| last.replace(entry.row.datatypes) != Some(entry.row.datatypes))
+        {
+            if let Some(list) = (0..lists.len()).find(|&list| entry.datatype_if_present(list).is_none()) {
+                return Err(entry.place(list).blame(Error::NullHandle { expected: Kind::Tensor.into() }));
+            }
+        }
+        Ok(view)
+    }
+
+    /// The view of every list, NULLs and all.
+    pub(super) fn open_all(&self) -> Result<View<'_>> {
+        self.view(0..self.num_lists, None)
+    }
+
+    /// Checks that the tensors of these lists are still as they were read.
+    fn view(&self, lists: impl Iterator<Item = usize> + Clone, optional: Option<usize>) -> Result<View<'_>> {
+        let length = self.table.rows.len();
+        let used = ListSet(lists.clone().fold(0, |used, list| used | 1 << list));
+        for list in used.members() {
+            let is_stale =
+                |&(tensor, revision): &(TensorHandle, u64)| !tensor.is_at(revision) && !tensor.is_null();
+            if let Some(index) = self.tensors[list * length..][..length].iter().position(is_stale) {
+                return Err(ForeachError::StalePlan(Place(ListName::Numbered(list), index)));
+            }
+        }
+        let lists = lists.map(|list| (list, ListName::Numbered(list))).take(MAX_LISTS).collect();
+        Ok(View { table: &self.table, lists, optional })
+    }
+}

@@ -1,0 +1,184 @@
+//! One step of SGD or Adam, in one pass over a parameter, its gradient and its state.
+
+use std::marker::PhantomData;
+
+use super::scaled::Lerp;
+use crate::datatype::Datatype;
+use crate::kernels::isa;
+use crate::kernels::number::{Bf16, F16};
+use crate::kernels::simd::{Compiled, Routine, Simd, Stored, Vector, for_each_vector};
+use crate::kernels::vector_loop::VectorFormula;
+
+/// `len` consecutive elements of each array. The gradient is only read, and may coincide with
+/// another array; the others are apart. State that the step does not use is not touched.
+pub struct Update {
+    pub len: usize,
+    pub parameter: *mut u8,
+    pub gradient: *const u8,
+    pub state: [*mut u8; 3],
+}
+
+pub type UpdateKernel<Step> = unsafe fn(&Update, &Step);
+
+/// Even a factor of 0 would turn an infinite parameter's gradient into NaN, so no decay is a case apart.
+#[derive(Debug, Clone, Copy)]
+pub enum Decay {
+    None,
+    /// The gradient gains this multiple of the parameter.
+    OfGradient(f64),
+    /// The parameter is multiplied by this.
+    OfParameter(f64),
+}
+
+/// What turns the stored gradient and parameter into those that a step starts from.
+#[derive(Clone, Copy)]
+struct Preamble<V> {
+    sign: V,
+    decay: Decay,
+    factor: V,
+}
+
+impl<V: Vector> Preamble<V> {
+    #[inline(always)]
+    fn new(maximize: bool, decay: Decay) -> Self {
+        let factor = match decay {
+            Decay::None => 0.0,
+            Decay::OfGradient(factor) | Decay::OfParameter(factor) => factor,
+        };
+        Self { sign: V::constant(if maximize { -0.0 } else { 0.0 }), decay, factor: V::constant(factor) }
+    }
+
+    #[inline(always)]
+    fn apply(self, parameter: V, gradient: V) -> (V, V) {
+        let gradient = gradient ^ self.sign;
+        match self.decay {
+            Decay::None => (parameter, gradient),
+            Decay::OfGradient(_) => (parameter, parameter.mul_add(self.factor, gradient)),
+            Decay::OfParameter(_) => (parameter * self.factor, gradient),
+        }
+    }
+}
+
+/// The state is the momentum buffer, unless `momentum` is 0.
+#[derive(Debug, Clone, Copy)]
+pub struct SgdStep {
+    pub learning_rate: f64,
+    pub momentum: f64,
+    pub dampening: f64,
+    pub decay: Decay,
+    pub nesterov: bool,
+    pub maximize: bool,
+    /// The buffer starts as the gradient, whatever it held.
+    pub is_first: bool,
+}
+
+struct Sgd<Parameter, State>(PhantomData<(Parameter, State)>);
+
+impl<P: Stored, State: Stored> Routine for Sgd<P, State> {
+    type Data = Update;
+    type Params = SgdStep;
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&Update { len, parameter, gradient, state }: &Update, &step: &SgdStep) {
+        let preamble = Preamble::<P::Vector<S>>::new(step.maximize, step.decay);
+        let rate = P::Vector::<S>::constant(-step.learning_rate);
+        let momentum = P::Vector::<S>::constant(step.momentum);
+        let undamped = P::Vector::<S>::constant(1.0 - step.dampening);
+        // SAFETY: each array that the step uses holds `len` elements.
+        unsafe {
+            for_each_vector!(P::Vector<S>, len, |lanes| {
+                let (value, mut slope) =
+                    preamble.apply(lanes.load::<P>(parameter), lanes.load::<P>(gradient));
+                if step.momentum != 0.0 {
+                    let velocity = if step.is_first {
+                        slope
+                    } else {
+                        slope.mul_add(undamped, lanes.load::<State>(state[0]) * momentum)
+                    };
+                    lanes.store::<State>(state[0], velocity.canonical());
+                    slope = if step.nesterov { velocity.mul_add(momentum, slope) } else { velocity };
+                }
+                lanes.store::<P>(parameter, slope.mul_add(rate, value).canonical());
+            });
+        }
+    }
+}
+
+/// The state is the mean of the gradient, the mean of its square and, for `amsgrad`, the most that
+/// the latter has been.
+#[derive(Debug, Clone, Copy)]
+pub struct AdamStep {
+    pub beta1: f64,
+    pub beta2: f64,
+    pub epsilon: f64,
+    /// The learning rate over the first moment's bias correction.
+    pub step_size: f64,
+    /// One over the square root of the second moment's bias correction.
+    pub root_correction: f64,
+    pub decay: Decay,
+    pub amsgrad: bool,
+    pub maximize: bool,
+}
+
+struct Adam<Parameter, State>(PhantomData<(Parameter, State)>);
+
+impl<P: Stored, State: Stored> Routine for Adam<P, State> {
+    type Data = Update;
+    type Params = AdamStep;
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&Update { len, parameter, gradient, state }: &Update, &step: &AdamStep) {
+        let [means, squares, largest_squares] = state;
+        let preamble = Preamble::<P::Vector<S>>::new(step.maximize, step.decay);
+        let mean_weight = P::Vector::<S>::constant(1.0 - step.beta1);
+        let square_weight = P::Vector::<S>::constant(1.0 - step.beta2);
+        let beta2 = P::Vector::<S>::constant(step.beta2);
+        let epsilon = P::Vector::<S>::constant(step.epsilon);
+        let step_size = P::Vector::<S>::constant(step.step_size);
+        let root_correction = P::Vector::<S>::constant(step.root_correction);
+        // SAFETY: each array that the step uses holds `len` elements.
+        unsafe {
+            for_each_vector!(P::Vector<S>, len, |lanes| {
+                let (value, slope) = preamble.apply(lanes.load::<P>(parameter), lanes.load::<P>(gradient));
+                let mean = Lerp::apply(lanes.load::<State>(means), slope, mean_weight);
+                let mut square = (square_weight * slope).mul_add(slope, lanes.load::<State>(squares) * beta2);
+                square = square.canonical();
+                lanes.store::<State>(means, mean.canonical());
+                lanes.store::<State>(squares, square);
+                if step.amsgrad {
+                    let largest = square.max(lanes.load::<State>(largest_squares));
+                    square = Vector::select(square.unordered(largest), Vector::nan(), largest);
+                    lanes.store::<State>(largest_squares, square);
+                }
+                let denominator = square.sqrt().mul_add(root_correction, epsilon);
+                lanes.store::<P>(parameter, (value - step_size * mean / denominator).canonical());
+            });
+        }
+    }
+}
+
+/// The gradient has the parameter's datatype.
+macro_rules! select {
+    ($Routine:ident, $parameter:expr, $state:expr) => {{
+        let code = match ($parameter, $state) {
+            (Datatype::Fp64, Datatype::Fp64) => const { Compiled::new::<$Routine<f64, f64>>() },
+            (Datatype::Fp32, Datatype::Fp32) => const { Compiled::new::<$Routine<f32, f32>>() },
+            (Datatype::Fp16, Datatype::Fp16) => const { Compiled::new::<$Routine<F16, F16>>() },
+            (Datatype::Fp16, Datatype::Fp32) => const { Compiled::new::<$Routine<F16, f32>>() },
+            (Datatype::Bf16, Datatype::Bf16) => const { Compiled::new::<$Routine<Bf16, Bf16>>() },
+            (Datatype::Bf16, Datatype::Fp32) => const { Compiled::new::<$Routine<Bf16, f32>>() },
+            _ => return None,
+        };
+        Some(code.get(isa()))
+    }};
+}
+
+pub fn sgd(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<SgdStep>> {
+    select!(Sgd, parameter, state)
+}
+
+pub fn adam(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<AdamStep>> {
+    select!(Adam, parameter, state)
+}
