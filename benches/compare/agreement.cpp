@@ -1,0 +1,83 @@
+#include "agreement.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "arrays.hpp"
+#include "contestants.hpp"
+#include "text.hpp"
+
+namespace {
+
+using Snapshot = std::vector<std::string>;
+
+Snapshot snapshot_of(const Arrays& arrays) {
+  Snapshot snapshot;
+  for (const Array& array : arrays) snapshot.emplace_back(static_cast<char*>(array.data), array.size);
+  return snapshot;
+}
+
+void compare(const Array& theirs, const std::string& ours, double tolerance) {
+  size_t size = element_size(theirs.datatype);
+  if (memcmp(theirs.data, ours.data(), theirs.size) == 0) return;
+  for (size_t i = 0; i < theirs.size / size; i++) {
+    if (memcmp(static_cast<char*>(theirs.data) + i * size, &ours[i * size], size) == 0) continue;
+    auto found = read_element(theirs.datatype, ours.data(), i), expected = read_element(theirs.datatype, theirs.data, i);
+    double allowed = tolerance * (1 + std::abs(expected.real()) + std::abs(expected.imag()));
+    if (!(std::norm(found - expected) <= allowed * allowed)) {
+      throw std::runtime_error(text("element %zu is %.9g%+gi in tensorcore but %.9g%+gi in a peer", i, found.real(),
+                                    found.imag(), expected.real(), expected.imag()));
+    }
+  }
+}
+
+double tolerance_of(tc_datatype datatype) {
+  switch (datatype) {
+    case tc_datatype_bf16: return 3e-2;
+    case tc_datatype_fp16: return 4e-3;
+    case tc_datatype_fp32:
+    case tc_datatype_complex64: return 1e-5;
+    case tc_datatype_fp64:
+    case tc_datatype_complex128: return 1e-12;
+    default: return 0;
+  }
+}
+
+}  // namespace
+
+double tolerance_of(const Operation& work) {
+  return work.kind == Kind::fill || work.kind == Kind::copy ? 0 : tolerance_of(work.output.datatype);
+}
+
+void check_agreement(const Loop& ours, const std::vector<Loop>& peers, const Arrays& results, double tolerance) {
+  Snapshot before = snapshot_of(results);
+  ours(1);
+  Snapshot after = snapshot_of(results);
+  if (!results.empty() && after == before) throw std::runtime_error("tensorcore wrote nothing");
+  for (const Loop& peer : peers) {
+    if (!peer) continue;
+    for (size_t i = 0; i < results.size(); i++) memcpy(results[i].data, before[i].data(), results[i].size);
+    peer(1);
+    for (size_t i = 0; i < results.size(); i++) compare(results[i], after[i], tolerance);
+  }
+}
+
+double worst_error(const Loop& loop, const Operation& work) {
+  Operation exact = work;
+  exact.output = new_array(tc_datatype_fp64, work.output.dims);
+  for (Array& input : exact.inputs) {
+    Array wide = new_array(tc_datatype_fp64, input.dims);
+    libtorch::operation({Kind::copy, 0, {}, {input}, wide})(1);
+    input = wide;
+  }
+  libtorch::operation(exact)(1);
+  loop(1);
+  double worst = 0;
+  for (int64_t i = 0, count = num_elements(work.output.dims); i < count; i++) {
+    double expected = static_cast<double*>(exact.output.data)[i];
+    double ulp = std::ldexp(1.0, std::max(std::ilogb(expected), -126) - 23);
+    worst = std::max(worst, std::abs(static_cast<float*>(work.output.data)[i] - expected) / ulp);
+  }
+  return worst;
+}

@@ -1,0 +1,132 @@
+#include "cases.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "operators.hpp"
+#include "random.hpp"
+
+namespace {
+
+// The commoner datatypes appear more than once.
+const std::vector<tc_datatype> floats = {tc_datatype_fp32, tc_datatype_fp32, tc_datatype_fp32, tc_datatype_fp32,
+                                         tc_datatype_fp16, tc_datatype_fp16, tc_datatype_bf16, tc_datatype_bf16,
+                                         tc_datatype_fp64};
+const std::vector<tc_datatype> integers = {tc_datatype_uint8, tc_datatype_int8,  tc_datatype_int16,
+                                           tc_datatype_int32, tc_datatype_int32, tc_datatype_int64};
+const std::vector<tc_datatype> complexes = {tc_datatype_complex64, tc_datatype_complex128};
+
+bool is_integral(tc_datatype datatype) { return datatype < tc_datatype_fp16; }
+
+tc_datatype random_datatype(Random& random, bool takes_integers) {
+  if (random.chance(0.03)) return random.pick(complexes);
+  if (takes_integers && random.chance(0.03)) return tc_datatype_bool;
+  return random.pick(takes_integers && random.chance(0.35) ? integers : floats);
+}
+
+// One to six dims, with about 2^8 to 2^21 elements. Short dims, as of channels, are common.
+Dims random_dims(Random& random) {
+  Dims dims(1 + random.below(random.chance(0.8) ? 4 : 6));
+  double left = std::exp2(random.between(8, 21));
+  for (size_t i = 0; i < dims.size(); i++) {
+    size_t num_left = dims.size() - i;
+    double dim = num_left == 1 ? left : std::pow(left, std::min(1.0, random.between(0.3, 1.7) / num_left));
+    dims[i] = num_left > 1 && random.chance(0.25) ? 1 + random.below(4) : std::max(1l, std::lround(dim));
+    if (dims[i] > 16 && random.chance(0.2)) dims[i] = std::bit_floor(uint64_t(dims[i]));
+    left /= dims[i];
+  }
+  random.shuffle(dims);
+  return dims;
+}
+
+Dims broadcastable(Random& random, Dims dims) {
+  for (int64_t& dim : dims) dim = random.chance(0.5) ? 1 : dim;
+  while (dims.size() > 1 && dims[0] == 1 && random.chance(0.7)) dims.erase(dims.begin());
+  return dims;
+}
+
+// Contiguous, or permuted, with steps, with padded rows, or all three.
+Array random_array(Random& random, tc_datatype datatype, const Dims& dims, double irregularity) {
+  std::vector<size_t> axes(dims.size());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  if (random.chance(irregularity)) random.shuffle(axes);
+  int64_t stepped_axis = random.chance(irregularity / 2) ? random.below(dims.size()) : -1;
+  int64_t padded_axis = random.chance(irregularity / 2) ? random.below(dims.size()) : -1;
+  Dims strides(dims.size());
+  int64_t stride = 1;
+  for (int64_t axis : axes) {
+    strides[axis] = stride * (axis == stepped_axis ? 2 + random.below(2) : 1);
+    stride = strides[axis] * (dims[axis] + (axis == padded_axis ? 1 + random.below(3) : 0));
+  }
+  return new_array(datatype, dims, strides, random.chance(0.25) ? random.below(16) : 0);
+}
+
+std::string joined(const Dims& values) {
+  std::string list;
+  for (int64_t value : values) list += (list.empty() ? "" : ",") + std::to_string(value);
+  return list;
+}
+
+std::string describe(const Array& array) {
+  bool is_contiguous = array.strides == contiguous_strides(array.dims);
+  return name_of(array.datatype) + ("[" + joined(array.dims) + "]") +
+         (is_contiguous ? "" : "(" + joined(array.strides) + ")");
+}
+
+Operator random_operator(Random& random) {
+  double draw = random.between(0, 1);
+  if (draw < 0.05) return {"fill", Kind::fill, 0, true, false, {}, {tc_scalar_int(1)}};
+  // Out of an integer's range, a cast from a float is undefined in libtorch.
+  if (draw < 0.3) return {"copy", Kind::copy, 0, true, false, {0, 100}, {}};
+  Kind kind = draw < 0.6 ? Kind::unary : Kind::binary;
+  Operator op;
+  do op = random.pick(all_operators());
+  while (op.kind != kind);
+  if (draw > 0.92) {
+    op.kind = Kind::binary_scalar;
+    op.params = {random.chance(0.5) ? tc_scalar_int(2 + random.below(3)) : tc_scalar_float(1.75)};
+  }
+  return op;
+}
+
+tc_datatype result_datatype(const Operator& op, const Arrays& inputs) {
+  tc_datatype result = inputs[0].datatype;
+  check(tc_promote_datatypes(result, inputs.back().datatype, &result));
+  if (op.kind == Kind::unary || !is_integral(result)) return result;
+  bool has_float_scalar = !op.params.empty() && op.params[0].kind == tc_scalar_kind_float;
+  if (op.op == tc_binary_op_divide || has_float_scalar) return tc_datatype_fp32;
+  return result == tc_datatype_bool && op.kind == Kind::binary_scalar ? tc_datatype_int64 : result;
+}
+
+}  // namespace
+
+Case random_case(uint64_t seed, size_t number) {
+  clear_arena();
+  Random random(Random(seed).next() ^ Random(~number).next());
+  Operator op = random_operator(random);
+  Dims dims = random_dims(random);
+  tc_datatype datatype = random_datatype(random, op.takes_integers);
+
+  Arrays inputs;
+  auto add_input = [&](tc_datatype of, double broadcast_chance) {
+    Dims shape = random.chance(broadcast_chance) ? broadcastable(random, dims) : dims;
+    inputs.push_back(randomized(random_array(random, of, shape, 0.45), op.range));
+  };
+  if (op.kind != Kind::fill) add_input(datatype, op.kind == Kind::copy ? 0.15 : 0);
+  if (op.kind == Kind::binary) {
+    add_input(random.chance(0.2) ? random_datatype(random, op.takes_integers) : datatype, 0.45);
+    if (random.chance(0.25)) std::swap(inputs[0], inputs[1]);
+  }
+  if (op.kind == Kind::copy && random.chance(0.55)) datatype = random_datatype(random, true);
+  if (op.kind != Kind::copy && op.kind != Kind::fill) datatype = result_datatype(op, inputs);
+  Array output = random_array(random, datatype, dims, op.kind == Kind::fill ? 0.9 : 0.25);
+
+  std::string description = op.name;
+  for (const Array& input : inputs) description += " " + describe(input);
+  if (op.kind == Kind::binary_scalar) {
+    description += op.params[0].kind == tc_scalar_kind_float ? " 1.75" : " " + std::to_string(op.params[0].integer);
+  }
+  return {description + " to " + describe(output), {op.kind, op.op, op.params, inputs, output}};
+}

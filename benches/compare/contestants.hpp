@@ -1,0 +1,42 @@
+// Each function prepares all that can be prepared, and returns the part that is timed.
+#pragma once
+
+#include <string>
+
+#include "work.hpp"
+
+namespace ours {
+void set_num_threads(int count);
+Loop operation(const Operation& work);
+Loop create_and_delete(const Dims& dims);
+// Each repetition is one resize, to the other of the two shapes.
+Loop resize(const Dims& larger, const Dims& smaller);
+Loop view(const Array& base, const Dims& dims, const Dims& strides);
+Loop grow(const Growth& work);
+Loop quantize(const Array& input, const Array& output, const Array& params);
+Loop foreach_add(const Arrays& sums, const Arrays& addends);
+Loop adamw(const AdamW& work);
+Loop chain(const Chain& work);
+}  // namespace ours
+
+namespace libtorch {
+std::string start();  // returns the version
+void set_num_threads(int count);
+Loop operation(const Operation& work);
+Loop create_and_delete(const Dims& dims);
+Loop resize(const Dims& larger, const Dims& smaller);
+Loop view(const Array& base, const Dims& dims, const Dims& strides);
+Loop grow(const Growth& work);
+Loop foreach_add(const Arrays& sums, const Arrays& addends);
+Loop adamw(const AdamW& work);
+Loop chain(const Chain& work);
+}  // namespace libtorch
+
+namespace xnnpack {
+std::string start();  // returns the version
+void set_num_threads(int count);
+// Takes contiguous arrays, and any dense input for a copy.
+Loop operation(const Operation& work);
+Loop quantize(const Array& input, const Array& output, const Array& params);
+Loop chain(const Chain& work);
+}  // namespace xnnpack

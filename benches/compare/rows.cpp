@@ -1,0 +1,114 @@
+#include "rows.hpp"
+
+#include <algorithm>
+
+#include "agreement.hpp"
+#include "contestants.hpp"
+#include "operators.hpp"
+
+namespace {
+
+constexpr tc_datatype fp32 = tc_datatype_fp32, fp16 = tc_datatype_fp16, bf16 = tc_datatype_bf16;
+constexpr int64_t K = 1024, M = K * K;
+constexpr double no_cliff = 0.8;
+
+Array input(tc_datatype datatype, const Dims& dims, const Dims& strides = {}, Range range = {-8, 8}) {
+  return randomized(new_array(datatype, dims, strides), range);
+}
+
+Trial trial_of(const Operation& work) {
+  return {ours::operation(work), libtorch::operation(work), xnnpack::operation(work),
+          {work.output},         tolerance_of(work),        work};
+}
+
+Trial copy(const Array& from, tc_datatype to) { return trial_of({Kind::copy, 0, {}, {from}, new_array(to, from.dims)}); }
+
+Trial add(const Dims& a, const Dims& b) {
+  return trial_of({Kind::binary, tc_binary_op_add, {}, {input(fp32, a), input(fp32, b)}, new_array(fp32, a)});
+}
+
+Trial apply(const Operator& op, tc_datatype datatype) {
+  Arrays inputs = {input(datatype, {256 * K}, {}, op.range)};
+  if (op.kind == Kind::binary) inputs.push_back(input(datatype, {256 * K}, {}, op.range));
+  return trial_of({op.kind, op.op, op.params, inputs, new_array(datatype, {256 * K})});
+}
+
+void add_small_calls(std::vector<Row>& rows) {
+  rows.push_back({"create and delete a small tensor", 4, false,
+                  [] { return Trial{ours::create_and_delete({4, 4}), libtorch::create_and_delete({4, 4})}; }});
+  rows.push_back({"resize within the storage", 3, false,
+                  [] { return Trial{ours::resize({8, 8}, {4, 8}), libtorch::resize({8, 8}, {4, 8})}; }});
+  rows.push_back({"create and delete a view", 3, false, [] {
+                    Array base = new_owned_array(fp32, {8, 8});
+                    return Trial{ours::view(base, {4, 8}, {1, 8}), libtorch::view(base, {4, 8}, {1, 8})};
+                  }});
+  rows.push_back({"add, 16 elements", 8, false, [] { return add({16}, {16}); }});
+}
+
+void add_streams(std::vector<Row>& rows, const std::string& size, int64_t count, double target) {
+  auto add_row = [&](const char* name, std::function<Trial()> prepare) {
+    rows.push_back({name + (", " + size), target, count >= 256 * K, prepare});
+  };
+  add_row("fill", [=] { return trial_of({Kind::fill, 0, {tc_scalar_float(1.5)}, {}, new_array(fp32, {count})}); });
+  add_row("copy", [=] { return copy(input(fp32, {count}), fp32); });
+  add_row("add", [=] { return add({count}, {count}); });
+  add_row("row broadcast", [=] { return add({count / K, K}, {K}); });
+  add_row("cast to fp16", [=] { return copy(input(fp32, {count}), fp16); });
+  add_row("cast to bf16", [=] { return copy(input(fp32, {count}), bf16); });
+}
+
+const std::vector<std::pair<std::string, double>> function_targets = {
+    {"exp", 3}, {"tanh", 5}, {"sigmoid", 1.3}, {"gelu", 1.3}};
+
+Row operator_row(const Operator& op, tc_datatype datatype, double target, bool is_large) {
+  std::string name = op.name + std::string(datatype == fp32 ? "" : " fp16") + ", 256K";
+  return {name, target, is_large, [=] { return apply(op, datatype); }, op.is_approximate && datatype == fp32};
+}
+
+void add_layout_changes(std::vector<Row>& rows) {
+  for (int64_t side : {K, 4 * K}) {
+    rows.push_back({"transpose, " + std::to_string(side) + " squared", 2.5, true,
+                    [=] { return copy(input(fp32, {side, side}, {1, side}), fp32); }});
+  }
+  for (auto [datatype, target] : {std::pair{fp32, 6.0}, {tc_datatype_uint8, 20.0}}) {
+    rows.push_back({std::string("NCHW to NHWC, 8x3x224x224 ") + name_of(datatype), target, true, [datatype = datatype] {
+                      constexpr int64_t side = 224, plane = side * side;
+                      return copy(input(datatype, {8, side, side, 3}, {3 * plane, side, 1, plane}, {0, 255}), datatype);
+                    }});
+  }
+}
+
+Trial growth() {
+  Growth work = {input(fp32, {K}), new_array(fp32, {16 * K})};
+  return {ours::grow(work), libtorch::grow(work), {}, {work.firsts}};
+}
+
+}  // namespace
+
+std::vector<Row> main_rows() {
+  std::vector<Row> rows;
+  add_small_calls(rows);
+  add_streams(rows, "16K", 16 * K, 0.95);
+  add_streams(rows, "256K", 256 * K, 0.95);
+  add_streams(rows, "16M", 16 * M, 1.15);
+  rows.push_back({"[N,3] + [3], 256K", 6, true, [] { return add({256 * K / 3, 3}, {3}); }});
+  for (auto& [name, target] : function_targets) rows.push_back(operator_row(operator_named(name), fp32, target, true));
+  add_layout_changes(rows);
+  rows.push_back({"growth to 64 MB by 4 KB rows", 8, false, growth});
+  return rows;
+}
+
+std::vector<Row> operator_rows() {
+  std::vector<Row> rows, main = main_rows();
+  for (tc_datatype datatype : {fp32, fp16}) {
+    for (const Operator& op : all_operators()) {
+      Row row = operator_row(op, datatype, no_cliff, false);
+      if (std::ranges::find(main, row.name, &Row::name) == main.end()) rows.push_back(row);
+    }
+  }
+  for (tc_datatype datatype : {fp16, bf16}) {
+    rows.push_back({std::string("cast from ") + name_of(datatype) + ", 256K", no_cliff, false,
+                    [=] { return copy(input(datatype, {256 * K}), fp32); }});
+  }
+  return rows;
+}
