@@ -530,6 +530,12 @@ typedef struct tc_buffer_request {
   uint32_t last_use;
 } tc_buffer_request;
 
+// XNNPACK's layout: real = (quantized - zero_point) * scale.
+typedef struct tc_quantization_params {
+  int32_t zero_point;
+  float scale;
+} tc_quantization_params;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1510,6 +1516,36 @@ tc_status tc_to_dlpack(tc_tensor_t tensor, uint32_t flags, struct DLManagedTenso
 // Returns the statuses of `tc_to_dlpack`, or invalid_state for a read-only tensor, since this
 // struct cannot say so.
 tc_status tc_to_dlpack_unversioned(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensor **managed_out);
+
+// Quantizes each row of a real float tensor by its own range, as XNNPACK does, working in fp32.
+//
+// A row is one index of the dims before the last `num_nonbatch_dims`. `params_out` gets one entry
+// for each row, in row-major order; `num_params` is its room. `output` is int8 or uint8, and is
+// sized as in `tc_binary`. A finite row gets a finite positive scale; a row with NaN or infinity
+// gets a NaN scale, zero point 0 and all zeros. Flags: TC_FLAG_STRICT_OUTPUT.
+//
+// Returns the statuses of `tc_binary`; too little room is invalid_parameter.
+tc_status tc_quantize_dynamic(tc_tensor_t input,
+                              size_t num_nonbatch_dims,
+                              tc_tensor_t output,
+                              size_t num_params,
+                              struct tc_quantization_params *params_out,
+                              uint32_t flags,
+                              tc_threadpool_t threadpool);
+
+// The inverse of `tc_quantize_dynamic`: `(input - zero_point) * scale` in fp32, with each row's params.
+//
+// `input` is int8 or uint8, and `num_params` is at least its number of rows. `output` is float or
+// complex, and is sized as in `tc_binary`. Flags: TC_FLAG_STRICT_OUTPUT.
+//
+// Returns the statuses of `tc_binary`.
+tc_status tc_dequantize_dynamic(tc_tensor_t input,
+                                size_t num_nonbatch_dims,
+                                size_t num_params,
+                                const struct tc_quantization_params *params,
+                                tc_tensor_t output,
+                                uint32_t flags,
+                                tc_threadpool_t threadpool);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -39,3 +39,5 @@ pub mod plan_operators;
 
 pub mod planner;
 pub mod dlpack;
+
+pub mod quantize;

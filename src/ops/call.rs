@@ -92,22 +92,27 @@ pub struct Ready<const N: usize> {
 }
 
 impl<const N: usize> Ready<N> {
-    /// `work` is what the call was checked for. Run it once.
+    /// Takes the snapshots, and returns the output's shape and the operands to work on. Call it once.
     #[inline]
-    pub fn run(&mut self, work: &Work, pool: Pool) {
-        if self.shape.is_empty() {
-            return;
-        }
-        for (operand, snapshot) in self.operands.iter_mut().zip(&mut self.snapshots) {
+    pub fn operands(&mut self, pool: Pool) -> (&Shape, &[Pinned; N]) {
+        for (operand, snapshot) in self.operands.iter_mut().zip(&self.snapshots) {
             if let Some(snapshot) = snapshot {
-                // SAFETY: `Checked::new` allocated it for this input, and `self` keeps it.
+                // SAFETY: `Checked::new` allocated it for this input, which meets the output's
+                // elements, so there are some; and `self` keeps it.
                 unsafe { operand.divert(snapshot, &self.shape, pool) };
             }
         }
-        let dims = self.shape.dims();
-        let operands: [_; N] = std::array::from_fn(|position| self.operands[position].operand(dims.len()));
-        let data: [_; N] = std::array::from_fn(|position| self.operands[position].data.cast_const());
-        let (output, output_data) = (operands[0], self.operands[0].data);
+        (&self.shape, &self.operands)
+    }
+
+    /// `work` is what the call was checked for. Run it once.
+    #[inline]
+    pub fn run(&mut self, work: &Work, pool: Pool) {
+        let (shape, pinned) = self.operands(pool);
+        let dims = shape.dims();
+        let operands: [_; N] = std::array::from_fn(|position| pinned[position].operand(dims.len()));
+        let data: [_; N] = std::array::from_fn(|position| pinned[position].data.cast_const());
+        let (output, output_data) = (operands[0], pinned[0].data);
         let (inputs, input_data) = (&operands[1..][..work.num_inputs()], &data[1..][..work.num_inputs()]);
         // SAFETY: each operand lies in a pinned storage (T2) or a snapshot. The output was checked
         // against itself, and an input that it overlaps without coinciding has been diverted.

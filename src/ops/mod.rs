@@ -5,6 +5,8 @@ mod elementwise;
 mod flat;
 pub mod output;
 pub mod overlap;
+pub mod quantize;
+mod quantize_rows;
 mod resize_axis;
 pub mod select;
 mod work;

@@ -1,0 +1,250 @@
+//! Dynamic quantization of checked memory: how rows of any layout reach the kernels.
+
+use std::ops::Range;
+
+use parking_lot::Mutex;
+
+use crate::datatype::Datatype;
+use crate::engine::{Operand, Sequence, spread};
+use crate::kernels::{self, QuantizationParams, Quantizer, isa};
+use crate::shape::Shape;
+use crate::threadpool::Pool;
+
+const BLOCK: usize = Sequence::BLOCK;
+/// In the units of `Kernel::cost`.
+const COST: usize = 2;
+/// With fewer rows than this, a pool shares out the blocks of each row instead of the rows.
+const MIN_ROWS_TO_SHARE: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct RawTensor<'a> {
+    pub operand: Operand<'a>,
+    pub data: *mut u8,
+}
+
+/// An input and an output, both in row-major order.
+struct Rows {
+    count: usize,
+    len: usize,
+    input: (Sequence, *const u8),
+    output: (Sequence, *mut u8),
+}
+
+impl Rows {
+    /// Each tensor comes with the datatype in which the kernel sees it.
+    fn new(
+        shape: &Shape,
+        num_nonbatch_dims: usize,
+        input: (RawTensor, Datatype),
+        output: (RawTensor, Datatype),
+    ) -> Self {
+        let (batch, row) = shape.dims().split_at(shape.rank() - num_nonbatch_dims);
+        let sequence =
+            |(tensor, presented): (RawTensor, _)| Sequence::new(shape.dims(), tensor.operand, presented);
+        Self {
+            count: batch.iter().product::<i64>() as usize,
+            len: row.iter().product::<i64>() as usize,
+            input: (sequence(input), input.0.data),
+            output: (sequence(output), output.0.data),
+        }
+    }
+
+    /// Calls `kernel(input, output)` on at most one block of elements.
+    unsafe fn transform(&self, elements: Range<usize>, kernel: impl Fn(*const u8, *mut u8)) {
+        // SAFETY: the caller keeps the operands' contract, and the range lies within them.
+        unsafe {
+            self.input.0.read(self.input.1, elements.clone(), |input, _| {
+                self.output.0.write(self.output.1, elements.clone(), |output, _| kernel(input, output));
+            });
+        }
+    }
+
+    /// For rows no longer than a block: calls `kernel(rows, input, output)` on as many as fit one.
+    unsafe fn for_each_batch(&self, pool: Pool, kernel: impl Fn(Range<usize>, *const u8, *mut u8)) {
+        let batch = BLOCK / self.len;
+        // SAFETY: as for `transform`; no two batches share an element or a row.
+        unsafe {
+            spread(pool, self.count.div_ceil(batch), self.count * self.len, COST, &|batches| {
+                for rows in batches.map(|index| index * batch..self.count.min((index + 1) * batch)) {
+                    let elements = rows.start * self.len..rows.end * self.len;
+                    self.transform(elements, |input, output| kernel(rows.clone(), input, output));
+                }
+            });
+        }
+    }
+
+    /// For long rows: calls `work(row, pool)`, with the pool if the rows are not shared out already.
+    unsafe fn for_each_row(&self, pool: Pool, work: impl Fn(usize, Pool)) {
+        if self.count < MIN_ROWS_TO_SHARE && self.len >= self.count * 16 * BLOCK {
+            return (0..self.count).for_each(|row| work(row, pool));
+        }
+        // SAFETY: the caller's `work` touches only its own row.
+        unsafe {
+            spread(pool, self.count, self.count * self.len, COST, &|rows| {
+                rows.for_each(|row| work(row, Pool::NONE))
+            })
+        };
+    }
+
+    /// Calls `work` on ranges of elements, each of whole blocks but the last, that together are one row.
+    unsafe fn for_each_part(&self, row: usize, pool: Pool, work: impl Fn(Range<usize>)) {
+        let position = |block: usize| row * self.len + self.len.min(block * BLOCK);
+        // SAFETY: the caller's `work` writes only its own elements.
+        unsafe {
+            spread(pool, self.len.div_ceil(BLOCK), self.len, COST, &|blocks| {
+                work(position(blocks.start)..position(blocks.end))
+            })
+        };
+    }
+
+    /// Calls `kernel(input, output, len)` on each block of a row.
+    unsafe fn transform_row(&self, row: usize, pool: Pool, kernel: impl Fn(*const u8, *mut u8, usize)) {
+        // SAFETY: as for `transform`; no two parts share an element.
+        unsafe {
+            self.for_each_part(row, pool, |part| {
+                for block in part.clone().step_by(BLOCK).map(|start| start..part.end.min(start + BLOCK)) {
+                    self.transform(block.clone(), |input, output| kernel(input, output, block.len()));
+                }
+            });
+        }
+    }
+
+    unsafe fn range_of_row(&self, row: usize, pool: Pool) -> kernels::Range {
+        let whole = Mutex::new(kernels::Range::default());
+        // SAFETY: the parts lie within the input, which is presented as fp32.
+        unsafe {
+            self.for_each_part(row, pool, |part| {
+                let mut range = kernels::Range::default();
+                self.input.0.read(self.input.1, part, |reals, len| {
+                    range = range.merge(isa().range(reals.cast(), len))
+                });
+                let mut whole = whole.lock();
+                *whole = whole.merge(range);
+            });
+        }
+        whole.into_inner()
+    }
+}
+
+/// From real floats to int8 or uint8.
+///
+/// # Safety
+/// Both tensors have `shape`, which has `num_nonbatch_dims` dims or more; they keep the engine's
+/// contract and are apart. `params` is writable for each row.
+pub unsafe fn quantize_rows(
+    shape: &Shape,
+    num_nonbatch_dims: usize,
+    input: RawTensor,
+    output: RawTensor,
+    params: *mut QuantizationParams,
+    pool: Pool,
+) {
+    let datatype = output.operand.datatype;
+    let rows = Rows::new(shape, num_nonbatch_dims, (input, Datatype::Fp32), (output, datatype));
+    // SAFETY: the caller's promise; each kernel gets the blocks and the params of its own rows.
+    unsafe {
+        match rows.len {
+            0 => {
+                let of_nothing = Quantizer::new(kernels::Range::default(), datatype).params();
+                (0..rows.count).for_each(|row| params.add(row).write_unaligned(of_nothing));
+            }
+            1..=BLOCK => rows.for_each_batch(pool, |batch, reals, bytes| {
+                isa().quantize_rows(
+                    datatype,
+                    reals.cast(),
+                    bytes,
+                    params.add(batch.start),
+                    batch.len(),
+                    rows.len,
+                );
+            }),
+            _ => rows.for_each_row(pool, |row, pool| {
+                let quantizer = Quantizer::new(rows.range_of_row(row, pool), datatype);
+                params.add(row).write_unaligned(quantizer.params());
+                rows.transform_row(row, pool, |reals, bytes, len| {
+                    isa().quantize(&quantizer, reals.cast(), bytes, len)
+                });
+            }),
+        }
+    }
+}
+
+/// From int8 or uint8, through fp32, to the output's datatype.
+///
+/// # Safety
+/// As for `quantize_rows`, with `params` readable.
+pub unsafe fn dequantize_rows(
+    shape: &Shape,
+    num_nonbatch_dims: usize,
+    input: RawTensor,
+    output: RawTensor,
+    params: *const QuantizationParams,
+    pool: Pool,
+) {
+    let datatype = input.operand.datatype;
+    let rows = Rows::new(shape, num_nonbatch_dims, (input, datatype), (output, Datatype::Fp32));
+    // SAFETY: the caller's promise; each kernel gets the blocks and the params of its own rows.
+    unsafe {
+        match rows.len {
+            0 => {}
+            1..=BLOCK => rows.for_each_batch(pool, |batch, bytes, reals| {
+                isa().dequantize_rows(
+                    datatype,
+                    bytes,
+                    reals.cast(),
+                    params.add(batch.start),
+                    batch.len(),
+                    rows.len,
+                );
+            }),
+            _ => rows.for_each_row(pool, |row, pool| {
+                rows.transform_row(row, pool, |bytes, reals, len| {
+                    isa().dequantize_rows(datatype, bytes, reals.cast(), params.add(row), 1, len);
+                });
+            }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Transposed tensors on a pool, against one kernel call on contiguous rows.
+    #[test]
+    fn every_way_to_share_rows_gives_the_kernels_bits() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let pool = Pool::create(3).unwrap();
+        for (count, len) in [(1, 1), (9000, 7), (70, BLOCK), (70, BLOCK + 1), (2, 70 * BLOCK + 5)] {
+            let shape = Shape::new(&[count as i64, len as i64]).unwrap();
+            let transposed = |index: usize| index % len * count + index / len;
+            let reals: Vec<f32> =
+                (0..count * len).map(|index| (random.f32() - 0.3) * (1 + index / len) as f32).collect();
+            let mut strided_reals = reals.clone();
+            (0..reals.len()).for_each(|index| strided_reals[transposed(index)] = reals[index]);
+            let (mut bytes, mut strided_bytes) = (vec![0u8; reals.len()], vec![0u8; reals.len()]);
+            let (mut expected_params, mut restored) =
+                (vec![QuantizationParams::default(); count], reals.clone());
+            let mut params = expected_params.clone();
+
+            let strides = &[1, count as i64];
+            let raw = |datatype, data| RawTensor { operand: Operand { datatype, strides }, data };
+            let real = raw(Datatype::Fp32, strided_reals.as_mut_ptr().cast());
+            let quantized = raw(Datatype::Int8, strided_bytes.as_mut_ptr());
+            let (plain, plain_params) = (bytes.as_mut_ptr(), expected_params.as_mut_ptr());
+            // SAFETY: each buffer has `count * len` elements, or `count` params.
+            unsafe {
+                isa().quantize_rows(Datatype::Int8, reals.as_ptr(), plain, plain_params, count, len);
+                isa().dequantize_rows(Datatype::Int8, plain, restored.as_mut_ptr(), plain_params, count, len);
+                quantize_rows(&shape, 1, real, quantized, params.as_mut_ptr(), pool);
+                dequantize_rows(&shape, 1, quantized, real, params.as_ptr(), pool);
+            }
+            assert_eq!(params, expected_params);
+            for index in 0..reals.len() {
+                assert_eq!(strided_bytes[transposed(index)], bytes[index]);
+                assert_eq!(strided_reals[transposed(index)], restored[index]);
+            }
+        }
+        pool.handle().delete().unwrap();
+    }
+}
