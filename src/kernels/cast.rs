@@ -3,9 +3,9 @@
 use super::entry::{Entry, moving};
 use super::number::{Bf16, Bool, Complex, F16};
 use super::scalar_loop::{Formula, ScalarLoop};
-use super::simd::{Routine, Simd, Stored, Vector};
+use super::simd::{Float, Routine, Simd, Stored, Vector};
 use super::staged::CastThroughF32;
-use super::streaming::{LINE_SIZE, stream_lines};
+use super::streaming::{LINE_SIZE, copy_lines};
 use super::vector_loop::{VectorFormula, VectorLoop};
 use super::{Params, Run};
 use crate::datatype::{Category, Datatype};
@@ -13,6 +13,7 @@ use crate::datatype::{Category, Datatype};
 /// An element on its way from one type to another. The compiler sees through it.
 #[derive(Clone, Copy)]
 enum Value {
+    Small(i32),
     Signed(i64),
     Unsigned(u64),
     /// The real and imaginary parts.
@@ -23,13 +24,18 @@ enum Value {
 use Value::*;
 
 trait Number: Copy {
+    /// The least and greatest values of an integer type.
+    const LIMITS: Option<(i128, i128)> = None;
+    const IS_FLOAT: bool = false;
+
     fn value(self) -> Value;
     fn from_value(value: Value) -> Self;
 }
 
 macro_rules! number {
-    ($T:ty, |$this:ident| $value:expr, |$other:ident| $from_value:expr) => {
+    ($T:ty, |$this:ident| $value:expr, |$other:ident| $from_value:expr $(, $constant:item)?) => {
         impl Number for $T {
+            $($constant)?
             #[inline(always)]
             fn value(self) -> Value {
                 let $this = self;
@@ -43,50 +49,36 @@ macro_rules! number {
     };
 }
 
-/// What `$x as $T` gives, in a form that the compiler can vectorise.
-macro_rules! saturate {
-    ($x:ident: $F:ident => $T:ident) => {{
-        let (low, high) = ($T::MIN as $F, $T::MAX as $F);
-        let raised = if $x > low { $x } else { low };
-        // SAFETY: the converted value is from `low` to `high`, and is `high` only if that is exact.
-        unsafe {
-            if $T::BITS < $F::MANTISSA_DIGITS {
-                let clamped = if raised < high { raised } else { high };
-                (if $x.is_nan() { 0.0 } else { clamped }).to_int_unchecked::<$T>()
-            } else {
-                let below: $T = (if $x < high { raised } else { 0.0 }).to_int_unchecked();
-                if $x >= high { $T::MAX } else { below }
-            }
-        }
-    }};
-}
-
 macro_rules! integers {
     ($($T:ident $variant:ident),*) => {$(
         number!($T, |x| $variant(x.into()), |value| match value {
+            Small(x) => x as $T,
             Signed(x) => x as $T,
             Unsigned(x) => x as $T,
-            Single(x, _) => saturate!(x: f32 => $T),
-            Double(x, _) => saturate!(x: f64 => $T),
-        });
+            Single(x, _) => x as $T,
+            Double(x, _) => x as $T,
+        }, const LIMITS: Option<(i128, i128)> = Some(($T::MIN as i128, $T::MAX as i128)););
     )*};
 }
-integers!(u8 Signed, u16 Signed, u32 Signed, u64 Unsigned, i8 Signed, i16 Signed, i32 Signed, i64 Signed);
+integers!(u8 Small, u16 Small, u32 Signed, u64 Unsigned, i8 Small, i16 Small, i32 Small, i64 Signed);
 
 macro_rules! floats {
     ($($T:ident $variant:ident),*) => {$(
-        number!($T, |x| $variant(x, 0.0), |value| Complex::<$T>::from_value(value).re);
+        number!($T, |x| $variant(x, 0.0), |value| Complex::<$T>::from_value(value).re,
+            const IS_FLOAT: bool = true;);
         number!(Complex<$T>, |z| $variant(z.re, z.im), |value| match value {
+            Small(x) => Complex { re: x as $T, im: 0.0 },
             Signed(x) => Complex { re: x as $T, im: 0.0 },
             Unsigned(x) => Complex { re: x as $T, im: 0.0 },
             Single(re, im) => Complex { re: re as $T, im: im as $T },
             Double(re, im) => Complex { re: re as $T, im: im as $T },
-        });
+        }, const IS_FLOAT: bool = true;);
     )*};
 }
 floats!(f32 Single, f64 Double);
 
-number!(Bool, |x| Signed(x.get().into()), |value| Bool::new(match value {
+number!(Bool, |x| Small(x.get().into()), |value| Bool::new(match value {
+    Small(x) => x != 0,
     Signed(x) => x != 0,
     Unsigned(x) => x != 0,
     Single(re, im) => (re != 0.0) | (im != 0.0),
@@ -97,36 +89,90 @@ struct Cast;
 
 impl<In: Number, Out: Number> Formula<In, Out> for Cast {
     const NUM_INPUTS: usize = 1;
+    const HAS_SHORTCUT: bool = In::IS_FLOAT && Out::LIMITS.is_some();
 
     #[inline(always)]
     fn apply(x: In, _: In, _: In) -> Out {
         Out::from_value(x.value())
     }
+
+    /// Every instruction set truncates vectors to int32.
+    #[inline(always)]
+    fn shortcut(x: In) -> (Out, u32) {
+        macro_rules! truncate {
+            ($x:ident) => {{
+                let fits = $x.abs() < 2_147_483_648.0;
+                // Masking the bits, unlike a choice of floats, is never turned into a branch.
+                let $x = Float::with_bits(u64::from($x.to_bits()) & u64::from(fits).wrapping_neg());
+                ($x, fits)
+            }};
+        }
+        // SAFETY: the value fits, or was replaced by 0.
+        let (integer, fits) = unsafe {
+            match x.value() {
+                Single(x, _) => {
+                    let (x, fits) = truncate!(x);
+                    (f32::to_int_unchecked::<i32>(x), fits)
+                }
+                Double(x, _) => {
+                    let (x, fits) = truncate!(x);
+                    (f64::to_int_unchecked::<i32>(x), fits)
+                }
+                _ => unreachable!(),
+            }
+        };
+        let Some((least, most)) = Out::LIMITS else { unreachable!() };
+        let saturated = integer.max(least.max(i32::MIN.into()) as i32).min(most.min(i32::MAX.into()) as i32);
+        (Out::from_value(Small(saturated)), u32::from(!fits).wrapping_neg())
+    }
 }
 
-/// Casts to fp32 by truncating, and sets the last bit if that lost anything. Rounding the result to
-/// a half then equals rounding the original once.
+/// Clears the lowest `$count` bits, and sets the next one if any of them was set.
+macro_rules! fold {
+    ($bits:expr, $count:expr) => {{
+        let (bits, low) = ($bits, (1 << $count) - 1);
+        (bits | ((bits & low) + low)) & !low
+    }};
+}
+
+/// Casts to fp32 without rounding, by folding the bits that it lacks into one that it has. That is
+/// rounding to odd: rounding the result to a half equals rounding the original once.
 struct RoundToOdd;
 
 impl<In: Number> Formula<In, f32> for RoundToOdd {
     const NUM_INPUTS: usize = 1;
+    const HAS_SHORTCUT: bool = In::LIMITS.is_some() && size_of::<In>() == 8;
 
     #[inline(always)]
     fn apply(x: In, _: In, _: In) -> f32 {
-        // The same idea first shortens an integer that fp64 cannot hold.
-        let shorten = |x: u64| x & !0x7ff | u64::from(x & 0x7ff != 0) << 11;
-        let exact = match x.value() {
+        let double = match x.value() {
             Single(x, _) => return x,
-            value if size_of::<In>() <= 2 => return f32::from_value(value),
-            Signed(x) => (if x.unsigned_abs() >> 53 != 0 { shorten(x as u64) as i64 } else { x }) as f64,
-            Unsigned(x) => (if x >> 53 != 0 { shorten(x) } else { x }) as f64,
+            Small(x) => return round_to_odd(x),
+            Signed(x) if size_of::<In>() == 4 => {
+                return if x >> 24 != 0 { fold!(x as u32, 8) } else { x as u32 } as f32;
+            }
+            Signed(x) => (if x.unsigned_abs() >> 53 != 0 { fold!(x, 11) } else { x }) as f64,
+            Unsigned(x) => (if x >> 53 != 0 { fold!(x, 11) } else { x }) as f64,
             Double(x, _) => x,
         };
-        let nearest = exact as f32;
-        let (rounded, magnitude) = (f64::from(nearest).abs(), exact.abs());
-        let (is_above, is_below) = (rounded > magnitude, rounded < magnitude);
-        f32::from_bits(nearest.to_bits().wrapping_sub(is_above.into()) | u32::from(is_above | is_below))
+        // Thirteen bits are two more than fp16 has, and fp32 holds them down to where bf16 is zero.
+        f64::from_bits(fold!(double.to_bits(), 40)) as f32
     }
+
+    #[inline(always)]
+    fn shortcut(x: In) -> (f32, u32) {
+        let (low, high) = match x.value() {
+            Signed(x) => (x as i32, (x.wrapping_add(1 << 31) >> 32) as u32),
+            Unsigned(x) => (x as i32, (x >> 32) as u32 | x as u32 >> 31),
+            _ => unreachable!(),
+        };
+        (round_to_odd(low), high)
+    }
+}
+
+#[inline(always)]
+fn round_to_odd(x: i32) -> f32 {
+    (if x.unsigned_abs() >> 24 != 0 { fold!(x, 8) } else { x }) as f32
 }
 
 /// The formula of the casts between fp32 and the halves, whose loads and stores do the work.
@@ -156,16 +202,19 @@ impl<const SIZE: usize> Routine for BitCopy<SIZE> {
         }
         // SAFETY: `Kernel::run`'s conditions. Runs that do not coincide are apart.
         unsafe {
-            if !(S::STREAMS && run.stream) {
+            // The C library is quickest for short copies, but turns to slower string instructions.
+            if const { !S::STREAMS } || size < 2048 {
                 return to.copy_from_nonoverlapping(from, size);
             }
-            let head = to.align_offset(LINE_SIZE).min(size);
+            let head = to.addr().wrapping_neg() % LINE_SIZE;
             let end = size - (size - head) % LINE_SIZE;
-            to.copy_from_nonoverlapping(from, head);
-            stream_lines::<S>(from.add(head), to.add(head), end - head);
-            to.add(end).copy_from_nonoverlapping(from.add(end), size - end);
+            to.copy_from_nonoverlapping(from, LINE_SIZE);
+            to.add(size - LINE_SIZE).copy_from_nonoverlapping(from.add(size - LINE_SIZE), LINE_SIZE);
+            copy_lines::<S>(from.add(head), to.add(head), end - head, run.stream);
         }
-        S::fence();
+        if run.stream {
+            S::fence();
+        }
     }
 }
 

@@ -97,7 +97,7 @@ impl<T: Part> Complex<T> {
         // Halving large operands keeps the sums below finite.
         let scale = T::from_f64(if c.abs() > T::from_f64(1e30) { 0.5 } else { 1.0 });
         let (a, b, denominator) = (a * scale, b * scale, c * scale + d * scale * ratio);
-        let by_zero = c == zero && d == zero;
+        let by_zero = (c == zero) & (d == zero);
         let (re, im) = if by_zero { (a, b) } else { (a + b * ratio, b - a * ratio) };
         let denominator = if by_zero { zero } else { denominator };
         Self { re: re / denominator, im: im / denominator }
@@ -130,6 +130,7 @@ impl<T: Part> Complex<T> {
 }
 
 formulas! {
+    tiny: false;
     Abs<T: Part>(z: Complex<T>) -> T { z.magnitude().canonical() }
     Negate<T: Part>(z: Complex<T>) -> Complex<T> { z.negated() }
 }
@@ -137,7 +138,7 @@ formulas! {
 /// Formulas from complex numbers to one, whose NaNs are made canonical.
 macro_rules! arithmetic {
     ($($name:ident($z:ident $(, $w:ident)?) $body:block)*) => {
-        formulas! { $($name<T: Part>($z: Complex<T> $(, $w)?) -> Complex<T> { Complex::<T>::canonical($body) })* }
+        formulas! { tiny: false; $($name<T: Part>($z: Complex<T> $(, $w)?) -> Complex<T> { Complex::<T>::canonical($body) })* }
     };
 }
 

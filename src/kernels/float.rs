@@ -5,7 +5,8 @@ use super::entry::{BinaryEntry, Entry, Power, moving};
 use super::integer::{ClearSign, CopySign, FlipSign, Integer};
 use super::math;
 use super::number::{Bf16, F16};
-use super::simd::{Stored, Vector};
+use super::scalar_loop::formulas;
+use super::simd::{Float, Stored, Vector};
 use super::staged::{InF32, Loop};
 use super::vector_loop::{VectorFormula, VectorLoop};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -74,7 +75,6 @@ vector_formulas! { const IS_LONG;
     Silu(x) { math::times_sigmoid(x, x) }
     Sine(x) { math::sine::<V, false>(x) }
     Tanh(x) { math::tanh(x) }
-    PowF64(x, y) { math::pow_f64(x, y) }
 }
 
 pub struct PowF32;
@@ -89,19 +89,22 @@ impl VectorFormula for PowF32 {
     }
 }
 
+formulas! {
+    tiny: false;
+    PowF64(x: f64, y) -> f64 { Some(x.powf(y)).filter(|power| !power.is_nan()).unwrap_or(Float::nan()) }
+}
+
 /// A floating-point datatype.
 pub trait Real: Stored {
     type Bits: Integer;
-    type Pow: VectorFormula;
     /// The loop for a long formula, where the halves borrow that of fp32.
     type Long<F: VectorFormula, const BINARY: bool>: Loop;
 }
 
 macro_rules! reals {
-    ($($T:ident: $Bits:ty, $Pow:ty, $Long:ty;)*) => {$(
+    ($($T:ident: $Bits:ty, $Long:ty;)*) => {$(
         impl Real for $T {
             type Bits = $Bits;
-            type Pow = $Pow;
             type Long<F: VectorFormula, const BINARY: bool> = $Long;
         }
     )*};
@@ -110,10 +113,10 @@ macro_rules! reals {
 type Staged<T, F, const BINARY: bool> = InF32<Widen<T>, VectorLoop<F, f32, f32, BINARY>, Narrow<T>, BINARY>;
 
 reals! {
-    F16: u16, PowF32, Staged<F16, F, BINARY>;
-    Bf16: u16, PowF32, Staged<Bf16, F, BINARY>;
-    f32: u32, PowF32, VectorLoop<F, f32, f32, BINARY>;
-    f64: u64, PowF64, VectorLoop<F, f64, f64, BINARY>;
+    F16: u16, Staged<F16, F, BINARY>;
+    Bf16: u16, Staged<Bf16, F, BINARY>;
+    f32: u32, VectorLoop<F, f32, f32, BINARY>;
+    f64: u64, VectorLoop<F, f64, f64, BINARY>;
 }
 
 const fn short<F: VectorFormula, T: Real>(cost: u8) -> Entry {
@@ -173,9 +176,10 @@ pub const fn binary<T: Real>(op: BinaryOp) -> Option<BinaryEntry> {
         Op::Copysign => BinaryEntry::formula::<CopySign, T::Bits>(moving::<T>()),
         Op::SquaredDifference => short_binary::<SquaredDifference, T>(1),
         Op::Prelu => short_binary::<Prelu, T>(1),
+        Op::Pow if size_of::<T>() == 8 => BinaryEntry::portable_formula::<PowF64, f64>(120),
         Op::Pow => {
-            let scalar = long::<T::Pow, T>(16);
-            BinaryEntry { tensors: Entry::new::<T::Long<T::Pow, true>>(scalar.cost), scalar }
+            let scalar = long::<PowF32, T>(16);
+            BinaryEntry { tensors: Entry::new::<T::Long<PowF32, true>>(scalar.cost), scalar }
         }
     })
 }

@@ -72,6 +72,7 @@ fn power<T: Integer>(mut base: T, mut exponent: T) -> T {
 }
 
 formulas! {
+    tiny: true;
     Abs<T: Integer>(x: T) -> T { if x < T::ZERO { T::ZERO.subtract(x) } else { x } }
     Clamp<T: Integer>(x: T; low, high) -> T { x.max(low).min(high) }
     Negate<T: Integer>(x: T) -> T { T::ZERO.subtract(x) }
@@ -86,7 +87,6 @@ formulas! {
     Maximum<T: Integer>(x: T, y) -> T { x.max(y) }
     Minimum<T: Integer>(x: T, y) -> T { x.min(y) }
     SquaredDifference<T: Integer>(x: T, y) -> T { x.subtract(y).multiply(x.subtract(y)) }
-    Pow<T: Integer>(x: T, y) -> T { power(x, y) }
 
     ClearSign<T: Integer>(x: T) -> T { x & !T::TOP_BIT }
     FlipSign<T: Integer>(x: T) -> T { x ^ T::TOP_BIT }
@@ -94,6 +94,11 @@ formulas! {
 
     And(x: Bool, y) -> Bool { Bool::new(x.get() & y.get()) }
     Or(x: Bool, y) -> Bool { Bool::new(x.get() | y.get()) }
+}
+
+formulas! {
+    tiny: false;
+    Pow<T: Integer>(x: T, y) -> T { power(x, y) }
 }
 
 pub const fn unary<T: Integer>(op: UnaryOp) -> Option<Entry> {

@@ -32,10 +32,12 @@ impl Run {
     }
 }
 
+pub type Function = unsafe fn(&Run, &Params);
+
 /// An elementwise loop, chosen for an operator, a datatype and this processor.
 #[derive(Debug, Clone, Copy)]
 pub struct Kernel {
-    pub function: unsafe fn(&Run, &Params),
+    pub function: Function,
     pub params: Params,
     /// The datatype of every input.
     pub input: Datatype,

@@ -4,6 +4,7 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
+use super::kernel::Function;
 use super::simd::{Routine, Simd};
 use super::streaming::{LINE_SIZE, Line};
 use super::{Params, Run};
@@ -11,8 +12,6 @@ use super::{Params, Run};
 /// A routine with a kernel's signature.
 pub trait Loop: Routine<Data = Run, Params = Params, Output = ()> {}
 impl<R: Routine<Data = Run, Params = Params, Output = ()>> Loop for R {}
-
-type Function = unsafe fn(&Run, &Params);
 
 /// The fp32 elements in a block.
 const BLOCK: usize = 512;

@@ -1,8 +1,8 @@
-//! Stores that bypass the cache, for loops that have none of their own.
+//! Writing outputs by whole cache lines, past the cache if the run asks for that.
 
-use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
+use super::kernel::Function;
 use super::simd::{Routine, Simd, Vector};
 use super::{Params, Run};
 
@@ -13,59 +13,88 @@ pub const LINE_SIZE: usize = 64;
 #[derive(Clone, Copy)]
 pub struct Line([u8; LINE_SIZE]);
 
-/// The elements from `output` to the next cache line, unless no element starts one.
+/// The elements of a run that come before its output reaches a cache line.
 #[inline(always)]
-pub fn elements_before_line(output: *mut u8, element_size: usize) -> Option<usize> {
-    let gap = output.addr().wrapping_neg() % LINE_SIZE;
-    gap.is_multiple_of(element_size).then_some(gap / element_size)
+fn head(run: &Run, output_size: usize) -> usize {
+    let gap = run.output.addr().wrapping_neg() % LINE_SIZE;
+    if gap.is_multiple_of(output_size) { run.len.min(gap / output_size) } else { run.len }
 }
 
-/// Copies `size` bytes, which are whole cache lines of `to`.
+/// Splits a run for a kernel that can only stream from the start of a cache line.
+#[inline(never)]
+pub unsafe fn stream_from_next_line(
+    run: &Run,
+    params: &Params,
+    function: Function,
+    input_size: usize,
+    output_size: usize,
+) {
+    let head = head(run, output_size);
+    // SAFETY: the two parts divide the run between them.
+    unsafe {
+        function(&run.part(0, head, input_size, run.output), params);
+        if head < run.len {
+            let rest = run.part(head, run.len - head, input_size, run.output.add(head * output_size));
+            function(&Run { stream: true, ..rest }, params);
+        }
+    }
+}
+
+/// Copies `size` bytes, a whole number of cache lines. To stream, `to` must start one.
 #[inline(always)]
-pub unsafe fn stream_lines<S: Simd>(from: *const u8, to: *mut u8, size: usize) {
+pub unsafe fn copy_lines<S: Simd>(from: *const u8, to: *mut u8, size: usize, stream: bool) {
     let mut done = 0;
     while done < size {
         // SAFETY: the caller's promise. Loading and storing a vector changes no bit.
-        unsafe { S::F32::load(from.add(done).cast::<f32>()).stream(to.add(done).cast::<f32>()) };
+        unsafe {
+            let (vector, to) = (S::F32::load(from.add(done).cast::<f32>()), to.add(done).cast::<f32>());
+            if stream { vector.stream(to) } else { vector.store(to) }
+        }
         done += size_of::<S::F32>();
     }
 }
 
 /// A kernel, and the sizes of its elements.
-pub struct Unstreamed<'a> {
-    pub function: unsafe fn(&Run, &Params),
-    pub params: &'a Params,
+pub struct Inner {
+    pub function: Function,
+    pub params: Params,
     pub input_size: usize,
     pub output_size: usize,
 }
 
-/// Runs a kernel into a small buffer, again and again, and streams that to the output.
-pub struct Streamed<'a>(PhantomData<Unstreamed<'a>>);
+/// Runs a kernel into a small buffer, again and again, and copies that to the output. This lets a
+/// plain loop stream, and keeps it vectorised in place, where its check for overlap would fail.
+pub struct Buffered;
 
-impl<'a> Routine for Streamed<'a> {
+impl Routine for Buffered {
     type Data = Run;
-    type Params = Unstreamed<'a>;
+    type Params = Inner;
     type Output = ();
 
     #[inline(always)]
-    unsafe fn run<S: Simd>(run: &Run, kernel: &Unstreamed) {
-        const BUFFER_SIZE: usize = 8 * LINE_SIZE;
-        let mut buffer = MaybeUninit::<[Line; BUFFER_SIZE / LINE_SIZE]>::uninit();
+    unsafe fn run<S: Simd>(run: &Run, kernel: &Inner) {
+        const SIZE: usize = 16 * LINE_SIZE;
+        let mut buffer = MaybeUninit::<[Line; SIZE / LINE_SIZE]>::uninit();
         let buffer = buffer.as_mut_ptr().cast::<u8>();
-        let block = BUFFER_SIZE / kernel.output_size;
-        let head = elements_before_line(run.output, kernel.output_size).unwrap_or(run.len).min(run.len);
-        // SAFETY: the parts divide the run among them, and `buffer` holds a block.
-        unsafe {
-            (kernel.function)(&run.part(0, head, kernel.input_size, run.output), kernel.params);
-            let mut done = head;
-            while run.len - done >= block {
-                (kernel.function)(&run.part(done, block, kernel.input_size, buffer), kernel.params);
-                stream_lines::<S>(buffer, run.output.add(done * kernel.output_size), BUFFER_SIZE);
-                done += block;
+        let block = SIZE >> kernel.output_size.ilog2();
+        let head = if run.stream { head(run, kernel.output_size) % block } else { 0 };
+        let mut done = 0;
+        while done < run.len {
+            let len = if done < head { head } else { block.min(run.len - done) };
+            // SAFETY: the part lies within the run, and `buffer` holds a block.
+            unsafe {
+                (kernel.function)(&run.part(done, len, kernel.input_size, buffer), &kernel.params);
+                let to = run.output.add(done * kernel.output_size);
+                if len == block {
+                    copy_lines::<S>(buffer, to, SIZE, run.stream && to.addr().is_multiple_of(LINE_SIZE));
+                } else {
+                    to.copy_from_nonoverlapping(buffer, len * kernel.output_size);
+                }
             }
-            let rest = run.output.add(done * kernel.output_size);
-            (kernel.function)(&run.part(done, run.len - done, kernel.input_size, rest), kernel.params);
+            done += len;
         }
-        S::fence();
+        if run.stream {
+            S::fence();
+        }
     }
 }

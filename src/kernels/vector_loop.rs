@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
+use super::scalar_loop::spread_repeated;
 use super::simd::{Float, Pair, Routine, Simd, Stored, Vector};
-use super::streaming::elements_before_line;
-use super::unaligned::{Read, Write};
+use super::streaming::{LINE_SIZE, stream_from_next_line};
 use super::{Params, Run};
 
 /// An operator on vectors. Its second and third arguments are the params; with two inputs the
@@ -75,71 +75,58 @@ impl<F: VectorFormula, In: Stored, Out: Stored, const BINARY: bool> VectorLoop<F
         }
     }
 
-    /// Takes `Wide` steps through the body, and `Narrow` ones at the edges.
+    /// Takes `Wide` steps through the body, and `Narrow` ones through the tail.
     #[inline(always)]
     unsafe fn run_with<S: Simd, Narrow: Vector, Wide: Vector<Scalar = Narrow::Scalar>>(
         run: &Run,
         params: &Params,
     ) {
+        // A long formula takes more time than memory does, so it gains nothing by streaming.
+        let stream = const { S::STREAMS && !F::IS_LONG } && run.stream;
+        if stream && !run.output.addr().is_multiple_of(LINE_SIZE) {
+            // SAFETY: the caller's promise.
+            return unsafe {
+                stream_from_next_line(run, params, S::compiled::<Self>(), size_of::<In>(), size_of::<Out>())
+            };
+        }
         let (len, output) = (run.len, run.output.cast::<Out>());
         let (mut a, mut b) = (run.inputs[0].cast::<In>(), run.inputs[1].cast::<In>());
         let (y, z) = (Self::param(params, 0), Self::param(params, 1));
         // SAFETY: `Kernel::run`'s conditions cover `len` elements, and `copies` holds a wide vector.
         // Streaming starts at a cache line and moves by whole vectors.
         unsafe {
-            // A repeated input becomes a vector of copies, whose index is masked to 0.
-            let (mut a_mask, mut b_mask) = (usize::MAX, usize::MAX);
             let mut copies = MaybeUninit::<Wide>::uninit();
-            if BINARY && run.repeated != 0 && len != 0 {
-                let value = if run.repeated == 1 { a } else { b }.get();
-                let copies = copies.as_mut_ptr().cast::<In>();
-                for i in 0..Wide::LANES {
-                    copies.add(i).set(value);
-                }
-                if run.repeated == 1 {
-                    (a, a_mask) = (copies, 0);
-                } else {
-                    (b, b_mask) = (copies, 0);
-                }
-            }
-
-            // A long formula takes more time than memory does, so it gains nothing by streaming.
-            let head = if const { S::STREAMS && !F::IS_LONG } && run.stream {
-                elements_before_line(run.output, size_of::<Out>())
+            let (a_mask, b_mask) = if BINARY {
+                spread_repeated(run, &mut a, &mut b, copies.as_mut_ptr().cast(), Wide::LANES)
             } else {
-                None
+                (usize::MAX, 0)
             };
-            let (mut done, mut edge_end) = (0, head.unwrap_or(0).min(len));
-            loop {
-                while const { Wide::LANES > 1 } && done < edge_end {
-                    let count = Narrow::LANES.min(edge_end - done);
-                    let x = Narrow::load_part(a.add(done & a_mask), count);
-                    let y = if BINARY {
-                        Narrow::load_part(b.add(done & b_mask), count)
-                    } else {
-                        Narrow::splat(y)
-                    };
-                    Self::apply(x, y, Narrow::splat(z)).store_part(output.add(done), count);
-                    done += count;
+            let mut done = 0;
+            while done < len - len % Wide::LANES {
+                let x = Wide::load(a.add(done & a_mask));
+                let y = if BINARY { Wide::load(b.add(done & b_mask)) } else { Wide::splat(y) };
+                let result = Self::apply(x, y, Wide::splat(z));
+                if stream {
+                    result.stream(output.add(done))
+                } else {
+                    result.store(output.add(done))
                 }
-                let body_end = len - (len - done) % Wide::LANES;
-                while done < body_end {
-                    let x = Wide::load(a.add(done & a_mask));
-                    let y = if BINARY { Wide::load(b.add(done & b_mask)) } else { Wide::splat(y) };
-                    let result = Self::apply(x, y, Wide::splat(z));
-                    if head.is_some() {
-                        result.stream(output.add(done))
-                    } else {
-                        result.store(output.add(done))
-                    }
-                    done += Wide::LANES;
-                }
-                if done == len {
-                    break;
-                }
-                edge_end = len;
+                done += Wide::LANES;
             }
-            if head.is_some() {
+            while const { Wide::LANES > 1 } && done < len {
+                let count = Narrow::LANES.min(len - done);
+                let x = Narrow::load_part(a.add(done & a_mask), count);
+                let y =
+                    if BINARY { Narrow::load_part(b.add(done & b_mask), count) } else { Narrow::splat(y) };
+                let (result, to) = (Self::apply(x, y, Narrow::splat(z)), output.add(done));
+                if count == Narrow::LANES {
+                    result.store(to)
+                } else {
+                    result.store_part(to, count)
+                }
+                done += count;
+            }
+            if stream {
                 S::fence();
             }
         }

@@ -5,7 +5,7 @@ use tensorcore::kernels::{Isa, Kernel, Params};
 use tensorcore::operator::{BinaryOp, UnaryOp};
 
 use crate::reference::Expected;
-use crate::tester::check_values;
+use crate::tester::{check_values, run};
 use crate::value::Value::{self, Float, Integer};
 use crate::value::array;
 
@@ -21,7 +21,8 @@ fn check(select: impl Fn(Isa) -> Kernel, arguments: &[Value], expected: Value) {
 
 fn cast_bits(from: Datatype, bits: u64, to: Datatype) -> u64 {
     let input = bits.to_le_bytes()[..from.size()].repeat(35);
-    let output = check_values("the cast", &|isa| isa.cast(from, to), &[&input], &|x| Expected::Exactly(x[0]));
+    check_values("the cast", &|isa| isa.cast(from, to), &[&input], &|x| Expected::Exactly(x[0]));
+    let output = run(&Isa::Portable.cast(from, to), &[&input]);
     output[..to.size()].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 

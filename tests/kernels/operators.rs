@@ -7,7 +7,7 @@ use tensorcore::operator::{BinaryOp, UnaryOp};
 
 use crate::reference::{self, Expected};
 use crate::tester::{Tester, check_values, run};
-use crate::value::{Value, random};
+use crate::value::{Value, array, random};
 
 /// Each pair of a unary operator and a datatype in which it works.
 pub fn unary_pairs() -> impl Iterator<Item = (UnaryOp, Datatype)> {
@@ -85,6 +85,14 @@ fn casts() {
     for from in Datatype::PLAIN {
         for to in Datatype::PLAIN {
             tester.check(&format!("{from} to {to}"), &|isa| isa.cast(from, to), &|x| Expected::Exactly(x[0]));
+            // Some casts take a shortcut through blocks whose values all fit int32.
+            let small = (0..1200).map(|i| tester.rng.i32(-i32::MAX..) >> (i % 32));
+            let small = small
+                .map(|x| Value::real(if from.is_half() { f64::from(x % 60_000) } else { x.into() } * 0.999));
+            let small = array(small, from);
+            check_values(&format!("{from} to {to}"), &|isa| isa.cast(from, to), &[&small], &|x| {
+                Expected::Exactly(x[0])
+            });
         }
         let input = random(&mut tester.rng, from, 1000);
         assert_eq!(run(&isa().cast(from, from), &[&input]), input, "copying {from} changed bits");

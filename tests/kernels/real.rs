@@ -58,6 +58,8 @@ pub fn bound(op: UnaryOp) -> f64 {
     }
 }
 
+pub const POW_BOUND: f64 = 0.6;
+
 fn times_sigmoid(factor: f64, x: f64) -> f64 {
     // The exponential is split so that it cannot underflow before the product does.
     if x < -40.0 { factor * (x / 2.0).exp() * (x / 2.0).exp() } else { factor / (1.0 + (-x).exp()) }

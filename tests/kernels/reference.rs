@@ -125,7 +125,7 @@ pub fn binary(op: BinaryOp, datatype: Datatype, x: Value, y: Value) -> Expected 
                 x * y
             }
         }
-        Pow => return near(x.powf(y), x.powf(y), 0.6, datatype),
+        Pow => return near(x.powf(y), x.powf(y), real::POW_BOUND, datatype),
     };
     rounded(exact, datatype)
 }

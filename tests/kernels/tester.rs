@@ -10,7 +10,7 @@ use crate::value::{Value, random};
 
 /// Lengths around every boundary of a vector, an unrolled loop and a staging block.
 pub fn lengths() -> impl Iterator<Item = usize> {
-    (0..=35).chain([48, 64, 96, 128, 512].into_iter().flat_map(|len| len - 1..=len + 1)).chain([1100])
+    (0..=35).chain([48, 64, 96, 128, 512].into_iter().flat_map(|len| len - 1..=len + 1)).chain([1100, 2100])
 }
 
 /// Runs a kernel over whole arrays.
@@ -26,13 +26,13 @@ pub fn run(kernel: &Kernel, inputs: &[&[u8]]) -> Vec<u8> {
 }
 
 /// Checks that every instruction set gives the same bits, and that `reference` admits them. The
-/// reference takes an element of each input. Returns the output.
+/// reference takes an element of each input.
 pub fn check_values(
     name: &str,
     select: &dyn Fn(Isa) -> Kernel,
     inputs: &[&[u8]],
     reference: &dyn Fn(&[Value]) -> Expected,
-) -> Vec<u8> {
+) {
     let kernel = select(Isa::Portable);
     let (output, size) = (run(&kernel, inputs), kernel.output.size());
     let arguments = |i: usize| {
@@ -52,14 +52,17 @@ pub fn check_values(
             "{name} gave a bool of {bytes:?}"
         );
     }
-    for isa in Isa::available().skip(1) {
-        for (i, (actual, portable)) in
+    // An emulator that misrounds to fp16 can still show that AVX-512 agrees with AVX2.
+    let misrounds = kernel.output == Datatype::Fp16 && std::env::var_os("EMULATOR_MISROUNDS_FP16").is_some();
+    let (baseline, output) =
+        if misrounds { (Isa::Avx2, run(&select(Isa::Avx2), inputs)) } else { (Isa::Portable, output) };
+    for isa in Isa::available().filter(|&isa| isa > baseline) {
+        for (i, (actual, expected)) in
             run(&select(isa), inputs).chunks(size).zip(output.chunks(size)).enumerate()
         {
-            assert_eq!(actual, portable, "{name} of {:?} on {isa:?}", arguments(i));
+            assert_eq!(actual, expected, "{name} of {:?} on {isa:?}", arguments(i));
         }
     }
-    output
 }
 
 pub struct Tester {
@@ -79,15 +82,16 @@ impl Tester {
         select: &dyn Fn(Isa) -> Kernel,
         reference: &dyn Fn(&[Value]) -> Expected,
     ) {
-        const POOL: usize = 1500;
+        const POOL: usize = 2200;
         let kernel = select(Isa::Portable);
         let pools: Vec<_> =
             (0..kernel.num_inputs).map(|_| random(&mut self.rng, kernel.input, POOL)).collect();
         let pools: Vec<_> = pools.iter().map(Vec::as_slice).collect();
-        let results = check_values(name, select, &pools, reference);
+        check_values(name, select, &pools, reference);
         let (input_size, output_size) = (kernel.input.size(), kernel.output.size());
 
         for isa in Isa::available() {
+            let results = run(&select(isa), &pools);
             let (output, inputs) = (std::ptr::null_mut(), [std::ptr::null(); 3]);
             for (repeated, stream) in [(0, false), (kernel.num_inputs & 2, true)] {
                 // SAFETY: there are no elements.

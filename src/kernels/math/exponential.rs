@@ -3,8 +3,8 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::coefficients::*;
-use super::{either, polynomial, shifter};
-use crate::kernels::simd::{Float, Mask, Vector};
+use super::{all_below, either, polynomial, shifter};
+use crate::kernels::simd::{Float, Vector};
 
 /// An integer `n`, in the forms that are needed to scale by `2^n`.
 #[derive(Clone, Copy)]
@@ -38,10 +38,12 @@ impl<V: Vector> Exponent<V> {
     }
 }
 
-/// Below this magnitude, `e^x` and its reciprocal are normal numbers.
+/// Below this magnitude, `e^x` and its reciprocal are normal numbers: in fp32, and in fp64.
+pub const ORDINARY: [f64; 2] = [87.0, 708.0];
+
 #[inline(always)]
 pub fn ordinary_limit<V: Vector>() -> V {
-    either(87.0, 708.0)
+    either(ORDINARY[0], ORDINARY[1])
 }
 
 /// Brings `x` into the range of [`Exponent::scale`]. At its ends, `x e^x` is 0 or infinite.
@@ -64,7 +66,7 @@ pub fn split<V: Vector>(x: V, sign: f64, single: &[f64]) -> (V, Exponent<V>) {
 
 #[inline(always)]
 pub fn exp<V: Vector>(x: V) -> V {
-    if x.abs().lt(ordinary_limit()).all() {
+    if all_below(x.abs(), ORDINARY) {
         let (factor, exponent) = split(x, 1.0, &EXP_F32_SHORT);
         factor * exponent.power()
     } else {

@@ -71,12 +71,3 @@ pub fn pow_f32<V: Vector>(x: V, y: V) -> V {
     let is_one = y.eq(zero).or(x.eq(one)).or(x.eq(one.negate()).and(y.abs().eq(V::constant(f64::INFINITY))));
     V::select(is_one, one, V::select(y.round().eq(y), signed, of_fraction)).canonical()
 }
-
-/// The C maths library's `pow`, lane by lane.
-#[inline(always)]
-pub fn pow_f64<V: Vector>(mut x: V, y: V) -> V {
-    for (base, &exponent) in x.lanes_mut().iter_mut().zip(y.lanes()) {
-        *base = Float::from_f64(f64::powf((*base).into(), exponent.into()));
-    }
-    x.canonical()
-}

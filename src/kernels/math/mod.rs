@@ -12,10 +12,10 @@ mod trigonometry;
 
 pub use activation::{approxgelu, elu, gelu, tanh, times_sigmoid};
 pub use exponential::exp;
-pub use logarithm::{log, pow_f32, pow_f64};
+pub use logarithm::{log, pow_f32};
 pub use trigonometry::sine;
 
-use super::simd::{Float, Vector};
+use super::simd::{Float, Mask, Vector};
 
 /// Picks by the precision of `V`'s lanes.
 #[inline(always)]
@@ -40,6 +40,14 @@ fn polynomial<V: Vector>(x: V, single: &[f64], double: &[f64]) -> V {
         sum = sum.mul_add(x, V::constant(coefficients[power]));
     }
     sum
+}
+
+/// Whether every lane of `magnitude`, whose sign is clear, is below a limit and not NaN. Comparing
+/// the bits as integers leaves the floating-point units free.
+#[inline(always)]
+fn all_below<V: Vector>(magnitude: V, [single, double]: [f64; 2]) -> bool {
+    let limit = by_precision::<V, _>((single as f32).to_bits().into(), double.to_bits());
+    !magnitude.add_bits(V::with_bits((1 << (V::Scalar::BITS - 1)) - limit)).is_negative().any()
 }
 
 /// Adding this to a small number rounds it, and leaves the integer plus `bias` in the lowest bits.

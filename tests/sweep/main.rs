@@ -1,0 +1,123 @@
+//! Measures each function's worst error over all 2^32 fp32 inputs, against the C maths library in fp64.
+//!
+//!     cargo test --release --test sweep -- [FUNCTION ...]
+//!
+//! Pow gets 2^28 seeded pairs. Fails if an error passes its bound.
+
+#[path = "../kernels/real.rs"]
+mod real;
+
+use std::process::ExitCode;
+
+use tensorcore::datatype::{Datatype::Fp32, Element};
+use tensorcore::kernels::{self, Kernel, Run};
+use tensorcore::operator::{BinaryOp, UnaryOp, UnaryOp::*};
+
+const BLOCK: usize = 1024;
+type Block = [f32; BLOCK];
+
+fn run(kernel: &Kernel, a: &Block, b: &Block) -> Block {
+    let mut results = [0.0; BLOCK];
+    let (output, inputs) =
+        (results.as_mut_ptr().cast(), [a.as_ptr().cast(), b.as_ptr().cast(), std::ptr::null()]);
+    // SAFETY: each array holds a block.
+    unsafe { kernel.run(&Run { len: BLOCK, output, inputs, repeated: 0, stream: false }) };
+    results
+}
+
+#[derive(Default)]
+struct Worst {
+    ulps: f64,
+    arguments: [f32; 2],
+}
+
+impl Worst {
+    /// Takes in an error, in ULPs of `scale`.
+    #[inline]
+    fn note(&mut self, actual: f32, exact: f64, scale: f64, arguments: [f32; 2]) {
+        let ulps = real::error(actual.into(), exact, real::ulp(scale, Fp32), Fp32);
+        if ulps > self.ulps {
+            *self = Self { ulps, arguments };
+        }
+    }
+}
+
+fn sweep(op: UnaryOp) -> Worst {
+    let kernel = kernels::unary(op, Fp32, [Element::from_bytes(1f32.to_ne_bytes()); 2]).unwrap();
+    let mut worst = Worst::default();
+    for start in (0..1u32 << 31).step_by(BLOCK) {
+        let positive: Block = std::array::from_fn(|i| f32::from_bits(start + i as u32));
+        let negative = positive.map(|x| -x);
+        let results = [run(&kernel, &positive, &positive), run(&kernel, &negative, &negative)];
+        for (i, &x) in positive.iter().enumerate() {
+            let exact = real::unary(op, x.into(), [1.0; 2]);
+            // The reference is slow, and its symmetry is exact.
+            let mirrored = match op {
+                Cosine => exact,
+                Reciprocal | Sine | Tanh => -exact,
+                _ => real::unary(op, (-x).into(), [1.0; 2]),
+            };
+            for (x, actual, exact) in [(x, results[0][i], exact), (-x, results[1][i], mirrored)] {
+                worst.note(actual, exact, if real::is_gelu(op) { x.into() } else { exact }, [x, 0.0]);
+            }
+        }
+    }
+    worst
+}
+
+fn sample_pow() -> Worst {
+    let kernel = kernels::binary(BinaryOp::Pow, Fp32).unwrap();
+    let (mut rng, mut worst) = (fastrand::Rng::with_seed(1), Worst::default());
+    for _ in 0..(1 << 28) / BLOCK {
+        let pairs: [_; BLOCK] = std::array::from_fn(|_| real::pow_sample(&mut rng));
+        let results = run(&kernel, &pairs.map(|pair| pair.0), &pairs.map(|pair| pair.1));
+        for ((x, y), actual) in pairs.into_iter().zip(results) {
+            let exact = f64::from(x).powf(y.into());
+            worst.note(actual, exact, exact, [x, y]);
+        }
+    }
+    worst
+}
+
+fn main() -> ExitCode {
+    let functions = [
+        Approxgelu,
+        BankersRounding,
+        Ceiling,
+        Cosine,
+        Elu,
+        Exp,
+        Floor,
+        Gelu,
+        Hardswish,
+        Log,
+        Reciprocal,
+        ReciprocalSquareRoot,
+        Sigmoid,
+        Silu,
+        Sine,
+        SquareRoot,
+        Tanh,
+    ];
+    let mut names: Vec<String> = std::env::args().skip(1).collect();
+    if names.is_empty() {
+        names = functions.iter().map(UnaryOp::to_string).chain(["pow".into()]).collect();
+    }
+    let mut status = ExitCode::SUCCESS;
+    for name in names {
+        let (worst, bound, num_arguments) = match functions.into_iter().find(|op| op.to_string() == name) {
+            Some(op) => (sweep(op), real::bound(op), 1),
+            None if name == "pow" => (sample_pow(), real::POW_BOUND, 2),
+            None => {
+                eprintln!("there is no sweep of {name}");
+                return ExitCode::FAILURE;
+            }
+        };
+        let (isa, arguments) = (kernels::isa(), &worst.arguments[..num_arguments]);
+        println!("{name} on {isa:?}: {:.3} ULP at {arguments:?}, bound {bound}", worst.ulps);
+        if worst.ulps > bound {
+            status = ExitCode::FAILURE;
+        }
+    }
+    status
+}
