@@ -37,7 +37,7 @@ pub mod plan;
 
 pub mod plan_operators;
 
-pub mod planner;
 pub mod dlpack;
 
 pub mod quantize;
+pub mod planner;

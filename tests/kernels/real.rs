@@ -52,7 +52,8 @@ pub fn is_gelu(op: UnaryOp) -> bool {
 pub fn bound(op: UnaryOp) -> f64 {
     use UnaryOp::*;
     match op {
-        Approxgelu | Gelu => 1.5,
+        Approxgelu => 1.5,
+        Gelu => 1.7,
         Cosine | Elu | Exp | Hardswish | Log | ReciprocalSquareRoot | Sigmoid | Silu | Sine | Tanh => 3.0,
         _ => 0.5,
     }

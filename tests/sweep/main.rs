@@ -6,9 +6,11 @@
 
 #[path = "../kernels/real.rs"]
 mod real;
+mod screen;
 
 use std::process::ExitCode;
 
+use screen::Screen;
 use tensorcore::datatype::{Datatype::Fp32, Element};
 use tensorcore::kernels::{self, Kernel, Run};
 use tensorcore::operator::{BinaryOp, UnaryOp, UnaryOp::*};
@@ -44,21 +46,21 @@ impl Worst {
 
 fn sweep(op: UnaryOp) -> Worst {
     let kernel = kernels::unary(op, Fp32, [Element::from_bytes(1f32.to_ne_bytes()); 2]).unwrap();
-    let mut worst = Worst::default();
-    for start in (0..1u32 << 31).step_by(BLOCK) {
-        let positive: Block = std::array::from_fn(|i| f32::from_bits(start + i as u32));
-        let negative = positive.map(|x| -x);
-        let results = [run(&kernel, &positive, &positive), run(&kernel, &negative, &negative)];
-        for (i, &x) in positive.iter().enumerate() {
-            let exact = real::unary(op, x.into(), [1.0; 2]);
-            // The reference is slow, and its symmetry is exact.
-            let mirrored = match op {
-                Cosine => exact,
-                Reciprocal | Sine | Tanh => -exact,
-                _ => real::unary(op, (-x).into(), [1.0; 2]),
-            };
-            for (x, actual, exact) in [(x, results[0][i], exact), (-x, results[1][i], mirrored)] {
-                worst.note(actual, exact, if real::is_gelu(op) { x.into() } else { exact }, [x, 0.0]);
+    let (mut screen, mut worst) = (Screen::new(op), Worst::default());
+    let mut inputs = [0.0; BLOCK];
+    // Starting at 1 finds a sizeable error early, and the screen passes all that are smaller.
+    for start in (0..=u32::MAX).step_by(BLOCK).map(|start| start.wrapping_add(1f32.to_bits())) {
+        for (i, input) in inputs.iter_mut().enumerate() {
+            *input = f32::from_bits(start + i as u32);
+        }
+        let results = run(&kernel, &inputs, &inputs);
+        let suspects = screen.suspects(&inputs, &results, worst.ulps);
+        for (start, suspects) in
+            (0..).step_by(32).zip(suspects.chunks(32)).filter(|(_, chunk)| *chunk != [false; 32])
+        {
+            for i in (start..start + 32).filter(|i| suspects[i - start]) {
+                let (x, exact) = (inputs[i], real::unary(op, inputs[i].into(), [1.0; 2]));
+                worst.note(results[i], exact, if real::is_gelu(op) { x.into() } else { exact }, [x, 0.0]);
             }
         }
     }
