@@ -4,6 +4,7 @@
 //! `CTESTS=resize` keeps the files whose names contain "resize".
 
 mod header;
+mod image_batch;
 mod toolchain;
 
 use std::path::PathBuf;
