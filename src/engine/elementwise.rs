@@ -2,11 +2,15 @@
 
 use super::nest::Operand;
 use super::walk::{Access, Role, Span, Walk, WalkOptions};
+use crate::datatype::Element;
+use crate::kernels::movement::{Axis, Mover, fence};
 use crate::kernels::{Kernel, MAX_INPUTS, Run};
 use crate::threadpool::Pool;
 
 /// The output, then the inputs.
 const OPERANDS: usize = 1 + MAX_INPUTS;
+/// A unary kernel runs once for a constant row of this much work, which repays starting a fill.
+const MIN_FILLED_WORK: usize = 192;
 
 /// A plan that casts the inputs to the kernel's datatype, runs it, and casts its result to the
 /// output's datatype.
@@ -59,9 +63,24 @@ fn plan(walk: &mut Walk<OPERANDS>, kernel: &Kernel, dims: &[i64], output: Operan
         0 => Some(Role { operand: output, presented: kernel.output, access: Access::Write }),
         _ => Some(Role { operand: *inputs.get(index - 1)?, presented: kernel.input, access: Access::Read }),
     };
-    let max_repeated = usize::from(inputs.len() == 2);
-    let options = WalkOptions { cost: kernel.cost.into(), max_repeated, ..WalkOptions::default() };
-    walk.plan(dims, role, options);
+    let options = WalkOptions { cost: kernel.cost.into(), ..WalkOptions::default() };
+    let repeats = match inputs {
+        [input] => constant_row_len(dims, output, *input).saturating_mul(options.cost) >= MIN_FILLED_WORK,
+        _ => inputs.len() == 2,
+    };
+    walk.plan(dims, role, WalkOptions { max_repeated: repeats.into(), ..options });
+}
+
+/// The elements in the output's innermost dims along which the input stays in place.
+#[inline(always)]
+fn constant_row_len(dims: &[i64], output: Operand, input: Operand) -> usize {
+    if !input.strides.contains(&0) {
+        return 1;
+    }
+    let all = || dims.iter().zip(output.strides).zip(input.strides).filter(|&((&len, _), _)| len > 1);
+    let first_moving = all().filter(|&(_, &stride)| stride != 0).map(|((_, &stride), _)| stride).min();
+    let inner = all().filter(|&((_, &stride), _)| first_moving.is_none_or(|moving| stride < moving));
+    inner.fold(1, |count, ((&len, _), _)| count.saturating_mul(len as usize))
 }
 
 unsafe fn run(walk: &Walk<OPERANDS>, kernel: &Kernel, output: *mut u8, inputs: &[*const u8], pool: Pool) {
@@ -72,7 +91,28 @@ unsafe fn run(walk: &Walk<OPERANDS>, kernel: &Kernel, output: *mut u8, inputs: &
     unsafe {
         walk.run(&data, pool, |&Span { len, data: [output, inputs @ ..], repeated, stream }| {
             let inputs = inputs.map(<*mut u8>::cast_const);
-            kernel.run(&Run { len, output, inputs, repeated: (repeated >> 1) as u8, stream });
+            let run = Run { len, output, inputs, repeated: (repeated >> 1) as u8, stream };
+            if repeated != 0 && kernel.num_inputs == 1 {
+                run_once_and_fill(kernel, &run)
+            } else {
+                kernel.run(&run)
+            }
         });
+    }
+}
+
+/// Stands in for a kernel whose only input is one repeated element.
+#[inline(never)]
+unsafe fn run_once_and_fill(kernel: &Kernel, run: &Run) {
+    let size = kernel.output.size();
+    let mut value = Element::default();
+    // SAFETY: the caller's promise about the run, and an `Element` holds any result.
+    unsafe {
+        kernel.run(&Run { len: 1, output: value.0.as_mut_ptr(), repeated: 0, stream: false, ..*run });
+        let row = [Axis { len: run.len, strides: [size, 0] }];
+        Mover::new().copy_in_order(size, &row, run.output, value.as_ptr(), run.stream);
+    }
+    if run.stream {
+        fence();
     }
 }

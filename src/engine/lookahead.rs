@@ -29,6 +29,10 @@ impl Lookahead {
         }
         let others = (0..tiling.axes.len()).filter(|&index| index != innermost).map(axis);
         let (num_pieces, step) = others.filter(|&(_, step)| step != 0).max().unwrap_or((1, 0));
+        // Pieces that follow each other closely are a stream, which the processor foresees.
+        if step <= CACHE_LINE.max(len * stride) {
+            return Self::default();
+        }
         let start = base.wrapping_add(tile.offsets[operand]).wrapping_add(lead_len * lead_stride);
         Self { start, piece_bytes: len * stride, num_pieces, step }
     }

@@ -19,7 +19,7 @@ const MAX_TRANSPOSED_BYTES: usize = 32 << 10;
 /// Rows that lie a multiple of this apart compete for a few sets of the L1 cache.
 const ALIASING_STRIDE: usize = 512;
 /// Short scattered rows miss the cache one by one, so bypassing it pays sooner than for long ones.
-const MIN_TRANSPOSED_STREAM_BYTES: usize = 8 << 20;
+const MIN_TRANSPOSED_STREAM_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Move {
