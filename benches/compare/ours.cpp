@@ -1,14 +1,10 @@
 // tensorcore through the C interface of the shared library, with every status checked.
-#include <cstring>
+#include "ours.hpp"
 
-#include "arrays.hpp"
-#include "contestants.hpp"
+#include <cstring>
 
 namespace ours {
 namespace {
-
-using Pool = std::shared_ptr<tc_threadpool>;
-Pool current_pool;
 
 void* data_of(tc_tensor_t tensor) {
   tc_tensor_info info;
@@ -22,7 +18,7 @@ void* data_of(tc_tensor_t tensor) {
 void set_num_threads(int count) {
   tc_threadpool_t pool = nullptr;
   if (count > 1) check(tc_create_threadpool(count, 0, &pool));
-  current_pool = Pool(pool, tc_delete_threadpool);
+  current_pool.reset(pool, tc_delete_threadpool);
 }
 
 Loop operation(const Operation& work) {
@@ -79,6 +75,13 @@ Loop grow(const Growth& work) {
       memcpy(data + row * width, work.row.data, work.row.size);
     }
     for (int64_t row = 0; row < num_rows; row++) static_cast<float*>(work.firsts.data)[row] = data[row * width];
+  });
+}
+
+Loop quantize(const Array& input, const Array& output, const Array& params) {
+  return repeat([=, pool = current_pool] {
+    check(tc_quantize_dynamic(input.tensor.get(), 1, output.tensor.get(), input.dims[0],
+                              static_cast<tc_quantization_params*>(params.data), 0, pool.get()));
   });
 }
 

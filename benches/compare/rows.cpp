@@ -33,6 +33,14 @@ Trial apply(const Operator& op, tc_datatype datatype) {
   return trial_of({op.kind, op.op, op.params, inputs, new_array(datatype, {256 * K})});
 }
 
+Trial quantize(tc_datatype datatype, const Dims& dims) {
+  Array from = input(datatype, dims), to = new_array(tc_datatype_int8, dims);
+  constexpr int64_t spare_params = 16;  // XNNPACK's kernels may touch these
+  Array params = new_array(fp32, {dims[0] + spare_params, 2});
+  params.size = dims[0] * sizeof(tc_quantization_params);
+  return {ours::quantize(from, to, params), {}, xnnpack::quantize(from, to, params), {to, params}, 1e-6};
+}
+
 void add_small_calls(std::vector<Row>& rows) {
   rows.push_back({"create and delete a small tensor", 4, false,
                   [] { return Trial{ours::create_and_delete({4, 4}), libtorch::create_and_delete({4, 4})}; }});
@@ -78,6 +86,50 @@ void add_layout_changes(std::vector<Row>& rows) {
   }
 }
 
+Arrays owned_list(const std::vector<Dims>& shapes, Range range) {
+  Arrays list;
+  for (const Dims& dims : shapes) list.push_back(randomized(new_owned_array(fp32, dims), range));
+  return list;
+}
+
+Trial foreach_add() {
+  std::vector<Dims> shapes(1000, {64});
+  Arrays sums = owned_list(shapes, {-8, 8}), addends = owned_list(shapes, {-8, 8});
+  return {ours::foreach_add(sums, addends), libtorch::foreach_add(sums, addends), {}, sums};
+}
+
+// The parameters of all-MiniLM-L6-v2.
+std::vector<Dims> minilm_shapes() {
+  constexpr int64_t hidden = 384, inner = 1536;
+  std::vector<Dims> shapes = {{30522, hidden}, {512, hidden}, {2, hidden}};
+  auto add_linear = [&](int64_t from, int64_t to) { shapes.insert(shapes.end(), {{to, from}, {to}}); };
+  auto add_norm = [&] { shapes.insert(shapes.end(), 2, {hidden}); };
+  add_norm();
+  for (int layer = 0; layer < 6; layer++) {
+    for (int projection = 0; projection < 4; projection++) add_linear(hidden, hidden);
+    add_norm();
+    add_linear(hidden, inner);
+    add_linear(inner, hidden);
+    add_norm();
+  }
+  add_linear(hidden, hidden);
+  return shapes;
+}
+
+Trial adamw(const std::vector<Dims>& shapes) {
+  AdamW work = {owned_list(shapes, {-1, 1}), owned_list(shapes, {-1, 1}), owned_list(shapes, {-0.1, 0.1}),
+                owned_list(shapes, {0.001, 0.01})};
+  Arrays results = work.parameters;
+  for (const Arrays& state : {work.averages, work.square_averages}) std::ranges::copy(state, back_inserter(results));
+  return {ours::adamw(work), libtorch::adamw(work), {}, results, 1e-6};
+}
+
+void add_lists(std::vector<Row>& rows) {
+  rows.push_back({"foreach add, 1000 tensors of 64", 30, false, foreach_add});
+  rows.push_back({"fused AdamW, 1000 tensors of 256", 2, true, [] { return adamw(std::vector<Dims>(1000, {256})); }});
+  rows.push_back({"fused AdamW, 22.7M parameters", 1, true, [] { return adamw(minilm_shapes()); }});
+}
+
 Trial growth() {
   Growth work = {input(fp32, {K}), new_array(fp32, {16 * K})};
   return {ours::grow(work), libtorch::grow(work), {}, {work.firsts}};
@@ -88,6 +140,7 @@ Trial growth() {
 std::vector<Row> main_rows() {
   std::vector<Row> rows;
   add_small_calls(rows);
+  add_lists(rows);
   add_streams(rows, "16K", 16 * K, 0.95);
   add_streams(rows, "256K", 256 * K, 0.95);
   add_streams(rows, "16M", 16 * M, 1.15);
@@ -110,5 +163,8 @@ std::vector<Row> operator_rows() {
     rows.push_back({std::string("cast from ") + name_of(datatype) + ", 256K", no_cliff, false,
                     [=] { return copy(input(datatype, {256 * K}), fp32); }});
   }
+  rows.push_back({"quantize, 256 rows of 1024", 0, false, [] { return quantize(fp32, {256, K}); }});
+  rows.push_back({"quantize, 4096 rows of 64", 0, false, [] { return quantize(fp32, {4 * K, 64}); }});
+  rows.push_back({"quantize fp16, 256 rows of 1024", 0, false, [] { return quantize(fp16, {256, K}); }});
   return rows;
 }

@@ -50,6 +50,23 @@ Cells two_callers(const std::function<Loop()>& prepare, const Effort& effort) {
   return {ratio_cell(speedup.median), at_least(1.7, speedup)};
 }
 
+// Shuffled, the lists' order has nothing to do with their tensors' addresses or handles.
+Loop foreach_add(size_t num_tensors, bool is_wrapped, bool is_shuffled) {
+  Arrays arrays;
+  for (size_t i = 0; i < 2 * num_tensors; i++) {
+    arrays.push_back(randomized(is_wrapped ? new_array(fp32, {16}) : new_owned_array(fp32, {16}), {-8, 8}));
+  }
+  if (is_shuffled) Random(1).shuffle(arrays);
+  auto middle = arrays.begin() + num_tensors;
+  return ours::foreach_add({arrays.begin(), middle}, {middle, arrays.end()});
+}
+
+Cells foreach_scaling(bool is_wrapped, bool is_shuffled, const Effort& effort) {
+  Loop few = foreach_add(10'000, is_wrapped, is_shuffled), many = foreach_add(100'000, is_wrapped, is_shuffled);
+  Quartiles growth = time_ratio(many, few, effort);
+  return {ratio_cell(growth.median), at_most(15, growth)};
+}
+
 double resident_bytes() {
   double total_pages, resident_pages;
   std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
@@ -75,7 +92,7 @@ void run_scaling(const Options& options) {
   set_num_threads(1);
   Effort effort = options.is_quick ? Effort{1e-3, 0.1, 3, 7} : Effort{3e-3, 0.6, 7, 21};
   Report report("Scaling", {{"measure", -72}, {"found", 9}, {"target", -12}});
-  auto measure = [&](const char* name, auto cells_of) {
+  auto measure = [&](const std::string& name, auto cells_of) {
     if (!options.selects(name)) return;
     clear_arena();
     auto [found, verdict] = cells_of();
@@ -87,4 +104,11 @@ void run_scaling(const Options& options) {
   measure("throughput of two callers over one: making small tensors",
           [&] { return two_callers([] { return ours::create_and_delete({4, 4}); }, effort); });
   measure("memory for each of a million live 4-D views", bytes_per_view);
+  for (bool is_shuffled : {false, true}) {
+    for (bool is_wrapped : {false, true}) {
+      measure(text("foreach add, time of 100,000 tensors over 10,000: %s, %s", is_wrapped ? "wrapped" : "owned",
+                   is_shuffled ? "shuffled" : "in order"),
+              [&] { return foreach_scaling(is_wrapped, is_shuffled, effort); });
+    }
+  }
 }

@@ -1,0 +1,137 @@
+#!/usr/bin/env python3
+"""Puts the output of `benches/run` into docs/performance.md and its chart.
+
+    (benches/run && benches/run --sweep) | benches/publish.py
+
+It reads the files named, or standard input. Each table replaces the text between the page's two
+comments that carry its title; the rest of the page stays.
+"""
+
+import fileinput
+import math
+import re
+import sys
+from collections.abc import Iterable
+from html import escape
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+NUM_WORST_CASES = 10
+# The columns of a table of rows.
+WORK, LIBTORCH_RATIO, LIBTORCH_TARGET, XNNPACK_RATIO = 0, 3, 4, 6
+
+WIDTH, LEFT, RIGHT, TOP, ROW_HEIGHT = 860, 270, 60, 84, 20
+BLUE, RED, AMBER, INK, GRID = "#2a6fbb", "#c8442f", "#e69f00", "#1f2328", "#d8dee4"
+
+Table = list[list[str]]
+
+
+def parse(lines: Iterable[str]) -> tuple[dict[str, str], dict[str, Table]]:
+    """The facts about the machine, and the tables by title, each with its header first."""
+    facts: dict[str, str] = {}
+    tables: dict[str, Table] = {}
+    table: Table = []
+    for line in map(str.strip, lines):
+        if "FAILED" in line:
+            sys.exit(f"publish.py: the run has a failure: {line}")
+        if line.startswith(("CPU: ", "Versions: ")):
+            name, value = line.split(": ", 1)
+            facts[name] = value
+        elif line.startswith("## "):
+            table = tables[line.removeprefix("## ")] = []
+        elif line.startswith("| ") and not line.startswith("| -"):
+            table.append([cell.strip() for cell in line[1:-1].split("|")])
+    return facts, tables
+
+
+def typeset(cell: str) -> str:
+    cell = re.sub(r"(?<=\d)x$", "\N{MULTIPLICATION SIGN}", cell)
+    if re.search(r" [num]s ~", cell):
+        cell = cell.replace(" ", "\N{NO-BREAK SPACE}").replace("us", "µs").replace("~", "±")
+    if re.search(r"\w\[", cell):
+        return f"`{cell}`"
+    return cell.replace("<=", "≤").replace("MISSED", "**missed**")
+
+
+def markdown(table: Table) -> str:
+    """The table without its empty columns."""
+    columns = [column for column in zip(*table, strict=True) if any(column[1:])]
+    header, *rows = ([typeset(cell) for cell in row] for row in zip(*columns, strict=True))
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def number(cell: str) -> float:
+    return float(cell.split()[0].removesuffix("x"))
+
+
+def chart(rows: Table) -> str:
+    """Each row's speed over libtorch as a bar, its target as a tick, and XNNPACK's speed as a dot."""
+    bars = [number(row[LIBTORCH_RATIO]) for row in rows]
+    ticks = [number(row[LIBTORCH_TARGET]) for row in rows]
+    dots = {i: bars[i] / number(row[XNNPACK_RATIO]) for i, row in enumerate(rows) if row[XNNPACK_RATIO]}
+    values = [*bars, *ticks, *dots.values(), 1]
+    low, high = math.floor(math.log2(min(values))), math.ceil(math.log2(max(values)))
+    bottom = TOP + ROW_HEIGHT * len(rows)
+
+    def x(ratio: float) -> float:
+        return round(LEFT + (WIDTH - LEFT - RIGHT) * (math.log2(ratio) - low) / max(high - low, 1), 1)
+
+    def text(left: float, middle: float, words: str, anchor: str = "start") -> str:
+        return f'<text x="{left}" y="{middle + 4}" text-anchor="{anchor}">{escape(words)}</text>'
+
+    def box(left: float, middle: float, width: float, height: float, color: str) -> str:
+        return f'<rect x="{left}" y="{middle - height / 2}" width="{width:.1f}" height="{height}" fill="{color}"/>'
+
+    def dot(left: float, middle: float) -> str:
+        return f'<circle cx="{left}" cy="{middle}" r="4" fill="{AMBER}" stroke="white"/>'
+
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 16}" width="{WIDTH}"'
+        f' font-family="sans-serif" font-size="12" fill="{INK}">',
+        '<rect width="100%" height="100%" fill="white"/>',
+        '<text x="16" y="26" font-size="15" font-weight="bold">Times as fast as libtorch, on one thread</text>',
+        box(LEFT, 48, 18, 12, BLUE) + text(LEFT + 24, 48, "tensorcore"),
+        box(LEFT + 110, 48, 18, 12, RED) + text(LEFT + 134, 48, "tensorcore, target missed"),
+        box(LEFT + 315, 48, 2, 16, INK) + text(LEFT + 323, 48, "target"),
+        dot(LEFT + 390, 48) + text(LEFT + 400, 48, "XNNPACK"),
+    ]
+    for power in range(low, high + 1):
+        parts.append(box(x(2**power), (TOP + bottom) / 2, 1, bottom - TOP, GRID if power else INK))
+        parts.append(text(x(2**power), TOP - 10, typeset(f"{2**power:g}x"), "middle"))
+    for i, row in enumerate(rows):
+        middle = TOP + ROW_HEIGHT * (i + 0.5)
+        start, end = sorted([x(1), x(bars[i])])
+        parts.append(
+            text(LEFT - 12, middle, row[WORK], "end")
+            + box(start, middle, end - start, 12, RED if "MISSED" in row[LIBTORCH_TARGET] else BLUE)
+            + box(x(ticks[i]) - 1, middle, 2, 16, INK)
+            + (dot(x(dots[i]), middle) if i in dots else "")
+            + text(WIDTH - 12, middle, typeset(row[LIBTORCH_RATIO]), "end")
+        )
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def main() -> None:
+    with fileinput.input(encoding="utf-8") as lines:
+        facts, tables = parse(lines)
+    if not tables:
+        sys.exit("publish.py: the input has no table from benches/run")
+    if "Worst cases" in tables:
+        del tables["Worst cases"][1 + NUM_WORST_CASES :]
+    sections = {title: markdown(table) for title, table in tables.items()}
+    sections["Machine"] = "\n".join(f"- {name}: {value}" for name, value in facts.items())
+
+    path = DOCS / "performance.md"
+    page = path.read_text(encoding="utf-8")
+    for title, content in sections.items():
+        start, end = f"<!-- {title} -->", f"<!-- end of {title} -->"
+        if start not in page or end not in page:
+            sys.exit(f"publish.py: {path} lacks {start} or {end}")
+        page = f"{page[: page.index(start)]}{start}\n{content}\n{page[page.index(end) :]}"
+    path.write_text(page, encoding="utf-8")
+    if "One thread" in tables:
+        (DOCS / "performance.svg").write_text(chart(tables["One thread"][1:]), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
