@@ -36,6 +36,14 @@ pub enum Refusal {
 }
 
 impl<T> Slot<T> {
+    /// For the model checker, whose atomics cannot be zeroed.
+    #[cfg(test)]
+    #[allow(dead_code)]
+    pub fn vacant() -> Self {
+        let object = UnsafeCell::new(MaybeUninit::uninit());
+        Self { word: AtomicU64::new(0), revision: AtomicU64::new(0), next_vacant: AtomicU32::new(0), object }
+    }
+
     /// The key that last opened this vacant slot, without its tag; 0 if there was none.
     #[inline]
     pub fn last_key(&self) -> u64 {

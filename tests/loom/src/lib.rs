@@ -1,0 +1,135 @@
+//! Runs the library's own slot lock and pin count through every interleaving that loom can make.
+//!
+//! The data that they guard is in loom's cells, which fail on any access that is not ordered.
+#![cfg(test)]
+
+/// Stands in for the library's module of this name.
+mod sync {
+    pub use loom::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+    #[derive(Default)]
+    pub struct Backoff {}
+
+    impl Backoff {
+        pub fn wait(&mut self) {
+            loom::thread::yield_now();
+        }
+    }
+}
+
+#[path = "../../../src/handle/slot.rs"]
+#[allow(dead_code)]
+mod slot;
+#[path = "../../../src/storage/usage.rs"]
+#[allow(dead_code)]
+mod usage;
+
+use loom::cell::Cell;
+use loom::sync::Arc;
+use loom::thread;
+use slot::Slot;
+use usage::Usage;
+
+const KEY: u64 = 1 << 30 | 4;
+const NEXT_KEY: u64 = 2 << 30 | 4;
+
+/// Runs both on shared state, at once, and returns their results and the state.
+fn race<S: 'static, A: 'static, B>(state: S, a: fn(&S) -> A, b: fn(&S) -> B) -> (A, B, Arc<S>) {
+    let state = Arc::new(state);
+    let other = state.clone();
+    let thread = thread::spawn(move || a(&other));
+    let b = b(&state);
+    (thread.join().unwrap(), b, state)
+}
+
+fn filled_slot() -> Slot<Cell<u32>> {
+    let slot = Slot::vacant();
+    // SAFETY: the slot is vacant and not yet shared.
+    unsafe { slot.fill(KEY, Cell::new(0)) };
+    slot
+}
+
+fn increment(slot: &Slot<Cell<u32>>) -> bool {
+    let Some(mut guard) = slot.lock(KEY) else { return false };
+    let object = guard.modify();
+    object.set(object.get() + 1);
+    true
+}
+
+#[test]
+fn the_lock_orders_modifications_and_counts_them() {
+    loom::model(|| {
+        let (.., slot) = race(filled_slot(), increment, increment);
+        assert_eq!((slot.lock(KEY).unwrap().get(), slot.revision()), (2, 2));
+    });
+}
+
+#[test]
+fn of_two_deletions_one_succeeds() {
+    let delete = |slot: &Slot<Cell<u32>>| slot.lock(KEY).map(|object| object.vacate()).is_some();
+    loom::model(move || {
+        let (a, b, slot) = race(filled_slot(), delete, delete);
+        assert!(a != b && !slot.holds(KEY));
+    });
+}
+
+#[test]
+fn a_stale_key_never_reaches_the_slots_next_object() {
+    let reuse = |slot: &Slot<Cell<u32>>| {
+        let last_value = slot.lock(KEY).unwrap().vacate().get();
+        // SAFETY: the slot was just vacated, and no other thread fills it.
+        unsafe { slot.fill(NEXT_KEY, Cell::new(100)) };
+        last_value
+    };
+    loom::model(move || {
+        let (incremented, last_value, slot) = race(filled_slot(), increment, reuse);
+        assert_eq!(last_value, incremented.into());
+        assert_eq!(slot.lock(NEXT_KEY).unwrap().get(), 100);
+    });
+}
+
+/// A storage's count, and a stand-in for its bytes.
+type Storage = (Usage, Cell<u32>);
+
+fn storage() -> Storage {
+    (Usage::one_reference(), Cell::new(0))
+}
+
+#[test]
+fn bytes_never_move_under_a_pin() {
+    let read = |(usage, bytes): &Storage| {
+        usage.add_pin();
+        let seen = bytes.get();
+        assert!(!usage.drop_pin());
+        seen
+    };
+    let grow = |(usage, bytes): &Storage| usage.begin_move().map(|_moving| bytes.set(1)).is_some();
+    loom::model(move || {
+        let (seen, moved, storage) = race(storage(), read, grow);
+        assert!(moved || seen == 0);
+        assert!(storage.0.begin_move().is_some());
+    });
+}
+
+#[test]
+fn the_last_of_a_reference_and_a_pin_frees_the_storage_after_the_other_is_done() {
+    fn use_and_let_go((usage, bytes): &Storage, let_go: fn(&Usage) -> bool) -> bool {
+        bytes.get();
+        let is_last = let_go(usage);
+        if is_last {
+            bytes.set(1);
+        }
+        is_last
+    }
+    loom::model(|| {
+        let storage = storage();
+        storage.0.add_reference();
+        assert!(storage.0.add_pin() && !storage.0.drop_reference());
+        let (a, b, _) = race(
+            storage,
+            |it| use_and_let_go(it, Usage::drop_pin),
+            |it| use_and_let_go(it, Usage::drop_reference),
+        );
+        assert!(a != b);
+    });
+}
