@@ -518,12 +518,6 @@ typedef struct tc_chunk {
 // The caller's kernel. It writes only to the plan's written lists, and returns success to go on.
 typedef tc_status (*tc_chunk_fn)(void *context, const struct tc_chunk *chunk);
 
-// XNNPACK's layout: real = (quantized - zero_point) * scale.
-typedef struct tc_quantization_params {
-  int32_t zero_point;
-  float scale;
-} tc_quantization_params;
-
 // A buffer that needs a place in the arena from one step to another.
 typedef struct tc_buffer_request {
   // In bytes. A buffer of size 0 gets offset 0.
@@ -535,6 +529,12 @@ typedef struct tc_buffer_request {
   // The last step at which the buffer is alive, inclusive.
   uint32_t last_use;
 } tc_buffer_request;
+
+// XNNPACK's layout: real = (quantized - zero_point) * scale.
+typedef struct tc_quantization_params {
+  int32_t zero_point;
+  float scale;
+} tc_quantization_params;
 
 #ifdef __cplusplus
 extern "C" {
@@ -1493,6 +1493,30 @@ tc_status tc_to_dlpack(tc_tensor_t tensor, uint32_t flags, struct DLManagedTenso
 // struct cannot say so.
 tc_status tc_to_dlpack_unversioned(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensor **managed_out);
 
+// Gives each buffer an offset in one arena, such that buffers alive at the same step never overlap.
+//
+// `offsets_out` has room for `num_buffers` values. The arena's size is the end of its highest buffer,
+// and its address must have the largest alignment asked for. The same call gives the same plan.
+//
+// By default the plan is never worse than placing the largest first, each into the tightest gap. With
+// TC_FLAG_THOROUGH a search improves it until it meets `tc_plan_memory_lower_bound`, or for a fixed
+// number of steps, which take a few seconds.
+//
+// Returns success, invalid_parameter (also for an arena past PTRDIFF_MAX), unsupported_parameter for
+// more than 2^24 buffers, or out_of_memory.
+tc_status tc_plan_memory(size_t num_buffers,
+                         const struct tc_buffer_request *buffers,
+                         uint32_t flags,
+                         size_t *offsets_out,
+                         size_t *arena_size_out);
+
+// The most bytes that are alive at one step. No arena is smaller, and alignment may force a larger one.
+//
+// Returns the statuses of `tc_plan_memory`.
+tc_status tc_plan_memory_lower_bound(size_t num_buffers,
+                                     const struct tc_buffer_request *buffers,
+                                     size_t *size_out);
+
 // Quantizes each row of a real float tensor by its own range, as XNNPACK does, working in fp32.
 //
 // A row is one index of the dims before the last `num_nonbatch_dims`. `params_out` gets one entry
@@ -1522,30 +1546,6 @@ tc_status tc_dequantize_dynamic(tc_tensor_t input,
                                 tc_tensor_t output,
                                 uint32_t flags,
                                 tc_threadpool_t threadpool);
-
-// Gives each buffer an offset in one arena, such that buffers alive at the same step never overlap.
-//
-// `offsets_out` has room for `num_buffers` values. The arena's size is the end of its highest buffer,
-// and its address must have the largest alignment asked for. The same call gives the same plan.
-//
-// By default the plan is never worse than placing the largest first, each into the tightest gap. With
-// TC_FLAG_THOROUGH a search improves it until it meets `tc_plan_memory_lower_bound`, or for a fixed
-// number of steps, which take a few seconds.
-//
-// Returns success, invalid_parameter (also for an arena past PTRDIFF_MAX), unsupported_parameter for
-// more than 2^24 buffers, or out_of_memory.
-tc_status tc_plan_memory(size_t num_buffers,
-                         const struct tc_buffer_request *buffers,
-                         uint32_t flags,
-                         size_t *offsets_out,
-                         size_t *arena_size_out);
-
-// The most bytes that are alive at one step. No arena is smaller, and alignment may force a larger one.
-//
-// Returns the statuses of `tc_plan_memory`.
-tc_status tc_plan_memory_lower_bound(size_t num_buffers,
-                                     const struct tc_buffer_request *buffers,
-                                     size_t *size_out);
 
 #ifdef __cplusplus
 }  // extern "C"

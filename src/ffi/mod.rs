@@ -39,5 +39,5 @@ pub mod plan_operators;
 
 pub mod dlpack;
 
-pub mod quantize;
 pub mod planner;
+pub mod quantize;

@@ -5,6 +5,7 @@
 
 mod header;
 mod image_batch;
+mod readme;
 mod toolchain;
 
 use std::path::PathBuf;
