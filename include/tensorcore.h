@@ -61,11 +61,22 @@ struct DLManagedTensorVersioned;
 // Planner and runtime: search for a smaller arena, within a fixed number of steps.
 #define TC_FLAG_THOROUGH 128
 
+// `tc_define_custom`: the node takes inputs with any strides, 0 included.
+#define TC_FLAG_STRIDED_INPUTS 256
+
 // The most dims that a shape may have. More are unsupported_parameter.
 #define TC_MAX_DIMS 16
 
 // The device type of host memory.
 #define TC_DEVICE_CPU 1
+
+// In the dims of a reshape or expand node, `TC_DIM_OF_AXIS + axis` stands for the dim that the
+// value `like_id` has along `axis` at each reshape. A negative axis counts from the end.
+#define TC_DIM_OF_AXIS -1000
+
+// `id | TC_ID_PARAMS` stands for the params of the quantized value `id`, in `tc_setup_runtime` and
+// `tc_get_value_shape`: a contiguous array of `tc_quantization_params` in the shape of the batch dims.
+#define TC_ID_PARAMS 2147483648
 
 // The outcome of a call. The values are XNNPACK's, so a runtime that has `enum xnn_status` can cast.
 enum tc_status
@@ -295,7 +306,11 @@ typedef uint32_t tc_norm;
 
 typedef struct tc_foreach_plan tc_foreach_plan;
 
+typedef struct tc_runtime tc_runtime;
+
 typedef struct tc_storage tc_storage;
+
+typedef struct tc_subgraph tc_subgraph;
 
 typedef struct tc_tensor tc_tensor;
 
@@ -535,6 +550,116 @@ typedef struct tc_quantization_params {
   int32_t zero_point;
   float scale;
 } tc_quantization_params;
+
+// A graph's definition: values, and nodes between them in any order. It has no shapes; runtimes do.
+//
+// Nodes act as the operators do, except that rank never affects promotion. Each value that is not
+// an external input or a constant is the output of one node. Messages number nodes from 0, in the
+// order of their definition. Every `tc_define_` function returns success, invalid_parameter,
+// out_of_memory, or unsupported_parameter for datatypes that the node has no meaning for and past
+// the limits: 2^21 values, 2^21 nodes, and 2^23 inputs and outputs over all nodes.
+typedef struct tc_subgraph *tc_subgraph_t;
+
+// What a custom node's `reshape` is given, and fills in. It is valid until the callback returns.
+typedef struct tc_reshape_call {
+  // Set by the library: fields past it are not there.
+  size_t struct_size;
+  size_t num_inputs;
+  const struct tc_shape *inputs;
+  size_t num_outputs;
+  // For the callback to write. Each starts as the first input's shape, or with no dims.
+  struct tc_shape *outputs;
+  // For the callback to set: the bytes of scratch that a run needs at these shapes. It starts as 0.
+  size_t scratch_size;
+  // Room for a callback that fails to say why, as with `snprintf`. If it does not, and a call
+  // that it made to the library failed, that call's message is used.
+  char *message;
+  size_t message_size;
+} tc_reshape_call;
+
+// An input or output of a custom node, in memory.
+typedef struct tc_node_value {
+  // The first element, or NULL without any. An input's must not be written.
+  void *data;
+  // Of a quantized value: one for each index of the dims before the last `num_nonbatch_dims`.
+  // NULL without any.
+  struct tc_quantization_params *params;
+  size_t num_nonbatch_dims;
+  tc_datatype datatype;
+  uint32_t reserved;
+  // The offset is 0. A contiguous value has the strides of `tc_layout_from_format`, even along dims of 1.
+  struct tc_layout layout;
+} tc_node_value;
+
+// What a custom node's `run` is given. It is valid until the callback returns.
+typedef struct tc_run_call {
+  // Set by the library: fields past it are not there.
+  size_t struct_size;
+  size_t num_inputs;
+  // Contiguous, unless the node was defined with TC_FLAG_STRIDED_INPUTS.
+  const struct tc_node_value *inputs;
+  size_t num_outputs;
+  // Contiguous, and apart from the inputs, the scratch and one another. All must be written.
+  const struct tc_node_value *outputs;
+  // Bytes with unspecified values, aligned as the workspace is, up to 64. NULL when `scratch_size` is 0.
+  void *scratch;
+  size_t scratch_size;
+  // The one given to `tc_invoke_runtime`, which may be NULL.
+  tc_threadpool_t threadpool;
+  // As in `tc_reshape_call`.
+  char *message;
+  size_t message_size;
+} tc_run_call;
+
+// A node of the caller's own. The library copies the struct and the name.
+//
+// The callbacks run on the thread of the call that needs them. All runtimes of a subgraph share
+// the context, so what depends on shapes belongs in the scratch. A callback that returns anything
+// but success ends that call with the same status (invalid_state for one that is no failure), and a
+// message that names the node.
+typedef struct tc_custom_node {
+  size_t struct_size;
+  void *context;
+  // May be NULL. As for `tc_set_node_name`.
+  const char *name;
+  // Gives the outputs' shapes and the scratch size, from the inputs' shapes. It is called by each
+  // reshape, and by a setup that changes strides. NULL leaves them as they start.
+  tc_status (*reshape)(void *context, struct tc_reshape_call *call);
+  // Does the work. It is called by each invoke, even when its values have no elements.
+  tc_status (*run)(void *context, const struct tc_run_call *call);
+  // Optional. Called once for each successful `tc_define_custom`, when the subgraph and all its
+  // runtimes are gone.
+  void (*release)(void *context);
+} tc_custom_node;
+
+// How `tc_create_runtime` makes a runtime.
+typedef struct tc_runtime_options {
+  size_t struct_size;
+  // Of the workspace, on the CPU. NULL is the built-in one.
+  const struct tc_allocator *allocator;
+  // TC_FLAG_THOROUGH, for each plan that the runtime makes.
+  uint32_t flags;
+  uint32_t reserved;
+} tc_runtime_options;
+
+// A graph that is ready to run: reshape, set up when the reshape asks for it, and invoke.
+//
+// It serves one call at a time. A call that overlaps another, as one from a custom node's callback
+// does, is invalid_state; only `tc_delete_runtime` is allowed then. It stays usable after any failure.
+typedef struct tc_runtime *tc_runtime_t;
+
+// The caller's memory for an external value. It must be valid during each invoke until the value is
+// bound again.
+typedef struct tc_external_value {
+  uint32_t id;
+  // The first element, aligned for the datatype. May be NULL when `size` is 0.
+  void *data;
+  // All the room that there is, so that larger shapes need no new setup.
+  size_t size;
+  // One for each dim that the value has now. They are copied, and hold until the value is bound
+  // again. NULL: contiguous, whatever the shape becomes.
+  const int64_t *strides;
+} tc_external_value;
 
 #ifdef __cplusplus
 extern "C" {
@@ -1546,6 +1671,259 @@ tc_status tc_dequantize_dynamic(tc_tensor_t input,
                                 tc_tensor_t output,
                                 uint32_t flags,
                                 tc_threadpool_t threadpool);
+
+// Makes an empty graph, for the caller to delete. It takes no flags.
+//
+// Returns success, invalid_parameter or out_of_memory.
+tc_status tc_create_subgraph(uint32_t flags, tc_subgraph_t *subgraph_out);
+
+// Adds a value of a datatype that is not quantized. Ids count from 0.
+//
+// Flags: TC_FLAG_EXTERNAL_INPUT or TC_FLAG_EXTERNAL_OUTPUT, for a value that lies in the caller's
+// buffer. Nodes may read an external output too.
+tc_status tc_define_value(tc_subgraph_t subgraph, tc_datatype datatype, uint32_t flags, uint32_t *id_out);
+
+// Adds a qdint8 or qduint8 value, with one `tc_quantization_params` for each index of the dims
+// before its last `num_nonbatch_dims`. Flags: those of `tc_define_value`.
+//
+// Convert nodes turn floats into such a value and back, and custom nodes may read and write one.
+// An external one's params are bound as `id | TC_ID_PARAMS`.
+tc_status tc_define_quantized_value(tc_subgraph_t subgraph,
+                                    tc_datatype datatype,
+                                    size_t num_nonbatch_dims,
+                                    uint32_t flags,
+                                    uint32_t *id_out);
+
+// Adds a value with the datatype, the present layout and the elements of a tensor on the CPU.
+//
+// It shares the storage, with no copy, and keeps it alive and pinned until the subgraph and its
+// runtimes are deleted. Each invoke reads the elements anew, so the caller may change them in between.
+tc_status tc_define_constant(tc_subgraph_t subgraph, tc_tensor_t tensor, uint32_t *id_out);
+
+// Adds a node that acts as `tc_unary`. It takes no flags.
+//
+// convert also quantizes a real float value as `tc_quantize_dynamic` does, and dequantizes.
+tc_status tc_define_unary(tc_subgraph_t subgraph,
+                          tc_unary_op op,
+                          size_t num_params,
+                          const struct tc_scalar *params,
+                          uint32_t input_id,
+                          uint32_t output_id,
+                          uint32_t flags);
+
+// Adds a node that acts as `tc_binary`. It takes no flags.
+tc_status tc_define_binary(tc_subgraph_t subgraph,
+                           tc_binary_op op,
+                           uint32_t a_id,
+                           uint32_t b_id,
+                           uint32_t output_id,
+                           uint32_t flags);
+
+// Adds a node that acts as `tc_binary_scalar`. It takes no flags.
+tc_status tc_define_binary_scalar(tc_subgraph_t subgraph,
+                                  tc_binary_op op,
+                                  uint32_t a_id,
+                                  struct tc_scalar b,
+                                  uint32_t output_id,
+                                  uint32_t flags);
+
+// Adds a node whose output has the input's elements, in row-major order, in another shape. It
+// takes no flags.
+//
+// A dim is a size, -1 (once) to infer it, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`. That
+// may be any value, and is usually `input_id`. The output has the input's datatype, and is a view
+// where `tc_layout_reshape` can make one, and otherwise a copy.
+tc_status tc_define_reshape(tc_subgraph_t subgraph,
+                            size_t num_dims,
+                            const int64_t *dims,
+                            uint32_t like_id,
+                            uint32_t input_id,
+                            uint32_t output_id,
+                            uint32_t flags);
+
+// Adds a view by the rule of `tc_layout_expand`, with the input's datatype. It takes no flags.
+//
+// A dim is a size, -1 to keep the input's, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`, which
+// may be any value.
+tc_status tc_define_expand(tc_subgraph_t subgraph,
+                           size_t num_dims,
+                           const int64_t *dims,
+                           uint32_t like_id,
+                           uint32_t input_id,
+                           uint32_t output_id,
+                           uint32_t flags);
+
+// Adds a view by the rule of `tc_layout_permute`, with the input's datatype. It takes no flags.
+tc_status tc_define_permute(tc_subgraph_t subgraph,
+                            size_t num_axes,
+                            const int64_t *axes,
+                            uint32_t input_id,
+                            uint32_t output_id,
+                            uint32_t flags);
+
+// Adds a view by the rule of `tc_layout_slice`, with the input's datatype. It takes no flags.
+//
+// An `end` of INT64_MAX follows the input's dim. `tc_set_slice_bounds` changes the bounds between runs.
+tc_status tc_define_slice(tc_subgraph_t subgraph,
+                          int64_t axis,
+                          int64_t start,
+                          int64_t end,
+                          int64_t step,
+                          uint32_t input_id,
+                          uint32_t output_id,
+                          uint32_t flags);
+
+// Adds a node that joins one or more inputs of the output's datatype, by the rule of
+// `tc_shape_concatenate`. It takes no flags.
+tc_status tc_define_concatenate(tc_subgraph_t subgraph,
+                                int64_t axis,
+                                size_t num_inputs,
+                                const uint32_t *input_ids,
+                                uint32_t output_id,
+                                uint32_t flags);
+
+// Adds a node whose output has the input's shape, and `value` everywhere, by the rules of `tc_fill`.
+// It never reads the input's elements. It takes no flags.
+tc_status tc_define_full_like(tc_subgraph_t subgraph,
+                              struct tc_scalar value,
+                              uint32_t input_id,
+                              uint32_t output_id,
+                              uint32_t flags);
+
+// Names a value, for messages and pictures. Runtimes that exist already keep the old name.
+//
+// The name is copied. It is any bytes, best UTF-8, and NULL or "" removes it.
+//
+// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 4096 bytes.
+tc_status tc_set_value_name(tc_subgraph_t subgraph, uint32_t id, const char *name);
+
+// As `tc_set_value_name`, for the node that has `output_id` among its outputs.
+tc_status tc_set_node_name(tc_subgraph_t subgraph, uint32_t output_id, const char *name);
+
+// Deletes the subgraph, which may be NULL. Its runtimes go on working.
+//
+// Returns success or invalid_parameter.
+tc_status tc_delete_subgraph(tc_subgraph_t subgraph);
+
+// Adds a node that the caller's callbacks reshape and run, with any number of inputs and outputs of
+// any datatypes. A failed call calls none of them.
+//
+// Like any node it is dropped when nothing needs its outputs; one without outputs always runs.
+// Flags: TC_FLAG_STRIDED_INPUTS. Without it, an input that is not contiguous is copied first.
+tc_status tc_define_custom(tc_subgraph_t subgraph,
+                           const struct tc_custom_node *node,
+                           size_t num_inputs,
+                           const uint32_t *input_ids,
+                           size_t num_outputs,
+                           const uint32_t *output_ids,
+                           uint32_t flags);
+
+// Makes a runtime of the subgraph as it is now, for the caller to delete. It outlives the subgraph,
+// and one subgraph may make many. `options` may be NULL.
+//
+// Nodes that no external output depends on are dropped, and chains of elementwise nodes are fused.
+//
+// Returns success, invalid_parameter (also for a cycle, or a value that is read or is an external
+// output but has no producer), unsupported_parameter or out_of_memory.
+tc_status tc_create_runtime(tc_subgraph_t subgraph,
+                            const struct tc_runtime_options *options,
+                            tc_runtime_t *runtime_out);
+
+// Gives an external input a shape, which takes effect at the reshape that is now owed.
+//
+// Returns success, invalid_parameter, invalid_state or unsupported_parameter.
+tc_status tc_reshape_external_value(tc_runtime_t runtime, uint32_t id, size_t num_dims, const int64_t *dims);
+
+// Gives new bounds to the slice node whose output is `output_id`, in this runtime alone. They take
+// effect at the reshape that is now owed.
+//
+// Returns success, invalid_parameter (also for a slice that was dropped) or invalid_state.
+tc_status tc_set_slice_bounds(tc_runtime_t runtime, uint32_t output_id, int64_t start, int64_t end);
+
+// Propagates shapes through every node.
+//
+// success: all fits the workspace and the buffers already bound, so invoke may follow at once, and
+// neither call allocates. reallocation_required: the shapes are in place, but a setup must come
+// first, and until then it repeats. The plan is kept while it is valid for the new shapes, so one
+// reshape and setup at the largest shapes reserves for the smaller.
+//
+// A failure keeps the values' old shapes and leaves the requested ones pending. It is
+// invalid_parameter for shapes that do not suit a node, invalid_state for a needed input without a
+// shape, unsupported_parameter, out_of_memory, or what a callback returned.
+tc_status tc_reshape_runtime(tc_runtime_t runtime);
+
+// The shape that the last successful reshape gave a value, internal ones included.
+//
+// Returns success, invalid_parameter, or invalid_state before that reshape and for a value whose
+// node was dropped.
+tc_status tc_get_value_shape(tc_runtime_t runtime, uint32_t id, struct tc_shape *shape_out);
+
+// The bytes of workspace that the plan of the last reshape takes; 0 before the first. A setup that
+// binds strides may raise it.
+//
+// Returns success, invalid_parameter or invalid_state.
+tc_status tc_get_workspace_size(tc_runtime_t runtime, size_t *size_out);
+
+// As `tc_get_workspace_size`, for the most bytes that are alive at one step of that plan. No
+// placement of its buffers could take less.
+tc_status tc_get_workspace_lower_bound(tc_runtime_t runtime, size_t *size_out);
+
+// Makes the runtime work in `storage`, which it keeps alive, instead of memory of its own. NULL goes
+// back to its own. A setup is then owed.
+//
+// Runtimes that never run at once may share one storage: each setup grows it as needed, and all
+// follow when it moves. An invoke that finds it pinned, as by another, is invalid_state. For the
+// caller's own bytes use `tc_wrap_storage`. They are aligned to 16 at least, and best to 64.
+//
+// Returns success, invalid_parameter, invalid_state (also for a read-only storage), or
+// unsupported_parameter for one that is not on the CPU.
+tc_status tc_set_workspace(tc_runtime_t runtime, tc_storage_t storage);
+
+// Binds these buffers, keeps the others, and grows the workspace. After it succeeds, invoke may follow.
+//
+// Every external value whose elements are read or written needs a buffer. So do the params of a
+// quantized input; an output's are written only if they are bound.
+//
+// Returns success; invalid_parameter for a buffer that is missing, short or misaligned, an output
+// that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
+// invalid_state while a reshape is owed, or when the caller's workspace cannot grow;
+// unsupported_parameter; out_of_memory; or what a callback returned.
+tc_status tc_setup_runtime(tc_runtime_t runtime, size_t num_values, const struct tc_external_value *values);
+
+// Runs the graph, and allocates nothing. After a callback's failure the outputs' values are unspecified.
+//
+// Returns success, invalid_parameter, invalid_state while a reshape or a setup is owed, or what a
+// callback returned.
+tc_status tc_invoke_runtime(tc_runtime_t runtime, tc_threadpool_t threadpool);
+
+// Deletes the runtime, which may be NULL. It never waits: a call that is using the runtime runs to its
+// end, and then frees it.
+//
+// Returns success or invalid_parameter.
+tc_status tc_delete_runtime(tc_runtime_t runtime);
+
+// Writes the subgraph in Graphviz's DOT language, in UTF-8. It takes no flags.
+//
+// As with `snprintf`, `*length_out` is the whole text's length without its NUL, and the buffer gets
+// as much as fits, and a NUL. So ask with a `size` of 0, and then give `*length_out + 1` bytes.
+// Names are escaped; control characters and invalid UTF-8 in them appear as `\xNN`.
+//
+// Returns success, also when the text was cut, or invalid_parameter.
+tc_status tc_write_subgraph_dot(tc_subgraph_t subgraph,
+                                size_t size,
+                                char *buffer,
+                                uint32_t flags,
+                                size_t *length_out);
+
+// Writes the memory plan of the last reshape as an SVG picture of offset against time, with a box
+// for each value in the workspace. The arguments are those of `tc_write_subgraph_dot`.
+//
+// Returns success, also when the text was cut, invalid_parameter, or invalid_state before the first reshape.
+tc_status tc_write_workspace_svg(tc_runtime_t runtime,
+                                 size_t size,
+                                 char *buffer,
+                                 uint32_t flags,
+                                 size_t *length_out);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -39,5 +39,6 @@ pub mod engine;
 pub mod ops;
 
 pub mod foreach;
+pub mod graph;
 
 pub mod ffi;

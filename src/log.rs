@@ -35,6 +35,7 @@ static SINK: Mutex<Option<Sink>> = Mutex::new(None);
 
 thread_local! {
     static LAST_ERROR: Cell<Message> = const { Cell::new([0; _]) };
+    static NUM_FAILURES: Cell<u64> = const { Cell::new(0) };
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -75,10 +76,16 @@ pub fn warn(text: fmt::Arguments) {
 #[cold]
 pub fn record_failure(text: fmt::Arguments) {
     let message = compose(text);
+    NUM_FAILURES.set(NUM_FAILURES.get() + 1);
     LAST_ERROR.set(message);
     emit(LogLevel::Error, &message);
     // Again, in case a call made by the callback failed too.
     LAST_ERROR.set(message);
+}
+
+/// How many calls have failed on this thread.
+pub fn num_failures() -> u64 {
+    NUM_FAILURES.get()
 }
 
 /// Valid for as long as this thread lives.

@@ -1,5 +1,6 @@
 //! Checked conversions from what C passes: pointers, arrays, enums, flags, growable structs and handles.
 
+use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
 use crate::error::{Error, Result};
@@ -41,6 +42,18 @@ pub unsafe fn slice<'a, T>(pointer: *const T, count: usize, name: &'static str) 
     check_array(pointer, count, name)?;
     // SAFETY: the caller's promise.
     Ok(if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(pointer, count) } })
+}
+
+/// The bytes of a string before its NUL, but at most `limit`; none for NULL.
+///
+/// # Safety
+/// `pointer` is NULL, or has a NUL or `limit` bytes, which nothing writes while the slice is in use.
+pub unsafe fn text<'a>(pointer: *const c_char, limit: usize) -> &'a [u8] {
+    if pointer.is_null() {
+        return &[];
+    }
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(pointer.cast(), libc::strnlen(pointer, limit)) }
 }
 
 /// An `_out` argument: checked before the work, and written after it.

@@ -23,6 +23,8 @@ pub const TC_FLAG_EXTERNAL_INPUT: u32 = 0x20;
 pub const TC_FLAG_EXTERNAL_OUTPUT: u32 = 0x40;
 /// Planner and runtime: search for a smaller arena, within a fixed number of steps.
 pub const TC_FLAG_THOROUGH: u32 = 0x80;
+/// `tc_define_custom`: the node takes inputs with any strides, 0 included.
+pub const TC_FLAG_STRIDED_INPUTS: u32 = 0x100;
 
 c_enum!(Status, "tc_status");
 

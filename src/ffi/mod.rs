@@ -41,3 +41,10 @@ pub mod dlpack;
 
 pub mod planner;
 pub mod quantize;
+pub mod subgraph;
+
+pub mod custom_node;
+
+pub mod runtime;
+
+pub mod pictures;

@@ -127,9 +127,14 @@ impl Shape {
     }
 
     #[inline]
-    pub fn check_broadcasts_to(&self, target: &Shape) -> Result<()> {
+    pub fn broadcasts_to(&self, target: &Shape) -> bool {
         let mut pairs = self.dims().iter().rev().zip(target.dims().iter().rev());
-        if self.rank <= target.rank && pairs.all(|(&dim, &target_dim)| dim == 1 || dim == target_dim) {
+        self.rank <= target.rank && pairs.all(|(&dim, &target_dim)| dim == 1 || dim == target_dim)
+    }
+
+    #[inline]
+    pub fn check_broadcasts_to(&self, target: &Shape) -> Result<()> {
+        if self.broadcasts_to(target) {
             Ok(())
         } else {
             Err(Error::NoExpansion { from: self.values(), to: target.values() })

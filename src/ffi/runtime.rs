@@ -1,0 +1,259 @@
+//! Running a graph.
+
+use std::ffi::c_void;
+
+use super::boundary::{boundary, boundary_with};
+use super::convert::{Growable, Opaque, Out, handle, read_growable, slice, take_flags};
+use super::diagnostics::TC_FLAG_THOROUGH;
+use super::shape::{per_dim, tc_shape};
+use super::storage::{read_source, tc_allocator, tc_storage_t};
+use super::subgraph::{graph_boundary, tc_subgraph_t};
+use super::threadpool::{pool, tc_threadpool_t};
+use crate::error::{Error, Status};
+use crate::graph::{self, ExternalBuffer, Result, Runtime, SharedRuntime};
+use crate::planner::Effort;
+
+pub struct tc_runtime;
+
+/// A graph that is ready to run: reshape, set up when the reshape asks for it, and invoke.
+///
+/// It serves one call at a time. A call that overlaps another, as one from a custom node's callback
+/// does, is invalid_state; only `tc_delete_runtime` is allowed then. It stays usable after any failure.
+pub type tc_runtime_t = *mut tc_runtime;
+
+impl Opaque for tc_runtime {
+    type Object = SharedRuntime;
+}
+
+/// `id | TC_ID_PARAMS` stands for the params of the quantized value `id`, in `tc_setup_runtime` and
+/// `tc_get_value_shape`: a contiguous array of `tc_quantization_params` in the shape of the batch dims.
+pub const TC_ID_PARAMS: u32 = 0x8000_0000;
+const _: () = assert!(TC_ID_PARAMS == graph::PARAMS_BIT);
+
+/// How `tc_create_runtime` makes a runtime.
+#[repr(C)]
+pub struct tc_runtime_options {
+    pub struct_size: usize,
+    /// Of the workspace, on the CPU. NULL is the built-in one.
+    pub allocator: *const tc_allocator,
+    /// TC_FLAG_THOROUGH, for each plan that the runtime makes.
+    pub flags: u32,
+    pub reserved: u32,
+}
+
+// SAFETY: it starts with its size, `reserved` fills its tail, and its fields may all be zero.
+unsafe impl Growable for tc_runtime_options {}
+
+/// The caller's memory for an external value. It must be valid during each invoke until the value is
+/// bound again.
+#[repr(C)]
+pub struct tc_external_value {
+    pub id: u32,
+    /// The first element, aligned for the datatype. May be NULL when `size` is 0.
+    pub data: *mut c_void,
+    /// All the room that there is, so that larger shapes need no new setup.
+    pub size: usize,
+    /// One for each dim that the value has now. They are copied, and hold until the value is bound
+    /// again. NULL: contiguous, whatever the shape becomes.
+    pub strides: *const i64,
+}
+
+/// The body of a function that asks a runtime for one thing.
+///
+/// # Safety
+/// The module's contract.
+unsafe fn query<T>(
+    function: &'static str,
+    runtime: tc_runtime_t,
+    (out, name): (*mut T, &'static str),
+    ask: impl FnOnce(&mut Runtime) -> Result<T>,
+) -> Status {
+    graph_boundary(function, || {
+        // SAFETY: the caller's promise.
+        let out = unsafe { Out::new(out, name) }?;
+        Ok(out.put(handle(runtime).with(ask)?)?)
+    })
+}
+
+/// Makes a runtime of the subgraph as it is now, for the caller to delete. It outlives the subgraph,
+/// and one subgraph may make many. `options` may be NULL.
+///
+/// Nodes that no external output depends on are dropped, and chains of elementwise nodes are fused.
+///
+/// Returns success, invalid_parameter (also for a cycle, or a value that is read or is an external
+/// output but has no producer), unsupported_parameter or out_of_memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_create_runtime(
+    subgraph: tc_subgraph_t,
+    options: *const tc_runtime_options,
+    runtime_out: *mut tc_runtime_t,
+) -> Status {
+    graph_boundary("tc_create_runtime", || {
+        // SAFETY: the module's contract.
+        let (options, out) =
+            unsafe { (read_growable(options, "options")?, Out::new(runtime_out, "runtime_out")?) };
+        let [thorough] = take_flags(options.flags, [TC_FLAG_THOROUGH])?;
+        if options.reserved != 0 {
+            let known = std::mem::offset_of!(tc_runtime_options, reserved);
+            Err(Error::UnknownField { name: "options", size: options.struct_size, known })?;
+        }
+        let effort = if thorough { Effort::Thorough } else { Effort::Quick };
+        // SAFETY: the module's contract.
+        let allocator = unsafe { read_source(options.allocator, graph::WORKSPACE_ALIGNMENT) }?;
+        out.put_new(|| {
+            handle(subgraph).with(|subgraph| SharedRuntime::new(subgraph, allocator.as_ref(), effort))
+        })
+    })
+}
+
+/// Gives an external input a shape, which takes effect at the reshape that is now owed.
+///
+/// Returns success, invalid_parameter, invalid_state or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_reshape_external_value(
+    runtime: tc_runtime_t,
+    id: u32,
+    num_dims: usize,
+    dims: *const i64,
+) -> Status {
+    graph_boundary("tc_reshape_external_value", || {
+        // SAFETY: the module's contract.
+        let dims = unsafe { per_dim(dims, num_dims, "dims") }?;
+        handle(runtime).with(|runtime| runtime.request_shape(id, dims))
+    })
+}
+
+/// Gives new bounds to the slice node whose output is `output_id`, in this runtime alone. They take
+/// effect at the reshape that is now owed.
+///
+/// Returns success, invalid_parameter (also for a slice that was dropped) or invalid_state.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_set_slice_bounds(runtime: tc_runtime_t, output_id: u32, start: i64, end: i64) -> Status {
+    graph_boundary("tc_set_slice_bounds", || {
+        handle(runtime).with(|runtime| runtime.request_slice(output_id, start, end))
+    })
+}
+
+/// Propagates shapes through every node.
+///
+/// success: all fits the workspace and the buffers already bound, so invoke may follow at once, and
+/// neither call allocates. reallocation_required: the shapes are in place, but a setup must come
+/// first, and until then it repeats. The plan is kept while it is valid for the new shapes, so one
+/// reshape and setup at the largest shapes reserves for the smaller.
+///
+/// A failure keeps the values' old shapes and leaves the requested ones pending. It is
+/// invalid_parameter for shapes that do not suit a node, invalid_state for a needed input without a
+/// shape, unsupported_parameter, out_of_memory, or what a callback returned.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_reshape_runtime(runtime: tc_runtime_t) -> Status {
+    boundary_with("tc_reshape_runtime", || handle(runtime).with(Runtime::reshape))
+}
+
+/// The shape that the last successful reshape gave a value, internal ones included.
+///
+/// Returns success, invalid_parameter, or invalid_state before that reshape and for a value whose
+/// node was dropped.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_get_value_shape(
+    runtime: tc_runtime_t,
+    id: u32,
+    shape_out: *mut tc_shape,
+) -> Status {
+    // SAFETY: the module's contract.
+    unsafe {
+        query("tc_get_value_shape", runtime, (shape_out, "shape_out"), |runtime| {
+            Ok(runtime.shape(id)?.into())
+        })
+    }
+}
+
+/// The bytes of workspace that the plan of the last reshape takes; 0 before the first. A setup that
+/// binds strides may raise it.
+///
+/// Returns success, invalid_parameter or invalid_state.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_get_workspace_size(runtime: tc_runtime_t, size_out: *mut usize) -> Status {
+    // SAFETY: the module's contract.
+    unsafe {
+        query(
+            "tc_get_workspace_size",
+            runtime,
+            (size_out, "size_out"),
+            |runtime| Ok(runtime.workspace_size()),
+        )
+    }
+}
+
+/// As `tc_get_workspace_size`, for the most bytes that are alive at one step of that plan. No
+/// placement of its buffers could take less.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_get_workspace_lower_bound(runtime: tc_runtime_t, size_out: *mut usize) -> Status {
+    let ask = |runtime: &mut Runtime| Ok(runtime.workspace_lower_bound());
+    // SAFETY: the module's contract.
+    unsafe { query("tc_get_workspace_lower_bound", runtime, (size_out, "size_out"), ask) }
+}
+
+/// Makes the runtime work in `storage`, which it keeps alive, instead of memory of its own. NULL goes
+/// back to its own. A setup is then owed.
+///
+/// Runtimes that never run at once may share one storage: each setup grows it as needed, and all
+/// follow when it moves. An invoke that finds it pinned, as by another, is invalid_state. For the
+/// caller's own bytes use `tc_wrap_storage`. They are aligned to 16 at least, and best to 64.
+///
+/// Returns success, invalid_parameter, invalid_state (also for a read-only storage), or
+/// unsupported_parameter for one that is not on the CPU.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_set_workspace(runtime: tc_runtime_t, storage: tc_storage_t) -> Status {
+    graph_boundary("tc_set_workspace", || {
+        let storage = if storage.is_null() { None } else { Some(handle(storage).lock()?.clone()) };
+        handle(runtime).with(|runtime| runtime.share_workspace(storage))
+    })
+}
+
+/// Binds these buffers, keeps the others, and grows the workspace. After it succeeds, invoke may follow.
+///
+/// Every external value whose elements are read or written needs a buffer. So do the params of a
+/// quantized input; an output's are written only if they are bound.
+///
+/// Returns success; invalid_parameter for a buffer that is missing, short or misaligned, an output
+/// that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
+/// invalid_state while a reshape is owed, or when the caller's workspace cannot grow;
+/// unsupported_parameter; out_of_memory; or what a callback returned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_setup_runtime(
+    runtime: tc_runtime_t,
+    num_values: usize,
+    values: *const tc_external_value,
+) -> Status {
+    // SAFETY: the module's contract, which covers the strides and the buffers too.
+    graph_boundary("tc_setup_runtime", || unsafe {
+        let values = slice(values, num_values, "values")?;
+        let read = |index: usize, rank| {
+            let tc_external_value { data, size, strides, .. } = values[index];
+            let strides = if strides.is_null() { None } else { Some(slice(strides, rank, "strides")?) };
+            Ok(ExternalBuffer { data: data.cast(), size, strides })
+        };
+        handle(runtime).with(|runtime| runtime.setup(values.iter().map(|value| value.id), read))
+    })
+}
+
+/// Runs the graph, and allocates nothing. After a callback's failure the outputs' values are unspecified.
+///
+/// Returns success, invalid_parameter, invalid_state while a reshape or a setup is owed, or what a
+/// callback returned.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_invoke_runtime(runtime: tc_runtime_t, threadpool: tc_threadpool_t) -> Status {
+    graph_boundary("tc_invoke_runtime", || {
+        let pool = pool(threadpool)?;
+        handle(runtime).with(|runtime| runtime.invoke(pool))
+    })
+}
+
+/// Deletes the runtime, which may be NULL. It never waits: a call that is using the runtime runs to its
+/// end, and then frees it.
+///
+/// Returns success or invalid_parameter.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_delete_runtime(runtime: tc_runtime_t) -> Status {
+    boundary("tc_delete_runtime", || handle(runtime).delete())
+}

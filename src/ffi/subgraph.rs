@@ -1,0 +1,347 @@
+//! Defining a graph.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use super::boundary::{boundary, boundary_with};
+use super::convert::{Opaque, Out, decode, handle, slice, take_flags, text};
+use super::datatype::tc_scalar;
+use super::diagnostics::{TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT};
+use super::ops::read_params;
+use super::shape::per_dim;
+use super::tensor::tc_tensor_t;
+use crate::datatype::Datatype;
+use crate::error::{Error, Status};
+use crate::graph::{self, External, GraphError, Name, Result, SharedSubgraph, Subgraph};
+use crate::operator::{BinaryOp, UnaryOp};
+
+pub struct tc_subgraph;
+
+/// A graph's definition: values, and nodes between them in any order. It has no shapes; runtimes do.
+///
+/// Nodes act as the operators do, except that rank never affects promotion. Each value that is not
+/// an external input or a constant is the output of one node. Messages number nodes from 0, in the
+/// order of their definition. Every `tc_define_` function returns success, invalid_parameter,
+/// out_of_memory, or unsupported_parameter for datatypes that the node has no meaning for and past
+/// the limits: 2^21 values, 2^21 nodes, and 2^23 inputs and outputs over all nodes.
+pub type tc_subgraph_t = *mut tc_subgraph;
+
+impl Opaque for tc_subgraph {
+    type Object = SharedSubgraph;
+}
+
+/// In the dims of a reshape or expand node, `TC_DIM_OF_AXIS + axis` stands for the dim that the
+/// value `like_id` has along `axis` at each reshape. A negative axis counts from the end.
+pub const TC_DIM_OF_AXIS: i64 = -1000;
+const _: () = assert!(TC_DIM_OF_AXIS == graph::DIM_OF_AXIS);
+
+/// The body of a function on a graph that has one way to succeed.
+#[inline(always)]
+pub(super) fn graph_boundary(function: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
+    boundary_with(function, || body().map(|()| Status::Success))
+}
+
+/// The body of a function that defines a node and takes no flags.
+fn define_node(
+    function: &'static str,
+    subgraph: tc_subgraph_t,
+    flags: u32,
+    define: impl FnOnce(&mut Subgraph) -> Result<()>,
+) -> Status {
+    graph_boundary(function, || {
+        take_flags(flags, [])?;
+        handle(subgraph).with(define)
+    })
+}
+
+fn external(flags: u32) -> Result<External> {
+    match take_flags(flags, [TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT])? {
+        [false, false] => Ok(External::No),
+        [true, false] => Ok(External::Input),
+        [false, true] => Ok(External::Output),
+        [true, true] => Err(GraphError::InputAndOutput),
+    }
+}
+
+/// # Safety
+/// The module's contract.
+pub(super) unsafe fn read_name(name: *const c_char) -> Result<Name, Error> {
+    // SAFETY: the caller's promise.
+    Name::new(unsafe { text(name, graph::MAX_NAME_SIZE + 1) })
+}
+
+/// # Safety
+/// The module's contract.
+pub(super) unsafe fn read_ids<'a>(
+    ids: *const u32,
+    count: usize,
+    name: &'static str,
+) -> Result<&'a [u32], Error> {
+    // SAFETY: the caller's promise.
+    let ids = unsafe { slice(ids, count, name) }?;
+    Error::check_limit("inputs and outputs of nodes", count, graph::MAX_OPERANDS).map(|()| ids)
+}
+
+/// Makes an empty graph, for the caller to delete. It takes no flags.
+///
+/// Returns success, invalid_parameter or out_of_memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_create_subgraph(flags: u32, subgraph_out: *mut tc_subgraph_t) -> Status {
+    boundary("tc_create_subgraph", || {
+        take_flags(flags, [])?;
+        // SAFETY: the module's contract.
+        unsafe { Out::new(subgraph_out, "subgraph_out") }?.put_new(SharedSubgraph::new)
+    })
+}
+
+/// Adds a value of a datatype that is not quantized. Ids count from 0.
+///
+/// Flags: TC_FLAG_EXTERNAL_INPUT or TC_FLAG_EXTERNAL_OUTPUT, for a value that lies in the caller's
+/// buffer. Nodes may read an external output too.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_value(
+    subgraph: tc_subgraph_t,
+    datatype: MaybeUninit<Datatype>,
+    flags: u32,
+    id_out: *mut u32,
+) -> Status {
+    graph_boundary("tc_define_value", || {
+        // SAFETY: the module's contract.
+        let (datatype, external, out) =
+            (decode(datatype)?, external(flags)?, unsafe { Out::new(id_out, "id_out") }?);
+        Ok(out.put(handle(subgraph).with(|subgraph| subgraph.define_value(datatype, external))?)?)
+    })
+}
+
+/// Adds a qdint8 or qduint8 value, with one `tc_quantization_params` for each index of the dims
+/// before its last `num_nonbatch_dims`. Flags: those of `tc_define_value`.
+///
+/// Convert nodes turn floats into such a value and back, and custom nodes may read and write one.
+/// An external one's params are bound as `id | TC_ID_PARAMS`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_quantized_value(
+    subgraph: tc_subgraph_t,
+    datatype: MaybeUninit<Datatype>,
+    num_nonbatch_dims: usize,
+    flags: u32,
+    id_out: *mut u32,
+) -> Status {
+    graph_boundary("tc_define_quantized_value", || {
+        // SAFETY: the module's contract.
+        let (datatype, external, out) =
+            (decode(datatype)?, external(flags)?, unsafe { Out::new(id_out, "id_out") }?);
+        let define =
+            |subgraph: &mut Subgraph| subgraph.define_quantized_value(datatype, num_nonbatch_dims, external);
+        Ok(out.put(handle(subgraph).with(define)?)?)
+    })
+}
+
+/// Adds a value with the datatype, the present layout and the elements of a tensor on the CPU.
+///
+/// It shares the storage, with no copy, and keeps it alive and pinned until the subgraph and its
+/// runtimes are deleted. Each invoke reads the elements anew, so the caller may change them in between.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_constant(
+    subgraph: tc_subgraph_t,
+    tensor: tc_tensor_t,
+    id_out: *mut u32,
+) -> Status {
+    graph_boundary("tc_define_constant", || {
+        // SAFETY: the module's contract.
+        let out = unsafe { Out::new(id_out, "id_out") }?;
+        Ok(out.put(handle(subgraph).define_constant(handle(tensor))?)?)
+    })
+}
+
+/// Adds a node that acts as `tc_unary`. It takes no flags.
+///
+/// convert also quantizes a real float value as `tc_quantize_dynamic` does, and dequantizes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_unary(
+    subgraph: tc_subgraph_t,
+    op: MaybeUninit<UnaryOp>,
+    num_params: usize,
+    params: *const tc_scalar,
+    input_id: u32,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_unary", subgraph, flags, |subgraph| {
+        let op = decode(op)?;
+        // SAFETY: the module's contract.
+        subgraph.define_unary(op, &unsafe { read_params(op, num_params, params) }?, input_id, output_id)
+    })
+}
+
+/// Adds a node that acts as `tc_binary`. It takes no flags.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_define_binary(
+    subgraph: tc_subgraph_t,
+    op: MaybeUninit<BinaryOp>,
+    a_id: u32,
+    b_id: u32,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_binary", subgraph, flags, |subgraph| {
+        subgraph.define_binary(decode(op)?, a_id, b_id, output_id)
+    })
+}
+
+/// Adds a node that acts as `tc_binary_scalar`. It takes no flags.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_define_binary_scalar(
+    subgraph: tc_subgraph_t,
+    op: MaybeUninit<BinaryOp>,
+    a_id: u32,
+    b: tc_scalar,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_binary_scalar", subgraph, flags, |subgraph| {
+        subgraph.define_binary_scalar(decode(op)?, a_id, b.decode()?, output_id)
+    })
+}
+
+/// Adds a node whose output has the input's elements, in row-major order, in another shape. It
+/// takes no flags.
+///
+/// A dim is a size, -1 (once) to infer it, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`. That
+/// may be any value, and is usually `input_id`. The output has the input's datatype, and is a view
+/// where `tc_layout_reshape` can make one, and otherwise a copy.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_reshape(
+    subgraph: tc_subgraph_t,
+    num_dims: usize,
+    dims: *const i64,
+    like_id: u32,
+    input_id: u32,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_reshape", subgraph, flags, |subgraph| {
+        // SAFETY: the module's contract.
+        subgraph.define_reshape(unsafe { per_dim(dims, num_dims, "dims") }?, input_id, like_id, output_id)
+    })
+}
+
+/// Adds a view by the rule of `tc_layout_expand`, with the input's datatype. It takes no flags.
+///
+/// A dim is a size, -1 to keep the input's, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`, which
+/// may be any value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_expand(
+    subgraph: tc_subgraph_t,
+    num_dims: usize,
+    dims: *const i64,
+    like_id: u32,
+    input_id: u32,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_expand", subgraph, flags, |subgraph| {
+        // SAFETY: the module's contract.
+        subgraph.define_expand(unsafe { per_dim(dims, num_dims, "dims") }?, input_id, like_id, output_id)
+    })
+}
+
+/// Adds a view by the rule of `tc_layout_permute`, with the input's datatype. It takes no flags.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_permute(
+    subgraph: tc_subgraph_t,
+    num_axes: usize,
+    axes: *const i64,
+    input_id: u32,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_permute", subgraph, flags, |subgraph| {
+        // SAFETY: the module's contract.
+        subgraph.define_permute(unsafe { per_dim(axes, num_axes, "axes") }?, input_id, output_id)
+    })
+}
+
+/// Adds a view by the rule of `tc_layout_slice`, with the input's datatype. It takes no flags.
+///
+/// An `end` of INT64_MAX follows the input's dim. `tc_set_slice_bounds` changes the bounds between runs.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_define_slice(
+    subgraph: tc_subgraph_t,
+    axis: i64,
+    start: i64,
+    end: i64,
+    step: i64,
+    input_id: u32,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_slice", subgraph, flags, |subgraph| {
+        subgraph.define_slice(axis, [start, end, step], input_id, output_id)
+    })
+}
+
+/// Adds a node that joins one or more inputs of the output's datatype, by the rule of
+/// `tc_shape_concatenate`. It takes no flags.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_concatenate(
+    subgraph: tc_subgraph_t,
+    axis: i64,
+    num_inputs: usize,
+    input_ids: *const u32,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_concatenate", subgraph, flags, |subgraph| {
+        // SAFETY: the module's contract.
+        subgraph.define_concatenate(axis, unsafe { read_ids(input_ids, num_inputs, "input_ids") }?, output_id)
+    })
+}
+
+/// Adds a node whose output has the input's shape, and `value` everywhere, by the rules of `tc_fill`.
+/// It never reads the input's elements. It takes no flags.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_define_full_like(
+    subgraph: tc_subgraph_t,
+    value: tc_scalar,
+    input_id: u32,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_full_like", subgraph, flags, |subgraph| {
+        subgraph.define_full_like(value.decode()?, input_id, output_id)
+    })
+}
+
+/// Names a value, for messages and pictures. Runtimes that exist already keep the old name.
+///
+/// The name is copied. It is any bytes, best UTF-8, and NULL or "" removes it.
+///
+/// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 4096 bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_set_value_name(subgraph: tc_subgraph_t, id: u32, name: *const c_char) -> Status {
+    graph_boundary("tc_set_value_name", || {
+        // SAFETY: the module's contract.
+        handle(subgraph).with(|subgraph| subgraph.name_value(id, unsafe { read_name(name) }?))
+    })
+}
+
+/// As `tc_set_value_name`, for the node that has `output_id` among its outputs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_set_node_name(
+    subgraph: tc_subgraph_t,
+    output_id: u32,
+    name: *const c_char,
+) -> Status {
+    graph_boundary("tc_set_node_name", || {
+        // SAFETY: the module's contract.
+        handle(subgraph).with(|subgraph| subgraph.name_producer(output_id, unsafe { read_name(name) }?))
+    })
+}
+
+/// Deletes the subgraph, which may be NULL. Its runtimes go on working.
+///
+/// Returns success or invalid_parameter.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_delete_subgraph(subgraph: tc_subgraph_t) -> Status {
+    boundary("tc_delete_subgraph", || handle(subgraph).delete())
+}

@@ -1,0 +1,164 @@
+//! From the sizes of values to their places in the workspace.
+
+use super::error::{GraphError, Result};
+use super::fusion::{Chain, Membership};
+use super::geometry::Geometry;
+use super::model::{Id, Op, Role, View};
+use super::program::Program;
+use super::workspace::ALIGNMENT;
+use crate::error::Error;
+use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
+use crate::planner::{self, BufferRequest, Effort, PlanError};
+
+/// A value's part in a plan. Time counts the program's nodes.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Slot {
+    pub offset: usize,
+    pub capacity: usize,
+    pub first_use: u32,
+    /// Its views' uses count too.
+    pub last_use: u32,
+    /// It takes over the bytes of an input of its chain.
+    pub is_in_place: bool,
+    /// Another value does so with its bytes.
+    pub is_taken_over: bool,
+    /// A view that was a copy when it was planned. Its source does not live long enough to be shared.
+    always_copies: bool,
+}
+
+/// Valid for any geometry that was propagated under it and that `holds`.
+pub struct Plan {
+    /// One for each value.
+    pub slots: Vec<Slot>,
+    pub size: usize,
+    pub lower_bound: usize,
+}
+
+impl Plan {
+    pub fn empty(program: &Program) -> Result<Self, OutOfMemory> {
+        Ok(Self { slots: try_filled(Slot::default(), program.graph.values.len())?, size: 0, lower_bound: 0 })
+    }
+
+    #[inline]
+    pub fn always_copies(&self, id: Id) -> bool {
+        self.slots[id as usize].always_copies
+    }
+
+    /// Whether every value has its bytes, or just those that cannot do without.
+    pub fn holds(&self, geometry: &Geometry, even_optional: bool) -> bool {
+        let mut pairs = geometry.placements.iter().zip(&self.slots);
+        pairs.all(|(placement, slot)| {
+            placement.size <= slot.capacity || placement.is_optional && !even_optional
+        })
+    }
+
+    /// A plan for `geometry` in which no value has fewer bytes than in this one, so that shapes that
+    /// take turns stop asking for new plans.
+    pub fn grown(&self, program: &Program, geometry: &Geometry, effort: Effort) -> Result<Self> {
+        let mut slots =
+            try_collect(self.slots.iter().zip(&geometry.placements).map(|(slot, placement)| Slot {
+                capacity: slot.capacity.max(placement.size.next_multiple_of(ALIGNMENT)),
+                first_use: u32::MAX,
+                ..Slot::default()
+            }))?;
+        find_lifetimes(program, geometry, &mut slots);
+        let owners = share_in_place(program, &mut slots)?;
+
+        let (mut requests, mut requesters) = (Vec::new(), Vec::new());
+        let mut request_of = try_filled(0, slots.len())?;
+        for (id, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.capacity > 0 && !slot.is_in_place)
+        {
+            request_of[id] = requests.len();
+            let Slot { capacity: size, first_use, last_use, .. } = *slot;
+            requests.try_push(BufferRequest { size, alignment: ALIGNMENT, first_use, last_use })?;
+            requesters.try_push(id as Id)?;
+        }
+        for (id, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.is_in_place) {
+            request_of[id] = request_of[owners[id] as usize];
+            let request = &mut requests[request_of[id]];
+            request.last_use = request.last_use.max(slot.last_use);
+        }
+
+        let explain = |error| match error {
+            PlanError::ArenaTooLarge { index, size } => {
+                GraphError::WorkspaceTooLarge(program.graph.value(requesters[index]).label(), size)
+            }
+            other => Error::from(other).into(),
+        };
+        let plan = planner::plan(&requests, effort).map_err(explain)?;
+        for (slot, request) in slots.iter_mut().zip(request_of).filter(|(slot, _)| slot.capacity > 0) {
+            slot.offset = plan.offsets[request];
+        }
+        Ok(Self {
+            slots,
+            size: plan.arena_size,
+            lower_bound: planner::lower_bound(&requests).map_err(explain)?,
+        })
+    }
+}
+
+/// Goes backwards, so that a view's last use is known when its source inherits it.
+fn find_lifetimes(program: &Program, geometry: &Geometry, slots: &mut [Slot]) {
+    let graph = &program.graph;
+    for (position, node) in
+        graph.nodes.iter().enumerate().rev().filter(|&(position, _)| program.runs[position])
+    {
+        let time = match program.fusion.memberships[position] {
+            Membership::Before(last) => last,
+            _ => position as u32,
+        };
+        for output in graph.with_params(graph.outputs(node)) {
+            let slot = &mut slots[output as usize];
+            (slot.first_use, slot.last_use) = (slot.first_use.min(time), slot.last_use.max(time));
+        }
+        let mut read_until = time;
+        if let Op::View(_) = node.op {
+            let output = graph.outputs(node)[0];
+            let slot = &mut slots[output as usize];
+            slot.always_copies = geometry.placement(output).home == output;
+            read_until = if slot.always_copies { time } else { slot.last_use };
+        }
+        for input in graph.with_params(graph.read_inputs(node)) {
+            slots[input as usize].last_use = slots[input as usize].last_use.max(read_until);
+        }
+    }
+}
+
+/// For each value, the one whose bytes it is planned over: itself, unless it is worked out in place.
+fn share_in_place(program: &Program, slots: &mut [Slot]) -> Result<Vec<Id>, OutOfMemory> {
+    let graph = &program.graph;
+    let is_internal =
+        |id| matches!(graph.value(id).role, Role::Internal) && graph.value(id).exported_to.is_none();
+    // What each value may be a view of, and whether it is all of that, in order, at every shape.
+    let mut roots = try_collect((0..graph.next_id()).map(|id| (id, is_internal(id))))?;
+    let mut owners = try_collect(0..graph.next_id())?;
+    for (position, node) in graph.nodes.iter().enumerate() {
+        let Some(&output) = graph.outputs(node).first() else { continue };
+        let slot = slots[output as usize];
+        match (&node.op, program.fusion.memberships[position]) {
+            (Op::View(view), _) if !slot.always_copies => {
+                let (root, is_whole) = roots[graph.inputs(node)[0] as usize];
+                roots[output as usize] =
+                    (root, is_whole && matches!(view, View::Reshape(_) | View::Contiguous));
+            }
+            (_, Membership::Last(chain)) if slot.capacity > 0 => {
+                let Chain { leaves, .. } = &program.fusion.chains[chain as usize];
+                let leaf_roots = || leaves.iter().map(|&leaf| roots[leaf as usize]);
+                let donor = leaf_roots().find(|&(root, is_whole)| {
+                    is_whole
+                        && slots[root as usize].last_use == position as u32
+                        && slots[root as usize].capacity >= slot.capacity
+                        && graph.value(root).datatype.size() == graph.value(output).datatype.size()
+                        && leaf_roots().filter(|&(other, _)| other == root).count() == 1
+                });
+                if let Some((root, _)) = donor {
+                    owners[output as usize] = owners[root as usize];
+                    slots[output as usize].is_in_place = true;
+                    slots[root as usize].is_taken_over = true;
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(owners)
+}
