@@ -3,7 +3,7 @@
 
 #include "work.hpp"
 
-// How far two right results may differ, as a share of one plus their magnitude.
+// How far two right results may differ: floats as a share of one plus their magnitude, integers in steps.
 double tolerance_of(const Operation& work);
 
 // Runs each loop once from the same starting values, and throws if a peer leaves other `results` than

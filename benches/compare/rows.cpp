@@ -36,9 +36,11 @@ Trial apply(const Operator& op, tc_datatype datatype) {
 Trial quantize(tc_datatype datatype, const Dims& dims) {
   Array from = input(datatype, dims), to = new_array(tc_datatype_int8, dims);
   constexpr int64_t spare_params = 16;  // XNNPACK's kernels may touch these
-  Array params = new_array(fp32, {dims[0] + spare_params, 2});
+  Array params = new_array(tc_datatype_int32, {dims[0] + spare_params, 2});
   params.size = dims[0] * sizeof(tc_quantization_params);
-  return {ours::quantize(from, to, params), {}, xnnpack::quantize(from, to, params), {to, params}, 1e-6};
+  Loop ours = ours::quantize(from, to, params), peer = xnnpack::quantize(from, to, params);
+  // From fp16, XNNPACK rounds its scale to fp16, which can move a value and the zero point by a step each.
+  return datatype == fp16 ? Trial{ours, {}, peer, {to}, 2} : Trial{ours, {}, peer, {to, params}};
 }
 
 void add_small_calls(std::vector<Row>& rows) {
