@@ -152,6 +152,7 @@ TEST(a_refused_operator_leaves_the_output_alone) {
   REFUSED(tc_unary(tc_unary_op_clamp, 2, NULL, integers, output, 0, NULL), "params is NULL");
   REFUSED(tc_unary(25, 0, NULL, integers, output, 0, NULL), "25 is not a tc_unary_op");
   REFUSED(tc_binary_scalar(tc_binary_op_add, integers, (tc_scalar){0}, output, 0, NULL), "0 is not a tc_scalar_kind");
+  REFUSED(tc_binary_scalar(tc_binary_op_pow, integers, tc_scalar_int(-2), output, 0, NULL), "integer power -2");
   REFUSED(add(integers, pair, output), "[3] and [2]");
   FAILS(tc_unary(tc_unary_op_gelu, 0, NULL, integers, output, 0, NULL), unsupported_parameter, "int8");
   FAILS(add(integers, wide, output), unsupported_parameter, "int8 and uint32");

@@ -219,6 +219,8 @@ pub enum Error {
     NoKernel { operator: &'static str, datatype: Datatype },
     #[error("{operator} takes {expected} params, but got {found}")]
     ParamCount { operator: &'static str, expected: usize, found: usize },
+    #[error("{datatype} cannot be raised to the negative integer power {exponent}")]
+    NegativePower { datatype: Datatype, exponent: i64 },
     #[error("a result of {result} cannot be stored in an output of {output}")]
     CategoryDropped { result: Datatype, output: Datatype },
     #[error("a tensor is on device {0:?}, but kernels run on the CPU only")]

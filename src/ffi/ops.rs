@@ -167,6 +167,7 @@ pub extern "C" fn tc_binary(
 ///
 /// An integer scalar wraps into an integer datatype: uint8 0 minus the integer 128 is 128, even in
 /// an fp32 output, while minus the float 128 it is -128. Beside fp16 and bf16 it is held in fp32.
+/// Raising integers to a negative integer scalar is refused.
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]

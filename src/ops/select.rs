@@ -1,6 +1,6 @@
 //! From an operator and the datatypes of its operands to a kernel.
 
-use crate::datatype::{Datatype, Element, Scalar, Strength, promote_operands};
+use crate::datatype::{Category, Datatype, Element, Scalar, Strength, promote_operands};
 use crate::error::{Error, Result};
 use crate::kernels::{self, Kernel, Params};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -79,6 +79,10 @@ pub fn binary_scalar(op: BinaryOp, a: Datatype, b: Scalar) -> Result<Kernel> {
     check_operands(op, a, b.kind().default_datatype())?;
     let promoted = a.promote_with_scalar(b.kind());
     let datatype = op.operand_datatype(promoted);
+    // As in PyTorch and NumPy: nearly every result would truncate to 0.
+    if let (BinaryOp::Pow, Category::Integer, Scalar::Int(exponent @ ..0)) = (op, datatype.category(), b) {
+        return Err(Error::NegativePower { datatype, exponent });
+    }
     kernels::binary_scalar(op, datatype, b.wrapping_element(datatype.arithmetic()))
         .ok_or_else(|| no_kernel(op, promoted))
 }
