@@ -1172,6 +1172,7 @@ tc_status tc_binary(tc_binary_op op,
 //
 // An integer scalar wraps into an integer datatype: uint8 0 minus the integer 128 is 128, even in
 // an fp32 output, while minus the float 128 it is -128. Beside fp16 and bf16 it is held in fp32.
+// Raising integers to a negative integer scalar is refused.
 //
 // Returns the statuses of `tc_binary`.
 tc_status tc_binary_scalar(tc_binary_op op,

@@ -59,7 +59,7 @@ class _Unchecked:
         item = getattr(_library, name)
 
         def call(*arguments: Any) -> Any:
-            return item(*(each.handle if isinstance(each, Handle) else each for each in arguments))
+            return item(*[each.handle if isinstance(each, Handle) else each for each in arguments])
 
         setattr(self, name, call if callable(item) else item)
         return getattr(self, name)
