@@ -132,6 +132,23 @@ void add_lists(std::vector<Row>& rows) {
   rows.push_back({"fused AdamW, 22.7M parameters", 1, true, [] { return adamw(minilm_shapes()); }});
 }
 
+// -(relu(x * y + x) - y), fed back in place of the first x until the chain is long enough.
+Trial chain(size_t length, const Dims& dims, const std::vector<Dims>& shapes) {
+  const std::vector<Link> cycle = {{Kind::binary, tc_binary_op_multiply, 1},
+                                   {Kind::binary, tc_binary_op_add, 0},
+                                   {Kind::unary, tc_unary_op_relu, 0},
+                                   {Kind::binary, tc_binary_op_subtract, 1},
+                                   {Kind::unary, tc_unary_op_negate, 0}};
+  Chain work = {{}, {input(fp32, dims), input(fp32, dims, {}, {-1, 1})}, new_array(fp32, dims), shapes};
+  for (size_t i = 0; i < length; i++) work.links.push_back(cycle[i % cycle.size()]);
+  return {ours::chain(work), libtorch::chain(work), xnnpack::chain(work), {work.output}, 1e-5};
+}
+
+void add_graphs(std::vector<Row>& rows) {
+  rows.push_back({"fused chain of five operators, 256K", 2.5, true, [] { return chain(5, {256 * K}, {}); }});
+  rows.push_back({"reshape and invoke 100 nodes of 16", 5, false, [] { return chain(100, {4, 4}, {{2, 8}, {4, 4}}); }});
+}
+
 Trial growth() {
   Growth work = {input(fp32, {K}), new_array(fp32, {16 * K})};
   return {ours::grow(work), libtorch::grow(work), {}, {work.firsts}};
@@ -149,6 +166,7 @@ std::vector<Row> main_rows() {
   rows.push_back({"[N,3] + [3], 256K", 6, true, [] { return add({256 * K / 3, 3}, {3}); }});
   for (auto& [name, target] : function_targets) rows.push_back(operator_row(operator_named(name), fp32, target, true));
   add_layout_changes(rows);
+  add_graphs(rows);
   rows.push_back({"growth to 64 MB by 4 KB rows", 8, false, growth});
   return rows;
 }
