@@ -33,18 +33,11 @@ macro_rules! vector_formulas {
 }
 
 vector_formulas! {;
-    Round(x) { x.round() }
-    Ceiling(x) { x.ceil() }
-    Floor(x) { x.floor() }
-    Clamp(x, low, high) { V::select(low.unordered(high), V::nan(), high.min(low.max(x))) }
     Hardswish(x) {
         let gate = V::constant(0.0).max(x + V::constant(3.0)).min(V::constant(6.0));
         x * (gate * V::constant(1.0 / 6.0))
     }
     Reciprocal(x) { V::constant(1.0) / x }
-    ReciprocalSquareRoot(x) { V::constant(1.0) / x.sqrt() }
-    Relu(x) { V::constant(0.0).max(x) }
-    Square(x) { x * x }
     SquareRoot(x) { x.sqrt() }
     One(_x) { V::constant(1.0) }
     Cube(x) { x * x * x }
@@ -58,8 +51,15 @@ vector_formulas! {;
     Prelu(x, slope) { V::select(V::constant(0.0).lt(x), x, x * slope) }
 }
 
-// The two orders differ only for zeros of unlike sign, and then in the sign bit.
+// In these, a NaN has only one way through.
 vector_formulas! { const KEEPS_NANS;
+    Round(x) { x.round() }
+    Ceiling(x) { x.ceil() }
+    Floor(x) { x.floor() }
+    Clamp(x, low, high) { V::select(low.unordered(high), V::nan(), high.min(low.max(x))) }
+    Relu(x) { V::constant(0.0).max(x) }
+    Square(x) { x * x }
+    // The two orders differ only for zeros of unlike sign, and then in the sign bit.
     Maximum(x, y) { V::select(x.unordered(y), V::nan(), x.max(y) & y.max(x)) }
     Minimum(x, y) { V::select(x.unordered(y), V::nan(), x.min(y) | y.min(x)) }
 }
@@ -71,6 +71,7 @@ vector_formulas! { const IS_LONG;
     Exp(x) { math::exp(x) }
     Gelu(x) { math::gelu(x) }
     Log(x) { math::log(x) }
+    ReciprocalSquareRoot(x) { math::reciprocal_square_root(x) }
     Sigmoid(x) { math::times_sigmoid(V::constant(1.0), x) }
     Silu(x) { math::times_sigmoid(x, x) }
     Sine(x) { math::sine::<V, false>(x) }
@@ -97,15 +98,15 @@ formulas! {
 /// A floating-point datatype.
 pub trait Real: Stored {
     type Bits: Integer;
-    /// The loop for a long formula, where the halves borrow that of fp32.
-    type Long<F: VectorFormula, const BINARY: bool>: Loop;
+    /// The loop for a rare or large formula, where the halves borrow that of fp32.
+    type Shared<F: VectorFormula, const BINARY: bool>: Loop;
 }
 
 macro_rules! reals {
-    ($($T:ident: $Bits:ty, $Long:ty;)*) => {$(
+    ($($T:ident: $Bits:ty, $Shared:ty;)*) => {$(
         impl Real for $T {
             type Bits = $Bits;
-            type Long<F: VectorFormula, const BINARY: bool> = $Long;
+            type Shared<F: VectorFormula, const BINARY: bool> = $Shared;
         }
     )*};
 }
@@ -119,18 +120,18 @@ reals! {
     f64: u64, VectorLoop<F, f64, f64, BINARY>;
 }
 
-const fn short<F: VectorFormula, T: Real>(cost: u8) -> Entry {
+const fn direct<F: VectorFormula, T: Real>(cost: u8) -> Entry {
     Entry::new::<VectorLoop<F, T, T, false>>(cost * moving::<T>())
 }
 
-const fn long<F: VectorFormula, T: Real>(cost: u8) -> Entry {
-    Entry::new::<T::Long<F, false>>(cost * moving::<T>() * moving::<T>())
+const fn shared<F: VectorFormula, T: Real>(cost: u8) -> Entry {
+    Entry::new::<T::Shared<F, false>>(cost * moving::<T>())
 }
 
-const fn short_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
+const fn direct_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
     BinaryEntry {
         tensors: Entry::new::<VectorLoop<F, T, T, true>>(cost * moving::<T>()),
-        scalar: short::<F, T>(cost),
+        scalar: direct::<F, T>(cost),
     }
 }
 
@@ -138,56 +139,56 @@ pub const fn unary<T: Real>(op: UnaryOp) -> Option<Entry> {
     use UnaryOp as Op;
     Some(match op {
         Op::Abs => Entry::formula::<ClearSign, T::Bits>(moving::<T>()),
-        Op::Approxgelu => long::<Approxgelu, T>(4),
-        Op::BankersRounding => short::<Round, T>(1),
-        Op::Ceiling => short::<Ceiling, T>(1),
-        Op::Clamp => short::<Clamp, T>(1),
+        Op::Approxgelu => direct::<Approxgelu, T>(4),
+        Op::BankersRounding => direct::<Round, T>(1),
+        Op::Ceiling => direct::<Ceiling, T>(1),
+        Op::Clamp => direct::<Clamp, T>(1),
         Op::Convert => return None,
-        Op::Cosine => long::<Cosine, T>(4),
-        Op::Elu => long::<Elu, T>(3),
-        Op::Exp => long::<Exp, T>(2),
-        Op::Floor => short::<Floor, T>(1),
-        Op::Gelu => long::<Gelu, T>(4),
-        Op::Hardswish => short::<Hardswish, T>(1),
-        Op::LeakyRelu => short::<Prelu, T>(1),
-        Op::Log => long::<Log, T>(3),
+        Op::Cosine => shared::<Cosine, T>(4),
+        Op::Elu => direct::<Elu, T>(3),
+        Op::Exp => direct::<Exp, T>(2),
+        Op::Floor => direct::<Floor, T>(1),
+        Op::Gelu => direct::<Gelu, T>(4),
+        Op::Hardswish => direct::<Hardswish, T>(1),
+        Op::LeakyRelu => direct::<Prelu, T>(1),
+        Op::Log => direct::<Log, T>(3),
         Op::Negate => Entry::formula::<FlipSign, T::Bits>(moving::<T>()),
-        Op::Reciprocal => short::<Reciprocal, T>(2),
-        Op::ReciprocalSquareRoot => short::<ReciprocalSquareRoot, T>(3),
-        Op::Relu => short::<Relu, T>(1),
-        Op::Sigmoid => long::<Sigmoid, T>(3),
-        Op::Silu => long::<Silu, T>(3),
-        Op::Sine => long::<Sine, T>(4),
-        Op::Square => short::<Square, T>(1),
-        Op::SquareRoot => short::<SquareRoot, T>(2),
-        Op::Tanh => long::<Tanh, T>(3),
+        Op::Reciprocal => direct::<Reciprocal, T>(2),
+        Op::ReciprocalSquareRoot => direct::<ReciprocalSquareRoot, T>(3),
+        Op::Relu => direct::<Relu, T>(1),
+        Op::Sigmoid => direct::<Sigmoid, T>(3),
+        Op::Silu => direct::<Silu, T>(3),
+        Op::Sine => shared::<Sine, T>(4),
+        Op::Square => direct::<Square, T>(1),
+        Op::SquareRoot => direct::<SquareRoot, T>(2),
+        Op::Tanh => direct::<Tanh, T>(3),
     })
 }
 
 pub const fn binary<T: Real>(op: BinaryOp) -> Option<BinaryEntry> {
     use BinaryOp as Op;
     Some(match op {
-        Op::Add => short_binary::<Add, T>(1),
-        Op::Subtract => short_binary::<Subtract, T>(1),
-        Op::Multiply => short_binary::<Multiply, T>(1),
-        Op::Divide => short_binary::<Divide, T>(2),
-        Op::Maximum => short_binary::<Maximum, T>(1),
-        Op::Minimum => short_binary::<Minimum, T>(1),
+        Op::Add => direct_binary::<Add, T>(1),
+        Op::Subtract => direct_binary::<Subtract, T>(1),
+        Op::Multiply => direct_binary::<Multiply, T>(1),
+        Op::Divide => direct_binary::<Divide, T>(2),
+        Op::Maximum => direct_binary::<Maximum, T>(1),
+        Op::Minimum => direct_binary::<Minimum, T>(1),
         Op::Copysign => BinaryEntry::formula::<CopySign, T::Bits>(moving::<T>()),
-        Op::SquaredDifference => short_binary::<SquaredDifference, T>(1),
-        Op::Prelu => short_binary::<Prelu, T>(1),
+        Op::SquaredDifference => direct_binary::<SquaredDifference, T>(1),
+        Op::Prelu => direct_binary::<Prelu, T>(1),
         Op::Pow if size_of::<T>() == 8 => BinaryEntry::portable_formula::<PowF64, f64>(120),
         Op::Pow => {
-            let scalar = long::<PowF32, T>(16);
-            BinaryEntry { tensors: Entry::new::<T::Long<PowF32, true>>(scalar.cost), scalar }
+            let scalar = shared::<PowF32, T>(16);
+            BinaryEntry { tensors: Entry::new::<T::Shared<PowF32, true>>(scalar.cost), scalar }
         }
     })
 }
 
 pub const fn special_power<T: Real>(power: Power) -> Option<Entry> {
     Some(match power {
-        Power::Zero => long::<One, T>(1),
-        Power::Cube => long::<Cube, T>(1),
-        Power::InverseSquare => long::<InverseSquare, T>(2),
+        Power::Zero => shared::<One, T>(1),
+        Power::Cube => shared::<Cube, T>(1),
+        Power::InverseSquare => shared::<InverseSquare, T>(2),
     })
 }

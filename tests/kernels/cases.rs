@@ -79,6 +79,8 @@ fn familiar_values_are_exact() {
     let cases = [
         (Exp, 0.0, 1.0),
         (Log, 1.0, 0.0),
+        (ReciprocalSquareRoot, 1.0, 1.0),
+        (ReciprocalSquareRoot, 64.0, 0.125),
         (Cosine, 0.0, 1.0),
         (Sigmoid, 0.0, 0.5),
         (Sigmoid, 40.0, 1.0),

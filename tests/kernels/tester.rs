@@ -25,6 +25,17 @@ pub fn run(kernel: &Kernel, inputs: &[&[u8]]) -> Vec<u8> {
     output
 }
 
+/// Under an emulator, the best instruction set is only held to the bits of the next best, which a
+/// real processor holds to the reference. Emulators are slow, and have rounding faults of their own.
+fn is_emulated() -> bool {
+    std::env::var_os("TEST_BEST_ISA_ONLY").is_some()
+}
+
+/// The instruction sets to try, or under an emulator the best `count` of them.
+fn instruction_sets(count: usize) -> impl Iterator<Item = Isa> {
+    Isa::available().skip(if is_emulated() { Isa::available().count() - count } else { 0 })
+}
+
 /// Checks that every instruction set gives the same bits, and that `reference` admits them. The
 /// reference takes an element of each input.
 pub fn check_values(
@@ -33,14 +44,25 @@ pub fn check_values(
     inputs: &[&[u8]],
     reference: &dyn Fn(&[Value]) -> Expected,
 ) {
-    let kernel = select(Isa::Portable);
+    let mut sets = instruction_sets(2);
+    let kernel = select(sets.next().unwrap());
     let (output, size) = (run(&kernel, inputs), kernel.output.size());
     let arguments = |i: usize| {
         [0, inputs.len() - 1].map(|k| Value::decode(&inputs[k][i * kernel.input.size()..], kernel.input))
     };
+    for isa in sets {
+        let actual = run(&select(isa), inputs);
+        if actual != output {
+            let (i, pair) =
+                actual.chunks(size).zip(output.chunks(size)).enumerate().find(|(_, (a, b))| a != b).unwrap();
+            panic!("{name} of {:?} differs on {isa:?}: {pair:?}", arguments(i));
+        }
+    }
+    if is_emulated() {
+        return;
+    }
     for (i, bytes) in output.chunks(size).enumerate() {
-        let actual = Value::decode(bytes, kernel.output);
-        let expected = reference(&arguments(i));
+        let (actual, expected) = (Value::decode(bytes, kernel.output), reference(&arguments(i)));
         assert!(
             expected.admits(actual, kernel.output),
             "{name} of {:?} is {actual:?}, not {expected:?}",
@@ -51,17 +73,6 @@ pub fn check_values(
             kernel.output != Datatype::Bool || bytes[0] <= 1 || is_copy,
             "{name} gave a bool of {bytes:?}"
         );
-    }
-    // An emulator that misrounds to fp16 can still show that AVX-512 agrees with AVX2.
-    let misrounds = kernel.output == Datatype::Fp16 && std::env::var_os("EMULATOR_MISROUNDS_FP16").is_some();
-    let (baseline, output) =
-        if misrounds { (Isa::Avx2, run(&select(Isa::Avx2), inputs)) } else { (Isa::Portable, output) };
-    for isa in Isa::available().filter(|&isa| isa > baseline) {
-        for (i, (actual, expected)) in
-            run(&select(isa), inputs).chunks(size).zip(output.chunks(size)).enumerate()
-        {
-            assert_eq!(actual, expected, "{name} of {:?} on {isa:?}", arguments(i));
-        }
     }
 }
 
@@ -90,7 +101,7 @@ impl Tester {
         check_values(name, select, &pools, reference);
         let (input_size, output_size) = (kernel.input.size(), kernel.output.size());
 
-        for isa in Isa::available() {
+        for isa in instruction_sets(1) {
             let results = run(&select(isa), &pools);
             let (output, inputs) = (std::ptr::null_mut(), [std::ptr::null(); 3]);
             for (repeated, stream) in [(0, false), (kernel.num_inputs & 2, true)] {

@@ -8,11 +8,13 @@ mod activation;
 mod coefficients;
 mod exponential;
 mod logarithm;
+mod root;
 mod trigonometry;
 
 pub use activation::{approxgelu, elu, gelu, tanh, times_sigmoid};
 pub use exponential::exp;
 pub use logarithm::{log, pow_f32};
+pub use root::reciprocal_square_root;
 pub use trigonometry::sine;
 
 use super::simd::{Float, Mask, Vector};

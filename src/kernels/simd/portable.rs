@@ -40,6 +40,14 @@ macro_rules! one_lane {
             |a: $T, b: $T| $T::from_bits(a.to_bits() | b.to_bits()),
             |a: $T, b: $T| $T::from_bits(a.to_bits() ^ b.to_bits()));
 
+        impl One<$T> {
+            /// Makes a NaN quiet, as the rounding instructions do and the library's functions may not.
+            #[inline(always)]
+            fn rounded(self, result: $T) -> Self {
+                if self.0.is_nan() { self | Self::nan() } else { Self(result) }
+            }
+        }
+
         impl Vector for One<$T> {
             type Scalar = $T;
             type Mask = bool;
@@ -48,9 +56,9 @@ macro_rules! one_lane {
                 fn splat(value: $T) -> Self = Self(value);
                 fn mul_add(self, factor: Self, addend: Self) -> Self = Self(self.0.mul_add(factor.0, addend.0));
                 fn sqrt(self) -> Self = Self(self.0.sqrt());
-                fn round(self) -> Self = Self(self.0.round_ties_even());
-                fn floor(self) -> Self = Self(self.0.floor());
-                fn ceil(self) -> Self = Self(self.0.ceil());
+                fn round(self) -> Self = self.rounded(self.0.round_ties_even());
+                fn floor(self) -> Self = self.rounded(self.0.floor());
+                fn ceil(self) -> Self = self.rounded(self.0.ceil());
                 fn min(self, other: Self) -> Self = if self.0 < other.0 { self } else { other };
                 fn max(self, other: Self) -> Self = if self.0 > other.0 { self } else { other };
                 fn lt(self, other: Self) -> bool = self.0 < other.0;
