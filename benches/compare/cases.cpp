@@ -121,7 +121,9 @@ Case random_case(uint64_t seed, size_t number) {
   }
   if (op.kind == Kind::copy && random.chance(0.55)) datatype = random_datatype(random, true);
   if (op.kind != Kind::copy && op.kind != Kind::fill) datatype = result_datatype(op, inputs);
-  Array output = random_array(random, datatype, dims, op.kind == Kind::fill ? 0.9 : 0.25);
+  // libtorch's gelu of a contiguous input can leave a strided output unwritten.
+  bool must_be_contiguous = op.name == std::string("gelu") && inputs[0].strides == contiguous_strides(dims);
+  Array output = random_array(random, datatype, dims, must_be_contiguous ? 0 : op.kind == Kind::fill ? 0.9 : 0.25);
 
   std::string description = op.name;
   for (const Array& input : inputs) description += " " + describe(input);
