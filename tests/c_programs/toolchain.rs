@@ -1,5 +1,6 @@
 //! Building C programs against the library that this test was built with.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -47,9 +48,26 @@ pub fn compiler(standard: &str) -> Command {
     command
 }
 
-pub fn build_program(source: &Path) -> PathBuf {
-    let program = BUILD_DIR.join(source.file_stem().unwrap());
+/// Finishes a compiler's command, so that it makes a program of this name with the library.
+pub fn link(compiler: &mut Command, name: &OsStr) -> PathBuf {
+    let program = BUILD_DIR.join(name);
     let rpath = format!("-Wl,-rpath,{}", BUILD_DIR.display());
-    run(compiler("c11").arg(source).arg("-o").arg(&program).arg(library()).args([&rpath, "-pthread", "-lm"]));
+    run(compiler.arg("-o").arg(&program).arg(library()).args([&rpath, "-pthread", "-lm"]));
     program
+}
+
+pub fn build_program(source: &Path) -> PathBuf {
+    link(compiler("c11").arg(source), source.file_stem().unwrap())
+}
+
+/// The files in `ctests/` with this extension that `CTESTS` keeps.
+pub fn test_sources(extension: &str) -> Vec<PathBuf> {
+    let filter = env::var("CTESTS").unwrap_or_default();
+    let mut sources: Vec<PathBuf> =
+        fs::read_dir(project_path("ctests")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    sources.retain(|path| path.file_name().unwrap().to_str().unwrap().contains(&filter));
+    assert!(!sources.is_empty(), "no test matches {filter:?}");
+    sources.retain(|path| path.extension().is_some_and(|found| found == extension));
+    sources.sort();
+    sources
 }

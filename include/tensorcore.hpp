@@ -1,0 +1,778 @@
+// tensorcore for C++17: owners for the handles of tensorcore.h, checked access to elements, and lambdas.
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//
+//  - A function here does what the C function that it calls does; tensorcore.h has the rules.
+//  - What can fail returns a Status or a Result. Only `check` and `value` turn a failure into an
+//    exception, or with -fno-exceptions into a message and an abort. One program may mix both modes.
+//  - An owner converts to its handle, so every C function takes it: `Status(tc_foreach_norm(...))`.
+//  - As with a pointer, `const` on an owner protects the handle and not the object behind it.
+
+#ifndef TENSORCORE_HPP
+#define TENSORCORE_HPP
+
+#include <algorithm>
+#include <atomic>
+#include <complex>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <exception>
+#include <initializer_list>
+#include <iterator>
+#include <memory>
+#include <new>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "tensorcore.h"
+
+namespace tensorcore {
+
+namespace detail {
+
+// Functions that differ between the two modes take this as a template argument. That gives them two
+// symbols, so the linker cannot put one mode's code in the place of the other's.
+#ifdef __cpp_exceptions
+constexpr bool has_exceptions = true;
+#else
+constexpr bool has_exceptions = false;
+#endif
+
+}  // namespace detail
+
+// ---- Failures ----
+
+// The outcome of a call. A failure owns a copy of its message; a success allocates nothing.
+class [[nodiscard]] Status {
+ public:
+  Status() noexcept = default;
+  // From a C function that has just returned on this thread.
+  explicit Status(tc_status code) noexcept : code_(code) {
+    if (!ok()) keep(tc_get_last_error());
+  }
+  // A failure of the caller's own, as a lambda may return.
+  Status(tc_status code, const char* message) noexcept : code_(code) { keep(message); }
+  Status(const Status& other) noexcept : Status(other.code_, other.message_.get()) {}
+  Status(Status&&) noexcept = default;
+  Status& operator=(const Status& other) noexcept { return *this = Status(other); }
+  Status& operator=(Status&&) noexcept = default;
+
+  // reallocation_required is not a failure.
+  bool ok() const noexcept { return code_ == tc_status_success || code_ == tc_status_reallocation_required; }
+  tc_status code() const noexcept { return code_; }
+  // The code's name if there is no message, or was no memory for it.
+  const char* message() const noexcept { return message_ ? message_.get() : tc_status_name(code_); }
+
+  // Unless `ok`, throws Error. Without exceptions it prints the message and aborts.
+  template <bool = detail::has_exceptions>
+  void check() const;
+
+ private:
+  void keep(const char* message) noexcept {
+    if (!message) return;
+    const size_t size = std::strlen(message) + 1;
+    message_.reset(new (std::nothrow) char[size]);
+    if (message_) std::memcpy(message_.get(), message, size);
+  }
+
+  tc_status code_ = tc_status_success;
+  std::unique_ptr<char[]> message_;
+};
+
+// What `check` and `value` throw.
+class Error : public std::exception {
+ public:
+  explicit Error(Status status) noexcept : status_(std::move(status)) {}
+  const Status& status() const noexcept { return status_; }
+  const char* what() const noexcept override { return status_.message(); }
+
+ private:
+  Status status_;
+};
+
+template <bool>
+void Status::check() const {
+  if (ok()) return;
+#ifdef __cpp_exceptions
+  throw Error(*this);
+#else
+  std::fprintf(stderr, "tensorcore: %s\n", message());
+  std::abort();
+#endif
+}
+
+// A value, or the failure that stands in its place.
+template <class T>
+class [[nodiscard]] Result {
+ public:
+  Result(T value) : value_(std::move(value)) {}
+  Result(Status failure) noexcept
+      : status_(failure.ok() ? Status(tc_status_invalid_state, "tensorcore::Result: no value") : std::move(failure)) {}
+
+  bool ok() const noexcept { return status_.ok(); }
+  const Status& status() const noexcept { return status_; }
+
+  // The value, after `status().check()`.
+  template <bool Mode = detail::has_exceptions>
+  T& value() & {
+    status_.check<Mode>();
+    return *value_;
+  }
+  template <bool Mode = detail::has_exceptions>
+  const T& value() const& {
+    status_.check<Mode>();
+    return *value_;
+  }
+  template <bool Mode = detail::has_exceptions>
+  T value() && {
+    return std::move(value<Mode>());
+  }
+
+  // The value, unchecked: for code that has seen `ok`.
+  T& operator*() & noexcept { return *value_; }
+  const T& operator*() const& noexcept { return *value_; }
+  T operator*() && { return std::move(*value_); }
+  T* operator->() noexcept { return &*value_; }
+  const T* operator->() const noexcept { return &*value_; }
+
+ private:
+  Status status_;
+  std::optional<T> value_;
+};
+
+// ---- Plain values ----
+
+// Elements side by side that someone else owns, as C++20's std::span. One made from braces or from a
+// temporary lasts until the end of the statement, which suits an argument.
+template <class T>
+class Span {
+  template <class Range>
+  using Element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+
+ public:
+  constexpr Span() noexcept = default;
+  constexpr Span(T* data, size_t count) noexcept : data_(data), count_(count) {}
+  constexpr Span(std::initializer_list<std::remove_const_t<T>> list) noexcept : Span(list.begin(), list.size()) {}
+  template <class Range, std::enable_if_t<std::is_convertible_v<Element<Range> (*)[], T (*)[]>, int> = 0>
+  constexpr Span(Range&& range) : Span(std::data(range), std::size(range)) {}
+
+  constexpr T* data() const noexcept { return data_; }
+  constexpr size_t size() const noexcept { return count_; }
+  constexpr bool empty() const noexcept { return count_ == 0; }
+  constexpr T* begin() const noexcept { return data_; }
+  constexpr T* end() const noexcept { return data_ + count_; }
+  // Unchecked.
+  constexpr T& operator[](size_t index) const noexcept { return data_[index]; }
+
+ private:
+  T* data_ = nullptr;
+  size_t count_ = 0;
+};
+
+template <class Range>
+Span(Range&& range) -> Span<std::remove_pointer_t<decltype(std::data(range))>>;
+
+// A tc_shape from braces, as in `{2, 3}`, or from an array of int64_t. `{}` has no dims. Of more than
+// TC_MAX_DIMS dims it keeps the count, so the call that gets the shape refuses it.
+struct Shape : tc_shape {
+  Shape() noexcept : tc_shape{} {}
+  Shape(const tc_shape& shape) noexcept : tc_shape(shape) {}
+  Shape(std::initializer_list<int64_t> list) noexcept : Shape(Span<const int64_t>(list)) {}
+  template <class Range, std::enable_if_t<std::is_convertible_v<const Range&, Span<const int64_t>>, int> = 0>
+  Shape(const Range& range) : tc_shape{std::size(range), {}} {
+    std::copy_n(std::data(range), end() - begin(), dims);
+  }
+
+  const int64_t* begin() const noexcept { return dims; }
+  const int64_t* end() const noexcept { return dims + std::min<size_t>(num_dims, TC_MAX_DIMS); }
+  // A negative axis counts from the end. Unchecked.
+  int64_t operator[](int64_t axis) const noexcept { return (axis < 0 ? end() : begin())[axis]; }
+
+  friend bool operator==(const Shape& a, const Shape& b) noexcept {
+    return a.num_dims == b.num_dims && std::equal(a.begin(), a.end(), b.begin());
+  }
+  friend bool operator!=(const Shape& a, const Shape& b) noexcept { return !(a == b); }
+};
+
+// A tc_scalar of the kind that suits a C++ number: `1` promotes as an integer and `1.0` as a float.
+struct Scalar : tc_scalar {
+  Scalar(tc_scalar value) noexcept : tc_scalar(value) {}
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
+  Scalar(T value) noexcept
+      : tc_scalar(std::is_same_v<T, bool>       ? tc_scalar_bool(static_cast<bool>(value))
+                  : std::is_floating_point_v<T> ? tc_scalar_float(static_cast<double>(value))
+                  : std::is_signed_v<T>         ? tc_scalar_int(static_cast<int64_t>(value))
+                                                : tc_scalar_uint(static_cast<uint64_t>(value))) {}
+  template <class T>
+  Scalar(std::complex<T> value) noexcept
+      : tc_scalar(tc_scalar_complex(static_cast<double>(value.real()), static_cast<double>(value.imag()))) {}
+};
+
+// ---- Typed elements ----
+
+// A C++ type's datatype. Specialise it for the host's own types, such as its fp16 and bf16.
+template <class T>
+struct DatatypeOf;
+
+#define TENSORCORE_DATATYPE(type, name) \
+  template <>                           \
+  struct DatatypeOf<type> : std::integral_constant<tc_datatype, tc_datatype_##name> {}
+TENSORCORE_DATATYPE(bool, bool);
+TENSORCORE_DATATYPE(uint8_t, uint8);
+TENSORCORE_DATATYPE(uint16_t, uint16);
+TENSORCORE_DATATYPE(uint32_t, uint32);
+TENSORCORE_DATATYPE(uint64_t, uint64);
+TENSORCORE_DATATYPE(int8_t, int8);
+TENSORCORE_DATATYPE(int16_t, int16);
+TENSORCORE_DATATYPE(int32_t, int32);
+TENSORCORE_DATATYPE(int64_t, int64);
+TENSORCORE_DATATYPE(float, fp32);
+TENSORCORE_DATATYPE(double, fp64);
+TENSORCORE_DATATYPE(std::complex<float>, complex64);
+TENSORCORE_DATATYPE(std::complex<double>, complex128);
+#undef TENSORCORE_DATATYPE
+
+template <class T>
+inline constexpr tc_datatype datatype_of = DatatypeOf<std::remove_const_t<T>>::value;
+
+namespace detail {
+
+template <class... Values>
+Status failure(tc_status code, const char* format, Values... values) noexcept {
+  char message[160];
+  std::snprintf(message, sizeof message, format, values...);
+  return Status(code, message);
+}
+
+inline const char* name_of(tc_datatype datatype) noexcept {
+  static constexpr const char* names[] = {
+      "none",  "bool", "uint8", "uint16", "uint32", "uint64",    "int8",       "int16",  "int32",
+      "int64", "fp16", "bf16",  "fp32",   "fp64",   "complex64", "complex128", "qdint8", "qduint8"};
+  return datatype < std::size(names) ? names[datatype] : "unknown";
+}
+
+template <class T>
+Status require_datatype(tc_datatype actual) noexcept {
+  const tc_datatype stored = actual == tc_datatype_qdint8    ? tc_datatype_int8
+                             : actual == tc_datatype_qduint8 ? tc_datatype_uint8
+                                                             : actual;
+  if (stored == datatype_of<T>) return {};
+  return failure(tc_status_invalid_parameter, "the elements are %s, not %s", name_of(actual), name_of(datatype_of<T>));
+}
+
+inline Status no_such(const char* what, size_t index, size_t count) noexcept {
+  return failure(tc_status_invalid_parameter, "there is no %s %zu among %zu", what, index, count);
+}
+
+// Calls a C function whose last argument is an `Out*`.
+template <class T, class Out = T, class Function, class... Arguments>
+Result<T> fetch(Function function, Arguments... arguments) {
+  Out out{};
+  Status status(function(arguments..., &out));
+  if (!status.ok()) return status;
+  return T(out);
+}
+
+// The same for a struct that starts with `struct_size`.
+template <class Info, class Raw>
+Result<Info> fetch_info(tc_status (*function)(Raw, Info*), Raw handle) {
+  Info info{};
+  info.struct_size = sizeof info;
+  Status status(function(handle, &info));
+  if (!status.ok()) return status;
+  return info;
+}
+
+// Calls a C function that writes text as snprintf does.
+template <class Raw>
+Result<std::string> fetch_text(tc_status (*function)(Raw, size_t, char*, uint32_t, size_t*), Raw handle,
+                               uint32_t flags) {
+  for (std::string text;;) {
+    size_t length = 0;
+    Status status(function(handle, text.size() + 1, text.data(), flags, &length));
+    if (!status.ok()) return status;
+    const bool whole = length <= text.size();
+    text.resize(length);
+    if (whole) return text;
+  }
+}
+
+}  // namespace detail
+
+// Elements of a known type with any strides. `data` is the first, so the layout's offset is 0.
+template <class T>
+struct Strided {
+  T* data;
+  tc_layout layout;
+
+  // The element with these indices, which are checked. A negative one counts from the end.
+  Result<T*> at(Span<const int64_t> indices) const {
+    if (indices.size() != layout.shape.num_dims) {
+      return detail::failure(tc_status_invalid_parameter, "%zu indices do not suit %zu dims", indices.size(),
+                             layout.shape.num_dims);
+    }
+    tc_layout rest = layout;
+    for (int64_t index : indices) {
+      Status status(tc_layout_select(&rest, 0, index, &rest));
+      if (!status.ok()) return status;
+    }
+    return data + rest.offset;
+  }
+
+  // All the elements, which must be contiguous.
+  Result<Span<T>> span() const {
+    bool contiguous = false;
+    int64_t count = 0;
+    Status status(tc_layout_is_contiguous(&layout, tc_memory_format_contiguous, &contiguous));
+    if (status.ok()) status = Status(tc_shape_num_elements(&layout.shape, &count));
+    if (!status.ok()) return status;
+    if (!contiguous) return Status(tc_status_invalid_parameter, "the elements are not contiguous");
+    return Span<T>(data, static_cast<size_t>(count));
+  }
+};
+
+namespace detail {
+
+template <class T>
+Result<Strided<T>> typed(void* data, tc_datatype datatype, tc_layout layout) {
+  Status status = require_datatype<T>(datatype);
+  if (!status.ok()) return status;
+  layout.offset = 0;
+  return Strided<T>{static_cast<T*>(data), layout};
+}
+
+template <class T>
+Result<Span<T>> span_of(const Result<Strided<T>>& elements) {
+  if (!elements.ok()) return elements.status();
+  return elements->span();
+}
+
+}  // namespace detail
+
+// ---- What lambdas are given ----
+
+// A tc_run_call, with access that checks the index and the datatype.
+struct RunCall : tc_run_call {
+  explicit RunCall(const tc_run_call& call) noexcept : tc_run_call(call) {}
+
+  // For a node with TC_FLAG_STRIDED_INPUTS.
+  template <class T>
+  Result<Strided<const T>> strided_input(size_t index) const {
+    if (index >= num_inputs) return detail::no_such("input", index, num_inputs);
+    return detail::typed<const T>(inputs[index].data, inputs[index].datatype, inputs[index].layout);
+  }
+  template <class T>
+  Result<Span<const T>> input(size_t index) const {
+    return detail::span_of(strided_input<T>(index));
+  }
+  template <class T>
+  Result<Span<T>> output(size_t index) const {
+    if (index >= num_outputs) return detail::no_such("output", index, num_outputs);
+    return detail::span_of(detail::typed<T>(outputs[index].data, outputs[index].datatype, outputs[index].layout));
+  }
+};
+
+// A tc_chunk, with access that checks the list's number and datatype.
+struct Chunk : tc_chunk {
+  explicit Chunk(const tc_chunk& chunk) noexcept : tc_chunk(chunk) {}
+
+  // Empty for a NULL tensor. Ask for a const `T` unless the plan writes the list.
+  template <class T>
+  Result<Span<T>> list(size_t number) const {
+    if (number >= num_lists) return detail::no_such("list", number, num_lists);
+    if (!data[number]) return Span<T>();
+    Status status = detail::require_datatype<T>(datatypes[number]);
+    if (!status.ok()) return status;
+    return Span<T>(static_cast<T*>(data[number]), num_elements);
+  }
+};
+
+namespace detail {
+
+// Runs a caller's lambda, and lets nothing that it throws reach the library. `explain` gets the message
+// of a failure that has one.
+template <bool, class Function, class Argument, class Explain>
+tc_status guard(Function& function, Argument& argument, Explain explain) noexcept {
+  const auto report = [&](tc_status code, const char* message) {
+    explain(code, message);
+    return code;
+  };
+#ifdef __cpp_exceptions
+  try {
+#endif
+    using Returned = std::decay_t<decltype(function(argument))>;
+    if constexpr (std::is_void_v<Returned>) {
+      function(argument);
+      return tc_status_success;
+    } else if constexpr (std::is_same_v<Returned, tc_status>) {
+      return function(argument);
+    } else {
+      static_assert(std::is_same_v<Returned, Status>, "the lambda must return void, Status or tc_status");
+      const Status status = function(argument);
+      return status.ok() ? tc_status_success : report(status.code(), status.message());
+    }
+#ifdef __cpp_exceptions
+  } catch (const Error& error) {
+    return report(error.status().ok() ? tc_status_invalid_state : error.status().code(), error.what());
+  } catch (const std::bad_alloc& error) {
+    return report(tc_status_out_of_memory, error.what());
+  } catch (const std::exception& error) {
+    return report(tc_status_invalid_state, error.what());
+  } catch (...) {
+    return report(tc_status_invalid_state, "an exception that is not a std::exception");
+  }
+#endif
+}
+
+// The context of a custom node.
+template <bool Mode, class Reshape, class Run>
+struct Node {
+  Reshape reshape;
+  Run run;
+
+  template <class Function, class Call>
+  static tc_status forward(Function& function, Call& call) noexcept {
+    return guard<Mode>(function, call, [&](tc_status, const char* message) {
+      std::snprintf(call.message, call.message_size, "%s", message);
+    });
+  }
+  static tc_status on_reshape(void* self, tc_reshape_call* call) noexcept {
+    return forward(static_cast<Node*>(self)->reshape, *call);
+  }
+  static tc_status on_run(void* self, const tc_run_call* raw) noexcept {
+    const RunCall call(*raw);
+    return forward(static_cast<Node*>(self)->run, call);
+  }
+  static void on_release(void* self) noexcept { delete static_cast<Node*>(self); }
+};
+
+}  // namespace detail
+
+// ---- Owners ----
+
+// What all owners share. Each is one pointer, moves but does not copy, and is NULL when empty.
+template <class Raw, tc_status (*Delete)(Raw)>
+class Handle {
+ public:
+  Handle() noexcept = default;
+  // Takes the handle over.
+  explicit Handle(Raw raw) noexcept : raw_(raw) {}
+  Handle(Handle&& other) noexcept : raw_(other.release()) {}
+  Handle& operator=(Handle&& other) noexcept {
+    reset(other.release());
+    return *this;
+  }
+  ~Handle() { reset(); }
+
+  // Lends the handle.
+  Raw get() const noexcept { return raw_; }
+  operator Raw() const& noexcept { return raw_; }
+  // A temporary's handle would be stale at the end of the statement.
+  operator Raw() const&& = delete;
+  // Gives the handle up, for the caller to delete.
+  [[nodiscard]] Raw release() noexcept { return std::exchange(raw_, nullptr); }
+  // Deletes the handle, and takes `raw` over.
+  void reset(Raw raw = nullptr) noexcept {
+    if (Raw old = std::exchange(raw_, raw)) Delete(old);
+  }
+
+ private:
+  Raw raw_ = nullptr;
+};
+
+class Threadpool : public Handle<tc_threadpool_t, tc_delete_threadpool> {
+ public:
+  using Handle::Handle;
+
+  static Result<Threadpool> create(size_t num_threads, uint32_t flags = 0) {
+    return detail::fetch<Threadpool, tc_threadpool_t>(tc_create_threadpool, num_threads, flags);
+  }
+  static Result<Threadpool> wrap(size_t num_threads, tc_parallel_for_fn parallel_for, void* context,
+                                 uint32_t flags = 0) {
+    return detail::fetch<Threadpool, tc_threadpool_t>(tc_wrap_threadpool, num_threads, parallel_for, context, flags);
+  }
+};
+
+class Storage : public Handle<tc_storage_t, tc_delete_storage> {
+ public:
+  using Handle::Handle;
+
+  static Result<Storage> create(size_t size, const tc_allocator* allocator = nullptr, uint32_t flags = 0) {
+    return detail::fetch<Storage, tc_storage_t>(tc_create_storage, size, allocator, flags);
+  }
+  static Result<Storage> wrap(void* data, size_t size, const tc_allocator* owner = nullptr, uint32_t flags = 0) {
+    return detail::fetch<Storage, tc_storage_t>(tc_wrap_storage, data, size, owner, flags);
+  }
+  // Const bytes make a read-only storage.
+  static Result<Storage> wrap(const void* data, size_t size, const tc_allocator* owner = nullptr, uint32_t flags = 0) {
+    return wrap(const_cast<void*>(data), size, owner, flags | TC_FLAG_READ_ONLY);
+  }
+
+  Result<tc_storage_info> info() const { return detail::fetch_info(tc_get_storage_info, get()); }
+  Status reserve(size_t size) const { return Status(tc_reserve_storage(get(), size)); }
+  Status rebind(void* data, size_t size) const { return Status(tc_rebind_storage(get(), data, size)); }
+};
+
+class Tensor : public Handle<tc_tensor_t, tc_delete_tensor> {
+ public:
+  using Handle::Handle;
+
+  static Result<Tensor> create(tc_datatype datatype, const Shape& shape, const tc_tensor_options* options = nullptr) {
+    return detail::fetch<Tensor, tc_tensor_t>(tc_create_tensor, datatype, shape.num_dims, shape.dims, options);
+  }
+  static Result<Tensor> on_storage(tc_storage_t storage, tc_datatype datatype, const tc_layout& layout,
+                                   uint32_t flags = 0) {
+    return detail::fetch<Tensor, tc_tensor_t>(tc_create_tensor_on_storage, storage, datatype, &layout, flags);
+  }
+  // A contiguous tensor on the caller's elements, which must outlive its storage. Const ones are read-only.
+  template <class T>
+  static Result<Tensor> wrap(Span<T> elements, const Shape& shape, uint32_t flags = 0) {
+    tc_layout layout{};
+    Status status(tc_layout_from_format(&shape, tc_memory_format_contiguous, &layout));
+    if (!status.ok()) return status;
+    const Result<Storage> storage = Storage::wrap(elements.data(), elements.size() * sizeof(T));
+    if (!storage.ok()) return storage.status();
+    return on_storage(*storage, datatype_of<T>, layout, flags);
+  }
+  static Result<Tensor> from_dlpack(DLManagedTensorVersioned* managed, uint32_t flags = 0) {
+    return detail::fetch<Tensor, tc_tensor_t>(tc_from_dlpack, managed, flags);
+  }
+
+  Result<DLManagedTensorVersioned*> to_dlpack(uint32_t flags = 0) const {
+    return detail::fetch<DLManagedTensorVersioned*>(tc_to_dlpack, get(), flags);
+  }
+  Result<Tensor> view(const tc_layout& layout, uint32_t flags = 0) const {
+    return detail::fetch<Tensor, tc_tensor_t>(tc_create_view, get(), &layout, flags);
+  }
+  Result<Storage> storage() const { return detail::fetch<Storage, tc_storage_t>(tc_get_tensor_storage, get()); }
+  Result<tc_tensor_info> info() const { return detail::fetch_info(tc_get_tensor_info, get()); }
+  Result<Shape> shape() const {
+    const Result<tc_tensor_info> found = info();
+    if (!found.ok()) return found.status();
+    return Shape(found->layout.shape);
+  }
+
+  // The elements, until the storage grows or dies. They must be of type `T` and on the CPU, and a
+  // read-only storage needs a const `T`.
+  template <class T>
+  Result<Strided<T>> strided() const {
+    const Result<tc_tensor_info> result = info();
+    if (!result.ok()) return result.status();
+    const tc_tensor_info& found = *result;
+    if (found.device.type != TC_DEVICE_CPU) {
+      return detail::failure(tc_status_unsupported_parameter, "the elements are on a device of type %d, not the CPU",
+                             found.device.type);
+    }
+    if (!std::is_const_v<T> && (found.flags & TC_FLAG_READ_ONLY)) {
+      return Status(tc_status_invalid_state, "the elements are read-only, so their type must be const");
+    }
+    return detail::typed<T>(found.data, found.datatype, found.layout);
+  }
+  // The same for a contiguous tensor.
+  template <class T>
+  Result<Span<T>> data() const {
+    return detail::span_of(strided<T>());
+  }
+
+  Status resize(const Shape& shape, tc_memory_format format = tc_memory_format_default) const {
+    return Status(tc_resize(get(), shape.num_dims, shape.dims, format));
+  }
+  Status resize_output(const Shape& shape, uint32_t flags = 0) const {
+    return Status(tc_resize_output(get(), shape.num_dims, shape.dims, flags));
+  }
+  Status resize_axis(int64_t axis, int64_t dim) const { return Status(tc_resize_axis(get(), axis, dim)); }
+  Status set_strided(const tc_layout& layout) const { return Status(tc_set_strided(get(), &layout)); }
+  Status set_storage(tc_storage_t storage, const tc_layout& layout) const {
+    return Status(tc_set_storage(get(), storage, &layout));
+  }
+};
+
+// Lends an array of owners to the `tc_foreach_` functions, without a copy.
+inline tc_tensor_list tensor_list(Span<const Tensor> tensors) noexcept {
+  static_assert(sizeof(Tensor) == sizeof(tc_tensor_t) && std::is_standard_layout_v<Tensor>);
+  return {tensors.size(), reinterpret_cast<const tc_tensor_t*>(tensors.data())};
+}
+
+class ForeachPlan : public Handle<tc_foreach_plan_t, tc_delete_foreach_plan> {
+ public:
+  using Handle::Handle;
+
+  static Result<ForeachPlan> create(Span<const tc_tensor_list> lists, uint32_t written_lists, uint32_t flags = 0) {
+    return detail::fetch<ForeachPlan, tc_foreach_plan_t>(tc_create_foreach_plan, lists.size(), lists.data(),
+                                                         written_lists, flags);
+  }
+
+  // Calls `kernel(const Chunk&)`, with a pool on several threads at once. It returns and throws as the
+  // lambdas of `Subgraph::define_custom` do, and one of its failures is the result.
+  template <class Kernel, bool Mode = detail::has_exceptions>
+  Status run(Kernel&& kernel, size_t max_elements = 0, uint32_t flags = 0, tc_threadpool_t threadpool = nullptr) const {
+    Status failure;
+    std::atomic<bool> failed{false};
+    auto on_chunk = [&](const Chunk& chunk) {
+      return detail::guard<Mode>(kernel, chunk, [&](tc_status code, const char* message) {
+        if (!failed.exchange(true)) failure = Status(code, message);
+      });
+    };
+    const tc_chunk_fn forward = [](void* context, const tc_chunk* chunk) noexcept {
+      return (*static_cast<decltype(on_chunk)*>(context))(Chunk(*chunk));
+    };
+    const tc_status code = tc_foreach_plan_run(get(), forward, &on_chunk, max_elements, flags, threadpool);
+    return failed ? std::move(failure) : Status(code);
+  }
+};
+
+class Subgraph : public Handle<tc_subgraph_t, tc_delete_subgraph> {
+ public:
+  using Handle::Handle;
+
+  static Result<Subgraph> create(uint32_t flags = 0) {
+    return detail::fetch<Subgraph, tc_subgraph_t>(tc_create_subgraph, flags);
+  }
+
+  Result<uint32_t> define_value(tc_datatype datatype, uint32_t flags = 0) const {
+    return detail::fetch<uint32_t>(tc_define_value, get(), datatype, flags);
+  }
+  Result<uint32_t> define_quantized_value(tc_datatype datatype, size_t num_nonbatch_dims, uint32_t flags = 0) const {
+    return detail::fetch<uint32_t>(tc_define_quantized_value, get(), datatype, num_nonbatch_dims, flags);
+  }
+  Result<uint32_t> define_constant(tc_tensor_t tensor) const {
+    return detail::fetch<uint32_t>(tc_define_constant, get(), tensor);
+  }
+
+  Status define_unary(tc_unary_op op, Span<const Scalar> params, uint32_t input, uint32_t output,
+                      uint32_t flags = 0) const {
+    return Status(tc_define_unary(get(), op, params.size(), params.data(), input, output, flags));
+  }
+  Status define_binary(tc_binary_op op, uint32_t a, uint32_t b, uint32_t output, uint32_t flags = 0) const {
+    return Status(tc_define_binary(get(), op, a, b, output, flags));
+  }
+  Status define_binary_scalar(tc_binary_op op, uint32_t a, Scalar b, uint32_t output, uint32_t flags = 0) const {
+    return Status(tc_define_binary_scalar(get(), op, a, b, output, flags));
+  }
+  Status define_reshape(Span<const int64_t> dims, uint32_t like, uint32_t input, uint32_t output,
+                        uint32_t flags = 0) const {
+    return Status(tc_define_reshape(get(), dims.size(), dims.data(), like, input, output, flags));
+  }
+  Status define_expand(Span<const int64_t> dims, uint32_t like, uint32_t input, uint32_t output,
+                       uint32_t flags = 0) const {
+    return Status(tc_define_expand(get(), dims.size(), dims.data(), like, input, output, flags));
+  }
+  Status define_permute(Span<const int64_t> axes, uint32_t input, uint32_t output, uint32_t flags = 0) const {
+    return Status(tc_define_permute(get(), axes.size(), axes.data(), input, output, flags));
+  }
+  Status define_slice(int64_t axis, int64_t start, int64_t end, int64_t step, uint32_t input, uint32_t output,
+                      uint32_t flags = 0) const {
+    return Status(tc_define_slice(get(), axis, start, end, step, input, output, flags));
+  }
+  Status define_concatenate(int64_t axis, Span<const uint32_t> inputs, uint32_t output, uint32_t flags = 0) const {
+    return Status(tc_define_concatenate(get(), axis, inputs.size(), inputs.data(), output, flags));
+  }
+  Status define_full_like(Scalar fill, uint32_t input, uint32_t output, uint32_t flags = 0) const {
+    return Status(tc_define_full_like(get(), fill, input, output, flags));
+  }
+
+  // A node of two lambdas, `reshape(tc_reshape_call&)` and `run(const RunCall&)`, which live until the
+  // subgraph and its runtimes are gone. All those runtimes share them.
+  //
+  // Each returns void, a Status or a tc_status. What it throws becomes the failure of the runtime's call,
+  // with its message: an Error keeps its code, std::bad_alloc is out_of_memory, and the rest invalid_state.
+  template <class Reshape, class Run, bool Mode = detail::has_exceptions>
+  Status define_custom(const char* name, Reshape on_reshape, Run on_run, Span<const uint32_t> inputs,
+                       Span<const uint32_t> outputs, uint32_t flags = 0) const {
+    using Node = detail::Node<Mode, Reshape, Run>;
+    std::unique_ptr<Node> context(new (std::nothrow) Node{std::move(on_reshape), std::move(on_run)});
+    if (!context) return Status(tc_status_out_of_memory, "there is no memory for the node's lambdas");
+    tc_custom_node node{};
+    node.struct_size = sizeof node;
+    node.context = context.get();
+    node.name = name;
+    node.reshape = Node::on_reshape;
+    node.run = Node::on_run;
+    node.release = Node::on_release;
+    Status status(tc_define_custom(get(), &node, inputs.size(), inputs.data(), outputs.size(), outputs.data(), flags));
+    if (status.ok()) static_cast<void>(context.release());
+    return status;
+  }
+
+  Status set_value_name(uint32_t id, const char* name) const { return Status(tc_set_value_name(get(), id, name)); }
+  Status set_node_name(uint32_t output, const char* name) const {
+    return Status(tc_set_node_name(get(), output, name));
+  }
+  Result<std::string> dot(uint32_t flags = 0) const { return detail::fetch_text(tc_write_subgraph_dot, get(), flags); }
+};
+
+// Binds all of an array, which must outlive the binding, to a contiguous external value.
+template <class Range>
+tc_external_value external_value(uint32_t id, Range& range) {
+  const Span elements(range);
+  return {id, const_cast<void*>(static_cast<const void*>(elements.data())), elements.size() * sizeof elements[0],
+          nullptr};
+}
+
+class Runtime : public Handle<tc_runtime_t, tc_delete_runtime> {
+ public:
+  using Handle::Handle;
+
+  static Result<Runtime> create(tc_subgraph_t subgraph, const tc_runtime_options* options = nullptr) {
+    return detail::fetch<Runtime, tc_runtime_t>(tc_create_runtime, subgraph, options);
+  }
+
+  Status reshape_external_value(uint32_t id, const Shape& shape) const {
+    return Status(tc_reshape_external_value(get(), id, shape.num_dims, shape.dims));
+  }
+  Status set_slice_bounds(uint32_t output, int64_t start, int64_t end) const {
+    return Status(tc_set_slice_bounds(get(), output, start, end));
+  }
+  Status set_workspace(tc_storage_t storage) const { return Status(tc_set_workspace(get(), storage)); }
+
+  // When a setup must come next, the status is `ok` and its code is reallocation_required.
+  Status reshape() const { return Status(tc_reshape_runtime(get())); }
+  Status setup(Span<const tc_external_value> values) const {
+    return Status(tc_setup_runtime(get(), values.size(), values.data()));
+  }
+  Status invoke(tc_threadpool_t threadpool = nullptr) const { return Status(tc_invoke_runtime(get(), threadpool)); }
+
+  Result<Shape> value_shape(uint32_t id) const { return detail::fetch<Shape>(tc_get_value_shape, get(), id); }
+  Result<size_t> workspace_size() const { return detail::fetch<size_t>(tc_get_workspace_size, get()); }
+  Result<size_t> workspace_lower_bound() const { return detail::fetch<size_t>(tc_get_workspace_lower_bound, get()); }
+  Result<std::string> workspace_svg(uint32_t flags = 0) const {
+    return detail::fetch_text(tc_write_workspace_svg, get(), flags);
+  }
+};
+
+// ---- Operators ----
+
+inline Status fill(tc_tensor_t tensor, Scalar value, uint32_t flags = 0, tc_threadpool_t threadpool = nullptr) {
+  return Status(tc_fill(tensor, value, flags, threadpool));
+}
+
+inline Status full_like(tc_tensor_t input, Scalar value, tc_memory_format format, tc_tensor_t output,
+                        uint32_t flags = 0, tc_threadpool_t threadpool = nullptr) {
+  return Status(tc_full_like(input, value, format, output, flags, threadpool));
+}
+
+inline Status copy(tc_tensor_t input, tc_tensor_t output, uint32_t flags = 0, tc_threadpool_t threadpool = nullptr) {
+  return Status(tc_copy(input, output, flags, threadpool));
+}
+
+inline Status unary(tc_unary_op op, Span<const Scalar> params, tc_tensor_t input, tc_tensor_t output,
+                    uint32_t flags = 0, tc_threadpool_t threadpool = nullptr) {
+  static_assert(sizeof(Scalar) == sizeof(tc_scalar));
+  return Status(tc_unary(op, params.size(), params.data(), input, output, flags, threadpool));
+}
+
+inline Status binary(tc_binary_op op, tc_tensor_t a, tc_tensor_t b, tc_tensor_t output, uint32_t flags = 0,
+                     tc_threadpool_t threadpool = nullptr) {
+  return Status(tc_binary(op, a, b, output, flags, threadpool));
+}
+
+inline Status binary_scalar(tc_binary_op op, tc_tensor_t a, Scalar b, tc_tensor_t output, uint32_t flags = 0,
+                            tc_threadpool_t threadpool = nullptr) {
+  return Status(tc_binary_scalar(op, a, b, output, flags, threadpool));
+}
+
+}  // namespace tensorcore
+
+#endif  // TENSORCORE_HPP
