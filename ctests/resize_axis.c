@@ -47,6 +47,20 @@ TEST(a_cache_that_grows_by_one_keeps_its_elements_and_seldom_moves) {
   CHECK(is_settled(record));
 }
 
+TEST(two_axes_that_grow_in_turn_seldom_move) {
+  ledger record = {0};
+  tc_allocator allocator = allocator_for(&record);
+  tc_tensor_t mask = tensor_with((tc_tensor_options){.allocator = &allocator}, DIMS(2, 1, 1));
+  *element(mask, 1, 0, 0) = 7;
+  for (int64_t length = 2; length <= 128; length++) {
+    OK(tc_resize_axis(mask, 1, length));
+    OK(tc_resize_axis(mask, 2, length));
+  }
+  CHECK(record.allocations <= 16 && *element(mask, 1, 0, 0) == 7);
+  CHECK(info_of(mask).storage_size <= 4 * sizeof(float[2][128][128]));
+  DELETE(mask);
+}
+
 TEST(only_the_librarys_own_cpu_memory_may_move) {
   float values[6];
   tc_tensor_t tensors[] = {tensor_with((tc_tensor_options){.flags = TC_FLAG_FIXED_STORAGE}, DIMS(6)),

@@ -23,11 +23,12 @@ pub fn resize_axis(handle: TensorHandle, axis: i64, dim: i64) -> Result<()> {
 
     check_may_move(&tensor, &shape)?;
     // Doubling makes growth amortised O(1); when that much cannot be had, just enough may be.
-    let doubled = old.dims()[axis].saturating_mul(2);
-    let with_room = |capacity| allocate(&tensor, &shape, axis, capacity);
+    let roomy = with_room_to_spare(&old, &shape, axis).unwrap_or(shape);
     let layout;
-    (new_storage, layout) =
-        if doubled > dim { with_room(doubled).or_else(|_| with_room(dim)) } else { with_room(dim) }?;
+    (new_storage, layout) = match allocate(&tensor, &shape, &roomy) {
+        Err(_) if roomy != shape => allocate(&tensor, &shape, &shape),
+        outcome => outcome,
+    }?;
     {
         let datatype = tensor.datatype();
         let (to, from) =
@@ -50,9 +51,22 @@ fn check_may_move(tensor: &Tensor, shape: &Shape) -> Result<()> {
     Err(Error::CannotMove { from: tensor.shape().values(), to: shape.values(), reason })
 }
 
-/// A storage and a layout for `shape`, in the tensor's dim order, in which `axis` can grow to `capacity`.
-fn allocate(tensor: &Tensor, shape: &Shape, axis: usize, capacity: i64) -> Result<(Storage, Layout)> {
-    let roomy = tensor.layout().packed_like(&shape.with_dim(axis, capacity)?)?;
+/// The growing axis doubles. The others keep the room that they had, up to twice their dim, or two
+/// axes that grow in turn would move the elements every time.
+fn with_room_to_spare(old: &Layout, shape: &Shape, growing: usize) -> Result<Shape> {
+    old.axes().enumerate().try_fold(*shape, |roomy, (axis, (dim, stride))| {
+        let outer_strides =
+            old.axes().filter(|&(dim, outer)| dim > 1 && outer > stride).map(|(_, outer)| outer);
+        let room = outer_strides.min().and_then(|outer| outer.checked_div(stride)).unwrap_or(dim);
+        let doubled = dim.saturating_mul(2);
+        let capacity = if axis == growing { doubled } else { room.min(doubled) };
+        roomy.with_dim(axis, capacity.max(shape.dims()[axis]))
+    })
+}
+
+/// A storage and a layout for `shape`, in the tensor's dim order, that can grow to `capacity`.
+fn allocate(tensor: &Tensor, shape: &Shape, capacity: &Shape) -> Result<(Storage, Layout)> {
+    let roomy = tensor.layout().packed_like(capacity)?;
     let layout = Layout::new(shape, roomy.strides(), 0)?;
     Ok((tensor.storage().create_sibling(roomy.storage_size(tensor.datatype())?)?, layout))
 }
