@@ -69,7 +69,11 @@ def _mismatches(op: str, operands: Sequence[Operand], result: torch.Tensor, actu
             # PyTorch adds 1 to a value near -1, so its error is relative to the input.
             scale = np.maximum(scale, abs(inputs[0]))
         if op in ("sigmoid", "silu"):
-            excuse(Rule.SIGMOID_TAIL, (theirs == 0) & (abs(ours) < 1000 * limits[0].tiny) & (inputs[0] < -88))
+            excuse(Rule.INNER_OVERFLOW, (theirs == 0) & (abs(ours) < 1000 * limits[0].tiny) & (inputs[0] < -88))
+        if op == "pow":
+            excuse(Rule.INNER_OVERFLOW, (inputs[1] == -2) & (theirs == 0) & (ours > 0) & (ours < limits[0].tiny))
+        if op == "hardswish":
+            excuse(Rule.INNER_OVERFLOW, (theirs == np.inf) & (ours == inputs[0]))
         error = abs(np.clip(ours.real, -largest, largest) - np.clip(theirs.real, -largest, largest))
         tolerance = 1 if epsilon > 1e-4 else _TOLERANCES[op]
         excuse(Rule.LAST_BITS, (ours.imag == 0) & (error <= tolerance * epsilon * np.minimum(scale, largest)))

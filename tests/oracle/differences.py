@@ -35,7 +35,7 @@ class Rule(StrEnum):
     BOOL_BYTES = "bool-bytes"
     SIGNED_ZERO = "signed-zero"
     LAST_BITS = "last-bits"
-    SIGMOID_TAIL = "sigmoid-tail"
+    INNER_OVERFLOW = "inner-overflow"
     COMPLEX_EXTREMES = "complex-extremes"
     FOREACH_LISTS = "foreach-lists"
     FOREACH_ALIASING = "foreach-aliasing"

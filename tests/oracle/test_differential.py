@@ -20,7 +20,7 @@ def test_random_sequences_agree_with_pytorch():
     assert 0.25 < refused.total() / made.total() < 0.4
     assert all(refused[name] < 0.8 * count for name, count in made.items())
     # These two need values so rare that only the long form is sure to meet them.
-    assert set(Rule) - set(USES) <= {Rule.SIGMOID_TAIL, Rule.BOOL_BYTES}
+    assert set(Rule) - set(USES) <= {Rule.INNER_OVERFLOW, Rule.BOOL_BYTES}
 
 
 def test_the_docs_list_exactly_the_rules():
