@@ -73,3 +73,51 @@ TEST(a_failure_and_its_message_allocate_nothing) {
   CHECK(num_heap_calls == before);
   DELETE(tensor);
 }
+
+TEST(short_lists_allocate_nothing) {
+  REQUIRE_HEAP_COUNT();
+  tc_tensor_t tensors[16];
+  for (int index = 0; index < 16; index++) tensors[index] = counting(DIMS(index));
+  tc_tensor_list list = {16, tensors};
+  OK_WITHOUT_HEAP(tc_foreach_check(1, &list, 0));
+  OK_WITHOUT_HEAP(tc_foreach_binary(tc_binary_op_add, list, list, list, 0, NULL));
+  OK_WITHOUT_HEAP(tc_foreach_clip_norm(tc_norm_two, list, 1, NULL, 0, NULL));
+  delete_tensors(16, tensors);
+}
+
+static tc_status count_elements(void* count, const tc_chunk* chunk) {
+  *(size_t*)count += chunk->num_elements;
+  return tc_status_success;
+}
+
+TEST(a_plan_runs_without_allocating) {
+  REQUIRE_HEAP_COUNT();
+  enum { num_lists = 4, length = 1000 };
+  static tc_tensor_t tensors[num_lists][length];
+  static tc_scalar weights[length];
+  static int64_t steps[length];
+  static double norms[length];
+  tc_tensor_list lists[num_lists];
+  for (int list = 0; list < num_lists; list++) {
+    lists[list] = (tc_tensor_list){length, tensors[list]};
+    for (int index = 0; index < length; index++) {
+      tensors[list][index] = new_tensor(list < 2 ? tc_datatype_bf16 : tc_datatype_fp32, DIMS(3, 5));
+      if (index % 7 == list) OK(tc_resize_strided(tensors[list][index], DIMS(3, 5), LIST(1, 4)));
+      weights[index] = tc_scalar_float(index / 1000.0);
+    }
+  }
+  tc_foreach_plan_t plan = NULL;
+  tc_adam_options options = {.struct_size = sizeof options, .learning_rate = 0.1};
+  size_t count = 0;
+  OK(tc_create_foreach_plan(num_lists, lists, 0xf, TC_FLAG_MIXED_DATATYPES, &plan));
+  for (int list = 0; list < num_lists; list++) OK_WITHOUT_HEAP(tc_foreach_plan_fill(plan, list, length, weights, 0, NULL));
+  OK_WITHOUT_HEAP(tc_foreach_plan_lerp(plan, 0, 2, length, weights, 3, 0, NULL));
+  OK_WITHOUT_HEAP(tc_foreach_plan_unscale(plan, 1, 0.5, NULL, 0, NULL));
+  OK_WITHOUT_HEAP(tc_foreach_plan_norm(plan, tc_norm_two, 1, length, norms, NULL, 0, NULL));
+  OK_WITHOUT_HEAP(tc_foreach_plan_clip_norm(plan, tc_norm_two, 1, 1, NULL, 0, NULL));
+  OK_WITHOUT_HEAP(tc_foreach_plan_adam(plan, &options, 0, 1, 2, 3, 0, length, steps, 0, NULL));
+  OK_WITHOUT_HEAP(tc_foreach_plan_run(plan, count_elements, &count, 0, 0, NULL));
+  CHECK(count == 15 * length);
+  OK(tc_delete_foreach_plan(plan));
+  for (int list = 0; list < num_lists; list++) delete_tensors(length, tensors[list]);
+}

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::view::{Entry, View};
 use crate::datatype::Datatype;
 use crate::engine::{Access, Role, Walk, WalkOptions, spread};
+use crate::kernels::isa;
 use crate::kernels::training::{self, Norm};
 use crate::shape::MAX_DIMS;
 use crate::threadpool::Pool;
@@ -36,7 +37,7 @@ impl Total {
     /// # Safety
     /// `len` elements of `datatype`, a real float, are readable.
     unsafe fn of(norm: Norm, datatype: Datatype, data: *mut u8, len: usize) -> Self {
-        let kernel = training::norm(norm, datatype).expect("the datatype was checked");
+        let kernel = training::norm(isa(), norm, datatype).expect("the datatype was checked");
         // SAFETY: the caller's promise.
         let reduce = |scale: f64| unsafe { kernel(&(data, len), &scale) };
         match reduce(1.0) {

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use super::{Elements, for_real_float};
 use crate::datatype::Datatype;
-use crate::kernels::isa;
+use crate::kernels::Isa;
 use crate::kernels::simd::{Compiled, Routine, Simd, Stored, Vector};
 
 /// A measure of a tensor's size.
@@ -113,11 +113,11 @@ impl<T: Stored, const NORM: u32> Routine for Reduce<T, NORM> {
     }
 }
 
-pub fn norm(norm: Norm, datatype: Datatype) -> Option<NormKernel> {
+pub fn norm(isa: Isa, norm: Norm, datatype: Datatype) -> Option<NormKernel> {
     let code = for_real_float!(datatype, |T| match norm {
         Norm::One => const { Compiled::new::<Reduce<T, { Norm::One as u32 }>>() },
         Norm::Two => const { Compiled::new::<Reduce<T, { Norm::Two as u32 }>>() },
         Norm::Infinity => const { Compiled::new::<Reduce<T, { Norm::Infinity as u32 }>>() },
     });
-    Some(code?.get(isa()))
+    Some(code?.get(isa))
 }

@@ -1,0 +1,66 @@
+//! The sorted overlap check against the plain one that compares every pair.
+
+use fastrand::Rng;
+use tensorcore::datatype::Datatype;
+use tensorcore::foreach::{self, ForeachError};
+use tensorcore::operator::BinaryOp;
+use tensorcore::ops::{self, Options, overlap::ranges_meet};
+use tensorcore::shape::{Layout, Shape};
+use tensorcore::threadpool::Pool;
+
+use crate::fixture::{Owned, direct, handles_of, numbered};
+
+#[test]
+fn a_call_is_refused_just_when_an_output_meets_another_entry() {
+    let random = &mut Rng::with_seed(5);
+    let mut num_refused = 0;
+    for round in 0..3000 {
+        let base = Owned::random_bits(random, Datatype::Int32, &Shape::new(&[80]).unwrap());
+        let (expected, before) = (base.contiguous(), base.bytes());
+        let mut layouts: [Vec<Layout>; 3] = Default::default();
+        for _ in 0..random.usize(1..6) {
+            let (shape, near) = (Shape::new(&[random.i64(0..5)]).unwrap(), random.i64(0..70));
+            for list in &mut layouts {
+                let offset = if random.bool() { near + random.i64(0..3) } else { random.i64(0..70) };
+                list.push(Layout::new(&shape, &[random.i64(1..3)], offset).unwrap());
+            }
+        }
+        let views_of = |base: &Owned| {
+            let view = |layout| Owned::of(base.0.lock().unwrap().view(layout, false).unwrap());
+            layouts.each_ref().map(|list| list.iter().map(view).collect::<Vec<_>>())
+        };
+        let meets_another = |(index, output): (usize, &Layout)| {
+            let others =
+                layouts.iter().flat_map(|list| list.iter().enumerate()).filter(|&(other, _)| other != index);
+            others.into_iter().any(|(_, other)| {
+                ranges_meet(&output.byte_range(Datatype::Int32), &other.byte_range(Datatype::Int32))
+            })
+        };
+
+        let views = views_of(&base);
+        let handles = views.each_ref().map(|list| handles_of(list));
+        let result = foreach::binary(BinaryOp::Subtract, direct(&numbered(&handles)), Pool::NONE);
+        if layouts[2].iter().enumerate().any(meets_another) {
+            num_refused += 1;
+            assert!(
+                matches!(result, Err(ForeachError::Overlap { .. })) && base.bytes() == before,
+                "round {round}"
+            );
+        } else {
+            result.unwrap();
+            let [a, b, outputs] = views_of(&expected);
+            for ((a, b), output) in a.iter().zip(&b).zip(&outputs) {
+                ops::binary(
+                    BinaryOp::Subtract,
+                    a.0,
+                    b.0,
+                    output.0,
+                    Options { strict: true, pool: Pool::NONE },
+                )
+                .unwrap();
+            }
+            assert_eq!(base.bytes(), expected.bytes(), "round {round}");
+        }
+    }
+    assert!((500..2500).contains(&num_refused), "{num_refused} were refused");
+}
