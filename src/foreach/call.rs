@@ -100,9 +100,8 @@ pub fn whole_view<'a>(table: &'a Table, lists: &[List], optional: Option<usize>)
 }
 
 pub fn check_one_datatype(view: &View, lists: ListSet) -> Result<()> {
-    let (mut one_datatype, mut last) = (OneDatatype::default(), None);
-    for entry in view.entries().filter(|entry| last.replace(entry.row.datatypes) != Some(entry.row.datatypes))
-    {
+    let mut one_datatype = OneDatatype::default();
+    for entry in view.unlike_entries() {
         for list in lists.members() {
             if let Some(datatype) = entry.datatype_if_present(list) {
                 one_datatype.check(entry.place(list), datatype)?;

@@ -25,6 +25,7 @@ pub struct Chunk<'a> {
 
 struct Custom<'a> {
     kernel: &'a (dyn Fn(&Chunk) -> u32 + Sync),
+    num_lists: usize,
     written: ListSet,
     max_len: usize,
     /// The first failure's entry, in the high half, and its status; 0 if there is none.
@@ -43,25 +44,35 @@ impl Operation for Custom<'_> {
         COST
     }
 
-    unsafe fn run(&self, presentation: &Presentation, part: &Part) {
-        let (index, datatypes) = (part.entry.index, &presentation.datatypes[..part.entry.num_lists()]);
-        let call = |len: usize, arrays: &[*mut u8; MAX_LISTS]| {
-            if self.failure.load(Ordering::Relaxed) != 0 {
-                return;
-            }
-            let status = (self.kernel)(&Chunk { index, len, data: &arrays[..datatypes.len()], datatypes });
-            if status != 0 {
-                let failure = (index as u64) << 32 | u64::from(status);
-                _ = self.failure.compare_exchange(0, failure, Ordering::Relaxed, Ordering::Relaxed);
-            }
-        };
-        if part.is_one_run() && part.range.len() <= self.max_len {
-            let array =
-                |list: usize| presentation.datatypes[list].map_or(std::ptr::null_mut(), |_| part.data(list));
-            return call(part.range.len(), &std::array::from_fn(array));
+    fn takes_arrays(presentation: &Presentation, len: usize) -> bool {
+        len <= presentation.options.max_len
+    }
+
+    #[inline]
+    unsafe fn run_arrays(
+        &self,
+        presentation: &Presentation,
+        index: usize,
+        len: usize,
+        arrays: &[*mut u8; MAX_LISTS],
+    ) {
+        if self.failure.load(Ordering::Relaxed) != 0 {
+            return;
         }
+        let (data, datatypes) = (&arrays[..self.num_lists], &presentation.datatypes[..self.num_lists]);
+        let status = (self.kernel)(&Chunk { index, len, data, datatypes });
+        if status != 0 {
+            let failure = (index as u64) << 32 | u64::from(status);
+            _ = self.failure.compare_exchange(0, failure, Ordering::Relaxed, Ordering::Relaxed);
+        }
+    }
+
+    unsafe fn run_part(&self, presentation: &Presentation, part: &Part) {
+        let index = part.entry.index;
         // SAFETY: the caller's promise.
-        unsafe { part.for_each_run(presentation, &call) }
+        unsafe {
+            part.for_each_run(presentation, &|len, arrays| self.run_arrays(presentation, index, len, arrays))
+        }
     }
 }
 
@@ -72,9 +83,16 @@ pub fn run_custom(
     max_len: usize,
     pool: Pool,
 ) -> Result<()> {
-    let custom = Custom { kernel, written: plan.written(), max_len, failure: AtomicU64::new(0) };
+    let view = plan.open_all()?;
+    let custom = Custom {
+        kernel,
+        num_lists: view.lists.len(),
+        written: plan.written(),
+        max_len,
+        failure: AtomicU64::new(0),
+    };
     // SAFETY: the plan checked its written lists for overlap, and every entry has a choice.
-    unsafe { operation::run(&plan.open_all()?, &custom, COST, pool) };
+    unsafe { operation::run(&view, &custom, COST, pool) };
     match custom.failure.into_inner() {
         0 => Ok(()),
         failure => Err(ForeachError::KernelFailed { value: failure as u32, index: (failure >> 32) as usize }),

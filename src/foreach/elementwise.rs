@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 use super::call::Source;
 use super::error::{ForeachError, Place, Result};
-use super::list::{ListName, ListSet, Usage};
+use super::list::{ListName, ListSet, MAX_LISTS, Usage};
 use super::operation::Operation;
 use super::view::{Entry, Part};
 use crate::datatype::{Category, Datatype, Scalar, Strength};
@@ -38,6 +38,7 @@ struct Elementwise<'a> {
 
 struct Choice {
     work: Work,
+    output: Datatype,
     /// Whether no tensor needs a cast.
     is_direct: bool,
 }
@@ -54,8 +55,8 @@ impl Operation for Elementwise<'_> {
         }
     }
 
-    #[inline]
-    fn chooses_alike(&self, _: usize, _: usize) -> bool {
+    #[inline(always)]
+    fn is_uniform(&self) -> bool {
         self.scalars.is_none_or(|scalars| scalars.count == 1)
     }
 
@@ -73,7 +74,7 @@ impl Operation for Elementwise<'_> {
             }
             Work::Fill(_) | Work::Copy => true,
         };
-        Ok(Choice { work, is_direct })
+        Ok(Choice { work, output, is_direct })
     }
 
     fn cost(choice: &Choice) -> usize {
@@ -81,45 +82,57 @@ impl Operation for Elementwise<'_> {
     }
 
     #[inline(always)]
-    unsafe fn run(&self, choice: &Choice, part: &Part) {
+    fn takes_arrays(choice: &Choice, _: usize) -> bool {
+        choice.is_direct
+    }
+
+    #[inline(always)]
+    unsafe fn run_arrays(
+        &self,
+        choice: &Choice,
+        _: usize,
+        len: usize,
+        &[a, b, c, output, ..]: &[*mut u8; MAX_LISTS],
+    ) {
+        let inputs = [a.cast_const(), b, c];
         // SAFETY: the caller's promise.
         unsafe {
             match &choice.work {
-                Work::Compute(kernel) if choice.is_direct && part.is_one_run() => {
-                    let (output, inputs) = arrays(part);
-                    kernel.run(&Run { len: part.range.len(), output, inputs, repeated: 0, stream: false });
-                }
-                _ => run_in_engine(choice, part),
+                Work::Compute(kernel) => kernel.run(&Run { len, output, inputs, repeated: 0, stream: false }),
+                _ => choice.run_flat(len, output, inputs, Pool::NONE),
             }
+        }
+    }
+
+    unsafe fn run_part(&self, choice: &Choice, part: &Part) {
+        let (entry, last) = (&part.entry, part.entry.num_lists() - 1);
+        let (output, inputs) =
+            (part.data(last), std::array::from_fn(|list| part.data(list.min(last)).cast_const()));
+        // SAFETY: the caller's promise makes up the operands' contract.
+        unsafe {
+            if choice.is_direct && entry.row.is_flat() {
+                return choice.run_flat(part.range.len(), output, inputs, part.pool);
+            }
+            let operands: ArrayVec<_, MAX_INPUTS> = (0..last).map(|list| entry.operand(list)).collect();
+            part.with_dims(|dims| {
+                choice.work.run(dims, entry.operand(last), output, &operands, &inputs[..last], part.pool)
+            });
         }
     }
 }
 
-#[inline(always)]
-fn arrays(part: &Part) -> (*mut u8, [*const u8; MAX_INPUTS]) {
-    let last = part.entry.num_lists() - 1;
-    let output = part.data(last);
-    (output, std::array::from_fn(|list| if list < last { part.data(list) } else { output }.cast_const()))
-}
-
-/// # Safety
-/// As for `Operation::run`.
-unsafe fn run_in_engine(choice: &Choice, part: &Part) {
-    let (entry, len, pool) = (&part.entry, part.range.len(), part.pool);
-    let (last, (output, inputs)) = (entry.num_lists() - 1, arrays(part));
-    // SAFETY: the caller's promise makes up the operands' contract.
-    unsafe {
-        if choice.is_direct && entry.row.is_flat() {
-            return match &choice.work {
-                Work::Fill(value) => engine::fill_flat(entry.datatype(last), len, output, value, pool),
-                Work::Copy => engine::copy_flat(entry.datatype(last), len, output, inputs[0], pool),
+impl Choice {
+    /// # Safety
+    /// The choice is direct, and the arrays hold `len` elements under the engine's contract.
+    unsafe fn run_flat(&self, len: usize, output: *mut u8, inputs: [*const u8; MAX_INPUTS], pool: Pool) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.work {
+                Work::Fill(value) => engine::fill_flat(self.output, len, output, value, pool),
+                Work::Copy => engine::copy_flat(self.output, len, output, inputs[0], pool),
                 Work::Compute(kernel) => engine::run_flat(kernel, len, output, inputs, pool),
-            };
+            }
         }
-        let operands: ArrayVec<_, MAX_INPUTS> = (0..last).map(|list| entry.operand(list)).collect();
-        part.with_dims(|dims| {
-            choice.work.run(dims, entry.operand(last), output, &operands, &inputs[..last], pool)
-        });
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::call::{Holdings, Source};
 use super::error::{ForeachError, Result};
-use super::list::{ListSet, Usage};
+use super::list::{ListSet, MAX_LISTS, Usage};
 use super::norm::measure;
 use super::operation::{self, Operation};
 use super::view::{Entry, Part, Presentation, View};
@@ -50,20 +50,22 @@ impl Operation for Scale {
         1
     }
 
-    #[inline]
-    unsafe fn run(&self, kernel: &UnscaleKernel, part: &Part) {
-        let scale = |len: usize, data: *mut u8| {
-            // SAFETY: a run holds `len` writable elements of the datatype that the kernel is for.
-            if unsafe { kernel(&(data, len), &self.factor) } {
-                self.found_non_finite.store(true, Ordering::Relaxed);
-            }
-        };
-        if part.is_one_run() {
-            return scale(part.range.len(), part.data(0));
+    fn takes_arrays(_: &UnscaleKernel, _: usize) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn run_arrays(&self, kernel: &UnscaleKernel, _: usize, len: usize, arrays: &[*mut u8; MAX_LISTS]) {
+        // SAFETY: the array holds `len` writable elements of the datatype that the kernel is for.
+        if unsafe { kernel(&(arrays[0], len), &self.factor) } {
+            self.found_non_finite.store(true, Ordering::Relaxed);
         }
+    }
+
+    unsafe fn run_part(&self, kernel: &UnscaleKernel, part: &Part) {
         let presentation = Presentation::as_stored(&part.entry, UPDATE.written, WalkOptions::default());
         // SAFETY: the caller's promise.
-        unsafe { part.for_each_run(&presentation, &|len, arrays| scale(len, arrays[0])) }
+        unsafe { part.for_each_run(&presentation, &|len, arrays| self.run_arrays(kernel, 0, len, arrays)) }
     }
 }
 

@@ -78,6 +78,22 @@ impl ListSet {
     }
 
     #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    #[inline]
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// For a set that is not empty.
+    #[inline]
+    pub fn lowest(self) -> usize {
+        self.0.trailing_zeros() as usize
+    }
+
+    #[inline]
     pub fn has(self, list: usize) -> bool {
         self.0 >> list & 1 != 0
     }
@@ -90,6 +106,13 @@ impl ListSet {
             rest &= rest.wrapping_sub(1);
             member
         })
+    }
+}
+
+impl FromIterator<usize> for ListSet {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = usize>>(lists: I) -> Self {
+        Self(lists.into_iter().fold(0, |set, list| set | 1 << list))
     }
 }
 

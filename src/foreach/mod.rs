@@ -4,6 +4,7 @@
 //! `Table` of pinned addresses, or finds one in a `Plan`. It then checks its `Operation` against
 //! every entry, and only then runs it.
 
+mod buffer;
 mod call;
 mod custom;
 mod elementwise;
@@ -14,7 +15,9 @@ mod norm;
 mod operation;
 mod optimizers;
 mod overlap;
+mod plain;
 mod plan;
+mod reading;
 mod resize;
 mod restrictions;
 mod table;

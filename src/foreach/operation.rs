@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use super::error::Result;
+use super::list::MAX_LISTS;
 use super::table::{Datatypes, PIECE};
 use super::view::{Entry, Part, View};
 use crate::engine::spread;
+use crate::kernels::movement::{CACHE_LINE, prefetch};
 use crate::threadpool::Pool;
 
 /// Nothing is kept for each entry, so that a plan runs without allocating: the choice is made to
@@ -19,10 +21,15 @@ pub trait Operation: Sync {
         Ok(())
     }
 
-    /// Whether two entries with the same datatypes get the same choice.
-    #[inline]
-    fn chooses_alike(&self, _index: usize, _other: usize) -> bool {
+    /// Whether entries with the same datatypes always get the same choice.
+    fn is_uniform(&self) -> bool {
         true
+    }
+
+    /// Whether these two do.
+    #[inline(always)]
+    fn chooses_alike(&self, _index: usize, _other: usize) -> bool {
+        self.is_uniform()
     }
 
     fn choose(&self, entry: &Entry) -> Result<Self::Choice>;
@@ -30,10 +37,25 @@ pub trait Operation: Sync {
     /// An element's time, in the units of `Kernel::cost`.
     fn cost(choice: &Self::Choice) -> usize;
 
+    /// Whether `run_arrays` will do for a flat part of this length: no tensor needs a cast.
+    fn takes_arrays(choice: &Self::Choice, len: usize) -> bool;
+
+    /// Runs `len` consecutive elements of entry `index`. The last list fills any spare places.
+    ///
+    /// # Safety
+    /// As for `run_part`, and `takes_arrays` holds.
+    unsafe fn run_arrays(
+        &self,
+        choice: &Self::Choice,
+        index: usize,
+        len: usize,
+        arrays: &[*mut u8; MAX_LISTS],
+    );
+
     /// # Safety
     /// `choice` is for the part's entry, the lists were opened for this operation's usage, and no
     /// other thread has this part.
-    unsafe fn run(&self, choice: &Self::Choice, part: &Part);
+    unsafe fn run_part(&self, choice: &Self::Choice, part: &Part);
 }
 
 /// The latest choice, and the entry for which it was made.
@@ -52,25 +74,22 @@ impl<O: Operation> Memo<O> {
         Ok(&self.0.insert((entry.index, entry.row.datatypes, operation.choose(entry)?)).2)
     }
 
-    /// # Safety
-    /// As for `Operation::run`.
+    /// For an entry that has been checked.
     #[inline(always)]
-    unsafe fn run(&mut self, operation: &O, part: &Part) {
-        if !self.serves(operation, &part.entry) {
-            assert!(self.renew(operation, &part.entry).is_ok(), "an argument changed during the call");
+    fn get(&mut self, operation: &O, entry: &Entry) -> &O::Choice {
+        if !self.serves(operation, entry) {
+            assert!(self.renew(operation, entry).is_ok(), "an argument changed during the call");
         }
-        if let Some((.., choice)) = &self.0 {
-            // SAFETY: the caller's promise.
-            unsafe { operation.run(choice, part) };
-        }
+        &self.0.as_ref().expect("a choice was just made").2
     }
 }
 
 /// Checks every entry, and returns the highest cost.
 pub fn check<O: Operation>(view: &View, operation: &O) -> Result<usize> {
     operation.check_length(view.length())?;
+    let count = if view.table.summary.is_uniform() && operation.is_uniform() { 1 } else { usize::MAX };
     let (mut memo, mut cost) = (Memo(None), 1);
-    for entry in view.entries() {
+    for entry in view.entries().take(count) {
         if !memo.serves(operation, &entry) {
             cost = cost.max(O::cost(memo.renew(operation, &entry)?));
         }
@@ -83,15 +102,16 @@ pub fn check<O: Operation>(view: &View, operation: &O) -> Result<usize> {
 /// # Safety
 /// The view was opened for the operation's usage, and has passed `check`.
 pub unsafe fn run<O: Operation>(view: &View, operation: &O, cost: usize, pool: Pool) {
-    let table = view.table;
+    let summary = &view.table.summary;
     // SAFETY: the caller's promise. Stretches share no piece, and solo entries run one at a time.
     unsafe {
         let stretch = |pieces| run_stretch(view, operation, pieces);
-        spread(pool, table.num_pieces, table.num_shared_elements, cost, &stretch);
-        if table.has_solo_rows {
+        spread(pool, summary.num_pieces, summary.num_shared_elements, cost, &stretch);
+        if summary.has_solo_rows {
             let mut memo = Memo(None);
             for entry in view.entries().filter(|entry| entry.row.is_solo()) {
-                memo.run(operation, &Part { entry, range: 0..entry.row.len, pool });
+                operation
+                    .run_part(memo.get(operation, &entry), &Part { entry, range: 0..entry.row.len, pool });
             }
         }
     }
@@ -99,11 +119,11 @@ pub unsafe fn run<O: Operation>(view: &View, operation: &O, cost: usize, pool: P
 
 unsafe fn run_stretch<O: Operation>(view: &View, operation: &O, pieces: Range<usize>) {
     let rows = &view.table.rows[..];
-    let first = rows.partition_point(|row| row.end_piece <= pieces.start);
-    let mut end_piece = rows[..first].last().map_or(0, |row| row.end_piece);
+    let mut index =
+        if pieces.start == 0 { 0 } else { rows.partition_point(|row| row.end_piece <= pieces.start) };
     let mut memo = Memo(None);
-    for (index, row) in rows.iter().enumerate().skip(first) {
-        let start_piece = std::mem::replace(&mut end_piece, row.end_piece);
+    while let Some(row) = rows.get(index) {
+        let start_piece = rows[..index].last().map_or(0, |row| row.end_piece);
         if start_piece >= pieces.end {
             break;
         }
@@ -113,12 +133,72 @@ unsafe fn run_stretch<O: Operation>(view: &View, operation: &O, pieces: Range<us
             // A strided entry goes whole to the stretch that has its first piece.
             false => 0..if start == 0 { row.len } else { 0 },
         };
-        if let Some(entry) = view.entry(index)
-            && !range.is_empty()
-            && !row.is_solo()
-        {
+        let mut next = index + 1;
+        if let Some(entry) = view.entry(index).filter(|_| !range.is_empty() && !row.is_solo()) {
+            let choice = memo.get(operation, &entry);
             // SAFETY: the caller's promise.
-            unsafe { memo.run(operation, &Part { entry, range, pool: Pool::NONE }) };
+            unsafe {
+                if range.len() == row.len {
+                    next = run_whole_rows(view, operation, choice, index, pieces.end);
+                }
+                if range.len() < row.len || next == index {
+                    operation.run_part(choice, &Part { entry, range, pool: Pool::NONE });
+                    next = index + 1;
+                }
+            }
+        }
+        index = next;
+    }
+}
+
+/// Runs rows from `first` for as long as they are plain arrays, get this choice and end by `end_piece`.
+/// Returns the first row that it did not run.
+#[inline(never)]
+unsafe fn run_whole_rows<O: Operation>(
+    view: &View,
+    operation: &O,
+    choice: &O::Choice,
+    first: usize,
+    end_piece: usize,
+) -> usize {
+    /// Small tensors end before the processor has noticed that they are being read in order.
+    const ROWS_AHEAD: usize = 4;
+    const LINES_AHEAD: usize = 4;
+    let (rows, data, width) = (&view.table.rows[..], &view.table.data[..], view.table.width);
+    let mut columns = [view.lists[view.lists.len() - 1].0; MAX_LISTS];
+    for (column, list) in columns.iter_mut().zip(&view.lists) {
+        *column = list.0;
+    }
+    let (datatypes, used) = (rows[first].datatypes, &columns[..view.lists.len()]);
+    for index in first..rows.len() {
+        let row = &rows[index];
+        let is_plain = row.is_flat() && !row.is_solo() && O::takes_arrays(choice, row.len);
+        if !is_plain
+            || row.end_piece > end_piece
+            || row.datatypes != datatypes
+            || index != first && !operation.chooses_alike(first, index)
+        {
+            return index;
+        }
+        if index + ROWS_AHEAD < rows.len() {
+            for &column in used {
+                let later = data[(index + ROWS_AHEAD) * width + column];
+                for line in 0..LINES_AHEAD {
+                    prefetch(later.wrapping_add(line * CACHE_LINE));
+                }
+            }
+        }
+        let mut arrays = [std::ptr::null_mut(); MAX_LISTS];
+        // SAFETY: the table has `width` addresses for each row, and a view's columns are below that.
+        // The rest is the caller's promise.
+        unsafe {
+            for list in 0..MAX_LISTS {
+                arrays[list] = *data.get_unchecked(index * width + columns[list]);
+            }
+            if row.len > 0 {
+                operation.run_arrays(choice, index, row.len, &arrays);
+            }
         }
     }
+    rows.len()
 }

@@ -2,7 +2,7 @@
 
 use super::call::{Holdings, Source};
 use super::error::{ForeachError, Result};
-use super::list::{ListSet, Usage};
+use super::list::{ListSet, MAX_LISTS, Usage};
 use super::operation::Operation;
 use super::view::{Entry, Part, Presentation};
 use crate::datatype::Datatype;
@@ -160,7 +160,11 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
         }
     }
 
-    #[inline]
+    fn is_uniform(&self) -> bool {
+        self.counts.is_empty()
+    }
+
+    #[inline(always)]
     fn chooses_alike(&self, index: usize, other: usize) -> bool {
         self.counts.get(index) == self.counts.get(other)
     }
@@ -201,23 +205,25 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
         O::COST
     }
 
-    #[inline]
-    unsafe fn run(&self, Choice { kernel, step, presentation, is_direct }: &Self::Choice, part: &Part) {
-        let update = |len: usize, [parameter, gradient, state @ ..]: [*mut u8; STATE + 3]| {
-            // SAFETY: a run holds `len` elements of each list in use, in the kernel's datatypes, and
-            // only the gradient can coincide with another.
-            unsafe { kernel(&Update { len, parameter, gradient, state }, step) }
-        };
-        if *is_direct && part.is_one_run() {
-            let array =
-                |list| if list < part.entry.num_lists() { part.data(list) } else { std::ptr::null_mut() };
-            return update(part.range.len(), std::array::from_fn(array));
-        }
-        // SAFETY: the caller's promise.
+    #[inline(always)]
+    fn takes_arrays(choice: &Self::Choice, _: usize) -> bool {
+        choice.is_direct
+    }
+
+    #[inline(always)]
+    unsafe fn run_arrays(&self, choice: &Self::Choice, _: usize, len: usize, arrays: &[*mut u8; MAX_LISTS]) {
+        let &[parameter, gradient, first, second, third, ..] = arrays;
+        // SAFETY: each list in use has `len` elements in the kernel's datatypes, and only the gradient
+        // can coincide with another.
         unsafe {
-            part.for_each_run(presentation, &|len, arrays| {
-                update(len, std::array::from_fn(|list| arrays[list]))
-            })
+            (choice.kernel)(&Update { len, parameter, gradient, state: [first, second, third] }, &choice.step)
+        }
+    }
+
+    unsafe fn run_part(&self, choice: &Self::Choice, part: &Part) {
+        // SAFETY: the caller's promise, and the presentation has the kernel's datatypes.
+        unsafe {
+            part.for_each_run(&choice.presentation, &|len, arrays| self.run_arrays(choice, 0, len, arrays))
         }
     }
 }

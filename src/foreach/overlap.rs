@@ -2,10 +2,11 @@
 
 use smallvec::SmallVec;
 
+use super::buffer::{Appender, reserve};
 use super::error::{ForeachError, Result};
 use super::list::{List, ListSet};
 use super::resize::Resizes;
-use super::table::{Table, reserve};
+use super::table::{Row, Table};
 
 #[derive(Clone, Copy)]
 struct Extent {
@@ -13,6 +14,28 @@ struct Extent {
     end: usize,
     index: u32,
     column: u32,
+}
+
+struct Extents<'a> {
+    table: &'a Table,
+    rows: &'a [Row],
+    data: &'a [*mut u8],
+}
+
+impl Extents<'_> {
+    /// From a tensor's first element to the end of its last; empty without any.
+    #[inline(always)]
+    fn get(&self, index: usize, column: usize) -> Extent {
+        let (row, start) = (&self.rows[index], self.data[index * self.table.width + column].addr());
+        let span = if row.is_flat() { row.len } else { self.strided_span(row, column) };
+        let end = start.saturating_add(span * row.datatypes.size(column));
+        Extent { start, end, index: index as u32, column: column as u32 }
+    }
+
+    fn strided_span(&self, row: &Row, column: usize) -> usize {
+        let axes = self.table.dims(row).iter().zip(self.table.strides(row, column));
+        1 + axes.map(|(&dim, &stride)| ((dim - 1) * stride) as usize).sum::<usize>()
+    }
 }
 
 /// Refuses any overlap with a written tensor, except that of an input in the same entry. Unless the
@@ -24,14 +47,11 @@ pub fn check(
     resizes: &Resizes,
     hazard: &mut dyn FnMut(usize, usize, usize) -> Result<()>,
 ) -> Result<()> {
-    if !table.may_overlap || written == ListSet::default() {
+    if !table.summary.may_overlap || written.is_empty() {
         return Ok(());
     }
     let length = table.rows.len();
-    let extent = |index: usize, column: usize| {
-        let range = table.byte_range(index, column);
-        Extent { start: range.start, end: range.end, index: index as u32, column: column as u32 }
-    };
+    let extents = Extents { table, rows: &table.rows, data: &table.data };
     let refusal = |written: &Extent, other: &Extent| {
         let place = |extent: &Extent| lists[extent.column as usize].place(extent.index as usize);
         ForeachError::Overlap { written: place(written), other: place(other) }
@@ -39,15 +59,17 @@ pub fn check(
 
     let mut outputs = SmallVec::<[Extent; 48]>::new();
     reserve(&mut outputs, length * written.members().count())?;
+    let mut appender = Appender::new(&mut outputs);
     for column in written.members() {
         for index in 0..length {
-            let mut output = extent(index, column);
+            let mut output = extents.get(index, column);
             output.end = output.end.min(resizes.end_of_storage(index).unwrap_or(usize::MAX));
             if output.start < output.end {
-                outputs.push(output);
+                appender.push(output);
             }
         }
     }
+    drop(appender);
     let outputs = &mut outputs[..];
     outputs.sort_unstable_by_key(|output| output.start);
     if let Some(pair) = outputs.windows(2).find(|pair| pair[1].start < pair[0].end) {
@@ -58,8 +80,12 @@ pub fn check(
         // The first output that ends past the start of the input.
         let mut next = 0;
         for index in 0..length {
-            let input = extent(index, column);
-            if input.start == input.end {
+            let input = extents.get(index, column);
+            // An input that is its entry's output, as in place, meets just what the output meets.
+            let output = extents.get(index, written.lowest());
+            let is_output =
+                (input.start, input.end) == (output.start, output.end) && extents.rows[index].is_flat();
+            if input.start == input.end || is_output && resizes.is_empty() {
                 continue;
             }
             // Neighbours in a list are often neighbours in memory, which spares the search.
@@ -85,7 +111,7 @@ pub fn check(
 #[inline]
 fn coincide(table: &Table, a: &Extent, b: &Extent) -> bool {
     let row = &table.rows[a.index as usize];
-    let size = |extent: &Extent| row.datatypes.get(extent.column as usize).map(|datatype| datatype.size());
+    let size = |extent: &Extent| row.datatypes.size(extent.column as usize);
     let strides = |extent: &Extent| table.strides(row, extent.column as usize);
     a.start == b.start
         && size(a) == size(b)

@@ -2,7 +2,7 @@
 
 use super::call::{check_one_datatype, whole_view};
 use super::error::{ForeachError, Place, Result};
-use super::list::{List, ListName, ListSet, MAX_LISTS, Usage};
+use super::list::{List, ListName, ListSet, Usage};
 use super::overlap;
 use super::resize::Resizes;
 use super::table::Table;
@@ -78,10 +78,7 @@ impl Plan {
         }
         let view =
             self.view(lists.iter().map(|&(list, _)| list), usage.optional.map(|list| lists[list].0))?;
-        let mut last = None;
-        for entry in
-            view.entries().filter(|entry| last.replace(entry.row.datatypes) != Some(entry.row.datatypes))
-        {
+        for entry in view.unlike_entries() {
             if let Some(list) = (0..lists.len()).find(|&list| entry.datatype_if_present(list).is_none()) {
                 return Err(entry.place(list).blame(Error::NullHandle { expected: Kind::Tensor.into() }));
             }
@@ -97,7 +94,7 @@ impl Plan {
     /// Checks that the tensors of these lists are still as they were read.
     fn view(&self, lists: impl Iterator<Item = usize> + Clone, optional: Option<usize>) -> Result<View<'_>> {
         let length = self.table.rows.len();
-        let used = ListSet(lists.clone().fold(0, |used, list| used | 1 << list));
+        let used: ListSet = lists.clone().collect();
         for list in used.members() {
             let is_stale =
                 |&(tensor, revision): &(TensorHandle, u64)| !tensor.is_at(revision) && !tensor.is_null();
@@ -105,7 +102,7 @@ impl Plan {
                 return Err(ForeachError::StalePlan(Place(ListName::Numbered(list), index)));
             }
         }
-        let lists = lists.map(|list| (list, ListName::Numbered(list))).take(MAX_LISTS).collect();
+        let lists = lists.map(|list| (list, ListName::Numbered(list))).collect();
         Ok(View { table: &self.table, lists, optional })
     }
 }

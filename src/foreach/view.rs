@@ -28,17 +28,29 @@ impl View<'_> {
     /// `None` if the entry is skipped.
     #[inline(always)]
     pub fn entry(&self, index: usize) -> Option<Entry<'_>> {
-        let row = &self.table.rows[index];
-        self.optional.is_none_or(|column| row.datatypes.has(column)).then_some(Entry {
-            view: self,
-            index,
-            row,
-        })
+        self.entry_with(index, &self.table.rows[index])
+    }
+
+    #[inline(always)]
+    fn entry_with<'a>(&'a self, index: usize, row: &'a Row) -> Option<Entry<'a>> {
+        match self.optional {
+            Some(column) if !row.datatypes.has(column) => None,
+            _ => Some(Entry { view: self, index, row }),
+        }
     }
 
     #[inline]
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        (0..self.length()).filter_map(|index| self.entry(index))
+        self.table.rows.iter().enumerate().filter_map(|(index, row)| self.entry_with(index, row))
+    }
+
+    /// The entries that do not have the datatypes of the one before.
+    #[inline]
+    pub fn unlike_entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        let (mut last, count) = (None, if self.table.summary.is_uniform() { 1 } else { usize::MAX });
+        self.entries()
+            .take(count)
+            .filter(move |entry| last.replace(entry.row.datatypes) != Some(entry.row.datatypes))
     }
 }
 
@@ -114,12 +126,6 @@ impl Presentation {
 }
 
 impl Part<'_> {
-    /// Whether the part is one plain array in each list, for this thread alone.
-    #[inline(always)]
-    pub fn is_one_run(&self) -> bool {
-        self.entry.row.is_flat() && !self.entry.row.is_solo()
-    }
-
     #[inline(always)]
     pub fn data(&self, list: usize) -> *mut u8 {
         let skipped =

@@ -8,7 +8,7 @@ mod table;
 use std::fmt;
 use std::marker::PhantomData;
 
-use slot::{Refusal, Slot, TAG_MASK};
+use slot::{Slot, TAG_MASK};
 use table::{Exhausted, INDEX_BITS};
 pub use table::{MAX_HANDLES, Table};
 
@@ -129,6 +129,18 @@ impl<T: Object> Handle<T> {
         self.slot().and_then(|slot| slot.lock(self.0)).ok_or_else(|| self.refusal())
     }
 
+    /// Never waits, so other guards may be held. `None` if the object is locked or gone.
+    #[inline(always)]
+    pub fn try_lock(self) -> Option<Guard<T>> {
+        self.slot()?.try_lock(self.0).ok()
+    }
+
+    /// Where the object would be, for a prefetch.
+    #[inline(always)]
+    pub fn address(self) -> *const u8 {
+        T::table().slot(self.index()).map_or(std::ptr::null(), |slot| std::ptr::from_ref(slot).cast())
+    }
+
     /// Makes the handle stale and returns its object, with no lock held.
     #[inline]
     pub fn remove(self) -> Result<T> {
@@ -220,8 +232,7 @@ impl<T: Object, const N: usize> LockSet<T, N> {
             let first = (0..position).find(|&earlier| handles[earlier] == handle).unwrap_or(position);
             set.first_position[position] = first;
             if first == position {
-                let guard = handle.slot().map_or(Err(Refusal::Stale), |slot| slot.try_lock(handle.0));
-                set.guards[position] = Some(guard.map_err(|_| handle)?);
+                set.guards[position] = Some(handle.try_lock().ok_or(handle)?);
             }
         }
         Ok(set)

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::scaled::Lerp;
 use crate::datatype::Datatype;
 use crate::kernels::isa;
+use crate::kernels::movement::prefetch;
 use crate::kernels::number::{Bf16, F16};
 use crate::kernels::simd::{Compiled, Routine, Simd, Stored, Vector, for_each_vector};
 use crate::kernels::vector_loop::VectorFormula;
@@ -16,6 +17,15 @@ pub struct Update {
     pub parameter: *mut u8,
     pub gradient: *const u8,
     pub state: [*mut u8; 3],
+}
+
+/// Prefetches for a long array, which the processor would do only up to the end of each page.
+#[inline(always)]
+fn look_ahead<T>(array: *const u8, position: usize, len: usize) {
+    const ELEMENTS_AHEAD: usize = 512;
+    if position + ELEMENTS_AHEAD < len {
+        prefetch(array.wrapping_add((position + ELEMENTS_AHEAD) * size_of::<T>()));
+    }
 }
 
 pub type UpdateKernel<Step> = unsafe fn(&Update, &Step);
@@ -141,6 +151,10 @@ impl<P: Stored, State: Stored> Routine for Adam<P, State> {
         // SAFETY: each array that the step uses holds `len` elements.
         unsafe {
             for_each_vector!(P::Vector<S>, len, |lanes| {
+                look_ahead::<P>(parameter, lanes.start, len);
+                look_ahead::<P>(gradient, lanes.start, len);
+                look_ahead::<State>(means, lanes.start, len);
+                look_ahead::<State>(squares, lanes.start, len);
                 let (value, slope) = preamble.apply(lanes.load::<P>(parameter), lanes.load::<P>(gradient));
                 let mean = Lerp::apply(lanes.load::<State>(means), slope, mean_weight);
                 let mut square = (square_weight * slope).mul_add(slope, lanes.load::<State>(squares) * beta2);

@@ -1,0 +1,138 @@
+//! Reading lists into a table: any entry, with every check and its message.
+
+use arrayvec::ArrayVec;
+
+use super::buffer::reserve;
+use super::error::{ForeachError, Result};
+use super::list::{List, ListSet, MAX_LISTS, Usage};
+use super::resize::Resizes;
+use super::restrictions::check_same_shape;
+use super::table::{Datatypes, Table};
+use crate::error::Error;
+use crate::handle::LockSet;
+use crate::ops::output::check_no_self_overlap;
+use crate::shape::Layout;
+use crate::tensor::Tensor;
+
+/// The tensors of one entry, locked. A column that is not present repeats the first that is.
+struct Locked {
+    present: ListSet,
+    tensors: LockSet<Tensor, MAX_LISTS>,
+}
+
+impl Locked {
+    /// `present` is not empty.
+    #[inline]
+    fn new(lists: &[List], index: usize, present: ListSet) -> Result<Self> {
+        let mut handles = [lists[present.lowest()].tensors[index]; MAX_LISTS];
+        for column in present.members() {
+            handles[column] = lists[column].tensors[index];
+        }
+        let tensors = LockSet::lock(handles).map_err(|error| blame_handle(lists, index, present, error))?;
+        Ok(Self { present, tensors })
+    }
+}
+
+/// Finds the handle that kept an entry from being locked. Handles never come back to life.
+#[cold]
+fn blame_handle(lists: &[List], index: usize, present: ListSet, error: Error) -> ForeachError {
+    let fault =
+        |column: usize| Some(lists[column].place(index).blame(lists[column].tensors[index].check().err()?));
+    present.members().find_map(fault).unwrap_or(error.into())
+}
+
+impl Table {
+    /// Reads equally long lists into an empty table. An output that needs another shape enters as
+    /// it will be, and `resizes` gets what it takes to make it so.
+    pub fn read(&mut self, lists: &[List], usage: &Usage, resizes: &mut Resizes) -> Result<()> {
+        let length = lists[0].tensors.len();
+        self.make_room(lists.len(), length)?;
+        loop {
+            self.read_plain_entries(lists, usage.written);
+            let index = self.rows.len();
+            if index == length {
+                return Ok(());
+            } else if usage.optional.is_some_and(|column| lists[column].tensors[index].is_null()) {
+                self.add_skipped();
+            } else {
+                self.add(lists, &Locked::new(lists, index, ListSet::first(lists.len()))?, usage, resizes)?;
+            }
+        }
+    }
+
+    /// As `read`, for lists in which any handle may be NULL, and which are not resized. `seen` is
+    /// told each tensor's row, column and revision.
+    pub fn read_sparse(
+        &mut self,
+        lists: &[List],
+        written: ListSet,
+        mut seen: impl FnMut(usize, usize, u64),
+    ) -> Result<()> {
+        let (length, usage) = (lists[0].tensors.len(), Usage { written, ..Usage::default() });
+        self.make_room(lists.len(), length)?;
+        for index in 0..length {
+            let present: ListSet =
+                (0..lists.len()).filter(|&column| !lists[column].tensors[index].is_null()).collect();
+            if present.is_empty() {
+                self.add_skipped();
+                continue;
+            }
+            let locked = Locked::new(lists, index, present)?;
+            self.add(lists, &locked, &usage, &mut Resizes::default())?;
+            present.members().for_each(|column| seen(index, column, locked.tensors.get(column).revision()));
+        }
+        Ok(())
+    }
+
+    fn add_skipped(&mut self) {
+        self.rows.push(self.summary.count_row(0, Datatypes::default(), 0));
+        self.data.extend(std::iter::repeat_n(std::ptr::null_mut(), self.width));
+    }
+
+    fn add(&mut self, lists: &[List], locked: &Locked, usage: &Usage, resizes: &mut Resizes) -> Result<()> {
+        let (index, last) = (self.rows.len(), lists.len() - 1);
+        let tensors: ArrayVec<&Tensor, MAX_LISTS> =
+            (0..=last).map(|column| &**locked.tensors.get(column)).collect();
+        let mut layouts: ArrayVec<&Layout, MAX_LISTS> =
+            tensors.iter().map(|tensor| tensor.layout()).collect();
+        let (first, first_place) = (layouts[0], lists[locked.present.lowest()].place(index));
+        let is_resized = usage.resizes_last && layouts[last].shape() != first.shape();
+        let (mut datatypes, mut data) = (Datatypes::default(), [std::ptr::null_mut(); MAX_LISTS]);
+        for column in locked.present.members() {
+            let (tensor, place, is_written) =
+                (tensors[column], lists[column].place(index), usage.written.has(column));
+            let access = if is_written { tensor.check_writable() } else { tensor.check_on_cpu() };
+            access.map_err(|error| place.blame(error))?;
+            if !(is_resized && column == last) {
+                check_same_shape(place, tensor.layout(), first_place, first)?;
+                if is_written && !usage.only_fills {
+                    check_no_self_overlap(tensor.layout()).map_err(|error| place.blame(error))?;
+                }
+            }
+            let is_twin = |&earlier: &usize| earlier < column && std::ptr::eq(tensors[earlier], tensor);
+            let twins: ListSet = locked.present.members().filter(is_twin).collect();
+            if twins.is_empty() {
+                self.pins.push(self.summary.pin(tensor.storage()));
+            }
+            self.summary.may_overlap |= is_written && twins.meets(usage.written);
+            (datatypes, data[column]) = (datatypes.with(column, tensor.datatype()), tensor.data());
+        }
+        if is_resized {
+            let resize = resizes.add(&lists[last], index, &tensors, locked.tensors.get(last).revision())?;
+            (layouts[last], data[last]) = (&resize.layout, resize.data());
+        }
+
+        let is_flat = first.is_dense() && layouts.iter().all(|layout| layout.is_arranged_like(first));
+        let mut axes = 0;
+        if !is_flat && !first.shape().is_empty() {
+            reserve(&mut self.axes, 1 + first.shape().rank() * (1 + layouts.len()))?;
+            self.axes.push(first.shape().rank() as i64);
+            axes = self.axes.len();
+            self.axes.extend_from_slice(first.dims());
+            layouts.iter().for_each(|layout| self.axes.extend_from_slice(layout.strides()));
+        }
+        self.rows.push(self.summary.count_row(first.shape().num_elements(), datatypes, axes));
+        self.data.extend_from_slice(&data[..=last]);
+        Ok(())
+    }
+}
