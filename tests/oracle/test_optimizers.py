@@ -18,7 +18,9 @@ CASES = [
     (AdamW, {"weight_decay": 0.1}),
     (AdamW, {"betas": (0.4, 0.8), "weight_decay": 0.01, "amsgrad": True, "maximize": True}),
 ]
-each_optimizer = pytest.mark.parametrize(("kind", "settings"), CASES, ids=lambda case: getattr(case, "__name__", str(case)))
+each_optimizer = pytest.mark.parametrize(
+    ("kind", "settings"), CASES, ids=lambda case: getattr(case, "__name__", str(case))
+)
 
 
 def model_parameters(dtype):
