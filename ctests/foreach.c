@@ -168,6 +168,14 @@ TEST(a_scalar_beside_halves_is_held_in_fp32) {
   DELETE(half, wide);
 }
 
+TEST(so_is_a_factor_without_dims) {
+  tc_tensor_t half = filled(tc_datatype_fp16, 0, NULL, 0.01), factor = filled(tc_datatype_int32, 0, NULL, 65536);
+  tc_tensor_t wide = counting(0, NULL);
+  OK(tc_foreach_binary(tc_binary_op_multiply, TENSORS(half), TENSORS(factor), TENSORS(wide), MIXED, NULL));
+  CHECK(HOLDS(wide, 655.5f));
+  DELETE(half, factor, wide);
+}
+
 TEST(copy_casts_each_entry_and_fill_takes_a_value_for_each) {
   tc_tensor_t input = VECTOR(1.5f, -300), bytes = new_tensor(tc_datatype_int8, DIMS(2));
   tc_tensor_t doubles = new_tensor(tc_datatype_fp64, DIMS(2)), folded = view_of(input, DIMS(3), LIST(0), 1);

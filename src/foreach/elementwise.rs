@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::kernels::training::{self, ScaledOp};
 use crate::kernels::{self, Kernel, MAX_INPUTS, Run};
 use crate::operator::{BinaryOp, UnaryOp};
-use crate::ops::{Work, select};
+use crate::ops::{self, Work, select};
 use crate::threadpool::Pool;
 
 /// One scalar for all entries, or one for each. They stay in the caller's array.
@@ -32,6 +32,8 @@ impl Scalars<'_> {
 }
 
 struct Elementwise<'a> {
+    /// Set for an operator on two lists.
+    binary_op: Option<BinaryOp>,
     scalars: Option<Scalars<'a>>,
     work: &'a (dyn Fn(&Entry) -> Result<Work> + Sync),
 }
@@ -113,9 +115,19 @@ impl Operation for Elementwise<'_> {
             if choice.is_direct && entry.row.is_flat() {
                 return choice.run_flat(part.range.len(), output, inputs, part.pool);
             }
-            let operands: ArrayVec<_, MAX_INPUTS> = (0..last).map(|list| entry.operand(list)).collect();
+            let work = match (self.binary_op, choice.work) {
+                (Some(op), Work::Compute(kernel))
+                    if !entry.row.has_dims && ops::takes_scale_factor(op, &kernel, entry.datatype(1)) =>
+                {
+                    ops::with_scale_factor(op, &kernel, entry.datatype(1), inputs[1])
+                        .map_or(choice.work, Work::Compute)
+                }
+                _ => choice.work,
+            };
+            let operands: ArrayVec<_, MAX_INPUTS> =
+                (0..work.num_inputs()).map(|list| entry.operand(list)).collect();
             part.with_dims(|dims| {
-                choice.work.run(dims, entry.operand(last), output, &operands, &inputs[..last], part.pool)
+                work.run(dims, entry.operand(last), output, &operands, &inputs[..operands.len()], part.pool)
             });
         }
     }
@@ -162,11 +174,15 @@ pub fn fill(source: Source, values: Scalars, pool: Pool) -> Result<()> {
         Work::fill(values.of(entry)?.1, entry.datatype(0)).map_err(|error| entry.place(0).blame(error))
     };
     let usage = Usage { alike: ListSet::only(0), only_fills: true, ..usage(&source, false) };
-    source.run(&usage, &Elementwise { scalars: Some(values), work: &work }, pool)
+    source.run(&usage, &Elementwise { binary_op: None, scalars: Some(values), work: &work }, pool)
 }
 
 pub fn copy(source: Source, pool: Pool) -> Result<()> {
-    source.run(&usage(&source, false), &Elementwise { scalars: None, work: &|_| Ok(Work::Copy) }, pool)
+    source.run(
+        &usage(&source, false),
+        &Elementwise { binary_op: None, scalars: None, work: &|_| Ok(Work::Copy) },
+        pool,
+    )
 }
 
 /// There are as many params as `op` takes.
@@ -175,7 +191,7 @@ pub fn unary(op: UnaryOp, params: &[Scalar], source: Source, pool: Pool) -> Resu
         UnaryOp::Convert => Ok(Work::Copy),
         _ => compute(entry, select::unary(op, params, entry.datatype(0))),
     };
-    source.run(&usage(&source, true), &Elementwise { scalars: None, work: &work }, pool)
+    source.run(&usage(&source, true), &Elementwise { binary_op: None, scalars: None, work: &work }, pool)
 }
 
 pub fn binary(op: BinaryOp, source: Source, pool: Pool) -> Result<()> {
@@ -184,13 +200,17 @@ pub fn binary(op: BinaryOp, source: Source, pool: Pool) -> Result<()> {
         let operand = |list| (entry.datatype(list), Strength::Dimensioned);
         compute(entry, select::binary(op, operand(0), operand(1)))
     };
-    source.run(&usage(&source, true), &Elementwise { scalars: None, work: &work }, pool)
+    source.run(&usage(&source, true), &Elementwise { binary_op: Some(op), scalars: None, work: &work }, pool)
 }
 
 pub fn binary_scalar(op: BinaryOp, source: Source, scalars: Scalars, pool: Pool) -> Result<()> {
     let work =
         |entry: &Entry| compute(entry, select::binary_scalar(op, entry.datatype(0), scalars.of(entry)?.1));
-    source.run(&usage(&source, true), &Elementwise { scalars: Some(scalars), work: &work }, pool)
+    source.run(
+        &usage(&source, true),
+        &Elementwise { binary_op: None, scalars: Some(scalars), work: &work },
+        pool,
+    )
 }
 
 pub fn scaled(op: ScaledOp, source: Source, scalars: Scalars, pool: Pool) -> Result<()> {
@@ -214,5 +234,9 @@ pub fn scaled(op: ScaledOp, source: Source, scalars: Scalars, pool: Pool) -> Res
             select::fill_element(scalar, datatype.arithmetic()).map_err(|error| place.blame(error))?;
         compute(entry, select(element))
     };
-    source.run(&usage(&source, true), &Elementwise { scalars: Some(scalars), work: &work }, pool)
+    source.run(
+        &usage(&source, true),
+        &Elementwise { binary_op: None, scalars: Some(scalars), work: &work },
+        pool,
+    )
 }

@@ -119,7 +119,7 @@ impl Table {
                     data.push(tensors[column].data());
                     datatypes = datatypes.with(column, tensors[column].datatype());
                 }
-                rows.push(summary.count_row(tensors[0].shape().num_elements(), datatypes, 0));
+                rows.push(summary.count_row(tensors[0].shape(), datatypes, 0));
             }
             guards.clear();
         }

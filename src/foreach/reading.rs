@@ -11,7 +11,7 @@ use super::table::{Datatypes, Table};
 use crate::error::Error;
 use crate::handle::LockSet;
 use crate::ops::output::check_no_self_overlap;
-use crate::shape::Layout;
+use crate::shape::{Layout, Shape};
 use crate::tensor::Tensor;
 
 /// The tensors of one entry, locked. A column that is not present repeats the first that is.
@@ -85,7 +85,7 @@ impl Table {
     }
 
     fn add_skipped(&mut self) {
-        self.rows.push(self.summary.count_row(0, Datatypes::default(), 0));
+        self.rows.push(self.summary.count_row(&Shape::SCALAR, Datatypes::default(), 0));
         self.data.extend(std::iter::repeat_n(std::ptr::null_mut(), self.width));
     }
 
@@ -131,7 +131,7 @@ impl Table {
             self.axes.extend_from_slice(first.dims());
             layouts.iter().for_each(|layout| self.axes.extend_from_slice(layout.strides()));
         }
-        self.rows.push(self.summary.count_row(first.shape().num_elements(), datatypes, axes));
+        self.rows.push(self.summary.count_row(first.shape(), datatypes, axes));
         self.data.extend_from_slice(&data[..=last]);
         Ok(())
     }

@@ -8,6 +8,7 @@ use super::buffer::reserve;
 use crate::datatype::Datatype;
 use crate::fallible::OutOfMemory;
 use crate::kernels::movement::prefetch;
+use crate::shape::Shape;
 use crate::storage::{Pin, State, Storage};
 
 /// Work is shared out in pieces of this many elements, which are whole cache lines in any datatype.
@@ -51,8 +52,9 @@ pub struct Row {
     pub datatypes: Datatypes,
     /// The pieces of this row and all before it.
     pub end_piece: usize,
-    /// Where the row's dims start in `Table::axes`; 0 for a flat row.
-    axes: usize,
+    /// Where the row's dims start in `Table::axes`; 0 for a flat row. The limits on lists keep it in range.
+    axes: u32,
+    pub has_dims: bool,
 }
 
 impl Row {
@@ -84,8 +86,10 @@ pub struct Summary {
 impl Summary {
     /// Makes the next row.
     #[inline(always)]
-    pub fn count_row(&mut self, len: usize, datatypes: Datatypes, axes: usize) -> Row {
-        let row = Row { len, datatypes, end_piece: 0, axes };
+    pub fn count_row(&mut self, shape: &Shape, datatypes: Datatypes, axes: usize) -> Row {
+        // A row without tensors has no elements, whatever the shape.
+        let len = if datatypes == Datatypes::default() { 0 } else { shape.num_elements() };
+        let row = Row { len, datatypes, end_piece: 0, axes: axes as u32, has_dims: shape.rank() != 0 };
         let shared = if row.is_solo() { 0 } else { len };
         self.has_solo_rows |= row.is_solo();
         self.num_shared_elements += shared;
@@ -169,12 +173,13 @@ impl Table {
     /// For a row that is not flat.
     #[inline]
     pub fn dims(&self, row: &Row) -> &[i64] {
-        &self.axes[row.axes..][..self.axes[row.axes - 1] as usize]
+        let start = row.axes as usize;
+        &self.axes[start..][..self.axes[start - 1] as usize]
     }
 
     fn strides_range(&self, row: &Row, column: usize) -> Range<usize> {
-        let rank = self.dims(row).len();
-        row.axes + (1 + column) * rank..row.axes + (2 + column) * rank
+        let (start, rank) = (row.axes as usize, self.dims(row).len());
+        start + (1 + column) * rank..start + (2 + column) * rank
     }
 
     /// For a row that is not flat.

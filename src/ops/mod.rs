@@ -13,4 +13,4 @@ mod work;
 
 pub use elementwise::{Options, binary, binary_scalar, copy, fill, full_like, unary};
 pub use resize_axis::resize_axis;
-pub use work::Work;
+pub use work::{Work, takes_scale_factor, with_scale_factor};

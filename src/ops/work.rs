@@ -42,8 +42,11 @@ impl Work {
     pub fn binary(op: BinaryOp, a: &Tensor, b: &Tensor, output: Datatype) -> Result<Self> {
         let operand = |tensor: &Tensor| (tensor.datatype(), Strength::of_rank(tensor.shape().rank()));
         let mut kernel = select::binary(op, operand(a), operand(b))?;
-        if kernel.input != b.datatype() && is_scale_factor(op, kernel.input, b) {
-            kernel = select::binary_scalar(op, kernel.input, read_real(b)?)?;
+        if takes_scale_factor(op, &kernel, b.datatype()) && b.shape().rank() == 0 {
+            b.check_on_cpu()?;
+            let (data, _pin) = b.pin();
+            // SAFETY: a tensor without dims has one element, and it is pinned.
+            kernel = unsafe { with_scale_factor(op, &kernel, b.datatype(), data) }?;
         }
         Self::compute(kernel, output)
     }
@@ -85,17 +88,24 @@ impl Work {
 
 /// As in PyTorch, a number without dims scales half-precision values at fp32 precision, like a
 /// scalar: a loss scale of 65536 must not become infinite on the way.
-fn is_scale_factor(op: BinaryOp, result: Datatype, b: &Tensor) -> bool {
-    matches!(op, BinaryOp::Multiply | BinaryOp::Divide) && result.is_half() && b.shape().rank() == 0
+#[inline(always)]
+pub fn takes_scale_factor(op: BinaryOp, kernel: &Kernel, b: Datatype) -> bool {
+    kernel.input != b && kernel.input.is_half() && matches!(op, BinaryOp::Multiply | BinaryOp::Divide)
 }
 
-/// The one element of a real tensor without dims.
-fn read_real(tensor: &Tensor) -> Result<Scalar> {
-    tensor.check_on_cpu()?;
-    let (data, _pin) = tensor.pin();
-    let widen = kernels::cast(tensor.datatype(), Datatype::Fp64);
+/// The kernel of one input that stands in for `kernel` when `takes_scale_factor` holds.
+///
+/// # Safety
+/// One element of `b` is readable at `data`.
+pub unsafe fn with_scale_factor(
+    op: BinaryOp,
+    kernel: &Kernel,
+    b: Datatype,
+    data: *const u8,
+) -> Result<Kernel> {
+    let widen = kernels::cast(b, Datatype::Fp64);
     let mut value = 0f64;
-    // SAFETY: the pinned element is readable, and `value` is one fp64 apart from it.
-    unsafe { engine::run_flat(&widen, 1, (&raw mut value).cast(), [data.cast_const(); _], Pool::NONE) };
-    Ok(Scalar::Float(value))
+    // SAFETY: the caller's promise, and `value` is one fp64 apart from it.
+    unsafe { engine::run_flat(&widen, 1, (&raw mut value).cast(), [data; _], Pool::NONE) };
+    select::binary_scalar(op, kernel.input, Scalar::Float(value))
 }

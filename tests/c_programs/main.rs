@@ -8,6 +8,7 @@ mod header;
 mod image_batch;
 mod readme;
 mod toolchain;
+mod train;
 
 use tensorcore::kernels::Isa;
 use toolchain::{build_program, run, test_sources};
