@@ -28,9 +28,9 @@ fn lock_entry<const N: usize>(
     handles: &[TensorHandle; N],
     written: ListSet,
     guards: &mut Guards,
-) -> Option<Positions<N>> {
+    positions: &mut Positions<N>,
+) -> Option<()> {
     let first = guards.len();
-    let mut positions = [0; N];
     for column in 0..N {
         let mut twin = None;
         for earlier in 0..column {
@@ -56,7 +56,7 @@ fn lock_entry<const N: usize>(
         positions[column] = guards.len() as u8;
         guards.push(tensor);
     }
-    Some(positions)
+    Some(())
 }
 
 impl Table {
@@ -94,8 +94,9 @@ impl Table {
                         prefetch(later.address().wrapping_add(CACHE_LINE));
                     }
                 }
-                let Some(positions) = lock_entry(&handles, written, &mut guards) else { break };
-                batch[count] = positions;
+                if lock_entry(&handles, written, &mut guards, &mut batch[count]).is_none() {
+                    break;
+                }
                 count += 1;
             }
             if count == 0 {

@@ -15,6 +15,9 @@ use crate::fallible::OutOfMemory;
 /// Invariants:
 /// - B1: `size` never falls, and is at most the block's capacity.
 /// - B2: `data` is the block's, and changes only during a `Move`, before `size` rises.
+///
+/// The fields that pinning reads come first, where a prefetch of the state finds them.
+#[repr(C)]
 pub struct State {
     pub(super) usage: Usage,
     pub(super) data: AtomicPtr<u8>,
