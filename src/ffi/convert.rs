@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Object};
 
-#[inline]
+#[inline(always)]
 fn check_pointer<T>(pointer: *const T, name: &'static str) -> Result<()> {
     if pointer.is_null() {
         Err(Error::NullPointer { name })
@@ -18,7 +18,7 @@ fn check_pointer<T>(pointer: *const T, name: &'static str) -> Result<()> {
 }
 
 /// Checks that `pointer` could be an array of `count` items; any pointer will do for none.
-#[inline]
+#[inline(always)]
 pub fn check_array<T>(pointer: *const T, count: usize, name: &'static str) -> Result<()> {
     if count > isize::MAX as usize / size_of::<T>() {
         return Err(Error::ImpossibleCount { name, count });
@@ -28,7 +28,7 @@ pub fn check_array<T>(pointer: *const T, count: usize, name: &'static str) -> Re
 
 /// # Safety
 /// `pointer` is NULL, or points to a `T` that nothing writes while the reference is in use.
-#[inline]
+#[inline(always)]
 pub unsafe fn borrow<'a, T>(pointer: *const T, name: &'static str) -> Result<&'a T> {
     check_pointer(pointer, name)?;
     // SAFETY: the caller's promise.
@@ -37,7 +37,7 @@ pub unsafe fn borrow<'a, T>(pointer: *const T, name: &'static str) -> Result<&'a
 
 /// # Safety
 /// `pointer` is NULL, or points to `count` items that nothing writes while the slice is in use.
-#[inline]
+#[inline(always)]
 pub unsafe fn slice<'a, T>(pointer: *const T, count: usize, name: &'static str) -> Result<&'a [T]> {
     check_array(pointer, count, name)?;
     // SAFETY: the caller's promise.
@@ -62,13 +62,13 @@ pub struct Out<T>(*mut T);
 impl<T> Out<T> {
     /// # Safety
     /// `pointer` is NULL, or may be written for the rest of the call.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(pointer: *mut T, name: &'static str) -> Result<Self> {
         check_pointer(pointer, name).map(|()| Self(pointer))
     }
 
     /// Always succeeds; the `Result` lets it end an entry point's body.
-    #[inline]
+    #[inline(always)]
     pub fn put(self, value: T) -> Result<()> {
         // SAFETY: the promise made to `new`.
         unsafe { self.0.write(value) };
@@ -87,7 +87,7 @@ macro_rules! c_enum {
         impl $crate::ffi::convert::CEnum for $type {
             const NAME: &'static str = $name;
 
-            #[inline]
+            #[inline(always)]
             fn from_value(value: u32) -> Option<Self> {
                 Self::from_repr(value)
             }
@@ -97,7 +97,7 @@ macro_rules! c_enum {
 pub(crate) use c_enum;
 
 /// For enums that came from C, and so hold some number.
-#[inline]
+#[inline(always)]
 pub fn decode<T: CEnum>(raw: MaybeUninit<T>) -> Result<T> {
     const { assert!(size_of::<T>() == size_of::<u32>()) };
     // SAFETY: C initialised these four bytes, and any value is a valid `u32`.
@@ -106,7 +106,7 @@ pub fn decode<T: CEnum>(raw: MaybeUninit<T>) -> Result<T> {
 }
 
 /// Refuses any flag but these, and says which of them are set.
-#[inline]
+#[inline(always)]
 pub fn take_flags<const N: usize>(flags: u32, taken: [u32; N]) -> Result<[bool; N]> {
     let allowed = taken.iter().fold(0, |all, flag| all | flag);
     if flags & !allowed != 0 {
@@ -129,7 +129,7 @@ const MAX_STRUCT_SIZE: usize = 4096;
 
 /// # Safety
 /// `pointer` is NULL, or its `struct_size` may be read.
-#[inline]
+#[inline(always)]
 unsafe fn struct_size<T: Growable>(pointer: *const T, name: &'static str) -> Result<usize> {
     // SAFETY: the caller's promise, and `Growable`'s.
     let size = *unsafe { borrow(pointer.cast::<usize>(), name) }?;
@@ -144,7 +144,7 @@ unsafe fn struct_size<T: Growable>(pointer: *const T, name: &'static str) -> Res
 ///
 /// # Safety
 /// `pointer` is NULL, or points to as many bytes as its `struct_size` says.
-#[inline]
+#[inline(always)]
 pub unsafe fn read_growable<T: Growable>(pointer: *const T, name: &'static str) -> Result<T> {
     let mut value = MaybeUninit::<T>::zeroed();
     // SAFETY: the caller's promise; and by `Growable`'s, zeros and the caller's fields make a valid `T`.
@@ -167,14 +167,14 @@ pub struct GrowableOut<T>(*mut T, usize);
 impl<T: Growable> GrowableOut<T> {
     /// # Safety
     /// `pointer` is NULL, or points to as many writable bytes as its `struct_size` says.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(pointer: *mut T, name: &'static str) -> Result<Self> {
         // SAFETY: the caller's promise.
         Ok(Self(pointer, unsafe { struct_size(pointer, name) }?))
     }
 
     /// Keeps the caller's `struct_size`, and zeroes the fields that this version lacks.
-    #[inline]
+    #[inline(always)]
     pub fn put(self, value: T) -> Result<()> {
         let Self(pointer, size) = self;
         let known = size.min(size_of::<T>());
@@ -195,13 +195,13 @@ pub trait Opaque {
     type Object: Object;
 }
 
-#[inline]
+#[inline(always)]
 pub fn handle<T: Opaque>(pointer: *mut T) -> Handle<T::Object> {
     Handle::from_bits(pointer.addr() as u64)
 }
 
 impl<T: Opaque> Out<*mut T> {
-    #[inline]
+    #[inline(always)]
     pub fn put_handle(self, handle: Handle<T::Object>) -> Result<()> {
         self.put(std::ptr::without_provenance_mut(handle.bits() as usize))
     }

@@ -6,7 +6,7 @@ use super::boundary::{boundary, boundary_with};
 use super::convert::{Out, borrow, c_enum, decode, slice};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
-use crate::shape::{Extent, Layout, MAX_DIMS, MemoryFormat, Shape, check_rank};
+use crate::shape::{Extent, Layout, LayoutRef, MAX_DIMS, MemoryFormat, Shape, ShapeRef, check_rank};
 
 /// The most dims that a shape may have. More are unsupported_parameter.
 pub const TC_MAX_DIMS: usize = 16;
@@ -48,18 +48,27 @@ pub struct tc_value_extent {
 }
 
 impl tc_shape {
+    #[inline(always)]
+    fn check(&self) -> Result<ShapeRef<'_>> {
+        check_rank(self.num_dims)?;
+        ShapeRef::new(&self.dims[..self.num_dims])
+    }
+
     #[inline]
     pub(super) fn decode(&self) -> Result<Shape> {
-        check_rank(self.num_dims)?;
-        Shape::new(&self.dims[..self.num_dims])
+        self.check().map(Shape::from)
     }
 }
 
 impl tc_layout {
+    #[inline(always)]
+    pub(super) fn check(&self) -> Result<LayoutRef<'_>> {
+        LayoutRef::new(self.shape.check()?, &self.strides[..self.shape.num_dims], self.offset)
+    }
+
     #[inline]
     pub(super) fn decode(&self) -> Result<Layout> {
-        let shape = self.shape.decode()?;
-        Layout::new(&shape, &self.strides[..shape.rank()], self.offset)
+        self.check().map(Layout::from)
     }
 }
 

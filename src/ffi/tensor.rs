@@ -10,7 +10,7 @@ use super::shape::{per_dim, tc_layout};
 use super::storage::{read_source, share, storage_flags, tc_allocator, tc_device, tc_storage_t};
 use crate::datatype::Datatype;
 use crate::error::Status;
-use crate::shape::{Layout, MemoryFormat, Shape};
+use crate::shape::{Layout, LayoutRef, MemoryFormat, Shape, ShapeRef};
 use crate::tensor::{self, Tensor};
 
 pub struct tc_tensor;
@@ -79,10 +79,14 @@ pub unsafe extern "C" fn tc_create_tensor(
             )
         };
         let [fixed, static_shape] = take_flags(options.flags, [TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE])?;
-        let layout = Layout::from_format(&Shape::new(dims)?, decode(options.memory_format)?)?;
+        let (shape, permuted) = (ShapeRef::new(dims)?, &mut None);
+        let layout = match decode(options.memory_format)? {
+            MemoryFormat::Default | MemoryFormat::Contiguous => LayoutRef::contiguous(shape),
+            format => permuted.insert(Layout::from_format(&shape.into(), format)?).borrowed(),
+        };
         // SAFETY: the module's contract.
         let allocator = unsafe { read_source(options.allocator, datatype.alignment()) }?;
-        out.put_new(|| Tensor::create(datatype, &layout, allocator.as_ref(), fixed, static_shape))
+        out.put_handle(tensor::create(datatype, layout, allocator.as_ref(), fixed, static_shape)?)
     })
 }
 
@@ -129,8 +133,8 @@ pub unsafe extern "C" fn tc_create_view(
         let [static_shape] = take_flags(flags, [TC_FLAG_STATIC_SHAPE])?;
         // SAFETY: the module's contract.
         let (layout, out) =
-            unsafe { (borrow(layout, "layout")?.decode()?, Out::new(tensor_out, "tensor_out")?) };
-        out.put_new(|| handle(base).lock()?.view(&layout, static_shape))
+            unsafe { (borrow(layout, "layout")?.check()?, Out::new(tensor_out, "tensor_out")?) };
+        out.put_handle(tensor::create_view(handle(base), layout, static_shape)?)
     })
 }
 
@@ -198,8 +202,8 @@ pub unsafe extern "C" fn tc_resize(
 ) -> Status {
     boundary("tc_resize", || {
         // SAFETY: the module's contract.
-        let shape = Shape::new(unsafe { per_dim(dims, num_dims, "dims") }?)?;
-        tensor::resize(handle(tensor), &shape, decode(format)?)
+        let shape = ShapeRef::new(unsafe { per_dim(dims, num_dims, "dims") }?)?;
+        tensor::resize(handle(tensor), shape, decode(format)?)
     })
 }
 
@@ -217,7 +221,7 @@ pub unsafe extern "C" fn tc_resize_strided(
         // SAFETY: the module's contract.
         let (dims, strides) =
             unsafe { (per_dim(dims, num_dims, "dims")?, per_dim(strides, num_dims, "strides")?) };
-        tensor::resize_strided(handle(tensor), &Shape::new(dims)?, strides)
+        tensor::resize_strided(handle(tensor), ShapeRef::new(dims)?, strides)
     })
 }
 
@@ -263,7 +267,7 @@ pub extern "C" fn tc_resize_axis(tensor: tc_tensor_t, axis: i64, dim: i64) -> St
 pub unsafe extern "C" fn tc_set_strided(tensor: tc_tensor_t, layout: *const tc_layout) -> Status {
     boundary("tc_set_strided", || {
         // SAFETY: the module's contract.
-        tensor::set_strided(handle(tensor), &unsafe { borrow(layout, "layout") }?.decode()?)
+        tensor::set_strided(handle(tensor), unsafe { borrow(layout, "layout") }?.check()?)
     })
 }
 

@@ -2,12 +2,14 @@
 //!
 //! From the low bits up, a handle is a tag (its kind), a slot's index and a generation.
 
+mod lock_set;
 mod slot;
 mod table;
 
 use std::fmt;
 use std::marker::PhantomData;
 
+pub use lock_set::LockSet;
 use slot::{Slot, TAG_MASK};
 use table::{Exhausted, INDEX_BITS};
 pub use table::{MAX_HANDLES, Table};
@@ -77,7 +79,7 @@ impl<T: Object> Handle<T> {
     }
 
     /// Sets a slot aside, so that the handle's creation cannot fail once its object exists.
-    #[inline]
+    #[inline(always)]
     pub fn reserve() -> Result<Vacancy<T>> {
         match T::table().take_vacant() {
             Ok(index) => Ok(Vacancy(index, PhantomData)),
@@ -124,7 +126,7 @@ impl<T: Object> Handle<T> {
     }
 
     /// Waits for the object. A thread that waits must hold no other guard: see `LockSet`.
-    #[inline]
+    #[inline(always)]
     pub fn lock(self) -> Result<Guard<T>> {
         self.slot().and_then(|slot| slot.lock(self.0)).ok_or_else(|| self.refusal())
     }
@@ -141,21 +143,18 @@ impl<T: Object> Handle<T> {
         T::table().slot(self.index()).map_or(std::ptr::null(), |slot| std::ptr::from_ref(slot).cast())
     }
 
-    /// Makes the handle stale and returns its object, with no lock held.
-    #[inline]
-    pub fn remove(self) -> Result<T> {
-        let object = self.lock()?.vacate();
+    /// Makes the handle stale, and then drops its object with no lock held. Deleting NULL succeeds.
+    #[inline(always)]
+    pub fn delete(self) -> Result<()> {
+        if self.is_null() {
+            return Ok(());
+        }
+        let _object = self.lock()?.vacate();
         // A slot whose generations are used up is never reused, so no handle is ever issued twice.
         if self.0.checked_add(1 << GENERATION_SHIFT).is_some() {
             T::table().give_back(self.index());
         }
-        Ok(object)
-    }
-
-    /// Drops the object. Deleting NULL succeeds.
-    #[inline]
-    pub fn delete(self) -> Result<()> {
-        if self.is_null() { Ok(()) } else { self.remove().map(drop) }
+        Ok(())
     }
 }
 
@@ -185,15 +184,21 @@ impl<T> fmt::Debug for Handle<T> {
 pub struct Vacancy<T: Object>(u32, PhantomData<T>);
 
 impl<T: Object> Vacancy<T> {
-    #[inline]
+    #[inline(always)]
     pub fn fill(self, object: T) -> Handle<T> {
+        self.fill_and_finish(object, |_| {})
+    }
+
+    /// `finish` completes the object where it will stay, which spares a large one a copy.
+    #[inline(always)]
+    pub fn fill_and_finish(self, object: T, finish: impl FnOnce(&mut T)) -> Handle<T> {
         let index = self.0;
         std::mem::forget(self);
         let slot = T::table().used_slot(index);
         let generation = (slot.last_key() >> GENERATION_SHIFT) + 1;
         let key = generation << GENERATION_SHIFT | u64::from(index) << INDEX_SHIFT | T::KIND as u64;
         // SAFETY: the table gave this vacant slot to this vacancy alone.
-        unsafe { slot.fill(key, object) };
+        unsafe { slot.fill(key, object, finish) };
         Handle::from_bits(key)
     }
 }
@@ -201,61 +206,5 @@ impl<T: Object> Vacancy<T> {
 impl<T: Object> Drop for Vacancy<T> {
     fn drop(&mut self) {
         T::table().give_back(self.0);
-    }
-}
-
-/// Several objects locked together. A handle may appear more than once.
-///
-/// It never waits while it holds a lock, so any number of sets cannot deadlock.
-pub struct LockSet<T: Object, const N: usize> {
-    /// Only a handle's first position has a guard.
-    guards: [Option<Guard<T>>; N],
-    first_position: [usize; N],
-}
-
-impl<T: Object, const N: usize> LockSet<T, N> {
-    #[inline(always)]
-    pub fn lock(handles: [Handle<T>; N]) -> Result<Self> {
-        loop {
-            match Self::try_lock(handles) {
-                Ok(set) => return Ok(set),
-                Err(obstacle) => drop(obstacle.lock()?),
-            }
-        }
-    }
-
-    /// Fails with the first handle that is locked or stale.
-    #[inline(always)]
-    fn try_lock(handles: [Handle<T>; N]) -> Result<Self, Handle<T>> {
-        let mut set = Self { guards: [const { None }; N], first_position: [0; N] };
-        for (position, &handle) in handles.iter().enumerate() {
-            let first = (0..position).find(|&earlier| handles[earlier] == handle).unwrap_or(position);
-            set.first_position[position] = first;
-            if first == position {
-                set.guards[position] = Some(handle.try_lock().ok_or(handle)?);
-            }
-        }
-        Ok(set)
-    }
-
-    /// Whether no earlier position has the same handle.
-    #[inline(always)]
-    pub fn is_first(&self, position: usize) -> bool {
-        self.first_position[position] == position
-    }
-
-    #[inline(always)]
-    pub fn is_same(&self, position: usize, other: usize) -> bool {
-        self.first_position[position] == self.first_position[other]
-    }
-
-    #[inline(always)]
-    pub fn get(&self, position: usize) -> &Guard<T> {
-        self.guards[self.first_position[position]].as_ref().expect("a first position has a guard")
-    }
-
-    #[inline(always)]
-    pub fn get_mut(&mut self, position: usize) -> &mut Guard<T> {
-        self.guards[self.first_position[position]].as_mut().expect("a first position has a guard")
     }
 }

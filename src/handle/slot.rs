@@ -5,7 +5,7 @@
 //! are most of what a small call costs.
 
 use std::cell::UnsafeCell;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Deref;
 
 use crate::sync::{AtomicU32, AtomicU64, Backoff, Ordering};
@@ -50,12 +50,14 @@ impl<T> Slot<T> {
         self.word.load(Ordering::Relaxed)
     }
 
+    /// `finish` completes the object where it will stay.
+    ///
     /// # Safety
     /// The slot is vacant, and no other thread may fill it.
-    #[inline]
-    pub unsafe fn fill(&self, key: u64, object: T) {
+    #[inline(always)]
+    pub unsafe fn fill(&self, key: u64, object: T, finish: impl FnOnce(&mut T)) {
         // SAFETY: no key opens a vacant slot, so nothing else reaches the cell.
-        unsafe { (*self.object.get()).write(object) };
+        finish(unsafe { (*self.object.get()).write(object) });
         self.word.store(key, Ordering::Release);
     }
 
@@ -121,6 +123,13 @@ impl<T> Guard<'_, T> {
         self.slot.revision.store(self.revision() + 1, Ordering::Release);
         // SAFETY: the slot is filled, and this guard is the only way to it.
         unsafe { (*self.slot.object.get()).assume_init_mut() }
+    }
+
+    /// # Safety
+    /// The alias dies before this guard, and no reference from one is in use while the other modifies.
+    #[inline(always)]
+    pub unsafe fn alias(&self) -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self { slot: self.slot, key: self.key })
     }
 
     /// Takes the object out and leaves the slot vacant.

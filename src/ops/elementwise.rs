@@ -1,10 +1,9 @@
 //! The elementwise operators on single tensors.
 
 use super::call::{Checked, Tensors};
-use super::flat::Flat;
 use super::output::{self, OutputRules};
-use super::{Work, select};
-use crate::datatype::Scalar;
+use super::{Work, flat, select};
+use crate::datatype::{Scalar, Strength};
 use crate::error::Result;
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::shape::{Layout, MemoryFormat};
@@ -24,52 +23,44 @@ impl Options {
     }
 }
 
-/// `new_layout` checks the shapes, and says what layout the output must take on.
-#[inline(always)]
-fn run<const N: usize>(
-    tensors: Tensors<N>,
-    work: &Work,
-    pool: Pool,
-    new_layout: impl FnOnce(&Tensors<N>) -> Result<Option<Layout>>,
-) -> Result<()> {
-    let Some(flat) = Flat::pin(&tensors, work) else {
-        return run_general(tensors, work, pool, new_layout);
-    };
-    drop(tensors);
-    flat.run(work, pool);
-    Ok(())
-}
-
+/// The general path. `choose` checks the datatypes; `new_layout` checks the shapes, and says what
+/// layout the output must take on.
 #[inline(never)]
-fn run_general<const N: usize>(
-    tensors: Tensors<N>,
-    work: &Work,
+fn run<const N: usize>(
+    handles: [TensorHandle; N],
     pool: Pool,
+    choose: impl FnOnce(&Tensors<N>) -> Result<Work>,
     new_layout: impl FnOnce(&Tensors<N>) -> Result<Option<Layout>>,
 ) -> Result<()> {
     let mut aftermath = Aftermath::default();
-    let mut ready = {
-        let mut tensors = tensors;
-        Checked::new(&tensors, work, new_layout(&tensors)?)?.commit(&mut tensors, &mut aftermath)?
-    };
-    ready.run(work, pool);
+    let mut tensors = Tensors::lock(handles)?;
+    let work = choose(&tensors)?;
+    let mut ready =
+        Checked::new(&tensors, &work, new_layout(&tensors)?)?.commit(&mut tensors, &mut aftermath)?;
+    drop(tensors);
+    ready.run(&work, pool);
     Ok(())
 }
 
 /// For an output that takes the shape to which the inputs broadcast.
 #[inline(always)]
-fn run_resizing<const N: usize>(tensors: Tensors<N>, work: &Work, options: Options) -> Result<()> {
-    run(tensors, work, options.pool, |tensors| {
+fn run_resizing<const N: usize>(
+    handles: [TensorHandle; N],
+    options: Options,
+    choose: impl FnOnce(&Tensors<N>) -> Result<Work>,
+) -> Result<()> {
+    run(handles, options.pool, choose, |tensors| {
         let all: [&Tensor; N] = std::array::from_fn(|position| &**tensors.get(position));
         output::new_layout(all[0], &output::result_shape(&all[1..])?, &all[1..], options.rules(tensors))
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn fill(tensor: TensorHandle, value: Scalar, pool: Pool) -> Result<()> {
-    let tensors = Tensors::lock([tensor])?;
-    let work = Work::fill(value, tensors.get(0).datatype())?;
-    run(tensors, &work, pool, |_| Ok(None))
+    if flat::try_run([tensor], pool, |[datatype]| value.checked_element(datatype).map(Work::Fill)).is_some() {
+        return Ok(());
+    }
+    run([tensor], pool, |tensors| Work::fill(value, tensors.get(0).datatype()), |_| Ok(None))
 }
 
 pub fn full_like(
@@ -79,29 +70,31 @@ pub fn full_like(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    let tensors = Tensors::lock([output, input])?;
-    let work = Work::fill(value, tensors.get(0).datatype())?;
-    run_general(tensors, &work, options.pool, |tensors| {
+    let choose = |tensors: &Tensors<2>| Work::fill(value, tensors.get(0).datatype());
+    run([output, input], options.pool, choose, |tensors| {
         let (output, input, rules) = (tensors.get(0), tensors.get(1), options.rules(tensors));
         let layout = match format {
             MemoryFormat::Default => return output::new_layout(output, input.shape(), &[input], rules),
             MemoryFormat::Preserve if input.layout().is_dense() => *input.layout(),
-            MemoryFormat::Preserve => input.layout().packed_like(input.shape())?,
-            _ => Layout::from_format(input.shape(), format)?,
+            _ => input.layout().reformatted(input.shape(), format)?,
         };
         output::place(output, layout, rules).map(Some)
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn copy(input: TensorHandle, output: TensorHandle, pool: Pool) -> Result<()> {
-    run(Tensors::lock([output, input])?, &Work::Copy, pool, |tensors| {
+    if flat::try_run([output, input], pool, |_| Some(Work::Copy)).is_some() {
+        return Ok(());
+    }
+    let check_shapes = |tensors: &Tensors<2>| {
         tensors.get(1).shape().check_broadcasts_to(tensors.get(0).shape())?;
         output::check_no_self_overlap(tensors.get(0).layout()).map(|()| None)
-    })
+    };
+    run([output, input], pool, |_| Ok(Work::Copy), check_shapes)
 }
 
-#[inline]
+#[inline(always)]
 pub fn unary(
     op: UnaryOp,
     params: &[Scalar],
@@ -109,12 +102,16 @@ pub fn unary(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    let tensors = Tensors::lock([output, input])?;
-    let work = Work::unary(op, params, tensors.get(1).datatype(), tensors.get(0).datatype())?;
-    run_resizing(tensors, &work, options)
+    let choose = |[output, input]: [_; 2]| Work::unary(op, params, input, output);
+    if flat::try_run([output, input], options.pool, |datatypes| choose(datatypes).ok()).is_some() {
+        return Ok(());
+    }
+    run_resizing([output, input], options, |tensors| {
+        choose([0, 1].map(|position| tensors.get(position).datatype()))
+    })
 }
 
-#[inline]
+#[inline(always)]
 pub fn binary(
     op: BinaryOp,
     a: TensorHandle,
@@ -122,12 +119,19 @@ pub fn binary(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    let tensors = Tensors::lock([output, a, b])?;
-    let work = Work::binary(op, tensors.get(1), tensors.get(2), tensors.get(0).datatype())?;
-    run_resizing(tensors, &work, options)
+    // A flat call casts nothing, so there is nothing to promote.
+    let choose = |[_, a, _]: [_; 3]| {
+        select::binary(op, (a, Strength::Dimensioned), (a, Strength::Dimensioned)).ok().map(Work::Compute)
+    };
+    if flat::try_run([output, a, b], options.pool, choose).is_some() {
+        return Ok(());
+    }
+    run_resizing([output, a, b], options, |tensors| {
+        Work::binary(op, tensors.get(1), tensors.get(2), tensors.get(0).datatype())
+    })
 }
 
-#[inline]
+#[inline(always)]
 pub fn binary_scalar(
     op: BinaryOp,
     a: TensorHandle,
@@ -135,8 +139,11 @@ pub fn binary_scalar(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    let tensors = Tensors::lock([output, a])?;
-    let work =
-        Work::compute(select::binary_scalar(op, tensors.get(1).datatype(), b)?, tensors.get(0).datatype())?;
-    run_resizing(tensors, &work, options)
+    let choose = |[output, a]: [_; 2]| Work::compute(select::binary_scalar(op, a, b)?, output);
+    if flat::try_run([output, a], options.pool, |datatypes| choose(datatypes).ok()).is_some() {
+        return Ok(());
+    }
+    run_resizing([output, a], options, |tensors| {
+        choose([0, 1].map(|position| tensors.get(position).datatype()))
+    })
 }

@@ -2,73 +2,79 @@
 
 use super::Work;
 use super::call::Tensors;
+use super::overlap::ranges_meet;
 use crate::datatype::Datatype;
-use crate::engine;
-use crate::kernels;
 use crate::storage::Pin;
+use crate::tensor::TensorHandle;
 use crate::threadpool::Pool;
+use crate::{engine, kernels};
 
-/// A call whose tensors are each one run of `len` elements.
-pub struct Flat<const N: usize> {
-    len: usize,
-    datatypes: [Datatype; N],
-    data: [*mut u8; N],
-    /// A tensor that appears twice is pinned once.
-    _pins: [Option<Pin>; N],
-}
+/// Up to this much work, in elements times `Kernel::cost`, is over sooner than a waiter would stop
+/// spinning. It runs under the tensors' locks, which spares it the pins of unshared storages.
+const MAX_LOCKED_WORK: usize = 1024;
 
-impl<const N: usize> Flat<N> {
-    /// `None` leaves the call, right or wrong, to the general path.
-    #[inline(always)]
-    pub fn pin(tensors: &Tensors<N>, work: &Work) -> Option<Self> {
-        let output = tensors.get(0);
-        let len = output.shape().num_elements();
-        let datatypes: [_; N] = std::array::from_fn(|position| tensors.get(position).datatype());
-        let needs_no_cast = match work {
-            Work::Compute(kernel) => {
-                kernel.output == datatypes[0] && datatypes[1..].iter().all(|&input| input == kernel.input)
-            }
-            Work::Fill(_) | Work::Copy => true,
-        };
-        let is_alike = |position| {
-            let tensor = tensors.get(position);
-            tensor.storage().device().is_cpu()
-                && (position == 0 || tensor.layout().is_arranged_like(output.layout()))
-        };
-        if !(needs_no_cast
-            && output.layout().is_dense()
-            && !output.storage().traits().read_only
-            && (0..N).all(is_alike))
-        {
+/// Runs the call if it is flat and right. Otherwise it does nothing, and leaves the call, and the
+/// reason for any refusal, to the general path. `choose` gets the tensors' datatypes.
+#[inline(always)]
+pub fn try_run<const N: usize>(
+    handles: [TensorHandle; N],
+    pool: Pool,
+    choose: impl FnOnce([Datatype; N]) -> Option<Work>,
+) -> Option<()> {
+    let tensors = Tensors::try_lock(handles)?;
+    let output = tensors.get(0);
+    let mut datatypes = [output.datatype(); N];
+    let mut is_flat = output.layout().is_dense() && !output.storage().traits().read_only;
+    for (position, datatype) in datatypes.iter_mut().enumerate() {
+        let tensor = tensors.get(position);
+        *datatype = tensor.datatype();
+        is_flat = is_flat
+            && tensor.storage().device().is_cpu()
+            && (position == 0 || tensor.layout().is_arranged_like(output.layout()));
+    }
+    let work = is_flat.then_some(datatypes).and_then(choose)?;
+    let cost = match &work {
+        Work::Compute(kernel) if kernel.output != datatypes[0] => return None,
+        Work::Compute(kernel) if datatypes[1..].iter().any(|&input| input != kernel.input) => return None,
+        Work::Compute(kernel) => kernel.cost.into(),
+        Work::Fill(_) | Work::Copy => 1,
+    };
+
+    let len = output.shape().num_elements();
+    let keeps_locks = len <= MAX_LOCKED_WORK && len * cost <= MAX_LOCKED_WORK;
+    let mut pins: [Option<Pin>; N] = [const { None }; N];
+    let mut data = [std::ptr::null_mut(); N];
+    for position in 0..N {
+        let tensor = tensors.get(position);
+        if !(keeps_locks && tensor.storage().is_unshared()) && tensors.is_first(position) {
+            pins[position] = Some(tensor.storage().pin());
+        }
+        data[position] = tensor.data();
+    }
+    let bytes =
+        |position: usize| data[position].addr()..data[position].addr() + len * datatypes[position].size();
+    for position in 1..N {
+        if ranges_meet(&bytes(position), &bytes(0)) && bytes(position) != bytes(0) {
             return None;
         }
-        let _pins = std::array::from_fn(|position| {
-            tensors.is_first(position).then(|| tensors.get(position).storage().pin())
-        });
-        let data: [_; N] = std::array::from_fn(|position| tensors.get(position).data());
-        let range =
-            |position: usize| data[position].addr()..data[position].addr() + len * datatypes[position].size();
-        let is_safe = |position| {
-            range(position) == range(0) || !super::overlap::ranges_meet(&range(position), &range(0))
-        };
-        (1..N).all(is_safe).then_some(Self { len, datatypes, data, _pins })
     }
 
-    /// `work` is what was given to `pin`. No lock may be held.
-    #[inline(always)]
-    pub fn run(&self, work: &Work, pool: Pool) {
-        let (len, output) = (self.len, self.data[0]);
-        let inputs = std::array::from_fn(|input| self.data[(input + 1).min(N - 1)].cast_const());
-        let (from, to) = (self.datatypes[N - 1], self.datatypes[0]);
-        // SAFETY: each tensor is `len` pinned, consecutive elements of the datatype that the work
-        // takes, and each input is apart from the output or coincides with it.
-        unsafe {
-            match work {
-                Work::Fill(value) => engine::fill_flat(to, len, output, value, pool),
-                Work::Copy if from == to => engine::copy_flat(to, len, output, inputs[0], pool),
-                Work::Copy => engine::run_flat(&kernels::cast(from, to), len, output, inputs, pool),
-                Work::Compute(kernel) => engine::run_flat(kernel, len, output, inputs, pool),
-            }
+    let tensors = keeps_locks.then_some(tensors);
+    let pool = if keeps_locks { Pool::NONE } else { pool };
+    let inputs = [1, 2, 3].map(|position: usize| data[position.min(N - 1)].cast_const());
+    let (from, to) = (datatypes[N - 1], datatypes[0]);
+    // SAFETY: each tensor is `len` consecutive elements of the datatype that the work takes, held in
+    // place by a pin or by the lock on its storage's only reference. Each input is apart from the
+    // output or coincides with it.
+    unsafe {
+        match &work {
+            Work::Fill(value) => engine::fill_flat(to, len, data[0], value, pool),
+            Work::Copy if from == to => engine::copy_flat(to, len, data[0], inputs[0], pool),
+            Work::Copy => engine::run_flat(&kernels::cast(from, to), len, data[0], inputs, pool),
+            Work::Compute(kernel) => engine::run_flat(kernel, len, data[0], inputs, pool),
         }
     }
+    // Before the pins: one of those may turn out to be its storage's last user, and call back.
+    drop(tensors);
+    Some(())
 }

@@ -15,10 +15,10 @@ pub fn resize_axis(handle: TensorHandle, axis: i64, dim: i64) -> Result<()> {
     let old = *tensor.layout();
     let axis = resolve_axis(axis, old.shape().rank())?;
     let shape = old.shape().with_dim(axis, dim)?;
-    tensor.check_may_become(&shape)?;
+    tensor.check_may_become(shape.borrowed())?;
     let in_place = Layout::new(&shape, old.strides(), old.offset())?;
     if dim <= old.dims()[axis] || !in_place.may_overlap_itself() {
-        return Tensor::relayout(&mut tensor, &in_place, &mut aftermath);
+        return Tensor::relayout(&mut tensor, in_place.borrowed(), &mut aftermath);
     }
 
     check_may_move(&tensor, &shape)?;

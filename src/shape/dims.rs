@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::ShapeRef;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Values};
 
@@ -29,27 +30,10 @@ pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Shape {
-    num_elements: i64,
-    rank: usize,
-    dims: [i64; MAX_DIMS],
-}
-
-/// The number of elements, if the dims keep S1 and S2.
-#[inline]
-fn count_elements(dims: &[i64]) -> Result<i64> {
-    check_rank(dims.len())?;
-    let (mut product, mut smallest, mut overflowed) = (1i64, 1, false);
-    for &dim in dims {
-        let (next, overflow) = product.overflowing_mul(dim.max(1));
-        (product, smallest, overflowed) = (next, smallest.min(dim), overflowed | overflow);
-    }
-    if smallest < 0 {
-        Err(Error::NegativeDim(dims.into()))
-    } else if overflowed {
-        Err(Error::TooManyElements(dims.into()))
-    } else {
-        Ok(product * smallest)
-    }
+    pub(super) num_elements: i64,
+    pub(super) rank: usize,
+    /// Those past the rank mean nothing.
+    pub(super) dims: [i64; MAX_DIMS],
 }
 
 impl Shape {
@@ -58,9 +42,12 @@ impl Shape {
 
     #[inline]
     pub fn new(dims: &[i64]) -> Result<Self> {
-        let mut shape = Self { num_elements: count_elements(dims)?, rank: dims.len(), ..Self::SCALAR };
-        shape.dims[..dims.len()].copy_from_slice(dims);
-        Ok(shape)
+        ShapeRef::new(dims).map(Self::from)
+    }
+
+    #[inline(always)]
+    pub fn borrowed(&self) -> ShapeRef<'_> {
+        ShapeRef { dims: self.dims(), num_elements: self.num_elements }
     }
 
     #[inline]
@@ -91,10 +78,7 @@ impl Shape {
     /// The bytes that the elements take side by side.
     #[inline]
     pub fn size(&self, datatype: Datatype) -> Result<usize> {
-        match self.num_elements.checked_mul(datatype.size() as i64) {
-            Some(size) => Ok(size as usize),
-            None => Err(Error::TooManyBytes { dims: self.values(), datatype }),
-        }
+        self.borrowed().size(datatype)
     }
 
     pub fn with_dim(&self, axis: usize, dim: i64) -> Result<Self> {
@@ -122,7 +106,7 @@ impl Shape {
                 return Err(Error::NoBroadcast(self.values(), other.values()));
             }
         }
-        result.num_elements = count_elements(result.dims())?;
+        result.num_elements = ShapeRef::new(result.dims())?.num_elements;
         Ok(result)
     }
 
@@ -142,11 +126,19 @@ impl Shape {
     }
 }
 
-impl PartialEq for Shape {
-    /// A loop, since slices would call `memcmp` for what is seldom more than four numbers.
+impl From<ShapeRef<'_>> for Shape {
     #[inline]
+    fn from(ShapeRef { dims, num_elements }: ShapeRef) -> Self {
+        let mut shape = Self { num_elements, rank: dims.len(), ..Self::SCALAR };
+        shape.dims[..dims.len()].copy_from_slice(dims);
+        shape
+    }
+}
+
+impl PartialEq for Shape {
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        self.rank == other.rank && self.dims().iter().zip(&other.dims).all(|(a, b)| a == b)
+        self.borrowed() == other.borrowed()
     }
 }
 

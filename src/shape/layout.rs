@@ -2,20 +2,13 @@
 
 use std::ops::Range;
 
-use super::{DimOrder, MAX_DIMS, MemoryFormat, Shape};
+use super::borrowed::{Packing, are_equal, may_overlap};
+use super::{DimOrder, LayoutRef, MAX_DIMS, MemoryFormat, Shape};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 
 /// One stride for each dim of some shape, and then zeros.
 pub type Strides = [i64; MAX_DIMS];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Packing {
-    Contiguous,
-    /// Contiguous after a permutation.
-    Dense,
-    Other,
-}
 
 /// Invariants:
 /// - L1: no stride is negative, nor is the offset.
@@ -24,46 +17,81 @@ enum Packing {
 ///
 /// The fields that a small call reads come first, to share a cache line.
 #[repr(C)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy)]
 pub struct Layout {
     packing: Packing,
     offset: i64,
     /// From the first element to just past the last; 0 without elements.
     span: i64,
     shape: Shape,
-    strides: Strides,
+    /// Those past the rank mean nothing.
+    strides: [i64; MAX_DIMS],
+}
+
+impl PartialEq for Layout {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.is(other.borrowed())
+    }
+}
+
+impl Eq for Layout {}
+
+impl From<LayoutRef<'_>> for Layout {
+    #[inline]
+    fn from(source: LayoutRef) -> Self {
+        let mut layout = Self::SCALAR;
+        layout.assign(source);
+        layout
+    }
+}
+
+impl LayoutRef<'_> {
+    #[cold]
+    pub(super) fn too_large(self) -> Error {
+        Layout::from(self).too_large()
+    }
 }
 
 impl Layout {
+    pub const SCALAR: Self =
+        Self { packing: Packing::Contiguous, offset: 0, span: 1, shape: Shape::SCALAR, strides: [0; _] };
+
     /// `strides` has one value for each dim.
     #[inline]
     pub fn new(shape: &Shape, strides: &[i64], offset: i64) -> Result<Self> {
-        let mut layout = Self { packing: Packing::Other, offset, span: 0, shape: *shape, strides: [0; _] };
-        layout.strides[..shape.rank()].copy_from_slice(strides);
-        if strides.iter().any(|&stride| stride < 0) {
-            return Err(Error::NegativeStride(strides.into()));
-        }
-        if !shape.is_empty() {
-            let span = layout
-                .axes()
-                .try_fold(1i64, |span, (dim, stride)| span.checked_add(stride.checked_mul(dim - 1)?));
-            layout.span = span.ok_or_else(|| layout.too_large())?;
-        }
-        layout.check_offset()?;
-        if shape.is_empty() || layout.is_packed_in(&DimOrder::contiguous(shape)) {
-            layout.packing = Packing::Contiguous;
-        } else if layout.span as usize == shape.num_elements() && !layout.may_overlap_itself() {
-            layout.packing = Packing::Dense;
-        }
-        Ok(layout)
+        LayoutRef::new(shape.borrowed(), strides, offset).map(Self::from)
     }
 
-    #[inline]
-    fn check_offset(&self) -> Result<()> {
-        if self.offset < 0 {
-            return Err(Error::NegativeOffset(self.offset));
+    #[inline(always)]
+    pub fn borrowed(&self) -> LayoutRef<'_> {
+        let Self { packing, offset, span, .. } = *self;
+        LayoutRef { shape: self.shape.borrowed(), strides: Some(self.strides()), offset, span, packing }
+    }
+
+    /// Writes only the dims that `source` has.
+    #[inline(always)]
+    pub fn assign(&mut self, source: LayoutRef) {
+        let dims = source.shape.dims;
+        (self.packing, self.offset, self.span) = (source.packing, source.offset, source.span);
+        (self.shape.rank, self.shape.num_elements) = (dims.len(), source.shape.num_elements);
+        let mut contiguous_stride = 1;
+        for axis in (0..dims.len()).rev() {
+            self.shape.dims[axis] = dims[axis];
+            self.strides[axis] = source.strides.map_or(contiguous_stride, |strides| strides[axis]);
+            contiguous_stride *= dims[axis].max(1); // S2
         }
-        self.offset.checked_add(self.span).map(drop).ok_or_else(|| self.too_large())
+    }
+
+    /// Whether `assign` would change nothing.
+    #[inline(always)]
+    pub fn is(&self, other: LayoutRef) -> bool {
+        self.shape.borrowed() == other.shape
+            && self.offset == other.offset
+            && match other.strides {
+                Some(strides) => are_equal(self.strides(), strides),
+                None => self.strides() == Self::from(other).strides(),
+            }
     }
 
     #[cold]
@@ -77,7 +105,7 @@ impl Layout {
 
     #[inline]
     pub fn contiguous(shape: &Shape) -> Self {
-        Self::packed(shape, &DimOrder::contiguous(shape))
+        LayoutRef::contiguous(shape.borrowed()).into()
     }
 
     /// Without gaps, at offset 0. `order` has the shape's rank. A dim of 0 counts as 1 in the strides.
@@ -116,6 +144,15 @@ impl Layout {
         Ok(layout)
     }
 
+    /// `from_format`, where preserve is this layout's dim order.
+    pub fn reformatted(&self, shape: &Shape, format: MemoryFormat) -> Result<Self> {
+        if format == MemoryFormat::Preserve {
+            self.packed_like(shape)
+        } else {
+            Self::from_format(shape, format)
+        }
+    }
+
     /// `shape` without gaps in this layout's dim order, at offset 0.
     pub fn packed_like(&self, shape: &Shape) -> Result<Self> {
         if shape.rank() != self.shape.rank() {
@@ -127,8 +164,7 @@ impl Layout {
 
     #[inline]
     pub fn at_offset(mut self, offset: i64) -> Result<Self> {
-        self.offset = offset;
-        self.check_offset()?;
+        self.offset = self.borrowed().at_offset(offset)?.offset;
         Ok(self)
     }
 
@@ -197,17 +233,11 @@ impl Layout {
     /// that those before it reach. That proves the elements distinct; the exact question is NP-hard.
     #[inline]
     pub fn may_overlap_itself(&self) -> bool {
-        let long_axes = || self.axes().enumerate().filter(|&(_, (dim, _))| dim > 1);
-        !self.is_dense()
-            && long_axes().any(|(axis, (_, stride))| {
-                let before =
-                    long_axes().filter(|&(other, (_, other_stride))| (other_stride, other) < (stride, axis));
-                stride <= before.map(|(_, (dim, stride))| (dim - 1) * stride).sum() // L2
-            })
+        !self.is_dense() && may_overlap(self.dims(), self.strides())
     }
 
     /// Whether the shapes are equal, and the strides too, those of dims of 1 aside.
-    #[inline]
+    #[inline(always)]
     pub fn is_arranged_like(&self, other: &Layout) -> bool {
         self.shape == other.shape
             && (self.is_contiguous() && other.is_contiguous()
@@ -227,13 +257,7 @@ impl Layout {
     /// The bytes that a storage needs to hold the layout, offset included; 0 without elements.
     #[inline]
     pub fn storage_size(&self, datatype: Datatype) -> Result<usize> {
-        if self.shape.size(datatype)? == 0 {
-            return Ok(0);
-        }
-        match (self.offset + self.span).checked_mul(datatype.size() as i64) {
-            Some(size) => Ok(size as usize),
-            None => Err(self.too_large()),
-        }
+        self.borrowed().storage_size(datatype)
     }
 
     /// The bytes from the first element to the end of the last, for a datatype for which

@@ -3,6 +3,7 @@
 //! Each can be made only by a constructor that checks its invariants, so no later step checks them again.
 #![forbid(unsafe_code)]
 
+mod borrowed;
 mod dims;
 mod extent;
 mod format;
@@ -12,6 +13,7 @@ pub mod rules;
 mod tests;
 mod views;
 
+pub use borrowed::{LayoutRef, ShapeRef};
 pub use dims::{MAX_DIMS, Shape, check_rank, resolve_axis};
 pub use extent::Extent;
 pub use format::{DimOrder, MemoryFormat};

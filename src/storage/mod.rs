@@ -57,7 +57,7 @@ pub fn check_alignment(data: *const u8, alignment: usize) -> Result<()> {
 
 impl Storage {
     /// The bytes have unspecified values. The caller adopts the allocator once its own work has succeeded.
-    #[inline]
+    #[inline(always)]
     pub fn create(size: usize, allocator: Option<&Arc<Allocator>>, fixed: bool) -> Result<Self> {
         let traits = Traits { fixed, ..Traits::default() };
         if allocator.is_none() && size <= MAX_INLINE_SIZE {

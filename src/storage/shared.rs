@@ -107,6 +107,13 @@ impl Storage {
         (Pin(self.0), is_first)
     }
 
+    /// Whether this is the only reference. Growth and rebinding need one, so the bytes then stay
+    /// where they are for as long as nothing else can reach this reference.
+    #[inline(always)]
+    pub fn is_unshared(&self) -> bool {
+        self.usage.has_one_reference()
+    }
+
     #[inline]
     pub fn is(&self, other: &Storage) -> bool {
         self.0 == other.0

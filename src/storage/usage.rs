@@ -27,7 +27,9 @@ impl Usage {
     /// True for the last user, who must free the storage.
     #[inline]
     pub fn drop_reference(&self) -> bool {
-        self.0.fetch_sub(REFERENCE, Ordering::AcqRel) == REFERENCE
+        // The only user has nobody to race with.
+        self.0.load(Ordering::Acquire) == REFERENCE
+            || self.0.fetch_sub(REFERENCE, Ordering::AcqRel) == REFERENCE
     }
 
     /// Waits for a move that has begun, which itself waits for nothing. True if there was no other pin.
@@ -52,6 +54,11 @@ impl Usage {
     #[inline]
     pub fn drop_pin(&self) -> bool {
         self.0.fetch_sub(PIN, Ordering::AcqRel) == PIN
+    }
+
+    #[inline(always)]
+    pub fn has_one_reference(&self) -> bool {
+        self.0.load(Ordering::Acquire) % PIN == REFERENCE
     }
 
     pub fn is_pinned(&self) -> bool {

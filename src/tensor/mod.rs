@@ -12,7 +12,7 @@ use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 use crate::fallible::Arc;
 use crate::handle::{Handle, handle_object};
-use crate::shape::{Layout, Shape};
+use crate::shape::{Layout, LayoutRef, Shape, ShapeRef};
 use crate::storage::{Allocator, Pin, Storage, check_alignment};
 
 /// Invariants:
@@ -35,33 +35,53 @@ fn check_plain(datatype: Datatype) -> Result<()> {
     if datatype.is_quantized() { Err(Error::QuantizedDatatype(datatype)) } else { Ok(()) }
 }
 
-#[inline]
-fn check_in_bounds(storage: &Storage, datatype: Datatype, layout: &Layout) -> Result<()> {
+#[inline(always)]
+fn check_in_bounds(storage: &Storage, datatype: Datatype, layout: LayoutRef) -> Result<()> {
     let (needed, size) = (layout.storage_size(datatype)?, storage.size());
-    if needed <= size {
-        return Ok(());
-    }
+    if needed <= size { Ok(()) } else { Err(out_of_bounds(layout, needed, size)) }
+}
+
+#[cold]
+fn out_of_bounds(layout: LayoutRef, needed: usize, size: usize) -> Error {
+    let layout = Layout::from(layout);
     let (dims, strides) = (layout.shape().values(), layout.strides().into());
-    Err(Error::OutOfBounds { dims, strides, offset: layout.offset(), needed, size })
+    Error::OutOfBounds { dims, strides, offset: layout.offset(), needed, size }
+}
+
+/// Makes a tensor on a new storage of just the size that `layout` needs.
+#[inline(always)]
+pub fn create(
+    datatype: Datatype,
+    layout: LayoutRef,
+    allocator: Option<&Arc<Allocator>>,
+    fixed_storage: bool,
+    static_shape: bool,
+) -> Result<TensorHandle> {
+    check_plain(datatype)?;
+    let size = layout.storage_size(datatype)?;
+    let vacancy = Handle::reserve()?;
+    let storage = Storage::create(size, allocator, fixed_storage)?;
+    if let Some(allocator) = allocator {
+        check_alignment(storage.data(), datatype.alignment())?;
+        allocator.adopt();
+    }
+    let tensor = Tensor { storage, datatype, static_shape, layout: Layout::SCALAR };
+    Ok(vacancy.fill_and_finish(tensor, |tensor| tensor.layout.assign(layout)))
+}
+
+#[inline(always)]
+pub fn create_view(base: TensorHandle, layout: LayoutRef, static_shape: bool) -> Result<TensorHandle> {
+    let (storage, datatype) = {
+        let base = base.lock()?;
+        check_in_bounds(&base.storage, base.datatype, layout)?;
+        (base.storage.clone(), base.datatype)
+    };
+    let vacancy = Handle::reserve()?;
+    let view = Tensor { storage, datatype, static_shape, layout: Layout::SCALAR };
+    Ok(vacancy.fill_and_finish(view, |view| view.layout.assign(layout)))
 }
 
 impl Tensor {
-    /// On a new storage of just the size that `layout` needs.
-    #[inline]
-    pub fn create(
-        datatype: Datatype,
-        layout: &Layout,
-        allocator: Option<&Arc<Allocator>>,
-        fixed_storage: bool,
-        static_shape: bool,
-    ) -> Result<Self> {
-        check_plain(datatype)?;
-        let storage = Storage::create(layout.storage_size(datatype)?, allocator, fixed_storage)?;
-        check_alignment(storage.data(), datatype.alignment())?;
-        allocator.iter().for_each(|allocator| allocator.adopt());
-        Ok(Self { storage, datatype, static_shape, layout: *layout })
-    }
-
     #[inline]
     pub fn on_storage(
         storage: &Storage,
@@ -70,16 +90,10 @@ impl Tensor {
         static_shape: bool,
     ) -> Result<Self> {
         check_plain(datatype)?;
-        check_in_bounds(storage, datatype, layout)?;
+        check_in_bounds(storage, datatype, layout.borrowed())?;
         check_alignment(storage.data(), datatype.alignment())?;
         storage.require_alignment(datatype.alignment());
         Ok(Self { storage: storage.clone(), datatype, static_shape, layout: *layout })
-    }
-
-    #[inline]
-    pub fn view(&self, layout: &Layout, static_shape: bool) -> Result<Self> {
-        check_in_bounds(&self.storage, self.datatype, layout)?;
-        Ok(Self { storage: self.storage.clone(), datatype: self.datatype, static_shape, layout: *layout })
     }
 
     #[inline]
@@ -142,10 +156,10 @@ impl Tensor {
         if self.storage.traits().read_only { Err(Error::ReadOnly(self.shape().values())) } else { Ok(()) }
     }
 
-    #[inline]
-    pub fn check_may_become(&self, shape: &Shape) -> Result<()> {
-        if self.static_shape && shape != self.shape() {
-            return Err(Error::StaticShape { from: self.shape().values(), to: shape.values() });
+    #[inline(always)]
+    pub fn check_may_become(&self, shape: ShapeRef) -> Result<()> {
+        if self.static_shape && shape != self.shape().borrowed() {
+            return Err(Error::StaticShape { from: self.shape().values(), to: shape.dims().into() });
         }
         Ok(())
     }

@@ -3,20 +3,21 @@
 use super::{Aftermath, Tensor, TensorHandle, check_in_bounds};
 use crate::error::{Error, Result};
 use crate::handle::Guard;
-use crate::shape::{Layout, MemoryFormat, Shape};
+use crate::shape::{Layout, LayoutRef, MemoryFormat, Shape, ShapeRef};
 use crate::storage::{Storage, check_alignment};
 
 impl Tensor {
     /// Takes on `layout`, growing the storage if it needs more.
-    #[inline]
-    pub fn relayout(tensor: &mut Guard<Self>, layout: &Layout, aftermath: &mut Aftermath) -> Result<()> {
+    #[inline(always)]
+    pub fn relayout(tensor: &mut Guard<Self>, layout: LayoutRef, aftermath: &mut Aftermath) -> Result<()> {
         tensor.check_may_become(layout.shape())?;
-        if let Some(block) = tensor.storage.reserve(layout.storage_size(tensor.datatype)?)? {
-            aftermath.left_block = Some(block);
+        let needed = layout.storage_size(tensor.datatype)?;
+        if needed > tensor.storage.size() {
+            aftermath.left_block = tensor.storage.reserve(needed)?;
         }
         // Only a real change is a new revision, which makes the plans that hold the tensor stale.
-        if tensor.shape() != layout.shape() || tensor.layout != *layout {
-            tensor.modify().layout = *layout; // T2
+        if !tensor.layout.is(layout) {
+            tensor.modify().layout.assign(layout); // T2
         }
         Ok(())
     }
@@ -27,7 +28,7 @@ impl Tensor {
         if strict && !self.shape().is_empty() && self.shape() != shape {
             return Err(Error::StrictOutput { from: self.shape().values(), to: shape.values() });
         }
-        self.check_may_become(shape)
+        self.check_may_become(shape.borrowed())
     }
 
     /// `relayout`, with a warning if the output had elements in another shape.
@@ -37,7 +38,7 @@ impl Tensor {
         aftermath: &mut Aftermath,
     ) -> Result<()> {
         let old_shape = *output.shape();
-        Self::relayout(output, layout, aftermath)?;
+        Self::relayout(output, layout.borrowed(), aftermath)?;
         if !old_shape.is_empty() && old_shape != *layout.shape() {
             aftermath.resized_output = Some((old_shape, *layout.shape()));
         }
@@ -58,7 +59,7 @@ impl Tensor {
                 storage: device.kind_and_index(),
             });
         }
-        tensor.check_may_become(layout.shape())?;
+        tensor.check_may_become(layout.shape().borrowed())?;
         check_alignment(storage.data(), tensor.datatype.alignment())?;
         aftermath.left_block = storage.reserve(layout.storage_size(tensor.datatype)?)?;
         storage.require_alignment(tensor.datatype.alignment());
@@ -69,24 +70,28 @@ impl Tensor {
     }
 }
 
-#[inline]
-pub fn resize(handle: TensorHandle, shape: &Shape, format: MemoryFormat) -> Result<()> {
+#[inline(always)]
+pub fn resize(handle: TensorHandle, shape: ShapeRef, format: MemoryFormat) -> Result<()> {
     let mut aftermath = Aftermath::default();
     let mut tensor = handle.lock()?;
+    let permuted;
     let layout = match format {
-        MemoryFormat::Default if tensor.shape() == shape => return Ok(()),
-        MemoryFormat::Preserve => tensor.layout.packed_like(shape)?,
-        _ => Layout::from_format(shape, format)?,
+        MemoryFormat::Default if tensor.shape().borrowed() == shape => return Ok(()),
+        MemoryFormat::Default | MemoryFormat::Contiguous => LayoutRef::contiguous(shape),
+        _ => {
+            permuted = tensor.layout.reformatted(&shape.into(), format)?;
+            permuted.borrowed()
+        }
     };
     let layout = layout.at_offset(tensor.layout.offset())?;
-    Tensor::relayout(&mut tensor, &layout, &mut aftermath)
+    Tensor::relayout(&mut tensor, layout, &mut aftermath)
 }
 
-pub fn resize_strided(handle: TensorHandle, shape: &Shape, strides: &[i64]) -> Result<()> {
+pub fn resize_strided(handle: TensorHandle, shape: ShapeRef, strides: &[i64]) -> Result<()> {
     let mut aftermath = Aftermath::default();
     let mut tensor = handle.lock()?;
-    let layout = Layout::new(shape, strides, tensor.layout.offset())?;
-    Tensor::relayout(&mut tensor, &layout, &mut aftermath)
+    let layout = LayoutRef::new(shape, strides, tensor.layout.offset())?;
+    Tensor::relayout(&mut tensor, layout, &mut aftermath)
 }
 
 pub fn resize_output(handle: TensorHandle, shape: &Shape, strict: bool) -> Result<()> {
@@ -100,7 +105,7 @@ pub fn resize_output(handle: TensorHandle, shape: &Shape, strict: bool) -> Resul
     Tensor::relayout_output(&mut output, &layout, &mut aftermath)
 }
 
-pub fn set_strided(handle: TensorHandle, layout: &Layout) -> Result<()> {
+pub fn set_strided(handle: TensorHandle, layout: LayoutRef) -> Result<()> {
     let mut aftermath = Aftermath::default();
     let mut tensor = handle.lock()?;
     check_in_bounds(&tensor.storage, tensor.datatype, layout)?;
