@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 use std::fmt;
 use std::io::{Cursor, Write};
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
 /// How serious a logged message is.
 #[repr(u32)]

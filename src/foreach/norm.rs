@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use parking_lot::Mutex;
 
 use super::view::{Entry, View};
 use crate::datatype::Datatype;
@@ -14,6 +13,7 @@ use crate::engine::{Access, Role, Walk, WalkOptions, spread};
 use crate::kernels::isa;
 use crate::kernels::training::{self, Norm};
 use crate::shape::MAX_DIMS;
+use crate::sync::Mutex;
 use crate::threadpool::Pool;
 
 const BLOCK_LEN: usize = 1 << 14;

@@ -5,8 +5,6 @@
 
 use std::{fmt, mem};
 
-use parking_lot::Mutex;
-
 use super::binding::{Bindings, ExternalBuffer, OverlapCheck};
 use super::custom::Custom;
 use super::error::{GraphError, Result};
@@ -24,6 +22,7 @@ use crate::handle::{Handle, handle_object};
 use crate::planner::Effort;
 use crate::shape::{Extent, Shape};
 use crate::storage::{Allocator, Storage};
+use crate::sync::Mutex;
 use crate::threadpool::Pool;
 
 /// The call that must come before an invoke, with the value that made it so.

@@ -1,7 +1,5 @@
 //! A graph's definition. Each call checks all that can be known without the other nodes or any shape.
 
-use parking_lot::Mutex;
-
 use super::custom::Custom;
 use super::error::{GraphError, Result};
 use super::model::{
@@ -16,6 +14,7 @@ use crate::kernels::{self, Kernel};
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::ops::select;
 use crate::shape::{DimOrder, MAX_DIMS, check_rank};
+use crate::sync::Mutex;
 use crate::tensor::TensorHandle;
 
 const MAX_VALUES: usize = 1 << 21;

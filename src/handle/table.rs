@@ -5,10 +5,9 @@ use std::cell::Cell;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
-
 use super::slot::Slot;
 use crate::fallible::OutOfMemory;
+use crate::sync::Mutex;
 
 pub const INDEX_BITS: u32 = 26;
 /// The most live handles of one kind.

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use parking_lot::Mutex;
-
 use crate::datatype::Datatype;
 use crate::engine::{Operand, Sequence, spread};
 use crate::kernels::{self, QuantizationParams, Quantizer, isa};
 use crate::shape::Shape;
+use crate::sync::Mutex;
 use crate::threadpool::Pool;
 
 const BLOCK: usize = Sequence::BLOCK;

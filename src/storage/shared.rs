@@ -5,12 +5,11 @@ use std::ops::Deref;
 use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
-
 use super::allocator::DEFAULT_ALIGNMENT;
 use super::usage::Usage;
 use super::{Block, Device, Traits};
 use crate::fallible::OutOfMemory;
+use crate::sync::Mutex;
 
 /// Invariants:
 /// - B1: `size` never falls, and is at most the block's capacity.
