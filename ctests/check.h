@@ -14,9 +14,9 @@ typedef struct test {
 } test;
 
 static test* first_test;
-static test** last_test = &first_test;
-static int num_failed_checks;
-static const char* reason_to_skip;
+__attribute__((unused)) static test** last_test = &first_test;
+static _Atomic int num_failed_checks;
+__attribute__((unused)) static const char* reason_to_skip;
 
 #define TEST(name)                                                  \
   static void name(void);                                           \
@@ -53,6 +53,7 @@ static inline void check_status_at(const char* file, int line, const char* call,
     return;                  \
   } while (0)
 
+#ifndef FUZZING
 // With an argument, runs only the tests whose names contain it.
 int main(int argc, char** argv) {
   int passed = 0, failed = 0, skipped = 0;
@@ -75,5 +76,6 @@ int main(int argc, char** argv) {
   printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
   return failed == 0 && passed + skipped > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
+#endif
 
 #endif

@@ -1,44 +1,99 @@
-// Counts the whole process's heap allocations, by standing in for glibc's functions.
+// Counts the whole process's allocations, and fails them on demand, by standing in for glibc's functions.
 #ifndef HEAP_H
 #define HEAP_H
 
 #include <errno.h>
+#include <limits.h>
+#include <sys/syscall.h>
 
 #include "check.h"
 
-static _Atomic long num_heap_calls;
+static _Atomic long num_heap_calls, num_heap_blocks, num_heap_failures;
+// This thread's allocations from the first to the last of these numbers fail.
+static _Thread_local long heap_call_number, first_heap_failure, last_heap_failure;
+// Larger requests fail.
+__attribute__((unused)) static size_t heap_size_limit = SIZE_MAX;
+// Makes unspecified bytes the same from run to run.
+__attribute__((unused)) static bool heap_is_zeroed;
 
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZER_HAS_THE_HEAP
+#if defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
+#ifdef __SANITIZE_ADDRESS__
+#define REAL_HEAP(function) __interceptor_##function
+#else
+#define REAL_HEAP(function) __libc_##function
 #endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZER_HAS_THE_HEAP
-#endif
+// The sanitizer's own start calls these, before it can check anything.
+#define UNCHECKED __attribute__((no_sanitize_address))
 
-#if defined(__GLIBC__) && !defined(SANITIZER_HAS_THE_HEAP)
-void* __libc_malloc(size_t size);
-void* __libc_calloc(size_t count, size_t size);
-void* __libc_realloc(void* data, size_t size);
-void* __libc_memalign(size_t alignment, size_t size);
+void* REAL_HEAP(malloc)(size_t size);
+void* REAL_HEAP(calloc)(size_t count, size_t size);
+void* REAL_HEAP(realloc)(void* data, size_t size);
+void* REAL_HEAP(memalign)(size_t alignment, size_t size);
+void REAL_HEAP(free)(void* data);
+long syscall(long number, ...);
 
-static void* counted(void* data) {
+UNCHECKED static bool is_refused(size_t size) {
   num_heap_calls++;
-  return data;
+  long number = ++heap_call_number;
+  if (size <= heap_size_limit && (number < first_heap_failure || number > last_heap_failure)) return false;
+  num_heap_failures++;
+  errno = ENOMEM;
+  return true;
 }
 
-void* malloc(size_t size) { return counted(__libc_malloc(size)); }
-void* calloc(size_t count, size_t size) { return counted(__libc_calloc(count, size)); }
-void* realloc(void* data, size_t size) { return counted(__libc_realloc(data, size)); }
+UNCHECKED static void* new_block(void* data, size_t size) {
+  num_heap_blocks += data != NULL;
+  return data && heap_is_zeroed ? memset(data, 0, size) : data;
+}
 
-int posix_memalign(void** data_out, size_t alignment, size_t size) {
-  *data_out = counted(__libc_memalign(alignment, size));
+UNCHECKED void* malloc(size_t size) { return is_refused(size) ? NULL : new_block(REAL_HEAP(malloc)(size), size); }
+
+UNCHECKED void* calloc(size_t count, size_t size) {
+  return is_refused(count * size) ? NULL : new_block(REAL_HEAP(calloc)(count, size), 0);
+}
+
+UNCHECKED void* realloc(void* data, size_t size) {
+  return !data ? malloc(size) : is_refused(size) ? NULL : REAL_HEAP(realloc)(data, size);
+}
+
+UNCHECKED int posix_memalign(void** data_out, size_t alignment, size_t size) {
+  bool refused = is_refused(size > alignment ? size : alignment);
+  *data_out = refused ? NULL : new_block(REAL_HEAP(memalign)(alignment, size), size);
   return *data_out ? 0 : ENOMEM;
 }
+
+UNCHECKED void free(void* data) {
+  num_heap_blocks -= data != NULL;
+  REAL_HEAP(free)(data);
+}
+
+// The library maps its large blocks. glibc's own mappings do not come through here.
+UNCHECKED void* mmap(void* address, size_t size, int access, int flags, int file, long offset) {
+  long mapped = is_refused(size) ? -1 : syscall(SYS_mmap, address, size, (long)access, (long)flags, (long)file, offset);
+  num_heap_blocks += mapped != -1;
+  return (void*)mapped;
+}
+
+UNCHECKED void* mremap(void* address, size_t old_size, size_t size, int flags, ...) {
+  return (void*)(is_refused(size) ? -1 : syscall(SYS_mremap, address, old_size, size, (long)flags));
+}
+
+UNCHECKED int munmap(void* address, size_t size) {
+  num_heap_blocks--;
+  return (int)syscall(SYS_munmap, address, size);
+}
 #endif
 
-// False under valgrind, a sanitizer or another C library, where the count stays at 0.
+// Fails this thread's `number`th allocation from now, and with `for_good` all that follow it.
+static inline void fail_allocation(long number, bool for_good) {
+  num_heap_failures = 0;
+  first_heap_failure = heap_call_number + number;
+  last_heap_failure = for_good ? LONG_MAX : first_heap_failure;
+}
+
+static inline void stop_failing(void) { last_heap_failure = 0; }
+
+// False under valgrind, ThreadSanitizer or another C library, where the count stays at 0.
 static inline bool heap_is_counted(void) {
   long before = num_heap_calls;
   tc_storage_t storage = NULL;

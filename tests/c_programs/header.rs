@@ -19,12 +19,24 @@ fn declarations() -> String {
     code.map(|line| line.split("//").next().unwrap()).collect::<Vec<_>>().join("\n")
 }
 
+fn functions(declarations: &str) -> BTreeSet<&str> {
+    let before_parentheses =
+        declarations.split('(').filter_map(|text| text.rsplit(|c| !is_word_character(c)).next());
+    before_parentheses.filter(|name| !name.is_empty()).collect()
+}
+
+#[test]
+fn the_table_of_calls_has_every_function() {
+    let (declarations, table) = (declarations(), fs::read_to_string(project_path("ctests/calls.h")).unwrap());
+    let mut missing = functions(&declarations);
+    missing.retain(|name| !["CALL", "QUERY"].iter().any(|row| table.contains(&format!("\n{row}({name},"))));
+    assert!(missing.is_empty(), "ctests/calls.h needs a row for each of {missing:?}");
+}
+
 #[test]
 fn the_library_exports_the_headers_functions_and_nothing_else() {
     let declarations = declarations();
-    let before_parentheses =
-        declarations.split('(').filter_map(|text| text.rsplit(|c| !is_word_character(c)).next());
-    let declared: BTreeSet<_> = before_parentheses.filter(|name| !name.is_empty()).collect();
+    let declared = functions(&declarations);
     let symbols = run(Command::new("nm").args(["-D", "--defined-only"]).arg(library()));
     let exported: BTreeSet<_> = symbols.lines().filter_map(|line| line.split(' ').next_back()).collect();
     assert!(declared.contains("tc_resize"));
