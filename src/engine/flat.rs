@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::split::{is_small, outgrows_cache, spread};
 use crate::datatype::{Datatype, Element};
 use crate::kernels::movement::{Axis, CACHE_LINE, Mover, fence};
-use crate::kernels::{Kernel, MAX_INPUTS, Run};
+use crate::kernels::{Kernel, MAX_INPUTS, Run, copy_bytes};
 use crate::threadpool::Pool;
 
 /// Runs `kernel` over `len` consecutive elements that are already in its datatypes.
@@ -76,7 +76,7 @@ pub unsafe fn copy_flat(datatype: Datatype, len: usize, output: *mut u8, input: 
                 let row = [Axis { len: range.len(), strides: [size; 2] }];
                 Mover::new().copy_in_order(size, &row, dst, src, true);
             } else {
-                dst.copy_from_nonoverlapping(src, range.len() * size);
+                copy_bytes(dst, src, range.len() * size);
             }
         });
     }

@@ -202,7 +202,8 @@ impl<const SIZE: usize> Routine for BitCopy<SIZE> {
         }
         // SAFETY: `Kernel::run`'s conditions. Runs that do not coincide are apart.
         unsafe {
-            // The C library is quickest for short copies, but turns to slower string instructions.
+            // The C library is quickest for short copies, but turns to string instructions, which on
+            // some processors are ten times slower at some distances between the two addresses.
             if const { !S::STREAMS } || size < 2048 {
                 return to.copy_from_nonoverlapping(from, size);
             }

@@ -23,4 +23,4 @@ mod vector_loop;
 pub use isa::{Isa, isa};
 pub use kernel::{Kernel, MAX_INPUTS, Params, Run};
 pub use quantization::{QuantizationParams, Quantizer, Range};
-pub use select::{binary, binary_scalar, cast, unary};
+pub use select::{binary, binary_scalar, cast, copy_bytes, unary};

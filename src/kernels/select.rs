@@ -149,3 +149,14 @@ pub fn binary_scalar(op: BinaryOp, datatype: Datatype, scalar: Element) -> Optio
 pub fn cast(from: Datatype, to: Datatype) -> Kernel {
     isa().cast(from, to)
 }
+
+/// `memcpy` without the C library's slow cases.
+///
+/// # Safety
+/// Both pointers are valid for `len` bytes, and are equal or do not overlap.
+#[inline]
+pub unsafe fn copy_bytes(output: *mut u8, input: *const u8, len: usize) {
+    let run = super::Run { len, output, inputs: [input; _], repeated: 0, stream: false };
+    // SAFETY: the caller's promise.
+    unsafe { cast(Datatype::Uint8, Datatype::Uint8).run(&run) }
+}

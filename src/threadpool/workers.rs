@@ -6,14 +6,14 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
-use std::sync::Condvar;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::job::Job;
 use crate::error::{Error, Result};
 use crate::fallible::{Arc, try_arc, try_with_capacity};
-use crate::sync::{Backoff, Mutex};
+use crate::sync::Backoff;
 
 /// How long an idle worker polls before it sleeps: a few times what waking it would cost.
 const POLL_TIME: Duration = Duration::from_micros(200);
@@ -150,7 +150,7 @@ impl Shared {
             std::hint::spin_loop();
         }
         if is_idle() {
-            let held = self.sleep.lock();
+            let held = self.sleep.lock().unwrap_or_else(PoisonError::into_inner);
             self.num_asleep.fetch_add(1, Ordering::SeqCst);
             drop(self.wake.wait_while(held, |()| is_idle()));
             self.num_asleep.fetch_sub(1, Ordering::SeqCst);

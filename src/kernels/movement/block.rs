@@ -1,7 +1,6 @@
 //! Copies a block of any rank, as a series of planes.
 
 use std::mem::MaybeUninit;
-use std::ptr;
 
 use super::axes::{Axes, Axis, for_each_offset};
 use super::plane::{self, Plane, PlaneCopies};
@@ -194,7 +193,7 @@ unsafe fn replicate(data: *mut u8, bytes: usize, count: usize) {
     while done < total {
         let step = pattern.min(total - done);
         // SAFETY: `step <= pattern <= done`, and the caller owns all `total` bytes.
-        unsafe { ptr::copy_nonoverlapping(data, data.add(done), step) };
+        unsafe { crate::kernels::copy_bytes(data.add(done), data, step) };
         done += step;
         if pattern < MAX_PATTERN {
             pattern = done;

@@ -7,10 +7,11 @@ use super::block::SRC;
 use super::plane::Plane;
 use super::register::{Register, block_starts};
 use super::{AHEAD, CACHE_LINE, prefetch};
+use crate::kernels::copy_bytes;
 
 /// The widest move that is written without a `Register`; the compiler splits it where it must.
 const WIDE: usize = 32;
-/// From here on, a row repays a call to `memcpy`, or streaming.
+/// From here on, a row repays a call to `copy_bytes`, or streaming.
 const LONG_ROW: usize = 256;
 /// From here on, a fill repays the work of aligning its stores.
 const MIN_ALIGNED_FILL: usize = 1024;
@@ -54,7 +55,7 @@ pub unsafe fn copy(plane: &Plane, bytes: usize) {
             _ => {
                 for row in 0..plane.rows.len {
                     let (dst, src) = plane.at(row, 0);
-                    ptr::copy_nonoverlapping(src, dst, bytes);
+                    copy_bytes(dst, src, bytes);
                 }
             }
         }
