@@ -1,36 +1,39 @@
 //! The primitives that threads meet on, in one place so that a model checker can replace them.
 
 pub use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::sync::{MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 
-/// The standard mutex, which waits without allocating, unlike parking_lot's. A caught panic does not poison it.
+use parking_lot::MutexGuard;
+
+/// A mutex whose waiters back off and never park: parking allocates, and aborts if it cannot.
 #[derive(Default)]
-pub struct Mutex<T>(std::sync::Mutex<T>);
+pub struct Mutex<T>(parking_lot::Mutex<T>);
 
 impl<T> Mutex<T> {
     #[inline]
     pub const fn new(value: T) -> Self {
-        Self(std::sync::Mutex::new(value))
+        Self(parking_lot::Mutex::new(value))
     }
 
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    #[inline]
-    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        match self.0.try_lock() {
-            Ok(guard) => Some(guard),
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) => None,
+        let mut backoff = Backoff::default();
+        loop {
+            match self.try_lock() {
+                Some(guard) => return guard,
+                None => backoff.wait(),
+            }
         }
     }
 
     #[inline]
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock()
+    }
+
+    #[inline]
     pub fn into_inner(self) -> T {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.0.into_inner()
     }
 }
 
