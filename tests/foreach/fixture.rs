@@ -49,7 +49,7 @@ impl Owned {
     }
 
     pub fn new(datatype: Datatype, layout: &Layout) -> Self {
-        Self::of(Tensor::create(datatype, layout, None, false, false).unwrap())
+        Self(tensorcore::tensor::create(datatype, layout.borrowed(), None, false, false).unwrap())
     }
 
     fn with_bytes<T>(&self, work: impl FnOnce(&mut [u8]) -> T) -> T {

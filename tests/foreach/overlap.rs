@@ -26,7 +26,9 @@ fn a_call_is_refused_just_when_an_output_meets_another_entry() {
             }
         }
         let views_of = |base: &Owned| {
-            let view = |layout| Owned::of(base.0.lock().unwrap().view(layout, false).unwrap());
+            let view = |layout: &Layout| {
+                Owned(tensorcore::tensor::create_view(base.0, layout.borrowed(), false).unwrap())
+            };
             layouts.each_ref().map(|list| list.iter().map(view).collect::<Vec<_>>())
         };
         let meets_another = |(index, output): (usize, &Layout)| {
