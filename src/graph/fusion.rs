@@ -55,14 +55,16 @@ pub struct Fusion {
     pub memberships: Vec<Membership>,
 }
 
-/// For each value, the node that reads it, if just one does.
-fn sole_readers(graph: &Graph, runs: &[bool]) -> Result<Vec<Option<u32>>, OutOfMemory> {
+/// For each value, the node that reads it, if just one does; otherwise a number that no node has.
+fn sole_readers(graph: &Graph, runs: &[bool]) -> Result<Vec<u32>, OutOfMemory> {
+    // Not an `Option`: optimised code compares a `None`'s unwritten bytes, which valgrind reports to the host.
+    const NONE: u32 = u32::MAX - 1;
     const SEVERAL: u32 = u32::MAX;
-    let mut readers = try_filled(None, graph.values.len())?;
+    let mut readers = try_filled(NONE, graph.values.len())?;
     for (node, position) in graph.nodes.iter().zip(0..).filter(|&(_, position)| runs[position as usize]) {
         for &input in graph.read_inputs(node) {
             let reader = &mut readers[input as usize];
-            *reader = Some(if reader.is_none_or(|other| other == position) { position } else { SEVERAL });
+            *reader = if *reader == NONE || *reader == position { position } else { SEVERAL };
         }
     }
     Ok(readers)
@@ -94,7 +96,7 @@ pub fn fuse(graph: &Graph, runs: &[bool]) -> Result<Fusion, OutOfMemory> {
         let continued = inputs.clone().find_map(|carried| {
             let value = graph.value(carried);
             let is_private =
-                matches!(value.role, Role::Internal) && readers[carried as usize] == Some(position as u32);
+                matches!(value.role, Role::Internal) && readers[carried as usize] == position as u32;
             let previous = value.producer.filter(|_| is_private)? as usize;
             let prefix = prefixes[previous].as_mut()?;
             let leaves =
