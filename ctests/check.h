@@ -7,6 +7,13 @@
 #include <string.h>
 #include <tensorcore.h>
 
+#ifdef __cplusplus
+#include <atomic>
+#define ATOMIC_INT std::atomic<int>
+#else
+#define ATOMIC_INT _Atomic int
+#endif
+
 typedef struct test {
   const char* name;
   void (*run)(void);
@@ -15,7 +22,7 @@ typedef struct test {
 
 static test* first_test;
 __attribute__((unused)) static test** last_test = &first_test;
-static _Atomic int num_failed_checks;
+static ATOMIC_INT num_failed_checks;
 __attribute__((unused)) static const char* reason_to_skip;
 
 #define TEST(name)                                                  \
