@@ -34,7 +34,8 @@ pub type tc_parallel_for_fn = Option<
 ///
 /// `num_threads` counts the calling thread, which works too, so one fewer are started; 0 is one for
 /// each core that the caller may run on. The pool serves one call at a time: a call that finds it
-/// busy runs on its own thread. Idle threads poll for 0.2 ms and then sleep.
+/// busy runs on its own thread. Idle threads poll for 0.2 ms and then sleep. The threads block every
+/// signal but those of their own faults, such as SIGSEGV.
 ///
 /// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 1024 threads.
 #[unsafe(no_mangle)]

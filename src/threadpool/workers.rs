@@ -18,6 +18,11 @@ use crate::sync::Backoff;
 /// How long an idle worker polls before it sleeps: a few times what waking it would cost.
 const POLL_TIME: Duration = Duration::from_micros(200);
 
+/// Signals that a thread's own instruction raises. Blocked, they kill the process without running the
+/// host's handler, which may be a crash reporter or may map the page and go on.
+const FAULTS: [i32; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS];
+
 // The gate's fields, from the low bits up: the workers inside the job, OPEN, and the job's number.
 const OPEN: u64 = 1 << 16;
 const INSIDE_MASK: u64 = OPEN - 1;
@@ -70,7 +75,7 @@ impl Workers {
         Ok(workers)
     }
 
-    /// The thread starts with every signal blocked, so that the host's handlers never run on it.
+    /// The thread starts with signals blocked, so that those sent to the process reach the host's threads.
     fn spawn(&self) -> Result<libc::pthread_t, i32> {
         extern "C" fn main(shared: *mut c_void) -> *mut c_void {
             // SAFETY: `Workers` joins its threads before it lets go of `shared`.
@@ -83,6 +88,9 @@ impl Workers {
         // SAFETY: each of the three values is written by one call before a later one reads it.
         unsafe {
             libc::sigfillset(all.as_mut_ptr());
+            for signal in FAULTS {
+                libc::sigdelset(all.as_mut_ptr(), signal);
+            }
             libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), previous.as_mut_ptr());
             let errno = libc::pthread_create(thread.as_mut_ptr(), null(), main, shared);
             libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), null_mut());
