@@ -116,6 +116,17 @@ TEST(sgd_starts_the_buffer_from_the_gradient) {
   DELETE(parameter, gradient, buffer);
 }
 
+TEST(momentum_that_is_turned_on_later_starts_from_the_gradient_too) {
+  tc_tensor_t parameter = VECTOR(8), gradient = VECTOR(2), buffer = VECTOR(NAN);
+  int64_t step = 0;
+  for (int round = 0; round < 2; round++) {
+    tc_sgd_options options = sgd(1, round * 0.5);
+    OK(tc_foreach_sgd(&options, TENSORS(parameter), TENSORS(gradient), TENSORS(buffer), 1, &step, 0, NULL));
+  }
+  CHECK(HOLDS(buffer, 2) && HOLDS(parameter, 4) && step == 1);
+  DELETE(parameter, gradient, buffer);
+}
+
 TEST(adam_follows_indices_and_not_memory) {
   tc_tensor_t base = filled(tc_datatype_fp32, DIMS(8), 1), parameter = view_of(base, DIMS(2, 2), LIST(4, 2), 0);
   tc_tensor_t signs = VECTOR(1, 1, -1, -1), column_major = view_of(signs, DIMS(2, 2), LIST(1, 2), 0);

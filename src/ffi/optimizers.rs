@@ -106,7 +106,7 @@ pub(super) unsafe fn read_adam(options: *const tc_adam_options) -> Result<Adam> 
 ///
 /// `steps` has a count for each parameter, which starts at 0; the call adds 1 where it does not skip.
 /// At a count of 0 the momentum buffer is written without being read. Without momentum,
-/// `momentum_buffers` is ignored and `num_steps` may be 0.
+/// `momentum_buffers` and the counts are left alone, and both may be empty.
 ///
 /// Returns success, invalid_parameter, out_of_memory, invalid_state for a read-only storage, or
 /// unsupported_parameter for another datatype or a tensor that is not on the CPU.

@@ -23,7 +23,6 @@ pub trait Optimizer: Sync {
     const COST: usize;
 
     fn check(&self) -> Result<()>;
-    /// Without state, it needs no step counts either.
     fn num_state_lists(&self) -> usize;
     fn kernel(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<Self::Step>>;
     /// For a parameter that has had `count` steps.
@@ -154,7 +153,7 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
 
     fn check_length(&self, length: usize) -> Result<()> {
         match self.counts.len() {
-            0 if self.optimizer.num_state_lists() == 0 => Ok(()),
+            _ if self.optimizer.num_state_lists() == 0 => Ok(()),
             count if count == length => Ok(()),
             count => Err(ForeachError::StepCount { count, length }),
         }
@@ -228,9 +227,11 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
     }
 }
 
-/// Updates each parameter that has a gradient, and adds 1 to its count.
+/// Updates each parameter that has a gradient, and adds 1 to its count. Without state the counts are
+/// ignored: they say how old the state is, and SGD's momentum may be turned on later.
 pub fn step(optimizer: &impl Optimizer, source: Source, counts: &mut [i64], pool: Pool) -> Result<()> {
     optimizer.check()?;
+    let counts = if optimizer.num_state_lists() == 0 { &mut [] } else { counts };
     let num_lists = optimizer.num_lists();
     let written = ListSet::first(num_lists).without(GRADIENTS);
     let usage =

@@ -167,7 +167,7 @@ fn assert_routes_agree(random: &mut Rng, optimizer: &impl Optimizer) {
             .run(random, &lists, written, |source, pool| foreach::step(optimizer, source, &mut after, pool))
             .unwrap();
         for (index, entry) in one_by_one.iter().enumerate() {
-            assert_eq!(after[index], counts[index] + 1);
+            assert_eq!(after[index], counts[index] + i64::from(optimizer.num_state_lists() > 0));
             assert!(
                 bytes.iter().zip(entry).all(|(list, alone)| list[index] == alone[0]),
                 "entry {index} on {route:?}"

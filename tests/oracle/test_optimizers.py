@@ -94,7 +94,8 @@ def test_a_hundred_steps_are_as_close_to_fp64_as_pytorchs(kind, settings):
             fused.step(learning_rate, [None if gradient is None else gradient.to(dtype) for gradient in gradients])
             step_reference(reference, learning_rate, gradients)
 
-    assert list(ours[0].steps) == [NUM_STEPS - NUM_STEPS // (index + 2) for index in range(len(start))]
+    counts = [NUM_STEPS - NUM_STEPS // (index + 2) if ours[0].state else 0 for index in range(len(start))]
+    assert list(ours[0].steps) == counts
     for name in [None, *state_names(kind, settings)]:
         our_singles, our_doubles = (fused.state[name] if name else fused.parameters for fused in ours)
         singles, doubles = ([o.state[p][name] if name else p for p in o.param_groups[0]["params"]] for o in theirs)
