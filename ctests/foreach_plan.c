@@ -90,6 +90,35 @@ TEST(a_restrided_or_deleted_tensor_gets_a_status) {
   DELETE(a, b, successor);
 }
 
+TEST(setting_the_storage_and_layout_that_a_tensor_has_keeps_its_plans) {
+  tc_tensor_t tensor = VECTOR(1, 2);
+  tc_foreach_plan_t plan = plan_of(LISTS(TENSORS(tensor)), 1);
+  tc_storage_t storage = NULL;
+  OK(tc_get_tensor_storage(tensor, &storage));
+  OK(tc_set_storage(tensor, storage, LAYOUT((2), (1), 0)));
+  OK(negate(plan, 0, 0));
+  OK(tc_set_storage(tensor, storage, LAYOUT((1), (1), 1)));
+  FAILS(negate(plan, 0, 0), invalid_state, "another layout");
+  CHECK(HAS_SHAPE(tensor, 1) && HOLDS(tensor, -2));
+  OK(tc_delete_foreach_plan(plan));
+  OK(tc_delete_storage(storage));
+  DELETE(tensor);
+}
+
+TEST(a_norms_bits_do_not_depend_on_the_plans_other_lists) {
+  for (int64_t rows = 300; rows < 310; rows++) {
+    tc_tensor_t tensor = counting(DIMS(rows, 301)), other = view_of(tensor, DIMS(rows, 301), LIST(1, rows), 0);
+    OK(tc_unary(tc_unary_op_sine, 0, NULL, tensor, tensor, 0, NULL));
+    tc_foreach_plan_t plan = plan_of(LISTS(TENSORS(tensor), TENSORS(other)), 0);
+    double alone = 0, planned = 1;
+    OK(tc_foreach_norm(tc_norm_two, TENSORS(tensor), 0, NULL, &alone, 0, NULL));
+    OK(tc_foreach_plan_norm(plan, tc_norm_two, 0, 0, NULL, &planned, 0, NULL));
+    CHECK(alone == planned);
+    OK(tc_delete_foreach_plan(plan));
+    DELETE(tensor, other);
+  }
+}
+
 typedef struct visits {
   size_t num_elements, longest, num_missing;
   tc_foreach_plan_t to_delete;

@@ -1074,7 +1074,8 @@ tc_status tc_set_storage(tc_tensor_t tensor, tc_storage_t storage, const struct 
 //
 // `num_threads` counts the calling thread, which works too, so one fewer are started; 0 is one for
 // each core that the caller may run on. The pool serves one call at a time: a call that finds it
-// busy runs on its own thread. Idle threads poll for 0.2 ms and then sleep.
+// busy runs on its own thread. Idle threads poll for 0.2 ms and then sleep. The threads block every
+// signal but those of their own faults, such as SIGSEGV.
 //
 // Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 1024 threads.
 tc_status tc_create_threadpool(size_t num_threads, uint32_t flags, tc_threadpool_t *threadpool_out);
@@ -1366,7 +1367,7 @@ tc_status tc_foreach_unscale(struct tc_tensor_list tensors,
 //
 // `steps` has a count for each parameter, which starts at 0; the call adds 1 where it does not skip.
 // At a count of 0 the momentum buffer is written without being read. Without momentum,
-// `momentum_buffers` is ignored and `num_steps` may be 0.
+// `momentum_buffers` and the counts are left alone, and both may be empty.
 //
 // Returns success, invalid_parameter, out_of_memory, invalid_state for a read-only storage, or
 // unsupported_parameter for another datatype or a tensor that is not on the CPU.

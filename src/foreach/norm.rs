@@ -12,7 +12,7 @@ use crate::datatype::Datatype;
 use crate::engine::{Access, Role, Walk, WalkOptions, spread};
 use crate::kernels::isa;
 use crate::kernels::training::{self, Norm};
-use crate::shape::MAX_DIMS;
+use crate::shape::{Layout, MAX_DIMS, Shape};
 use crate::sync::Mutex;
 use crate::threadpool::Pool;
 
@@ -73,7 +73,8 @@ impl Total {
 
 /// A tensor is cut along its outermost axis, which has `dim` slices of `slice_len` elements.
 struct Cut {
-    axis: usize,
+    /// `None` for a dense tensor, whose slices are its elements in memory order.
+    axis: Option<usize>,
     dim: usize,
     slice_len: usize,
     slices_per_block: usize,
@@ -84,14 +85,20 @@ impl Cut {
     #[inline]
     fn of(entry: &Entry) -> Self {
         let len = entry.row.len;
-        if entry.row.is_flat() {
-            return Self { axis: 0, dim: len, slice_len: 1, slices_per_block: BLOCK_LEN };
+        if entry.row.is_flat() || is_dense(entry) {
+            return Self { axis: None, dim: len, slice_len: 1, slices_per_block: BLOCK_LEN };
         }
         let (dims, strides) = (entry.dims(), entry.operand(0).strides);
         let axis = (0..dims.len()).max_by_key(|&axis| (dims[axis] > 1, strides[axis])).unwrap_or(0);
         let (dim, slice_len) = (dims[axis] as usize, len / dims[axis] as usize);
-        Self { axis, dim, slice_len, slices_per_block: BLOCK_LEN.div_ceil(slice_len) }
+        Self { axis: Some(axis), dim, slice_len, slices_per_block: BLOCK_LEN.div_ceil(slice_len) }
     }
+}
+
+/// For an entry that is not flat, which in a plan may be the doing of another list.
+fn is_dense(entry: &Entry) -> bool {
+    let layout = Shape::new(entry.dims()).and_then(|shape| Layout::new(&shape, entry.operand(0).strides, 0));
+    layout.is_ok_and(|layout| layout.is_dense())
 }
 
 struct Block {
@@ -103,13 +110,14 @@ struct Block {
 fn reduce_block(norm: Norm, entry: &Entry, first_slice: usize) -> Total {
     let (cut, operand) = (Cut::of(entry), entry.operand(0));
     let (datatype, num_slices) = (operand.datatype, cut.slices_per_block.min(cut.dim - first_slice));
-    let data = entry.data(0).wrapping_add(first_slice * operand.strides[cut.axis] as usize * datatype.size());
-    if entry.row.is_flat() {
+    let stride = cut.axis.map_or(1, |axis| operand.strides[axis] as usize);
+    let data = entry.data(0).wrapping_add(first_slice * stride * datatype.size());
+    let Some(axis) = cut.axis else {
         // SAFETY: the block lies within a pinned tensor.
         return unsafe { Total::of(norm, datatype, data, num_slices) };
-    }
+    };
     let mut dims: ArrayVec<i64, MAX_DIMS> = entry.dims().iter().copied().collect();
-    dims[cut.axis] = num_slices as i64;
+    dims[axis] = num_slices as i64;
     let role = Role { operand, presented: datatype, access: Access::Read };
     let total = Mutex::new(Total::default());
     // SAFETY: as above, and a span holds `len` elements.

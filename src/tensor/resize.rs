@@ -52,6 +52,9 @@ impl Tensor {
         layout: &Layout,
         aftermath: &mut Aftermath,
     ) -> Result<()> {
+        if tensor.storage.is(storage) {
+            return Self::relayout(tensor, layout.borrowed(), aftermath);
+        }
         let (own_device, device) = (tensor.storage.device(), storage.device());
         if own_device != device {
             return Err(Error::DeviceMismatch {
