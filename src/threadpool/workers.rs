@@ -155,7 +155,9 @@ impl Shared {
         };
         let idle_since = Instant::now();
         while is_idle() && idle_since.elapsed() < POLL_TIME {
-            std::hint::spin_loop();
+            // A worker may have been woken on the caller's own core, and must not hold it.
+            std::thread::yield_now();
+            (0..64).take_while(|_| is_idle()).for_each(|_| std::hint::spin_loop());
         }
         if is_idle() {
             let held = self.sleep.lock().unwrap_or_else(PoisonError::into_inner);

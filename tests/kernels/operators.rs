@@ -84,6 +84,10 @@ fn casts() {
     let mut tester = Tester::new(4);
     for from in Datatype::PLAIN {
         for to in Datatype::PLAIN {
+            if crate::tester::is_emulated() && from == Datatype::Uint32 && to.real() == Datatype::Fp32 {
+                println!("skipped {from} to {to}: Bochs drops the lowest bit of a value from 2^31 up");
+                continue;
+            }
             tester.check(&format!("{from} to {to}"), &|isa| isa.cast(from, to), &|x| Expected::Exactly(x[0]));
             // Some casts take a shortcut through blocks whose values all fit int32.
             let small = (0..1200).map(|i| tester.rng.i32(-i32::MAX..) >> (i % 32));

@@ -27,7 +27,7 @@ pub fn run(kernel: &Kernel, inputs: &[&[u8]]) -> Vec<u8> {
 
 /// Under an emulator, the best instruction set is only held to the bits of the next best, which a
 /// real processor holds to the reference. Emulators are slow, and have rounding faults of their own.
-fn is_emulated() -> bool {
+pub fn is_emulated() -> bool {
     std::env::var_os("TEST_BEST_ISA_ONLY").is_some()
 }
 

@@ -71,7 +71,10 @@ impl F32x8 {
         // SAFETY: as for every method.
         unsafe {
             if T::IS_F16 {
-                return _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0);
+                let mut halves = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0);
+                // Keeps the compiler from converting straight to memory, which is a third slower on Zen.
+                std::arch::asm!("/* {0} */", inout(xmm_reg) halves, options(pure, nomem, nostack, preserves_flags));
+                return halves;
             }
             let words = round_to_bf16(self).bits();
             _mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256::<1>(words))
