@@ -84,8 +84,12 @@ fn casts() {
     let mut tester = Tester::new(4);
     for from in Datatype::PLAIN {
         for to in Datatype::PLAIN {
-            if crate::tester::is_emulated() && from == Datatype::Uint32 && to.real() == Datatype::Fp32 {
-                println!("skipped {from} to {to}: Bochs drops the lowest bit of a value from 2^31 up");
+            let is_misemulated = matches!(
+                (from, to.real()),
+                (Datatype::Uint32, Datatype::Fp32) | (Datatype::Uint64, Datatype::Fp64)
+            );
+            if is_misemulated && crate::tester::is_emulated() {
+                println!("skipped {from} to {to}: Bochs drops the lowest bit when the highest is set");
                 continue;
             }
             tester.check(&format!("{from} to {to}"), &|isa| isa.cast(from, to), &|x| Expected::Exactly(x[0]));
