@@ -18,6 +18,16 @@ TEST(dot_shows_every_node_and_escapes_names) {
   OK(tc_delete_subgraph(graph));
 }
 
+TEST(dot_cuts_a_name_that_graphviz_could_not_read) {
+  begin_graph();
+  char name[4097] = {0};
+  OK(tc_set_value_name(graph, input(), memset(name, '&', 4096)));
+  size_t length = 0;
+  OK(tc_write_subgraph_dot(graph, sizeof text, text, 0, &length));
+  CHECK(length < 16384 && strstr(text, "&amp;...\\ninput 0"));
+  OK(tc_delete_subgraph(graph));
+}
+
 TEST(text_is_sized_and_cut_as_by_snprintf) {
   begin_graph();
   size_t length = 0, again = 0;

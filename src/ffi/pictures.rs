@@ -48,7 +48,7 @@ impl TextOut {
 ///
 /// As with `snprintf`, `*length_out` is the whole text's length without its NUL, and the buffer gets
 /// as much as fits, and a NUL. So ask with a `size` of 0, and then give `*length_out + 1` bytes.
-/// Names are escaped; control characters and invalid UTF-8 in them appear as `\xNN`.
+/// Names are escaped, and cut after 1024 bytes; control characters and invalid UTF-8 appear as `\xNN`.
 ///
 /// Returns success, also when the text was cut, or invalid_parameter.
 #[unsafe(no_mangle)]

@@ -4,14 +4,17 @@ use std::fmt;
 
 use super::model::{Op, Role, View, referred_axis};
 use super::subgraph::Subgraph;
-use super::text::{Escaped, Name, Printable};
+use super::text::{Escaped, Excerpt, Name};
+
+/// Graphviz refuses a string of over 16,384 bytes and a very wide node, and a byte may take five to write.
+const MAX_HEADING_SIZE: usize = 1024;
 
 pub struct Dot<'a>(pub &'a Subgraph);
 
 /// A name as the first line of a label. Graphviz reads HTML entities there, as well as backslashes.
 fn heading(name: &Name) -> impl fmt::Display {
     let text = Escaped {
-        text: Printable(name.bytes()),
+        text: Excerpt::<MAX_HEADING_SIZE>::new(name.bytes()),
         replacements: &[('"', "\\\""), ('\\', "\\\\"), ('&', "&amp;")],
     };
     fmt::from_fn(
