@@ -4,6 +4,8 @@
 
 #include "check.hpp"
 
+static_assert(std::is_same_v<decltype(uint32_t{} | TC_ID_PARAMS), uint32_t>, "braces refuse to narrow an id");
+
 // A graph with one fp32 input and one fp32 output.
 struct Graph {
   Subgraph subgraph = Subgraph::create().value();

@@ -27,7 +27,7 @@ impl Opaque for tc_runtime {
 
 /// `id | TC_ID_PARAMS` stands for the params of the quantized value `id`, in `tc_setup_runtime` and
 /// `tc_get_value_shape`: a contiguous array of `tc_quantization_params` in the shape of the batch dims.
-pub const TC_ID_PARAMS: u32 = 0x8000_0000;
+pub const TC_ID_PARAMS: u32 = 0x8000_0000u32; // The suffix reaches C, where the literal would be a `long`.
 const _: () = assert!(TC_ID_PARAMS == graph::PARAMS_BIT);
 
 /// How `tc_create_runtime` makes a runtime.

@@ -26,7 +26,7 @@ def _declarations() -> str:
     """The header as cffi takes it: preprocessed, with only the library's own macros left."""
     header = re.sub(r"^#include .*$", "", (ROOT / "include/tensorcore.h").read_text(), flags=re.M)
     source = subprocess.check_output(["cc", "-std=c99", "-E", "-P", "-dD", "-"], input=header, text=True)
-    return re.sub(r"^#(?!define TC_\w+ \d+$).*$", "", source, flags=re.M)
+    return re.sub(r"^#(?!define TC_\w+ \d+u?$).*$", "", source, flags=re.M)
 
 
 ffi = cffi.FFI()
