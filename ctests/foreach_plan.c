@@ -160,7 +160,9 @@ TEST(the_callers_kernel_sees_every_element_once) {
   FAILS(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL), out_of_memory, "status 6 for entry 0");
   CHECK(seen.num_elements == 100);
   seen = (visits){.status = 77};
-  REFUSED(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL), "status 77");
+  FAILS(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL), invalid_state, "status 77");
+  seen = (visits){.status = tc_status_reallocation_required};
+  FAILS(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL), invalid_state, "status 7 ");
 
   seen = (visits){.to_delete = plan};
   OK(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL));

@@ -24,6 +24,14 @@ pub enum Status {
     InternalError = 100,
 }
 
+impl Status {
+    /// Of a call that a callback ended by returning `value`. The work is not done, so this is always a failure.
+    pub fn after_callback(value: u32) -> Self {
+        let is_failure = |status: &Self| !matches!(status, Self::Success | Self::ReallocationRequired);
+        Self::from_repr(value).filter(is_failure).unwrap_or(Self::InvalidState)
+    }
+}
+
 /// An error that can be reported through the C interface. Layers that add a place to an `Error`,
 /// such as a list's entry or a graph's node, implement it for their own type.
 pub trait Failure: fmt::Display {

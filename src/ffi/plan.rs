@@ -109,7 +109,7 @@ pub extern "C" fn tc_delete_foreach_plan(plan: tc_foreach_plan_t) -> Status {
 /// but success, no further chunk starts.
 ///
 /// Returns success, invalid_parameter, invalid_state as `tc_create_foreach_plan` describes, or the
-/// kernel's status; one that is no `tc_status` becomes invalid_parameter.
+/// kernel's status; reallocation_required, or a number that is no `tc_status`, becomes invalid_state.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_foreach_plan_run(
     plan: tc_foreach_plan_t,

@@ -104,7 +104,7 @@ impl Failure for ForeachError {
         match self {
             Self::Call(error) | Self::InList(_, error) | Self::At(_, error) => error.status(),
             Self::StalePlan(_) => Status::InvalidState,
-            Self::KernelFailed { value, .. } => Status::from_repr(*value).unwrap_or(Status::InvalidParameter),
+            Self::KernelFailed { value, .. } => Status::after_callback(*value),
             _ => Status::InvalidParameter,
         }
     }

@@ -61,10 +61,7 @@ impl fmt::Display for CallbackFailure {
 }
 
 impl Failure for CallbackFailure {
-    /// A status that is no failure must not reach the caller as one that lets it go on.
     fn status(&self) -> Status {
-        let failure =
-            Status::from_repr(self.returned).filter(|&status| status != Status::ReallocationRequired);
-        failure.unwrap_or(Status::InvalidState)
+        Status::after_callback(self.returned)
     }
 }
