@@ -37,7 +37,7 @@
 struct DLManagedTensor;
 struct DLManagedTensorVersioned;
 
-// `tc_wrap_storage`: writes and growth are invalid_state.
+// Wrapping bytes, where the function lists it: writes and growth are invalid_state.
 #define TC_FLAG_READ_ONLY 1
 
 // Making a storage: growth is invalid_state.
@@ -76,7 +76,7 @@ struct DLManagedTensorVersioned;
 
 // `id | TC_ID_PARAMS` stands for the params of the quantized value `id`, in `tc_setup_runtime` and
 // `tc_get_value_shape`: a contiguous array of `tc_quantization_params` in the shape of the batch dims.
-#define TC_ID_PARAMS 2147483648
+#define TC_ID_PARAMS 2147483648u
 
 // The outcome of a call. The values are XNNPACK's, so a runtime that has `enum xnn_status` can cast.
 enum tc_status
@@ -611,12 +611,13 @@ typedef struct tc_run_call {
   size_t message_size;
 } tc_run_call;
 
-// A node of the caller's own. The library copies the struct and the name.
+// A node of the caller's own. The library copies the struct and the name, and keeps `context`, which
+// may be NULL, until it calls `release`.
 //
 // The callbacks run on the thread of the call that needs them. All runtimes of a subgraph share
-// the context, so what depends on shapes belongs in the scratch. A callback that returns anything
-// but success ends that call with the same status (invalid_state for one that is no failure), and a
-// message that names the node.
+// the context and may run at once, so keep nothing there that depends on shapes. A callback that
+// returns anything but success ends that call with the same status (invalid_state for one that is no
+// failure), and a message that names the node.
 typedef struct tc_custom_node {
   size_t struct_size;
   void *context;
@@ -625,7 +626,7 @@ typedef struct tc_custom_node {
   // Gives the outputs' shapes and the scratch size, from the inputs' shapes. It is called by each
   // reshape, and by a setup that changes strides. NULL leaves them as they start.
   tc_status (*reshape)(void *context, struct tc_reshape_call *call);
-  // Does the work. It is called by each invoke, even when its values have no elements.
+  // Required. Does the work. It is called by each invoke, even when its values have no elements.
   tc_status (*run)(void *context, const struct tc_run_call *call);
   // Optional. Called once for each successful `tc_define_custom`, when the subgraph and all its
   // runtimes are gone.
@@ -639,6 +640,7 @@ typedef struct tc_runtime_options {
   const struct tc_allocator *allocator;
   // TC_FLAG_THOROUGH, for each plan that the runtime makes.
   uint32_t flags;
+  // Must be 0.
   uint32_t reserved;
 } tc_runtime_options;
 
@@ -651,10 +653,12 @@ typedef struct tc_runtime *tc_runtime_t;
 // The caller's memory for an external value. It must be valid during each invoke until the value is
 // bound again.
 typedef struct tc_external_value {
+  // An external value, or its params with TC_ID_PARAMS.
   uint32_t id;
   // The first element, aligned for the datatype. May be NULL when `size` is 0.
   void *data;
-  // All the room that there is, so that larger shapes need no new setup.
+  // The bytes of room at `data`. With more than the value needs, larger shapes need no new setup.
+  // All of them count in the check for overlap.
   size_t size;
   // One for each dim that the value has now. They are copied, and hold until the value is bound
   // again. NULL: contiguous, whatever the shape becomes.
@@ -1431,7 +1435,7 @@ tc_status tc_delete_foreach_plan(tc_foreach_plan_t plan);
 // but success, no further chunk starts.
 //
 // Returns success, invalid_parameter, invalid_state as `tc_create_foreach_plan` describes, or the
-// kernel's status; one that is no `tc_status` becomes invalid_parameter.
+// kernel's status; reallocation_required, or a number that is no `tc_status`, becomes invalid_state.
 tc_status tc_foreach_plan_run(tc_foreach_plan_t plan,
                               tc_chunk_fn kernel,
                               void *context,
@@ -1683,13 +1687,15 @@ tc_status tc_create_subgraph(uint32_t flags, tc_subgraph_t *subgraph_out);
 //
 // Flags: TC_FLAG_EXTERNAL_INPUT or TC_FLAG_EXTERNAL_OUTPUT, for a value that lies in the caller's
 // buffer. Nodes may read an external output too.
+//
+// Returns, as every `tc_define_` function does, the statuses that `tc_subgraph_t` lists.
 tc_status tc_define_value(tc_subgraph_t subgraph, tc_datatype datatype, uint32_t flags, uint32_t *id_out);
 
 // Adds a qdint8 or qduint8 value, with one `tc_quantization_params` for each index of the dims
 // before its last `num_nonbatch_dims`. Flags: those of `tc_define_value`.
 //
-// Convert nodes turn floats into such a value and back, and custom nodes may read and write one.
-// An external one's params are bound as `id | TC_ID_PARAMS`.
+// Convert nodes turn floats into such a value and back, and custom nodes may read and write one. Other
+// nodes can take only its shape. An external one's params are bound as `id | TC_ID_PARAMS`.
 tc_status tc_define_quantized_value(tc_subgraph_t subgraph,
                                     tc_datatype datatype,
                                     size_t num_nonbatch_dims,
@@ -1700,6 +1706,7 @@ tc_status tc_define_quantized_value(tc_subgraph_t subgraph,
 //
 // It shares the storage, with no copy, and keeps it alive and pinned until the subgraph and its
 // runtimes are deleted. Each invoke reads the elements anew, so the caller may change them in between.
+// The tensor stays the caller's, and may be deleted at once.
 tc_status tc_define_constant(tc_subgraph_t subgraph, tc_tensor_t tensor, uint32_t *id_out);
 
 // Adds a node that acts as `tc_unary`. It takes no flags.
@@ -1808,7 +1815,7 @@ tc_status tc_set_node_name(tc_subgraph_t subgraph, uint32_t output_id, const cha
 tc_status tc_delete_subgraph(tc_subgraph_t subgraph);
 
 // Adds a node that the caller's callbacks reshape and run, with any number of inputs and outputs of
-// any datatypes. A failed call calls none of them.
+// any datatypes. A failed call calls no callback, not even `release`.
 //
 // Like any node it is dropped when nothing needs its outputs; one without outputs always runs.
 // Flags: TC_FLAG_STRIDED_INPUTS. Without it, an input that is not contiguous is copied first.
@@ -1823,7 +1830,8 @@ tc_status tc_define_custom(tc_subgraph_t subgraph,
 // Makes a runtime of the subgraph as it is now, for the caller to delete. It outlives the subgraph,
 // and one subgraph may make many. `options` may be NULL.
 //
-// Nodes that no external output depends on are dropped, and chains of elementwise nodes are fused.
+// Nodes that neither an external output nor a custom node without outputs depends on are dropped, and
+// chains of elementwise nodes are fused.
 //
 // Returns success, invalid_parameter (also for a cycle, or a value that is read or is an external
 // output but has no producer), unsupported_parameter or out_of_memory.
@@ -1847,7 +1855,8 @@ tc_status tc_set_slice_bounds(tc_runtime_t runtime, uint32_t output_id, int64_t 
 // success: all fits the workspace and the buffers already bound, so invoke may follow at once, and
 // neither call allocates. reallocation_required: the shapes are in place, but a setup must come
 // first, and until then it repeats. The plan is kept while it is valid for the new shapes, so one
-// reshape and setup at the largest shapes reserves for the smaller.
+// reshape and setup at the largest shapes reserves for the smaller. One case asks again: a reshape
+// node on a strided value that only splits dims at the largest shapes, and joins some at a smaller one.
 //
 // A failure keeps the values' old shapes and leaves the requested ones pending. It is
 // invalid_parameter for shapes that do not suit a node, invalid_state for a needed input without a
@@ -1875,7 +1884,7 @@ tc_status tc_get_workspace_lower_bound(tc_runtime_t runtime, size_t *size_out);
 //
 // Runtimes that never run at once may share one storage: each setup grows it as needed, and all
 // follow when it moves. An invoke that finds it pinned, as by another, is invalid_state. For the
-// caller's own bytes use `tc_wrap_storage`. They are aligned to 16 at least, and best to 64.
+// caller's own bytes use `tc_wrap_storage`. They must be aligned to 16, and 64 is faster.
 //
 // Returns success, invalid_parameter, invalid_state (also for a read-only storage), or
 // unsupported_parameter for one that is not on the CPU.
@@ -1883,8 +1892,9 @@ tc_status tc_set_workspace(tc_runtime_t runtime, tc_storage_t storage);
 
 // Binds these buffers, keeps the others, and grows the workspace. After it succeeds, invoke may follow.
 //
-// Every external value whose elements are read or written needs a buffer. So do the params of a
-// quantized input; an output's are written only if they are bound.
+// Every external value whose elements are read or written needs a buffer, so the first setup binds
+// them all at once. So do the params of a quantized input; an output's are written only if they are
+// bound. The buffers stay the caller's, and the runtime keeps their addresses.
 //
 // Returns success; invalid_parameter for a buffer that is missing, short or misaligned, an output
 // that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
@@ -1894,8 +1904,8 @@ tc_status tc_setup_runtime(tc_runtime_t runtime, size_t num_values, const struct
 
 // Runs the graph, and allocates nothing. After a callback's failure the outputs' values are unspecified.
 //
-// Returns success, invalid_parameter, invalid_state while a reshape or a setup is owed, or what a
-// callback returned.
+// Returns success, invalid_parameter, invalid_state while a reshape or a setup is owed or a shared
+// workspace is in use, or what a callback returned.
 tc_status tc_invoke_runtime(tc_runtime_t runtime, tc_threadpool_t threadpool);
 
 // Deletes the runtime, which may be NULL. It never waits: a call that is using the runtime runs to its
@@ -1908,7 +1918,7 @@ tc_status tc_delete_runtime(tc_runtime_t runtime);
 //
 // As with `snprintf`, `*length_out` is the whole text's length without its NUL, and the buffer gets
 // as much as fits, and a NUL. So ask with a `size` of 0, and then give `*length_out + 1` bytes.
-// Names are escaped; control characters and invalid UTF-8 in them appear as `\xNN`.
+// Names are escaped, and cut after 1024 bytes; control characters and invalid UTF-8 appear as `\xNN`.
 //
 // Returns success, also when the text was cut, or invalid_parameter.
 tc_status tc_write_subgraph_dot(tc_subgraph_t subgraph,

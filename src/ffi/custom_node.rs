@@ -73,12 +73,13 @@ pub struct tc_run_call {
     pub message_size: usize,
 }
 
-/// A node of the caller's own. The library copies the struct and the name.
+/// A node of the caller's own. The library copies the struct and the name, and keeps `context`, which
+/// may be NULL, until it calls `release`.
 ///
 /// The callbacks run on the thread of the call that needs them. All runtimes of a subgraph share
-/// the context, so what depends on shapes belongs in the scratch. A callback that returns anything
-/// but success ends that call with the same status (invalid_state for one that is no failure), and a
-/// message that names the node.
+/// the context and may run at once, so keep nothing there that depends on shapes. A callback that
+/// returns anything but success ends that call with the same status (invalid_state for one that is no
+/// failure), and a message that names the node.
 #[repr(C)]
 pub struct tc_custom_node {
     pub struct_size: usize,
@@ -89,7 +90,7 @@ pub struct tc_custom_node {
     /// reshape, and by a setup that changes strides. NULL leaves them as they start.
     pub reshape:
         Option<unsafe extern "C" fn(context: *mut c_void, call: *mut tc_reshape_call) -> MaybeUninit<Status>>,
-    /// Does the work. It is called by each invoke, even when its values have no elements.
+    /// Required. Does the work. It is called by each invoke, even when its values have no elements.
     pub run:
         Option<unsafe extern "C" fn(context: *mut c_void, call: *const tc_run_call) -> MaybeUninit<Status>>,
     /// Optional. Called once for each successful `tc_define_custom`, when the subgraph and all its
@@ -101,7 +102,7 @@ pub struct tc_custom_node {
 unsafe impl Growable for tc_custom_node {}
 
 /// Adds a node that the caller's callbacks reshape and run, with any number of inputs and outputs of
-/// any datatypes. A failed call calls none of them.
+/// any datatypes. A failed call calls no callback, not even `release`.
 ///
 /// Like any node it is dropped when nothing needs its outputs; one without outputs always runs.
 /// Flags: TC_FLAG_STRIDED_INPUTS. Without it, an input that is not contiguous is copied first.

@@ -7,7 +7,7 @@ use super::convert::{c_enum, decode};
 use crate::error::Status;
 use crate::log::{self, LogLevel};
 
-/// `tc_wrap_storage`: writes and growth are invalid_state.
+/// Wrapping bytes, where the function lists it: writes and growth are invalid_state.
 pub const TC_FLAG_READ_ONLY: u32 = 0x01;
 /// Making a storage: growth is invalid_state.
 pub const TC_FLAG_FIXED_STORAGE: u32 = 0x02;

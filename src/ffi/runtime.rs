@@ -38,6 +38,7 @@ pub struct tc_runtime_options {
     pub allocator: *const tc_allocator,
     /// TC_FLAG_THOROUGH, for each plan that the runtime makes.
     pub flags: u32,
+    /// Must be 0.
     pub reserved: u32,
 }
 
@@ -48,10 +49,12 @@ unsafe impl Growable for tc_runtime_options {}
 /// bound again.
 #[repr(C)]
 pub struct tc_external_value {
+    /// An external value, or its params with TC_ID_PARAMS.
     pub id: u32,
     /// The first element, aligned for the datatype. May be NULL when `size` is 0.
     pub data: *mut c_void,
-    /// All the room that there is, so that larger shapes need no new setup.
+    /// The bytes of room at `data`. With more than the value needs, larger shapes need no new setup.
+    /// All of them count in the check for overlap.
     pub size: usize,
     /// One for each dim that the value has now. They are copied, and hold until the value is bound
     /// again. NULL: contiguous, whatever the shape becomes.
@@ -78,7 +81,8 @@ unsafe fn query<T>(
 /// Makes a runtime of the subgraph as it is now, for the caller to delete. It outlives the subgraph,
 /// and one subgraph may make many. `options` may be NULL.
 ///
-/// Nodes that no external output depends on are dropped, and chains of elementwise nodes are fused.
+/// Nodes that neither an external output nor a custom node without outputs depends on are dropped, and
+/// chains of elementwise nodes are fused.
 ///
 /// Returns success, invalid_parameter (also for a cycle, or a value that is read or is an external
 /// output but has no producer), unsupported_parameter or out_of_memory.
@@ -139,7 +143,8 @@ pub extern "C" fn tc_set_slice_bounds(runtime: tc_runtime_t, output_id: u32, sta
 /// success: all fits the workspace and the buffers already bound, so invoke may follow at once, and
 /// neither call allocates. reallocation_required: the shapes are in place, but a setup must come
 /// first, and until then it repeats. The plan is kept while it is valid for the new shapes, so one
-/// reshape and setup at the largest shapes reserves for the smaller.
+/// reshape and setup at the largest shapes reserves for the smaller. One case asks again: a reshape
+/// node on a strided value that only splits dims at the largest shapes, and joins some at a smaller one.
 ///
 /// A failure keeps the values' old shapes and leaves the requested ones pending. It is
 /// invalid_parameter for shapes that do not suit a node, invalid_state for a needed input without a
@@ -198,7 +203,7 @@ pub unsafe extern "C" fn tc_get_workspace_lower_bound(runtime: tc_runtime_t, siz
 ///
 /// Runtimes that never run at once may share one storage: each setup grows it as needed, and all
 /// follow when it moves. An invoke that finds it pinned, as by another, is invalid_state. For the
-/// caller's own bytes use `tc_wrap_storage`. They are aligned to 16 at least, and best to 64.
+/// caller's own bytes use `tc_wrap_storage`. They must be aligned to 16, and 64 is faster.
 ///
 /// Returns success, invalid_parameter, invalid_state (also for a read-only storage), or
 /// unsupported_parameter for one that is not on the CPU.
@@ -212,8 +217,9 @@ pub extern "C" fn tc_set_workspace(runtime: tc_runtime_t, storage: tc_storage_t)
 
 /// Binds these buffers, keeps the others, and grows the workspace. After it succeeds, invoke may follow.
 ///
-/// Every external value whose elements are read or written needs a buffer. So do the params of a
-/// quantized input; an output's are written only if they are bound.
+/// Every external value whose elements are read or written needs a buffer, so the first setup binds
+/// them all at once. So do the params of a quantized input; an output's are written only if they are
+/// bound. The buffers stay the caller's, and the runtime keeps their addresses.
 ///
 /// Returns success; invalid_parameter for a buffer that is missing, short or misaligned, an output
 /// that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
@@ -239,8 +245,8 @@ pub unsafe extern "C" fn tc_setup_runtime(
 
 /// Runs the graph, and allocates nothing. After a callback's failure the outputs' values are unspecified.
 ///
-/// Returns success, invalid_parameter, invalid_state while a reshape or a setup is owed, or what a
-/// callback returned.
+/// Returns success, invalid_parameter, invalid_state while a reshape or a setup is owed or a shared
+/// workspace is in use, or what a callback returned.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_invoke_runtime(runtime: tc_runtime_t, threadpool: tc_threadpool_t) -> Status {
     graph_boundary("tc_invoke_runtime", || {

@@ -98,6 +98,8 @@ pub unsafe extern "C" fn tc_create_subgraph(flags: u32, subgraph_out: *mut tc_su
 ///
 /// Flags: TC_FLAG_EXTERNAL_INPUT or TC_FLAG_EXTERNAL_OUTPUT, for a value that lies in the caller's
 /// buffer. Nodes may read an external output too.
+///
+/// Returns, as every `tc_define_` function does, the statuses that `tc_subgraph_t` lists.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_define_value(
     subgraph: tc_subgraph_t,
@@ -116,8 +118,8 @@ pub unsafe extern "C" fn tc_define_value(
 /// Adds a qdint8 or qduint8 value, with one `tc_quantization_params` for each index of the dims
 /// before its last `num_nonbatch_dims`. Flags: those of `tc_define_value`.
 ///
-/// Convert nodes turn floats into such a value and back, and custom nodes may read and write one.
-/// An external one's params are bound as `id | TC_ID_PARAMS`.
+/// Convert nodes turn floats into such a value and back, and custom nodes may read and write one. Other
+/// nodes can take only its shape. An external one's params are bound as `id | TC_ID_PARAMS`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_define_quantized_value(
     subgraph: tc_subgraph_t,
@@ -140,6 +142,7 @@ pub unsafe extern "C" fn tc_define_quantized_value(
 ///
 /// It shares the storage, with no copy, and keeps it alive and pinned until the subgraph and its
 /// runtimes are deleted. Each invoke reads the elements anew, so the caller may change them in between.
+/// The tensor stays the caller's, and may be deleted at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_define_constant(
     subgraph: tc_subgraph_t,
