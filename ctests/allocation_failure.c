@@ -16,13 +16,20 @@ CALL(tc_resize, TENSOR(SQUARE), DIMS(1 << 20), tc_memory_format_default)
 static const tc_buffer_request* awkward_buffers(void) {
   static tc_buffer_request buffers[40];
   for (uint32_t index = 0; index < LENGTH(buffers); index++) {
-    buffers[index] = (tc_buffer_request){(index * 37 % 11 + 1) * 64, 64, index, index + index * index % 7};
+    buffers[index] = (tc_buffer_request){(index * 37 % 11 + 1) * 64, 64, index, index + index * index % 11};
   }
   return buffers;
 }
 
 CALL(tc_plan_memory, 40, awkward_buffers(), 0, OUTS(size_t, 40), OUT(size_t))
 CALL(tc_plan_memory, 40, awkward_buffers(), TC_FLAG_THOROUGH, OUTS(size_t, 40), OUT(size_t))
+
+TEST(the_planner_searches_for_the_awkward_buffers) {
+  size_t offsets[40], quick = 0, thorough = 0;
+  OK(tc_plan_memory(40, awkward_buffers(), 0, offsets, &quick));
+  OK(tc_plan_memory(40, awkward_buffers(), TC_FLAG_THOROUGH, offsets, &thorough));
+  CHECK(thorough < quick);
+}
 
 // After out_of_memory the call is made again. With `number` 0 nothing fails.
 static uint64_t outcome_when_failing(const call* next, long number, bool for_good) {
