@@ -128,7 +128,11 @@ impl Pool {
         let job = Job::new(num_chunks, num_participants, chunk);
         match &pool.threads {
             Threads::Own(workers) => workers.run(&job, num_participants - 1),
-            Threads::Foreign(foreign) => foreign.run(&job, num_participants),
+            Threads::Foreign(foreign) => {
+                foreign.run(&job, num_participants);
+                // A host's pool that was cancelled may have dropped its tasks.
+                job.participate(0);
+            }
         }
         job.finish();
     }
@@ -159,6 +163,15 @@ mod tests {
             pool.run(4, |_| assert_each_chunk_runs_once(pool, 9));
             pool.handle().delete().unwrap();
         }
+    }
+
+    #[test]
+    fn the_caller_runs_what_a_wrapped_pool_dropped() {
+        extern "C" fn cancelled(_: *mut c_void, _: usize, _: TaskFn, _: *mut c_void) {}
+        // SAFETY: it starts no task.
+        let pool = Pool::wrap(4, unsafe { Foreign::new(cancelled, std::ptr::null_mut()) }).unwrap();
+        assert_each_chunk_runs_once(pool, 9);
+        pool.handle().delete().unwrap();
     }
 
     #[test]
