@@ -156,7 +156,7 @@ impl Holdings {
     }
 
     fn describe(&self, index: usize, column: usize) -> (Shape, Strides, crate::datatype::Datatype) {
-        let (table, row) = (&self.table, &self.table.rows[index]);
+        let (table, row) = (&self.table, &self.table.rows()[index]);
         let flat = [row.len as i64];
         let (dims, own_strides) =
             if row.is_flat() { (&flat[..], &[1][..]) } else { (table.dims(row), table.strides(row, column)) };

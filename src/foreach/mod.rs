@@ -4,6 +4,7 @@
 //! `Table` of pinned addresses, or finds one in a `Plan`. It then checks its `Operation` against
 //! every entry, and only then runs it.
 
+mod arrays;
 mod buffer;
 mod call;
 mod custom;

@@ -118,7 +118,7 @@ pub unsafe fn run<O: Operation>(view: &View, operation: &O, cost: usize, pool: P
 }
 
 unsafe fn run_stretch<O: Operation>(view: &View, operation: &O, pieces: Range<usize>) {
-    let rows = &view.table.rows[..];
+    let rows = view.table.rows();
     let mut index =
         if pieces.start == 0 { 0 } else { rows.partition_point(|row| row.end_piece <= pieces.start) };
     let mut memo = Memo(None);
@@ -164,7 +164,7 @@ unsafe fn run_whole_rows<O: Operation>(
     /// Small tensors end before the processor has noticed that they are being read in order.
     const ROWS_AHEAD: usize = 4;
     const LINES_AHEAD: usize = 4;
-    let (rows, data, width) = (&view.table.rows[..], &view.table.data[..], view.table.width);
+    let (rows, data, width) = (view.table.rows(), view.table.arrays.addresses(), view.table.width);
     let mut columns = [view.lists[view.lists.len() - 1].0; MAX_LISTS];
     for (column, list) in columns.iter_mut().zip(&view.lists) {
         *column = list.0;

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::buffer::{Appender, reserve};
+use super::buffer::reserve;
 use super::error::{ForeachError, Result};
 use super::list::{List, ListSet};
 use super::resize::Resizes;
@@ -50,8 +50,8 @@ pub fn check(
     if !table.summary.may_overlap || written.is_empty() {
         return Ok(());
     }
-    let length = table.rows.len();
-    let extents = Extents { table, rows: &table.rows, data: &table.data };
+    let length = table.rows().len();
+    let extents = Extents { table, rows: table.rows(), data: table.arrays.addresses() };
     let refusal = |written: &Extent, other: &Extent| {
         let place = |extent: &Extent| lists[extent.column as usize].place(extent.index as usize);
         ForeachError::Overlap { written: place(written), other: place(other) }
@@ -59,17 +59,15 @@ pub fn check(
 
     let mut outputs = SmallVec::<[Extent; 48]>::new();
     reserve(&mut outputs, length * written.members().count())?;
-    let mut appender = Appender::new(&mut outputs);
     for column in written.members() {
         for index in 0..length {
             let mut output = extents.get(index, column);
             output.end = output.end.min(resizes.end_of_storage(index).unwrap_or(usize::MAX));
             if output.start < output.end {
-                appender.push(output);
+                outputs.push(output);
             }
         }
     }
-    drop(appender);
     let outputs = &mut outputs[..];
     outputs.sort_unstable_by_key(|output| output.start);
     if let Some(pair) = outputs.windows(2).find(|pair| pair[1].start < pair[0].end) {
@@ -110,7 +108,7 @@ pub fn check(
 /// For two tensors of one entry.
 #[inline]
 fn coincide(table: &Table, a: &Extent, b: &Extent) -> bool {
-    let row = &table.rows[a.index as usize];
+    let row = &table.rows()[a.index as usize];
     let size = |extent: &Extent| row.datatypes.size(extent.column as usize);
     let strides = |extent: &Extent| table.strides(row, extent.column as usize);
     a.start == b.start

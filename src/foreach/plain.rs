@@ -6,7 +6,6 @@
 
 use arrayvec::ArrayVec;
 
-use super::buffer::Appender;
 use super::list::{List, ListSet};
 use super::table::{Datatypes, Table};
 use crate::handle::Guard;
@@ -80,8 +79,7 @@ impl Table {
         for column in 0..N {
             columns[column] = &lists[column].tensors[..length];
         }
-        let (mut rows, mut data, mut pins) =
-            (Appender::new(&mut self.rows), Appender::new(&mut self.data), Appender::new(&mut self.pins));
+        let (mut rows, mut data, mut pins) = self.arrays.appenders();
         let (mut summary, mut guards) = (self.summary, Guards::new());
         'batches: loop {
             let (mut batch, mut count) = ([[0; N]; BATCH], 0);

@@ -93,7 +93,7 @@ impl Plan {
 
     /// Checks that the tensors of these lists are still as they were read.
     fn view(&self, lists: impl Iterator<Item = usize> + Clone, optional: Option<usize>) -> Result<View<'_>> {
-        let length = self.table.rows.len();
+        let length = self.table.rows().len();
         let used: ListSet = lists.clone().collect();
         for list in used.members() {
             let is_stale =

@@ -49,7 +49,7 @@ impl Table {
         self.make_room(lists.len(), length)?;
         loop {
             self.read_plain_entries(lists, usage.written);
-            let index = self.rows.len();
+            let index = self.rows().len();
             if index == length {
                 return Ok(());
             } else if usage.optional.is_some_and(|column| lists[column].tensors[index].is_null()) {
@@ -85,12 +85,13 @@ impl Table {
     }
 
     fn add_skipped(&mut self) {
-        self.rows.push(self.summary.count_row(&Shape::SCALAR, Datatypes::default(), 0));
-        self.data.extend(std::iter::repeat_n(std::ptr::null_mut(), self.width));
+        let (mut rows, mut addresses, _) = self.arrays.appenders();
+        rows.push(self.summary.count_row(&Shape::SCALAR, Datatypes::default(), 0));
+        (0..self.width).for_each(|_| addresses.push(std::ptr::null_mut()));
     }
 
     fn add(&mut self, lists: &[List], locked: &Locked, usage: &Usage, resizes: &mut Resizes) -> Result<()> {
-        let (index, last) = (self.rows.len(), lists.len() - 1);
+        let (index, last) = (self.rows().len(), lists.len() - 1);
         let tensors: ArrayVec<&Tensor, MAX_LISTS> =
             (0..=last).map(|column| &**locked.tensors.get(column)).collect();
         let mut layouts: ArrayVec<&Layout, MAX_LISTS> =
@@ -112,7 +113,8 @@ impl Table {
             let is_twin = |&earlier: &usize| earlier < column && std::ptr::eq(tensors[earlier], tensor);
             let twins: ListSet = locked.present.members().filter(is_twin).collect();
             if twins.is_empty() {
-                self.pins.push(self.summary.pin(tensor.storage()));
+                let (.., mut pins) = self.arrays.appenders();
+                pins.push(self.summary.pin(tensor.storage()));
             }
             self.summary.may_overlap |= is_written && twins.meets(usage.written);
             (datatypes, data[column]) = (datatypes.with(column, tensor.datatype()), tensor.data());
@@ -131,8 +133,9 @@ impl Table {
             self.axes.extend_from_slice(first.dims());
             layouts.iter().for_each(|layout| self.axes.extend_from_slice(layout.strides()));
         }
-        self.rows.push(self.summary.count_row(first.shape(), datatypes, axes));
-        self.data.extend_from_slice(&data[..=last]);
+        let (mut rows, mut addresses, _) = self.arrays.appenders();
+        rows.push(self.summary.count_row(first.shape(), datatypes, axes));
+        data[..=last].iter().for_each(|&address| addresses.push(address));
         Ok(())
     }
 }

@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::buffer::reserve;
+use super::arrays::Arrays;
 use crate::datatype::Datatype;
 use crate::fallible::OutOfMemory;
-use crate::kernels::movement::prefetch;
 use crate::shape::Shape;
-use crate::storage::{Pin, State, Storage};
+use crate::storage::{Pin, Storage};
 
 /// Work is shared out in pieces of this many elements, which are whole cache lines in any datatype.
 pub const PIECE: usize = 64;
@@ -123,12 +122,9 @@ impl Summary {
 pub struct Table {
     pub width: usize,
     pub summary: Summary,
-    pub rows: SmallVec<[Row; 16]>,
-    /// Row by row, the address of each column's first element.
-    pub data: SmallVec<[*mut u8; 48]>,
+    pub arrays: Arrays,
     /// For each row that is not flat: its rank, its dims, and the strides of each column.
     pub axes: SmallVec<[i64; 48]>,
-    pub pins: SmallVec<[Pin; 48]>,
 }
 
 // SAFETY: the addresses are of pinned bytes, which any thread may use; a shared table is only read.
@@ -136,38 +132,23 @@ unsafe impl Send for Table {}
 // SAFETY: as above.
 unsafe impl Sync for Table {}
 
-impl Drop for Table {
-    /// Unpins from the end, where the cache is warmest, and ahead of the atomic operations.
-    fn drop(&mut self) {
-        const AHEAD: usize = 16;
-        let (pins, len) = (self.pins.as_mut_ptr(), self.pins.len());
-        // SAFETY: the array gives its pins up, and each is dropped once, after every look at it.
-        unsafe {
-            self.pins.set_len(0);
-            for index in (0..len).rev() {
-                if index >= AHEAD {
-                    prefetch(std::ptr::from_ref::<State>(&*pins.add(index - AHEAD)).cast());
-                }
-                drop(pins.add(index).read());
-            }
-        }
-    }
-}
-
 impl Table {
     /// Makes room for every row, so that only `axes` allocates later.
     #[inline]
     pub fn make_room(&mut self, width: usize, length: usize) -> Result<(), OutOfMemory> {
         self.width = width;
-        reserve(&mut self.rows, length)?;
-        reserve(&mut self.data, width * length)?;
-        reserve(&mut self.pins, width * length)
+        self.arrays.reserve(length, width * length)
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> &[Row] {
+        self.arrays.rows()
     }
 
     /// The address of each column's first element.
     #[inline]
     pub fn data(&self, index: usize) -> &[*mut u8] {
-        &self.data[index * self.width..][..self.width]
+        &self.arrays.addresses()[index * self.width..][..self.width]
     }
 
     /// For a row that is not flat.
@@ -190,8 +171,8 @@ impl Table {
 
     /// Points a tensor at a copy of its elements. `strides` is ignored in a flat row.
     pub fn divert(&mut self, index: usize, column: usize, data: *mut u8, strides: &[i64]) {
-        self.data[index * self.width + column] = data;
-        let row = self.rows[index];
+        self.arrays.addresses_mut()[index * self.width + column] = data;
+        let row = self.rows()[index];
         if !row.is_flat() {
             let range = self.strides_range(&row, column);
             self.axes[range].copy_from_slice(strides);

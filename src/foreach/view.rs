@@ -22,13 +22,13 @@ pub struct View<'a> {
 impl View<'_> {
     #[inline]
     pub fn length(&self) -> usize {
-        self.table.rows.len()
+        self.table.rows().len()
     }
 
     /// `None` if the entry is skipped.
     #[inline(always)]
     pub fn entry(&self, index: usize) -> Option<Entry<'_>> {
-        self.entry_with(index, &self.table.rows[index])
+        self.entry_with(index, &self.table.rows()[index])
     }
 
     #[inline(always)]
@@ -41,7 +41,7 @@ impl View<'_> {
 
     #[inline]
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.table.rows.iter().enumerate().filter_map(|(index, row)| self.entry_with(index, row))
+        self.table.rows().iter().enumerate().filter_map(|(index, row)| self.entry_with(index, row))
     }
 
     /// The entries that do not have the datatypes of the one before.
