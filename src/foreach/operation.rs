@@ -162,7 +162,7 @@ unsafe fn run_whole_rows<O: Operation>(
     end_piece: usize,
 ) -> usize {
     /// Small tensors end before the processor has noticed that they are being read in order.
-    const ROWS_AHEAD: usize = 4;
+    const ROWS_AHEAD: usize = 8;
     const LINES_AHEAD: usize = 4;
     let (rows, data, width) = (view.table.rows(), view.table.arrays.addresses(), view.table.width);
     let mut columns = [view.lists[view.lists.len() - 1].0; MAX_LISTS];
@@ -170,6 +170,7 @@ unsafe fn run_whole_rows<O: Operation>(
         *column = list.0;
     }
     let (datatypes, used) = (rows[first].datatypes, &columns[..view.lists.len()]);
+    let size = datatypes.size(used[0]);
     for index in first..rows.len() {
         let row = &rows[index];
         let is_plain = row.is_flat() && !row.is_solo() && O::takes_arrays(choice, row.len);
@@ -180,10 +181,11 @@ unsafe fn run_whole_rows<O: Operation>(
         {
             return index;
         }
-        if index + ROWS_AHEAD < rows.len() {
+        if let Some(later_row) = rows.get(index + ROWS_AHEAD) {
+            let num_lines = (later_row.len * size).div_ceil(CACHE_LINE).min(LINES_AHEAD);
             for &column in used {
                 let later = data[(index + ROWS_AHEAD) * width + column];
-                for line in 0..LINES_AHEAD {
+                for line in 0..num_lines {
                     prefetch(later.wrapping_add(line * CACHE_LINE));
                 }
             }
