@@ -125,6 +125,28 @@ TEST(calls_out_of_order_are_invalid_state) {
   OK(tc_delete_runtime(runtime));
 }
 
+TEST(buffers_may_be_bound_one_at_a_time) {
+  begin_graph();
+  uint32_t x = input(), copy = stored(x, inner()), y = negate(copy, output());
+  tc_runtime_t runtime = end_graph();
+  float result[4];
+  SET_SHAPE(runtime, x, 4);
+  NEEDS_SETUP(runtime);
+  OK(tc_setup_runtime(runtime, 0, NULL));
+  FAILS(tc_invoke_runtime(runtime, NULL), invalid_state, "a setup is owed, for value 0");
+  REFUSED(SETUP(runtime, {y, result, 15, NULL}), "needs 16 bytes");
+  OK(SETUP(runtime, BIND(x, six)));
+  NEEDS_SETUP(runtime);
+  FAILS(tc_invoke_runtime(runtime, NULL), invalid_state, "a setup is owed, for value 2");
+  OK(SETUP(runtime, BIND(y, result)));
+  OK(tc_invoke_runtime(runtime, NULL));
+  CHECK(HOLDS(result, -1, -2, -3, -4));
+  SET_SHAPE(runtime, x, 5);
+  NEEDS_SETUP(runtime);
+  REFUSED(SETUP(runtime, BIND(x, six)), "value 2, of shape [5], needs 20 bytes, but its buffer has 16");
+  OK(tc_delete_runtime(runtime));
+}
+
 TEST(a_bad_binding_is_refused_and_the_old_ones_stay) {
   tc_tensor_t weights = counting(DIMS(4));
   begin_graph();
@@ -135,7 +157,6 @@ TEST(a_bad_binding_is_refused_and_the_old_ones_stay) {
   SET_SHAPE(runtime, a, 4);
   SET_SHAPE(runtime, b, 4);
   NEEDS_SETUP(runtime);
-  REFUSED(SETUP(runtime, BIND(a, six), BIND(y, result), BIND(z, second)), "value 1 is not bound, and needs 16 bytes");
   RUN(runtime, BIND(a, six), BIND(b, six), BIND(y, result), BIND(z, second));
   REFUSED(SETUP(runtime, BIND(a, room), {b, six, 15, NULL}), "value 1, of shape [4], needs 16 bytes, but its buffer has 15");
   REFUSED(SETUP(runtime, {a, room, 24, LIST(2)}), "needs 28 bytes");

@@ -162,7 +162,8 @@ TEST(quantized_outputs_and_inputs_bind_their_params) {
   REFUSED(tc_reshape_external_value(runtime, q, 0, NULL), "value 0: shape [] has fewer than 1 dims");
   SET_SHAPE(runtime, q, 2, 4);
   NEEDS_SETUP(runtime);
-  REFUSED(SETUP(runtime, BIND(q, bytes), BIND(y, restored)), "the params of value 0 is not bound");
+  OK(SETUP(runtime, BIND(q, bytes), BIND(y, restored)));
+  FAILS(tc_invoke_runtime(runtime, NULL), invalid_state, "a setup is owed, for the params of value 0");
   RUN(runtime, BIND(q, bytes), BIND(q | TC_ID_PARAMS, params), BIND(y, restored));
   float scale = params[0].scale;
   CHECK(HOLDS(restored, -85 * scale, 0, 42 * scale, 170 * scale, 0, 0, 0, 0));

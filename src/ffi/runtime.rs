@@ -215,14 +215,14 @@ pub extern "C" fn tc_set_workspace(runtime: tc_runtime_t, storage: tc_storage_t)
     })
 }
 
-/// Binds these buffers, keeps the others, and grows the workspace. After it succeeds, invoke may follow.
+/// Binds these buffers, keeps the others, and grows the workspace.
 ///
-/// Every external value whose elements are read or written needs a buffer, so the first setup binds
-/// them all at once. So do the params of a quantized input; an output's are written only if they are
-/// bound. The buffers stay the caller's, and the runtime keeps their addresses.
+/// A setup stays owed until every external value whose elements are read or written has a buffer,
+/// which may take several calls. The params of a quantized input need one too; an output's are written
+/// only if they are bound. The buffers stay the caller's, and the runtime keeps their addresses.
 ///
-/// Returns success; invalid_parameter for a buffer that is missing, short or misaligned, an output
-/// that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
+/// Returns success; invalid_parameter for a buffer, given or kept, that is short or misaligned, an
+/// output that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
 /// invalid_state while a reshape is owed, or when the caller's workspace cannot grow;
 /// unsupported_parameter; out_of_memory; or what a callback returned.
 #[unsafe(no_mangle)]

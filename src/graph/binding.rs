@@ -99,17 +99,23 @@ impl Bindings {
         Layout::new(shape, strides, 0).ok().filter(|layout| layout.storage_size(datatype).is_ok())
     }
 
-    /// Checks that each buffer that an invoke would touch holds its value.
-    pub fn check(&self, program: &Program, geometry: &Geometry) -> Result<(), (Id, GraphError)> {
+    /// Checks that each bound buffer that an invoke would touch holds its value, and returns the first
+    /// value that still needs one.
+    pub fn check(&self, program: &Program, geometry: &Geometry) -> Result<Option<Id>, (Id, GraphError)> {
+        let mut unbound = None;
         for (binding, &id) in self.0.iter().zip(&program.externals) {
+            if program.needs[id as usize] != Need::Elements {
+                continue;
+            }
             let value = program.graph.value(id);
-            let is_waived = !binding.is_bound
-                && matches!((&value.role, value.origin), (Role::Output(_), Origin::Params(_)));
-            if program.needs[id as usize] == Need::Elements && !is_waived {
+            let is_optional = matches!((&value.role, value.origin), (Role::Output(_), Origin::Params(_)));
+            if binding.is_bound {
                 binding.check(program, id, geometry.layout(id)).map_err(|error| (id, error))?;
+            } else if !is_optional && !geometry.shape(id).is_empty() {
+                unbound = unbound.or(Some(id));
             }
         }
-        Ok(())
+        Ok(unbound)
     }
 
     pub fn check_apart_from(&self, program: &Program, workspace: &Range<usize>) -> Result<()> {
@@ -141,7 +147,6 @@ impl Binding {
         }
         match layout.storage_size(value.datatype).map_err(blame)? {
             needed if needed <= self.size => Ok(()),
-            needed if !self.is_bound => Err(GraphError::Unbound(value.label(), needed)),
             needed => Err(GraphError::ShortBuffer {
                 value: value.label(),
                 dims: shape.values(),

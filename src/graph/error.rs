@@ -48,7 +48,7 @@ pub enum GraphError {
     NeverReshaped,
     #[error("{0} has changed since the last reshape: call tc_reshape_runtime")]
     ReshapeOwed(Label),
-    #[error("a setup is owed, for {0}: call tc_setup_runtime")]
+    #[error("a setup is owed, for {0}: bind a buffer with tc_setup_runtime")]
     SetupOwedFor(Label),
     #[error("a setup is owed, for the workspace: call tc_setup_runtime")]
     SetupOwed,
@@ -58,8 +58,6 @@ pub enum GraphError {
     // Buffers
     #[error("{0} is bound twice in one call")]
     BoundTwice(Label),
-    #[error("{0} is not bound, and needs {1} bytes")]
-    Unbound(Label, usize),
     #[error("{value}, of shape [{dims}], needs {needed} bytes, but its buffer has {size}")]
     ShortBuffer { value: Label, dims: Values, needed: usize, size: usize },
     #[error("{value} has shape [{dims}], but was bound with strides ({strides})")]

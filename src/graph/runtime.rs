@@ -171,8 +171,9 @@ impl Runtime {
 
     pub fn reshape(&mut self) -> Result<Status> {
         self.propagate(false)?;
-        let unsuited = self.bindings.check(&self.program, &self.spare_geometry).err();
-        let mut setup_owed = unsuited.map_or(self.setup_owed, |(id, _)| Owed::For(id));
+        let unsuited =
+            self.bindings.check(&self.program, &self.spare_geometry).unwrap_or_else(|(id, _)| Some(id));
+        let mut setup_owed = unsuited.map_or(self.setup_owed, Owed::For);
         self.proposal = self.propose(setup_owed != Owed::Nothing)?;
         if self.proposal.is_some() && setup_owed == Owed::Nothing {
             setup_owed = Owed::Anyway;
@@ -249,7 +250,7 @@ impl Runtime {
             self.propagate(true)?;
         }
         let geometry = if is_restrided { &self.spare_geometry } else { &self.geometry };
-        self.spare_bindings.check(&self.program, geometry).map_err(|(_, error)| error)?;
+        let unbound = self.spare_bindings.check(&self.program, geometry).map_err(|(_, error)| error)?;
         self.overlap_check.run(&self.program, &self.spare_bindings)?;
         let new_proposal = if is_restrided { self.propose(true)? } else { None };
         let size =
@@ -270,7 +271,7 @@ impl Runtime {
         if let Some(plan) = self.proposal.take() {
             (self.plan, self.workspace_base) = (plan, std::ptr::null_mut());
         }
-        self.setup_owed = Owed::Nothing;
+        self.setup_owed = unbound.map_or(Owed::Nothing, Owed::For);
         Ok(())
     }
 
