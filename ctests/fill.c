@@ -99,6 +99,16 @@ TEST(only_a_format_restrides_an_output_of_the_right_shape) {
   DELETE(base, input, output);
 }
 
+TEST(a_format_packs_an_output_with_gaps_unless_it_must_be_resized) {
+  tc_tensor_t base = counting(DIMS(6)), output = view_of(base, DIMS(3), LIST(2), 1);
+  REFUSED(tc_full_like(base, tc_scalar_int(7), tc_memory_format_contiguous, output, 0, NULL), "[3]");
+  OK(tc_full_like(output, tc_scalar_int(7), tc_memory_format_default, output, 0, NULL));
+  CHECK(HAS_STRIDES(output, 2) && STARTS_WITH(base, float, 0, 7, 2, 7, 4, 7));
+  OK(tc_full_like(output, tc_scalar_int(8), tc_memory_format_contiguous, output, 0, NULL));
+  CHECK(HAS_STRIDES(output, 1) && STARTS_WITH(base, float, 0, 8, 8, 8, 4, 7));
+  DELETE(base, output);
+}
+
 TEST(full_like_does_not_read_its_input) {
   tc_tensor_t input = wrapping(DEVICE_ADDRESS, 2, &device_owner, 0), output = counting(DIMS(0));
   OK(tc_full_like(input, tc_scalar_int(7), tc_memory_format_default, output, 0, NULL));

@@ -65,7 +65,8 @@ pub extern "C" fn tc_fill(
 /// Gives `output` the shape of `input`, whose elements are not read, and fills it as `tc_fill` does.
 ///
 /// With the default format the output is sized as in `tc_binary`. Any other format also restrides
-/// it; preserve takes the input's dim order. Flags: TC_FLAG_STRICT_OUTPUT.
+/// it; preserve takes the input's dim order. As with `tc_resize`, an output that has the shape already
+/// but has gaps is then packed from its offset, over what lay in them. Flags: TC_FLAG_STRICT_OUTPUT.
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]
