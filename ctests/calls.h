@@ -278,7 +278,7 @@ CALL(tc_define_full_like, GRAPH, SCALAR(2), ID(X), ID(UNWRITTEN), NO_FLAGS)
 CALL(tc_define_custom, GRAPH,
      RELEASED(ROLE_POINTER, tc_custom_node, .name = OPTIONAL_BYTES("node"), .reshape = host_reshape,
               .run = CALLBACK(ROLE_POINTER, host_run)),
-     ARRAY(uint32_t, ID(X), ID(TURNED)), ARRAY(uint32_t, ID(UNWRITTEN)), FLAGS(0, TC_FLAG_STRIDED_INPUTS))
+     ARRAY(uint32_t, ID(X), ID(TURNED)), ARRAY(uint32_t, ID(UNWRITTEN)), FLAGS(0, TC_FLAG_STRIDED_INPUTS | TC_FLAG_IN_PLACE))
 CALL(tc_set_value_name, GRAPH, ID(X), OPTIONAL_BYTES("input"))
 CALL(tc_set_node_name, GRAPH, ID(SUM), OPTIONAL_BYTES("bias"))
 CALL(tc_write_subgraph_dot, GRAPH, TEXT)

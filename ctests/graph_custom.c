@@ -15,7 +15,7 @@ static void count_release(void* context) { ((probe*)context)->releases++; }
 static tc_status record(void* context, const tc_run_call* call) {
   probe* seen = context;
   seen->runs++;
-  if (call->num_inputs > 0) seen->first_input = call->inputs[0];
+  if (call->num_inputs > 0) seen->first_input = *call->inputs[0];
   if (seen->status != tc_status_success) snprintf(call->message, call->message_size, "out of\npaper");
   return seen->status;
 }
@@ -35,8 +35,9 @@ static tc_status size_scratch(void* context, tc_reshape_call* call) {
 
 static tc_status double_and_triple(void* context, const tc_run_call* call) {
   (void)context;
-  float *x = call->inputs[0].data, *doubled = call->outputs[0].data, *tripled = call->outputs[1].data;
+  float *x = call->inputs[0]->data, *doubled = call->outputs[0]->data, *tripled = call->outputs[1]->data;
   size_t count = call->scratch_size / sizeof(float);
+  CHECK(call->outputs[1]->struct_size == sizeof(tc_node_value) && call->outputs[1]->num_elements == (int64_t)count);
   CHECK(call->struct_size == sizeof *call && (uintptr_t)call->scratch % 64 == 0);
   for (size_t at = 0; at < count; at++) doubled[at] = 2 * x[at];
   memset(call->scratch, 0xff, call->scratch_size);
@@ -93,6 +94,37 @@ TEST(only_a_node_that_accepts_strides_gets_them) {
   SET_SHAPE(runtime, x, 0, 3);
   RUN_WITHOUT_SETUP(runtime);
   CHECK(plain.runs == 2 && plain.first_input.data == NULL);
+  OK(tc_delete_runtime(runtime));
+}
+
+static tc_status add_one(void* is_in_place, const tc_run_call* call) {
+  float *x = call->inputs[0]->data, *y = call->outputs[0]->data;
+  *(bool*)is_in_place = x == y;
+  for (int64_t at = 0; at < call->outputs[0]->num_elements; at++) y[at] = x[at] + 1;
+  return tc_status_success;
+}
+
+TEST(a_node_works_in_place_only_over_a_first_input_that_nothing_else_reads) {
+  enum { EXTERNAL, DYING, UNFLAGGED, TWICE, READ_LATER, NUM_NODES };
+  bool is_in_place[NUM_NODES];
+  tc_custom_node node = {.struct_size = sizeof node, .run = add_one};
+  begin_graph();
+  uint32_t x = input(), last = x, before = x;
+  REFUSED(tc_define_custom(graph, &node, IDS(x), 0, NULL, TC_FLAG_IN_PLACE), "needs an input and an output");
+  for (int index = 0; index < NUM_NODES; index++) {
+    before = last;
+    last = inner();
+    node.context = &is_in_place[index];
+    uint32_t flags = index == UNFLAGGED ? 0 : TC_FLAG_IN_PLACE;
+    OK(tc_define_custom(graph, &node, index == TWICE ? 2 : 1, ID_LIST(before, before), IDS(last), flags));
+  }
+  uint32_t y = add(before, last, output());
+  tc_runtime_t runtime = end_graph();
+  float result[3];
+  SET_SHAPE(runtime, x, 3);
+  RUN(runtime, BIND(x, six), BIND(y, result));
+  CHECK(HOLDS(result, 11, 13, 15));
+  for (int index = 0; index < NUM_NODES; index++) CHECK(is_in_place[index] == (index == DYING));
   OK(tc_delete_runtime(runtime));
 }
 
@@ -178,7 +210,7 @@ static tc_status meddle(void* context, const tc_run_call* call) {
   OK(tc_delete_runtime(seen->runtime));
   OK(tc_delete_runtime(seen->other));
   CHECK(seen->releases == 0);
-  memcpy(call->outputs[0].data, call->inputs[0].data, sizeof six);
+  memcpy(call->outputs[0]->data, call->inputs[0]->data, sizeof six);
   return tc_status_success;
 }
 

@@ -103,9 +103,9 @@ static tc_status ask_for_scratch(void* context, tc_reshape_call* call) {
 
 static tc_status copy_floats(void* context, const tc_run_call* call) {
   (void)context;
-  const int64_t* dims = call->inputs[0].layout.shape.dims;
+  const int64_t* dims = call->inputs[0]->layout.shape.dims;
   if (call->scratch) memset(call->scratch, 0xff, call->scratch_size);
-  if (call->outputs[0].data) memcpy(call->outputs[0].data, call->inputs[0].data, (size_t)(dims[0] * dims[1]) * sizeof(float));
+  if (call->outputs[0]->data) memcpy(call->outputs[0]->data, call->inputs[0]->data, (size_t)(dims[0] * dims[1]) * sizeof(float));
   return tc_status_success;
 }
 

@@ -6,7 +6,7 @@ enum { MAX_VALUES = 200, NUM_INPUTS = 4, NUM_RUNS = 8, GUARD = 0xa5 };
 
 typedef enum kind {
   INPUT, UNARY, BINARY, SCALAR, FULL_LIKE, TRANSPOSE, FLATTEN, UNFLATTEN, EXPAND, CONCATENATE, WINDOW, FIRST_ROW,
-  REQUANTIZE, CUSTOM,
+  REQUANTIZE, CUSTOM, CUSTOM_IN_PLACE,
 } kind;
 
 // A value with the node that makes it. Value 0 is [side, side]; the others that nodes pick from
@@ -62,7 +62,7 @@ static tc_status ask_for_scratch(void* context, tc_reshape_call* call) {
 
 // Writes all that it is given before it reads, so bytes that it shares by mistake show.
 static tc_status copy_elements(void* context, const tc_run_call* call) {
-  const tc_node_value *from = &call->inputs[0], *to = &call->outputs[0];
+  const tc_node_value *from = call->inputs[0], *to = call->outputs[0];
   size_t size = element_size(from->datatype);
   int64_t rows = from->layout.shape.dims[0], columns = from->layout.shape.dims[1];
   const int64_t* strides = context ? from->layout.strides : to->layout.strides;
@@ -74,6 +74,12 @@ static tc_status copy_elements(void* context, const tc_run_call* call) {
   return tc_status_success;
 }
 
+static tc_status copy_unless_in_place(void* context, const tc_run_call* call) {
+  if (call->inputs[0]->data != call->outputs[0]->data) return copy_elements(context, call);
+  if (call->scratch) memset(call->scratch, 0x5a, call->scratch_size);
+  return tc_status_success;
+}
+
 #define PARAMS ((const tc_scalar[]){tc_scalar_int(1), tc_scalar_int(3)})
 #define OPERAND tc_scalar_float(0.75)
 
@@ -82,7 +88,7 @@ static size_t num_params(uint32_t op) {
 }
 
 static tc_status define_node(const item* it) {
-  uint32_t a = items[it->a].id, b = items[it->b].id, y = it->id;
+  uint32_t a = items[it->a].id, b = items[it->b].id, y = it->id, strided = it->op ? TC_FLAG_STRIDED_INPUTS : 0;
   const int64_t both_dims[] = {TC_DIM_OF_AXIS + 0, TC_DIM_OF_AXIS + 1};
   tc_custom_node node = {sizeof node, it->op ? items : NULL, NULL, ask_for_scratch, copy_elements, NULL};
   switch (it->kind) {
@@ -98,7 +104,10 @@ static tc_status define_node(const item* it) {
     case WINDOW: return tc_define_slice(graph, it->op, 0, 0, 1, a, y, 0);
     case FIRST_ROW: return tc_define_slice(graph, it->op, 0, 1, 2, a, y, 0);
     case REQUANTIZE: return tc_define_unary(graph, tc_unary_op_convert, 0, NULL, convert(a, quantized(0)), y, 0);
-    case CUSTOM: return tc_define_custom(graph, &node, 1, &a, 1, &y, it->op ? TC_FLAG_STRIDED_INPUTS : 0);
+    case CUSTOM: return tc_define_custom(graph, &node, 1, &a, 1, &y, strided);
+    case CUSTOM_IN_PLACE:
+      node.run = copy_unless_in_place;
+      return tc_define_custom(graph, &node, IDS(a, b), 1, &y, strided | TC_FLAG_IN_PLACE);
     default: return tc_status_success;
   }
 }
@@ -137,8 +146,8 @@ static void append_any(void) {
       break;
     case 6: append(FIRST_ROW, axis, a, a, own); break;
     case 7: append(REQUANTIZE, 0, append(UNARY, tc_unary_op_convert, a, a, tc_datatype_fp32), a, tc_datatype_fp32); break;
-    case 8:
-    case 9: append(CUSTOM, axis, a, a, own); break;
+    case 8: append(CUSTOM, axis, a, a, own); break;
+    case 9: append(CUSTOM_IN_PLACE, axis, a, b, own); break;
     case 10: append(SCALAR, 1 + below(10), a, a, any_datatype()); break;
     case 11:
     case 12:

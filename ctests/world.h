@@ -87,7 +87,8 @@ static inline tc_status host_run(void* context, const tc_run_call* call) {
   (void)context;
   in_callback();
   memset(call->scratch, 1, call->scratch_size);
-  for (const tc_node_value* output = call->outputs; output != call->outputs + call->num_outputs; output++) {
+  for (size_t index = 0; index < call->num_outputs; index++) {
+    const tc_node_value* output = call->outputs[index];
     size_t size = 0;
     if (output->params) continue;
     if (output->data) OK(tc_layout_storage_size(&output->layout, output->datatype, &size));

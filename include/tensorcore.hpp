@@ -361,7 +361,7 @@ struct RunCall : tc_run_call {
   template <class T>
   Result<Strided<const T>> strided_input(size_t index) const {
     if (index >= num_inputs) return detail::no_such("input", index, num_inputs);
-    return detail::typed<const T>(inputs[index].data, inputs[index].datatype, inputs[index].layout);
+    return detail::typed<const T>(inputs[index]->data, inputs[index]->datatype, inputs[index]->layout);
   }
   template <class T>
   Result<Span<const T>> input(size_t index) const {
@@ -370,7 +370,7 @@ struct RunCall : tc_run_call {
   template <class T>
   Result<Span<T>> output(size_t index) const {
     if (index >= num_outputs) return detail::no_such("output", index, num_outputs);
-    return detail::span_of(detail::typed<T>(outputs[index].data, outputs[index].datatype, outputs[index].layout));
+    return detail::span_of(detail::typed<T>(outputs[index]->data, outputs[index]->datatype, outputs[index]->layout));
   }
 };
 

@@ -71,7 +71,7 @@ void reshape_embedding(tc_reshape_call& call) {
 
 void run_embedding(const tc::RunCall& call) {
   const float* table = call.input<float>(1).value().data();
-  const int64_t rows = call.inputs[1].layout.shape.dims[0], width = call.inputs[1].layout.shape.dims[1];
+  const int64_t rows = call.inputs[1]->layout.shape.dims[0], width = call.inputs[1]->layout.shape.dims[1];
   float* output = call.output<float>(0).value().data();
   for (const int64_t id : call.input<int64_t>(0).value()) {
     if (id < 0 || id >= rows) {
@@ -88,7 +88,7 @@ void reshape_matmul(tc_reshape_call& call) {
 
 void run_matmul(const tc::RunCall& call) {
   const tc::Strided<const float> a = call.strided_input<float>(0).value(), b = call.strided_input<float>(1).value();
-  const tc::Shape shape = call.outputs[0].layout.shape;
+  const tc::Shape shape = call.outputs[0]->layout.shape;
   multiply(a.data, with_batch_of(shape, a.layout), b.data, with_batch_of(shape, b.layout),
            call.output<float>(0).value().data());
 }
@@ -97,7 +97,7 @@ void reshape_softmax(tc_reshape_call& call) { require(call.inputs[0].num_dims > 
 
 void run_softmax(const tc::RunCall& call) {
   const tc::Span<const float> input = call.input<float>(0).value();
-  const size_t width = last_dim(call.inputs[0]);
+  const size_t width = last_dim(*call.inputs[0]);
   float* output = call.output<float>(0).value().data();
   for (const float* row = input.begin(); row != input.end(); row += width, output += width) {
     const float largest = *std::max_element(row, row + width);

@@ -5,14 +5,14 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::convert::{Growable, borrow, decode, handle, read_growable, take_flags, text};
-use super::diagnostics::TC_FLAG_STRIDED_INPUTS;
+use super::diagnostics::{TC_FLAG_IN_PLACE, TC_FLAG_STRIDED_INPUTS};
 use super::shape::{tc_layout, tc_shape};
 use super::subgraph::{graph_boundary, read_ids, read_name, tc_subgraph_t};
 use super::threadpool::tc_threadpool_t;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
 use crate::fallible::{Arc, OutOfMemory, try_arc, try_box, try_filled, try_with_capacity};
-use crate::graph::{Argument, CallbackFailure, Custom, Reason};
+use crate::graph::{Argument, CallbackFailure, Custom, CustomTraits, Reason};
 use crate::kernels::QuantizationParams;
 use crate::log;
 use crate::shape::{Layout, Shape};
@@ -40,8 +40,11 @@ pub struct tc_reshape_call {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct tc_node_value {
+    /// Set by the library: fields past it are not there.
+    pub struct_size: usize,
     /// The first element, or NULL without any. An input's must not be written.
     pub data: *mut c_void,
+    pub num_elements: i64,
     /// Of a quantized value: one for each index of the dims before the last `num_nonbatch_dims`.
     /// NULL without any.
     pub params: *mut QuantizationParams,
@@ -58,15 +61,16 @@ pub struct tc_run_call {
     /// Set by the library: fields past it are not there.
     pub struct_size: usize,
     pub num_inputs: usize,
-    /// Contiguous, unless the node was defined with TC_FLAG_STRIDED_INPUTS.
-    pub inputs: *const tc_node_value,
+    /// A pointer for each. They are contiguous, unless the node has TC_FLAG_STRIDED_INPUTS.
+    pub inputs: *const *const tc_node_value,
     pub num_outputs: usize,
-    /// Contiguous, and apart from the inputs, the scratch and one another. All must be written.
-    pub outputs: *const tc_node_value,
+    /// A pointer for each. All must be written. They are contiguous, and apart from the scratch, one
+    /// another and, but for TC_FLAG_IN_PLACE, the inputs.
+    pub outputs: *const *const tc_node_value,
     /// Bytes with unspecified values, aligned as the workspace is, up to 64. NULL when `scratch_size` is 0.
     pub scratch: *mut c_void,
     pub scratch_size: usize,
-    /// The one given to `tc_invoke_runtime`, which may be NULL.
+    /// The one given to `tc_invoke_runtime`, which may be NULL: for `tc_parallel_for` and the operators.
     pub threadpool: tc_threadpool_t,
     /// As in `tc_reshape_call`.
     pub message: *mut c_char,
@@ -105,7 +109,10 @@ unsafe impl Growable for tc_custom_node {}
 /// any datatypes. A failed call calls no callback, not even `release`.
 ///
 /// Like any node it is dropped when nothing needs its outputs; one without outputs always runs.
-/// Flags: TC_FLAG_STRIDED_INPUTS. Without it, an input that is not contiguous is copied first.
+///
+/// Flags: TC_FLAG_STRIDED_INPUTS, without which an input that is not contiguous is copied first; and
+/// TC_FLAG_IN_PLACE, which needs an input and an output. With it the first output may have the `data` of
+/// the first input, at any shapes, if that is contiguous and nothing else will read it. It also may not.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_define_custom(
     subgraph: tc_subgraph_t,
@@ -117,7 +124,9 @@ pub unsafe extern "C" fn tc_define_custom(
     flags: u32,
 ) -> Status {
     graph_boundary("tc_define_custom", || {
-        let [accepts_strides] = take_flags(flags, [TC_FLAG_STRIDED_INPUTS])?;
+        let [accepts_strides, works_in_place] =
+            take_flags(flags, [TC_FLAG_STRIDED_INPUTS, TC_FLAG_IN_PLACE])?;
+        let traits = CustomTraits { accepts_strides, works_in_place };
         // SAFETY: the module's contract.
         let (node, name, inputs, outputs) = unsafe {
             borrow(node.cast::<usize>(), "node")?;
@@ -133,10 +142,8 @@ pub unsafe extern "C" fn tc_define_custom(
         node.run.ok_or(Error::NullPointer { name: "the node's run" })?;
         let callbacks =
             try_arc(Callbacks { node, num_inputs, num_outputs, is_adopted: AtomicBool::new(false) })?;
-        let custom =
-            try_box(Instance { callbacks: callbacks.clone(), shapes: Vec::new(), values: Vec::new() })?;
-        handle(subgraph)
-            .with(|subgraph| subgraph.define_custom(custom, name, accepts_strides, inputs, outputs))?;
+        let custom = try_box(Instance::new(callbacks.clone(), 0)?)?;
+        handle(subgraph).with(|subgraph| subgraph.define_custom(custom, name, traits, inputs, outputs))?;
         callbacks.is_adopted.store(true, Ordering::Relaxed);
         Ok(())
     })
@@ -165,6 +172,19 @@ struct Instance {
     callbacks: Arc<Callbacks>,
     shapes: Vec<tc_shape>,
     values: Vec<tc_node_value>,
+    /// To each of `values`, so that the struct can grow.
+    pointers: Vec<*const tc_node_value>,
+}
+
+impl Instance {
+    fn new(callbacks: Arc<Callbacks>, num_arguments: usize) -> Result<Self, OutOfMemory> {
+        Ok(Self {
+            callbacks,
+            shapes: try_filled((&Shape::SCALAR).into(), num_arguments)?,
+            values: try_with_capacity(num_arguments)?,
+            pointers: try_with_capacity(num_arguments)?,
+        })
+    }
 }
 
 // SAFETY: the header lets any thread call the callbacks, and the arguments mean nothing between calls.
@@ -199,16 +219,23 @@ fn call_back(
 impl From<Argument<'_>> for tc_node_value {
     fn from(Argument { datatype, layout, data, params, num_nonbatch_dims }: Argument) -> Self {
         let layout = if layout.is_contiguous() { &Layout::contiguous(layout.shape()) } else { layout };
-        let layout = tc_layout { offset: 0, ..layout.into() };
-        Self { data: data.cast(), params, num_nonbatch_dims, datatype, reserved: 0, layout }
+        Self {
+            struct_size: size_of::<Self>(),
+            data: data.cast(),
+            num_elements: layout.shape().num_elements() as i64,
+            params,
+            num_nonbatch_dims,
+            datatype,
+            reserved: 0,
+            layout: tc_layout { offset: 0, ..layout.into() },
+        }
     }
 }
 
 impl Custom for Instance {
     fn try_clone(&self) -> Result<Box<dyn Custom>, OutOfMemory> {
         let count = self.callbacks.num_inputs + self.callbacks.num_outputs;
-        let (shapes, values) = (try_filled((&Shape::SCALAR).into(), count)?, try_with_capacity(count)?);
-        Ok(try_box(Self { callbacks: self.callbacks.clone(), shapes, values })?)
+        Ok(try_box(Self::new(self.callbacks.clone(), count)?)?)
     }
 
     fn reshape(&mut self, given: &mut dyn Iterator<Item = &Shape>) -> Result<usize, CallbackFailure> {
@@ -249,13 +276,15 @@ impl Custom for Instance {
         let run = node.run.expect("the definition checked it");
         self.values.clear();
         self.values.extend(arguments.map(tc_node_value::from));
+        self.pointers.clear();
+        self.pointers.extend(self.values.iter().map(std::ptr::from_ref));
         call_back("run", |message| {
             let call = tc_run_call {
                 struct_size: size_of::<tc_run_call>(),
                 num_inputs,
-                inputs: self.values.as_ptr(),
+                inputs: self.pointers.as_ptr(),
                 num_outputs,
-                outputs: self.values[num_inputs..].as_ptr(),
+                outputs: self.pointers[num_inputs..].as_ptr(),
                 scratch: scratch.cast(),
                 scratch_size: scratch.len(),
                 threadpool: std::ptr::without_provenance_mut(pool.handle().bits() as usize),

@@ -25,6 +25,8 @@ pub const TC_FLAG_EXTERNAL_OUTPUT: u32 = 0x40;
 pub const TC_FLAG_THOROUGH: u32 = 0x80;
 /// `tc_define_custom`: the node takes inputs with any strides, 0 included.
 pub const TC_FLAG_STRIDED_INPUTS: u32 = 0x100;
+/// `tc_define_custom`: the node is right even when its first output lies over its first input.
+pub const TC_FLAG_IN_PLACE: u32 = 0x200;
 
 c_enum!(Status, "tc_status");
 

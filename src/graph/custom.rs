@@ -10,6 +10,14 @@ use crate::kernels::QuantizationParams;
 use crate::shape::{Layout, Shape};
 use crate::threadpool::Pool;
 
+/// What a node says that it can cope with.
+#[derive(Clone, Copy)]
+pub struct CustomTraits {
+    pub accepts_strides: bool,
+    /// Its first output may lie over its first input.
+    pub works_in_place: bool,
+}
+
 /// A value in memory.
 pub struct Argument<'a> {
     pub datatype: Datatype,
@@ -34,7 +42,8 @@ pub trait Custom: Send {
     /// `arguments` has the inputs and then the outputs.
     ///
     /// # Safety
-    /// The arguments and the scratch are valid, and what is written is apart from everything else.
+    /// The arguments and the scratch are valid, and what is written is apart from everything else, but
+    /// for what `works_in_place` allows.
     unsafe fn run(
         &mut self,
         arguments: &mut dyn Iterator<Item = Argument>,

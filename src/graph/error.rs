@@ -36,6 +36,8 @@ pub enum GraphError {
     Quantized(Label, Label),
     #[error("{0}: dim {1} is not a size, -1, or TC_DIM_OF_AXIS plus an axis")]
     BadDim(Label, i64),
+    #[error("{0} needs an input and an output for TC_FLAG_IN_PLACE")]
+    NothingInPlace(Label),
 
     // Runs
     #[error("another call is using this runtime")]

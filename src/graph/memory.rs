@@ -1,7 +1,7 @@
 //! From the sizes of values to their places in the workspace.
 
 use super::error::{GraphError, Result};
-use super::fusion::{Chain, Membership};
+use super::fusion::{MAX_LEAVES, Membership};
 use super::geometry::Geometry;
 use super::model::{Id, Op, Role, View};
 use super::program::Program;
@@ -18,7 +18,7 @@ pub struct Slot {
     pub first_use: u32,
     /// Its views' uses count too.
     pub last_use: u32,
-    /// It takes over the bytes of an input of its chain.
+    /// It takes over the bytes of an input of its chain or its custom node.
     pub is_in_place: bool,
     /// Another value does so with its bytes.
     pub is_taken_over: bool,
@@ -135,29 +135,30 @@ fn share_in_place(program: &Program, slots: &mut [Slot]) -> Result<Vec<Id>, OutO
     for (position, node) in graph.nodes.iter().enumerate() {
         let Some(&output) = graph.outputs(node).first() else { continue };
         let slot = slots[output as usize];
-        match (&node.op, program.fusion.memberships[position]) {
+        // What the node reads while it writes, and how many of those, from the first, it may write over.
+        let (read, num_candidates) = match (&node.op, program.fusion.memberships[position]) {
             (Op::View(view), _) if !slot.always_copies => {
                 let (root, is_whole) = roots[graph.inputs(node)[0] as usize];
                 roots[output as usize] =
                     (root, is_whole && matches!(view, View::Reshape(_) | View::Contiguous));
+                continue;
             }
-            (_, Membership::Last(chain)) if slot.capacity > 0 => {
-                let Chain { leaves, .. } = &program.fusion.chains[chain as usize];
-                let leaf_roots = || leaves.iter().map(|&leaf| roots[leaf as usize]);
-                let donor = leaf_roots().find(|&(root, is_whole)| {
-                    is_whole
-                        && slots[root as usize].last_use == position as u32
-                        && slots[root as usize].capacity >= slot.capacity
-                        && graph.value(root).datatype.size() == graph.value(output).datatype.size()
-                        && leaf_roots().filter(|&(other, _)| other == root).count() == 1
-                });
-                if let Some((root, _)) = donor {
-                    owners[output as usize] = owners[root as usize];
-                    slots[output as usize].is_in_place = true;
-                    slots[root as usize].is_taken_over = true;
-                }
-            }
-            _ => {}
+            (_, Membership::Last(chain)) => (&program.fusion.chains[chain as usize].leaves[..], MAX_LEAVES),
+            (Op::Custom { traits, .. }, _) if traits.works_in_place => (graph.inputs(node), 1),
+            _ => continue,
+        };
+        let read_roots = || read.iter().map(|&input| roots[input as usize]);
+        let donor = read_roots().take(num_candidates).find(|&(root, is_whole)| {
+            is_whole
+                && slots[root as usize].last_use == position as u32
+                && (1..=slots[root as usize].capacity).contains(&slot.capacity)
+                && graph.value(root).datatype.size() == graph.value(output).datatype.size()
+                && read_roots().filter(|&(other, _)| other == root).count() == 1
+        });
+        if let Some((root, _)) = donor {
+            owners[output as usize] = owners[root as usize];
+            slots[output as usize].is_in_place = true;
+            slots[root as usize].is_taken_over = true;
         }
     }
     Ok(owners)

@@ -24,7 +24,7 @@ mod text;
 mod workspace;
 
 pub use binding::ExternalBuffer;
-pub use custom::{Argument, CallbackFailure, Custom, Reason};
+pub use custom::{Argument, CallbackFailure, Custom, CustomTraits, Reason};
 pub use dot::Dot;
 pub use error::{GraphError, Result};
 pub use model::{DIM_OF_AXIS, Id, PARAMS_BIT};

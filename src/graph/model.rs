@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use super::custom::CustomTraits;
 use super::error::{GraphError, Result};
 use super::text::{Excerpt, Label, Name};
 use crate::datatype::{Datatype, Element};
@@ -142,7 +143,7 @@ pub enum Op {
     /// In a program, the last output is the scratch.
     Custom {
         index: usize,
-        accepts_strides: bool,
+        traits: CustomTraits,
     },
     /// Copies to the caller's buffer.
     Export,

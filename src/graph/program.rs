@@ -124,7 +124,7 @@ impl Lowering {
         let (title, runs) = (&node.title, need == Need::Elements);
         let mut inputs = try_collect(definition.inputs(node).iter().copied())?;
         let mut outputs = try_collect(definition.outputs(node).iter().copied())?;
-        if runs && matches!(node.op, Op::Custom { accepts_strides: false, .. }) {
+        if runs && matches!(node.op, Op::Custom { traits, .. } if !traits.accepts_strides) {
             for input in &mut inputs {
                 let source = std::mem::replace(input, self.add_copy(*input, None)?);
                 self.push(Op::View(View::Contiguous), title, &[source], &[*input], true)?;

@@ -1,6 +1,6 @@
 //! A graph's definition. Each call checks all that can be known without the other nodes or any shape.
 
-use super::custom::Custom;
+use super::custom::{Custom, CustomTraits};
 use super::error::{GraphError, Result};
 use super::model::{
     Constant, Dims, Graph, Id, Op, Origin, Role, Title, Value, View, check_id, referred_axis,
@@ -274,23 +274,21 @@ impl Subgraph {
         &mut self,
         custom: Box<dyn Custom>,
         name: Name,
-        accepts_strides: bool,
+        traits: CustomTraits,
         inputs: &[Id],
         outputs: &[Id],
     ) -> Result<()> {
         let title = Title { name, ..self.begin_node("custom", inputs, outputs)? };
+        if traits.works_in_place && (inputs.is_empty() || outputs.is_empty()) {
+            return Err(GraphError::NothingInPlace(title.label()));
+        }
         let mut sorted = try_collect(outputs.iter().copied())?;
         sorted.sort_unstable();
         if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
             return Err(GraphError::RepeatedOutput(self.graph.value(pair[0]).label()));
         }
         self.customs.try_make_room(1)?;
-        self.graph.push_node(
-            Op::Custom { index: self.customs.len(), accepts_strides },
-            title,
-            inputs,
-            outputs,
-        )?;
+        self.graph.push_node(Op::Custom { index: self.customs.len(), traits }, title, inputs, outputs)?;
         self.customs.push(custom);
         Ok(())
     }
