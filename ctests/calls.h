@@ -84,6 +84,12 @@ CALL(tc_layout_unsqueeze, MATRIX, INTEGER(0), OUT(tc_layout))
 
 // Storages, tensors and threadpools
 
+static inline void host_task(void* context, size_t index) {
+  (void)context;
+  CHECK(index < 4);
+  in_callback();
+}
+
 #define DEVICE .device = {(int32_t)TRUSTED(TC_DEVICE_CPU), (int32_t)INTEGER(0)}
 #define ALLOCATOR                                                                                   \
   RELEASED(ROLE_OPTIONAL_POINTER, tc_allocator, .allocate = CALLBACK(ROLE_POINTER, host_allocate), \
@@ -121,6 +127,8 @@ CALL(tc_set_strided, TENSOR(SQUARE), MATRIX)
 CALL(tc_set_storage, TENSOR(SQUARE), STORAGE(HOSTED_BYTES), LAYOUT((4, 3), (3, 1)))
 CALL(tc_create_threadpool, INTEGER(3), NO_FLAGS, NEW(POOLS))
 CALL(tc_wrap_threadpool, INTEGER(3), CALLBACK(ROLE_POINTER, host_parallel_for), OPTIONAL_BYTES(&host), NO_FLAGS, NEW(POOLS))
+CALL(tc_get_num_threads, POOL, OUT(size_t))
+CALL(tc_parallel_for, COUNT(4), CALLBACK(ROLE_POINTER, host_task), OPTIONAL_BYTES(&host), NO_FLAGS, POOL)
 CALL(tc_delete_threadpool, POOL)
 
 // Operators: into an output that must grow, and into one that overlaps an input

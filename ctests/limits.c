@@ -22,6 +22,7 @@ TEST(dims_and_threads) {
   tc_threadpool_t pool = NULL;
   PAST_LIMIT(tc_resize(tensor, 17, UNREADABLE, tc_memory_format_default), 16);
   PAST_LIMIT(tc_create_threadpool(1025, 0, &pool), 1024);
+  PAST_LIMIT(tc_parallel_for(((size_t)1 << 32) + 1, NULL, NULL, 0, NULL), 4294967296);
   DELETE(tensor);
 }
 

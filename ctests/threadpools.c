@@ -154,3 +154,23 @@ TEST(a_pool_must_make_sense) {
   FAILS(tc_create_threadpool(SIZE_MAX, 0, &pool), unsupported_parameter, "limit of 1024");
   CHECK(pool == NULL);
 }
+
+static void visit(void* visits, size_t index) { ((_Atomic int*)visits)[index]++; }
+
+TEST(the_callers_own_tasks_run_once_each_on_any_pool) {
+  scheduler host = {0};
+  tc_threadpool_t pools[3] = {NULL};
+  OK(tc_create_threadpool(2, 0, &pools[1]));
+  OK(tc_wrap_threadpool(3, run_backwards, &host, 0, &pools[2]));
+  for (size_t index = 0; index < 3; index++) {
+    _Atomic int visits[ROWS + 1] = {0};
+    size_t num_threads = 0;
+    OK(tc_get_num_threads(pools[index], &num_threads));
+    CHECK(num_threads == index + 1);
+    OK(tc_parallel_for(0, visit, visits, 0, pools[index]));
+    OK(tc_parallel_for(ROWS, visit, visits, 0, pools[index]));
+    for (size_t row = 0; row <= ROWS; row++) CHECK(visits[row] == (row < ROWS));
+    OK(tc_delete_threadpool(pools[index]));
+  }
+  CHECK(host.num_calls == 1 && host.largest_count == 3);
+}

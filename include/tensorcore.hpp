@@ -391,6 +391,11 @@ struct Chunk : tc_chunk {
 
 namespace detail {
 
+// The work of a lambda that stopped is not done, whatever its code says.
+inline tc_status as_failure(tc_status code) noexcept {
+  return Status(code, nullptr).ok() ? tc_status_invalid_state : code;
+}
+
 // Runs a caller's lambda, and lets nothing that it throws reach the library. `explain` gets the message
 // of a failure that has one.
 template <bool, class Function, class Argument, class Explain>
@@ -415,7 +420,7 @@ tc_status guard(Function& function, Argument& argument, Explain explain) noexcep
     }
 #ifdef __cpp_exceptions
   } catch (const Error& error) {
-    return report(error.status().ok() ? tc_status_invalid_state : error.status().code(), error.what());
+    return report(as_failure(error.status().code()), error.what());
   } catch (const std::bad_alloc& error) {
     return report(tc_status_out_of_memory, error.what());
   } catch (const std::exception& error) {
@@ -425,6 +430,24 @@ tc_status guard(Function& function, Argument& argument, Explain explain) noexcep
   }
 #endif
 }
+
+// A lambda that several threads call, and the first failure that it explained.
+template <bool Mode, class Function>
+struct Shared {
+  Function& function;
+  Status failure{};
+  std::atomic<bool> has_failed{false};
+
+  template <class Argument>
+  tc_status call(const Argument& argument) noexcept {
+    return guard<Mode>(function, argument, [&](tc_status code, const char* message) { fail(code, message); });
+  }
+  void fail(tc_status code, const char* message) noexcept {
+    if (!has_failed.exchange(true)) failure = Status(code, message);
+  }
+  // Of the C function that made the calls, and has just returned `code`.
+  Status outcome(tc_status code) noexcept { return has_failed ? std::move(failure) : Status(code); }
+};
 
 // The context of a custom node.
 template <bool Mode, class Reshape, class Run>
@@ -493,7 +516,23 @@ class Threadpool : public Handle<tc_threadpool_t, tc_delete_threadpool> {
                                  uint32_t flags = 0) {
     return detail::fetch<Threadpool, tc_threadpool_t>(tc_wrap_threadpool, num_threads, parallel_for, context, flags);
   }
+
+  Result<size_t> num_threads() const { return detail::fetch<size_t>(tc_get_num_threads, get()); }
 };
+
+// Calls `task(size_t index)`, with a pool on several threads at once. It returns and throws as the lambdas
+// of `Subgraph::define_custom` do. One of its failures is the result, and no task starts after one.
+template <class Task, bool Mode = detail::has_exceptions>
+Status parallel_for(size_t num_tasks, Task&& task, uint32_t flags = 0, tc_threadpool_t threadpool = nullptr) {
+  detail::Shared<Mode, Task> shared{task};
+  const tc_task_fn forward = [](void* context, size_t index) noexcept {
+    auto& self = *static_cast<decltype(shared)*>(context);
+    if (self.has_failed) return;
+    const tc_status code = self.call(index);
+    if (code != tc_status_success) self.fail(detail::as_failure(code), nullptr);
+  };
+  return shared.outcome(tc_parallel_for(num_tasks, forward, &shared, flags, threadpool));
+}
 
 class Storage : public Handle<tc_storage_t, tc_delete_storage> {
  public:
@@ -608,18 +647,11 @@ class ForeachPlan : public Handle<tc_foreach_plan_t, tc_delete_foreach_plan> {
   // lambdas of `Subgraph::define_custom` do, and one of its failures is the result.
   template <class Kernel, bool Mode = detail::has_exceptions>
   Status run(Kernel&& kernel, size_t max_elements = 0, uint32_t flags = 0, tc_threadpool_t threadpool = nullptr) const {
-    Status failure;
-    std::atomic<bool> failed{false};
-    auto on_chunk = [&](const Chunk& chunk) {
-      return detail::guard<Mode>(kernel, chunk, [&](tc_status code, const char* message) {
-        if (!failed.exchange(true)) failure = Status(code, message);
-      });
-    };
+    detail::Shared<Mode, Kernel> shared{kernel};
     const tc_chunk_fn forward = [](void* context, const tc_chunk* chunk) noexcept {
-      return (*static_cast<decltype(on_chunk)*>(context))(Chunk(*chunk));
+      return static_cast<decltype(shared)*>(context)->call(Chunk(*chunk));
     };
-    const tc_status code = tc_foreach_plan_run(get(), forward, &on_chunk, max_elements, flags, threadpool);
-    return failed ? std::move(failure) : Status(code);
+    return shared.outcome(tc_foreach_plan_run(get(), forward, &shared, max_elements, flags, threadpool));
   }
 };
 

@@ -1,6 +1,7 @@
 //! Threadpools.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 use super::boundary::boundary;
 use super::convert::{Opaque, Out, handle, take_flags};
@@ -72,6 +73,52 @@ pub unsafe extern "C" fn tc_wrap_threadpool(
         let (out, foreign) =
             unsafe { (Out::new(threadpool_out, "threadpool_out")?, Foreign::new(parallel_for, context)) };
         out.put_handle(Pool::wrap(num_threads, foreign)?.handle())
+    })
+}
+
+/// The threads that work on one call, the calling one included; 1 for NULL.
+///
+/// Returns success or invalid_parameter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_get_num_threads(
+    threadpool: tc_threadpool_t,
+    num_threads_out: *mut usize,
+) -> Status {
+    boundary("tc_get_num_threads", || {
+        // SAFETY: the module's contract.
+        unsafe { Out::new(num_threads_out, "num_threads_out") }?.put(pool(threadpool)?.num_threads())
+    })
+}
+
+const MAX_TASKS: usize = 1 << 32;
+
+/// Runs the caller's own work on a pool: `task(task_context, index)`, once for each index below
+/// `num_tasks`. It returns when all have ended, allocates nothing, and takes no flags.
+///
+/// Tasks run in any order, and perhaps all on the calling thread, so none may wait for another.
+/// `task_context` may be NULL.
+///
+/// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_parallel_for(
+    num_tasks: usize,
+    task: MaybeUninit<tc_task_fn>,
+    task_context: *mut c_void,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    boundary("tc_parallel_for", || {
+        take_flags(flags, [])?;
+        Error::check_limit("tasks", num_tasks, MAX_TASKS)?;
+        // SAFETY: C passed a function or NULL, and an `Option` of one is laid out as just that.
+        let task = unsafe { task.as_ptr().cast::<Option<tc_task_fn>>().read() };
+        let task = task.ok_or(Error::NullPointer { name: "task" })?;
+        // As a number, the context can go to other threads.
+        let context = task_context.expose_provenance();
+        // SAFETY: the module's contract.
+        let run = |index| unsafe { task(std::ptr::with_exposed_provenance_mut(context), index) };
+        pool(threadpool)?.run(num_tasks, run);
+        Ok(())
     })
 }
 
