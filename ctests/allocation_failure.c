@@ -145,7 +145,7 @@ static void* contend(void* unused) {
   size_t length;
   fail_allocation(1, true);
   for (int round = 0; round < 1000; round++) {
-    OK(tc_write_subgraph_dot(objects[SUBGRAPHS][ONLY], sizeof text, text, 0, &length));
+    OK(tc_write_subgraph_dot(objects[SUBGRAPHS][ONLY], 0, text, sizeof text, &length));
     REFUSED(tc_reserve_storage(NULL, 1), "NULL");
   }
   stop_failing();

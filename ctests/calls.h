@@ -268,7 +268,7 @@ CALL(tc_plan_memory_lower_bound, BUFFERS, OUT(size_t))
 #define EXTERNAL FLAGS(0, TC_FLAG_EXTERNAL_INPUT | TC_FLAG_EXTERNAL_OUTPUT)
 #define BOUND(id, array, strides) {ID(id), pass_pointer(ROLE_POINTER, array, sizeof(float)), ROOM(sizeof array), strides}
 #define STRIDES(...) pass_pointer(ROLE_OPTIONAL_POINTER, pass_integers((int64_t[TC_MAX_DIMS]){0}, ITEMS(int64_t, __VA_ARGS__)), 8)
-#define TEXT ROOM(600), OUTS(char, 600), NO_FLAGS, OUT(size_t)
+#define TEXT NO_FLAGS, OUTS(char, 600), ROOM(600), OUT(size_t)
 
 CALL(tc_create_subgraph, NO_FLAGS, NEW(SUBGRAPHS))
 CALL(tc_define_value, GRAPH, DATATYPE(fp32), EXTERNAL, OUT(uint32_t))

@@ -46,7 +46,7 @@ static Status outcome_of_kernel(Kernel kernel) {
   return ForeachPlan::create({tensor_list(tensors)}, 1).value().run(kernel, 64, 0, pool);
 }
 
-// The lambda fails in the same way in each of the three places.
+// The lambda fails in the same way in each of the four places.
 template <class Lambda>
 static void check_fails_everywhere(Lambda lambda, tc_status code, const char* message) {
   for (const Status& status : {outcome_of_node(lambda, do_nothing), outcome_of_node(same_shape, lambda)}) {
@@ -54,6 +54,8 @@ static void check_fails_everywhere(Lambda lambda, tc_status code, const char* me
     check_failure_at(__FILE__, __LINE__, status, code, "mine");
   }
   check_failure_at(__FILE__, __LINE__, outcome_of_kernel(lambda), code, message);
+  const Threadpool pool = Threadpool::create(3).value();
+  check_failure_at(__FILE__, __LINE__, parallel_for(9, lambda, 0, pool), code, message);
 }
 
 TEST(every_kind_of_node_can_be_defined) {
@@ -166,6 +168,18 @@ TEST(a_kernel_sees_every_element_once) {
   for (float& value : values) value += 1;
   CHECK(sums == values);
   FAILURE(invalid_parameter, "tc_foreach_plan_run", ForeachPlan().run(add));
+}
+
+TEST(tasks_run_once_each_until_one_fails) {
+  const Threadpool pool = Threadpool::create(3).value();
+  std::vector<int> visits(5);
+  parallel_for(5, [&](size_t index) { visits[index]++; }, 0, pool).check();
+  const auto stop_at_two = [&](size_t index) {
+    visits[index]++;
+    return index == 2 ? tc_status_reallocation_required : tc_status_success;
+  };
+  FAILURE(invalid_state, "", parallel_for(5, stop_at_two));
+  CHECK(visits == std::vector<int>{2, 2, 2, 1, 1} && pool.num_threads().value() == 3);
 }
 
 TEST(a_returned_failure_reaches_the_caller) {

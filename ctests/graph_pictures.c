@@ -10,7 +10,7 @@ TEST(dot_shows_every_node_and_escapes_names) {
   OK(tc_set_value_name(graph, x, awkward));
   OK(tc_set_node_name(graph, y, "sum"));
   size_t length = 0;
-  OK(tc_write_subgraph_dot(graph, sizeof text, text, 0, &length));
+  OK(tc_write_subgraph_dot(graph, 0, text, sizeof text, &length));
   CHECK(length == strlen(text) && !strncmp(text, "digraph", 7) && !strcmp(text + length - 2, "}\n"));
   CHECK(strstr(text, "v0 [label=\"\\\"]\\\\N<a>&amp;amp;\\\\x0a\\\\x01\\\\xff\\\\xef\\\\xbf\\\\xbf \xc3\xa9\\ninput 0: fp32\""));
   CHECK(strstr(text, "node 0: slice 2:5:1 of axis 1") && strstr(text, "sum\\nnode 1: add"));
@@ -23,7 +23,7 @@ TEST(dot_cuts_a_name_that_graphviz_could_not_read) {
   char name[4097] = {0};
   OK(tc_set_value_name(graph, input(), memset(name, '&', 4096)));
   size_t length = 0;
-  OK(tc_write_subgraph_dot(graph, sizeof text, text, 0, &length));
+  OK(tc_write_subgraph_dot(graph, 0, text, sizeof text, &length));
   CHECK(length < 16384 && strstr(text, "&amp;...\\ninput 0"));
   OK(tc_delete_subgraph(graph));
 }
@@ -34,10 +34,10 @@ TEST(text_is_sized_and_cut_as_by_snprintf) {
   OK(tc_write_subgraph_dot(graph, 0, NULL, 0, &length));
   for (size_t size = 1; size <= length + 2; size++) {
     memset(text, '#', length + 3);
-    OK(tc_write_subgraph_dot(graph, size, text, 0, &again));
+    OK(tc_write_subgraph_dot(graph, 0, text, size, &again));
     CHECK(again == length && strlen(text) == (size > length ? length : size - 1) && text[size] == '#');
   }
-  REFUSED(tc_write_subgraph_dot(graph, 1, NULL, 0, &length), "buffer is NULL");
+  REFUSED(tc_write_subgraph_dot(graph, 0, NULL, 1, &length), "text_out is NULL");
   OK(tc_delete_subgraph(graph));
 }
 
@@ -62,10 +62,10 @@ TEST(the_svg_has_a_box_for_each_value_in_the_workspace) {
   OK(tc_set_value_name(graph, first, awkward));
   tc_runtime_t runtime = end_graph();
   size_t length = 0;
-  FAILS(tc_write_workspace_svg(runtime, sizeof text, text, 0, &length), invalid_state, "not been reshaped");
+  FAILS(tc_write_workspace_svg(runtime, 0, text, sizeof text, &length), invalid_state, "not been reshaped");
   SET_SHAPE(runtime, x, 8, 64);
   NEEDS_SETUP(runtime);
-  OK(tc_write_workspace_svg(runtime, sizeof text, text, 0, &length));
+  OK(tc_write_workspace_svg(runtime, 0, text, sizeof text, &length));
   int num_boxes = 0;
   for (const char* at = text; (at = strstr(at, "<rect")); at++) num_boxes++;
   CHECK(length == strlen(text) && num_boxes == 4 && strstr(text, "Workspace of 2624 bytes; lower bound 2624"));
@@ -73,7 +73,7 @@ TEST(the_svg_has_a_box_for_each_value_in_the_workspace) {
   CHECK(strstr(text, "the params of value") && strstr(text, "2048 bytes at 0, steps 0 to 1"));
   SET_SHAPE(runtime, x, 0, 64);
   NEEDS_SETUP(runtime);
-  OK(tc_write_workspace_svg(runtime, sizeof text, text, 0, &length));
+  OK(tc_write_workspace_svg(runtime, 0, text, sizeof text, &length));
   CHECK(!strstr(text, "<rect") && !strstr(text, "NaN") && strstr(text, "</svg>"));
   OK(tc_delete_runtime(runtime));
 }

@@ -73,6 +73,7 @@ TEST(transposed_convolution) {
 TEST(pooling) {
   GIVES(tc_shape_pooling(SHAPE(0, 3, 5, 7), DIMS(2, 3), NULL, &out), 0, 3, 2, 2);
   GIVES(tc_shape_pooling(SHAPE(3, 5, 7), DIMS(2, 3), POOLING(.ceil_mode = true), &out), 3, 3, 3);
+  FAILS(tc_shape_pooling(SHAPE(3, 5, 7), DIMS(2, 3), POOLING(.reserved = 5), &out), unsupported_parameter, "`reserved` is 5");
   // A fourth window would start in the padding.
   GIVES(tc_shape_pooling(SHAPE(1, 5), DIMS(2), POOLING(.ceil_mode = true, .padding_before = {1}, .padding_after = {1}), &out),
         1, 3);

@@ -61,7 +61,7 @@ static inline void add_runtime(snapshot* seen, tc_runtime_t runtime) {
 static inline void add_subgraph(snapshot* seen, tc_subgraph_t subgraph) {
   char text[8192];
   size_t length;
-  if (tc_write_subgraph_dot(subgraph, sizeof text, text, 0, &length) != tc_status_success) return;
+  if (tc_write_subgraph_dot(subgraph, 0, text, sizeof text, &length) != tc_status_success) return;
   CHECK(length < sizeof text);
   mix(&seen->contents, text, strlen(text));
 }

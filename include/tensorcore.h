@@ -17,6 +17,9 @@
 //  - A struct that may grow starts with `struct_size`, which the caller sets to its `sizeof`. A zero
 //    field means the default. A size below the first release's is invalid_parameter; non-zero input
 //    bytes past the known fields are unsupported_parameter, and output bytes there are zeroed.
+//    Zero the whole struct and set fields by name, so that those of later releases are zero too.
+//  - A field that is called a switch is on when it is not 0. It is a uint32_t, since a bool would leave
+//    padding; `true` and `false` suit it. Only arguments and results are bool.
 //  - Any call may come from any thread, and races are memory-safe. A call reads or changes one
 //    tensor's layout atomically. Element values are the caller's to synchronise. A running call,
 //    an export, a plan or a graph constant pins a storage: growth that would move pinned bytes is
@@ -25,6 +28,9 @@
 //  - Kernels assume the default floating-point environment.
 //  - An `_out` argument of a pure function may be the same object as an input.
 //  - Besides the statuses that it lists, any function may return internal_error.
+//  - Later releases keep every name, value, signature and rule here. They may add functions, flags, enum
+//    values and fields after a `struct_size` struct's last, and accept what is refused today. The
+//    wording of messages may change. Names that start with tc_ or TC_ are the library's.
 
 #ifndef TENSORCORE_H
 #define TENSORCORE_H
@@ -63,6 +69,9 @@ struct DLManagedTensorVersioned;
 
 // `tc_define_custom`: the node takes inputs with any strides, 0 included.
 #define TC_FLAG_STRIDED_INPUTS 256
+
+// `tc_define_custom`: the node is right even when its first output lies over its first input.
+#define TC_FLAG_IN_PLACE 512
 
 // The most dims that a shape may have. More are unsupported_parameter.
 #define TC_MAX_DIMS 16
@@ -304,18 +313,6 @@ typedef uint32_t tc_norm;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-typedef struct tc_foreach_plan tc_foreach_plan;
-
-typedef struct tc_runtime tc_runtime;
-
-typedef struct tc_storage tc_storage;
-
-typedef struct tc_subgraph tc_subgraph;
-
-typedef struct tc_tensor tc_tensor;
-
-typedef struct tc_threadpool tc_threadpool;
-
 // Receives warnings and failures, on the thread of the call that caused them. `message` is valid
 // until it returns. It may call the library; those calls are not logged.
 typedef void (*tc_log_fn)(void *context, tc_log_level level, const char *message);
@@ -373,8 +370,10 @@ typedef struct tc_convolution_options {
 // How a pooling window moves. Each array has a value for each spatial dim, and then zeros.
 typedef struct tc_pooling_options {
   size_t struct_size;
-  // Not 0: the last window may hang over the end, provided that it does not start after the input.
-  uint64_t ceil_mode;
+  // A switch: the last window may hang over the end, provided that it does not start after the input.
+  uint32_t ceil_mode;
+  // Must be 0.
+  uint32_t reserved;
   // Default: the window's dim.
   int64_t strides[TC_MAX_DIMS];
   // Default 1.
@@ -468,6 +467,12 @@ typedef void (*tc_task_fn)(void *task_context, size_t index);
 // all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
 typedef void (*tc_parallel_for_fn)(void *context, size_t count, tc_task_fn task, void *task_context);
 
+// XNNPACK's layout: real = (quantized - zero_point) * scale.
+typedef struct tc_quantization_params {
+  int32_t zero_point;
+  float scale;
+} tc_quantization_params;
+
 // At most 2^24 tensors; more is unsupported_parameter. The tensors at one position of a call's
 // lists are an entry. A failure's message names the list and the entry.
 typedef struct tc_tensor_list {
@@ -483,9 +488,9 @@ typedef struct tc_sgd_options {
   double momentum;
   double dampening;
   double weight_decay;
-  // True if not 0. It needs momentum, and no dampening.
+  // A switch. It needs momentum, and no dampening.
   uint32_t nesterov;
-  // True if not 0.
+  // A switch.
   uint32_t maximize;
 } tc_sgd_options;
 
@@ -502,13 +507,13 @@ typedef struct tc_adam_options {
   double epsilon;
   // Default: none, for AdamW too.
   double weight_decay;
-  // AdamW if not 0: the decay shrinks the parameter instead of adding to the gradient.
+  // A switch, for AdamW: the decay shrinks the parameter instead of adding to the gradient.
   uint32_t decoupled_weight_decay;
-  // True if not 0.
+  // A switch.
   uint32_t amsgrad;
-  // True if not 0.
+  // A switch.
   uint32_t maximize;
-  // If not 0, a zero `beta1`, `beta2` or `epsilon` means zero, and not the default.
+  // A switch: a zero `beta1`, `beta2` or `epsilon` means zero, and not the default.
   uint32_t no_defaults;
 } tc_adam_options;
 
@@ -545,12 +550,6 @@ typedef struct tc_buffer_request {
   uint32_t last_use;
 } tc_buffer_request;
 
-// XNNPACK's layout: real = (quantized - zero_point) * scale.
-typedef struct tc_quantization_params {
-  int32_t zero_point;
-  float scale;
-} tc_quantization_params;
-
 // A graph's definition: values, and nodes between them in any order. It has no shapes; runtimes do.
 //
 // Nodes act as the operators do, except that rank never affects promotion. Each value that is not
@@ -579,8 +578,11 @@ typedef struct tc_reshape_call {
 
 // An input or output of a custom node, in memory.
 typedef struct tc_node_value {
+  // Set by the library: fields past it are not there.
+  size_t struct_size;
   // The first element, or NULL without any. An input's must not be written.
   void *data;
+  int64_t num_elements;
   // Of a quantized value: one for each index of the dims before the last `num_nonbatch_dims`.
   // NULL without any.
   struct tc_quantization_params *params;
@@ -596,15 +598,16 @@ typedef struct tc_run_call {
   // Set by the library: fields past it are not there.
   size_t struct_size;
   size_t num_inputs;
-  // Contiguous, unless the node was defined with TC_FLAG_STRIDED_INPUTS.
-  const struct tc_node_value *inputs;
+  // A pointer for each. They are contiguous, unless the node has TC_FLAG_STRIDED_INPUTS.
+  const struct tc_node_value *const *inputs;
   size_t num_outputs;
-  // Contiguous, and apart from the inputs, the scratch and one another. All must be written.
-  const struct tc_node_value *outputs;
+  // A pointer for each. All must be written. They are contiguous, and apart from the scratch, one
+  // another and, but for TC_FLAG_IN_PLACE, the inputs.
+  const struct tc_node_value *const *outputs;
   // Bytes with unspecified values, aligned as the workspace is, up to 64. NULL when `scratch_size` is 0.
   void *scratch;
   size_t scratch_size;
-  // The one given to `tc_invoke_runtime`, which may be NULL.
+  // The one given to `tc_invoke_runtime`, which may be NULL: for `tc_parallel_for` and the operators.
   tc_threadpool_t threadpool;
   // As in `tc_reshape_call`.
   char *message;
@@ -1096,6 +1099,24 @@ tc_status tc_wrap_threadpool(size_t num_threads,
                              uint32_t flags,
                              tc_threadpool_t *threadpool_out);
 
+// The threads that work on one call, the calling one included; 1 for NULL.
+//
+// Returns success or invalid_parameter.
+tc_status tc_get_num_threads(tc_threadpool_t threadpool, size_t *num_threads_out);
+
+// Runs the caller's own work on a pool: `task(task_context, index)`, once for each index below
+// `num_tasks`. It returns when all have ended, allocates nothing, and takes no flags.
+//
+// Tasks run in any order, and perhaps all on the calling thread, so none may wait for another.
+// `task_context` may be NULL.
+//
+// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks.
+tc_status tc_parallel_for(size_t num_tasks,
+                          tc_task_fn task,
+                          void *task_context,
+                          uint32_t flags,
+                          tc_threadpool_t threadpool);
+
 // Deletes the pool, which may be NULL. Its threads end before this returns, or, if a call is
 // using them, before that call returns.
 //
@@ -1116,7 +1137,8 @@ tc_status tc_fill(tc_tensor_t tensor, struct tc_scalar value, uint32_t flags, tc
 // Gives `output` the shape of `input`, whose elements are not read, and fills it as `tc_fill` does.
 //
 // With the default format the output is sized as in `tc_binary`. Any other format also restrides
-// it; preserve takes the input's dim order. Flags: TC_FLAG_STRICT_OUTPUT.
+// it; preserve takes the input's dim order. As with `tc_resize`, an output that has the shape already
+// but has gaps is then packed from its offset, over what lay in them. Flags: TC_FLAG_STRICT_OUTPUT.
 //
 // Returns the statuses of `tc_binary`.
 tc_status tc_full_like(tc_tensor_t input,
@@ -1186,6 +1208,36 @@ tc_status tc_binary_scalar(tc_binary_op op,
                            tc_tensor_t output,
                            uint32_t flags,
                            tc_threadpool_t threadpool);
+
+// Quantizes each row of a real float tensor by its own range, as XNNPACK does, working in fp32.
+//
+// A row is one index of the dims before the last `num_nonbatch_dims`. `params_out` gets one entry
+// for each row, in row-major order; `num_params` is its room. `output` is int8 or uint8, and is
+// sized as in `tc_binary`. A finite row gets a finite positive scale; a row with NaN or infinity
+// gets a NaN scale, zero point 0 and all zeros. Flags: TC_FLAG_STRICT_OUTPUT.
+//
+// Returns the statuses of `tc_binary`; too little room is invalid_parameter.
+tc_status tc_quantize_dynamic(tc_tensor_t input,
+                              size_t num_nonbatch_dims,
+                              tc_tensor_t output,
+                              size_t num_params,
+                              struct tc_quantization_params *params_out,
+                              uint32_t flags,
+                              tc_threadpool_t threadpool);
+
+// The inverse of `tc_quantize_dynamic`: `(input - zero_point) * scale` in fp32, with each row's params.
+//
+// `input` is int8 or uint8, and `num_params` is at least its number of rows. `output` is float or
+// complex, and is sized as in `tc_binary`. Flags: TC_FLAG_STRICT_OUTPUT.
+//
+// Returns the statuses of `tc_binary`.
+tc_status tc_dequantize_dynamic(tc_tensor_t input,
+                                size_t num_nonbatch_dims,
+                                size_t num_params,
+                                const struct tc_quantization_params *params,
+                                tc_tensor_t output,
+                                uint32_t flags,
+                                tc_threadpool_t threadpool);
 
 // Checks the restrictions on input lists: not empty, equally long, one datatype throughout, and
 // equal shapes at equal positions. Flags: TC_FLAG_MIXED_DATATYPES.
@@ -1580,50 +1632,6 @@ tc_status tc_foreach_plan_adam(tc_foreach_plan_t plan,
                                uint32_t flags,
                                tc_threadpool_t threadpool);
 
-// Makes a tensor on a producer's bytes, for the caller to delete.
-//
-// On success, and only then, the library owns `managed`: it calls the deleter, which may be NULL,
-// once, on the thread that lets go of the storage last. The storage is fixed, and read-only if
-// `managed` says so. NULL strides mean contiguous. Flags: TC_FLAG_STATIC_SHAPE, and
-// TC_FLAG_FIXED_STORAGE, which changes nothing.
-//
-// Returns success, invalid_parameter (also for misaligned data, or a size that overflows),
-// out_of_memory, or unsupported_parameter for a major version other than 1, vector lanes, a datatype
-// that the library lacks, a negative stride or too many dims.
-tc_status tc_from_dlpack(struct DLManagedTensorVersioned *managed, uint32_t flags, tc_tensor_t *tensor_out);
-
-// `tc_from_dlpack` for the struct from before DLPack 1.0. That struct cannot say that it is
-// read-only, so this function also takes TC_FLAG_READ_ONLY.
-//
-// Returns the statuses of `tc_from_dlpack`.
-tc_status tc_from_dlpack_unversioned(struct DLManagedTensor *managed,
-                                     uint32_t flags,
-                                     tc_tensor_t *tensor_out);
-
-// Makes a tensor on borrowed bytes, for the caller to delete. `dl_tensor` points to a `DLTensor`,
-// which has no struct tag to declare here.
-//
-// The struct, its shape and its strides are copied. The bytes stay the caller's, and must outlive
-// the storage: this tensor, its views and their exports. Flags: as `tc_from_dlpack_unversioned`.
-//
-// Returns the statuses of `tc_from_dlpack`.
-tc_status tc_wrap_dltensor(const void *dl_tensor, uint32_t flags, tc_tensor_t *tensor_out);
-
-// Lends the tensor's bytes, with its present layout. The caller, or the consumer that it hands the
-// struct to, calls the deleter once, on any thread.
-//
-// Until then the bytes stay alive and pinned, even if the tensor is deleted. The struct always has
-// strides, has NULL data without elements, and carries the read-only flag. No flags are taken.
-//
-// Returns success, invalid_parameter or out_of_memory.
-tc_status tc_to_dlpack(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensorVersioned **managed_out);
-
-// `tc_to_dlpack` for consumers from before DLPack 1.0.
-//
-// Returns the statuses of `tc_to_dlpack`, or invalid_state for a read-only tensor, since this
-// struct cannot say so.
-tc_status tc_to_dlpack_unversioned(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensor **managed_out);
-
 // Gives each buffer an offset in one arena, such that buffers alive at the same step never overlap.
 //
 // `offsets_out` has room for `num_buffers` values. The arena's size is the end of its highest buffer,
@@ -1647,36 +1655,6 @@ tc_status tc_plan_memory(size_t num_buffers,
 tc_status tc_plan_memory_lower_bound(size_t num_buffers,
                                      const struct tc_buffer_request *buffers,
                                      size_t *size_out);
-
-// Quantizes each row of a real float tensor by its own range, as XNNPACK does, working in fp32.
-//
-// A row is one index of the dims before the last `num_nonbatch_dims`. `params_out` gets one entry
-// for each row, in row-major order; `num_params` is its room. `output` is int8 or uint8, and is
-// sized as in `tc_binary`. A finite row gets a finite positive scale; a row with NaN or infinity
-// gets a NaN scale, zero point 0 and all zeros. Flags: TC_FLAG_STRICT_OUTPUT.
-//
-// Returns the statuses of `tc_binary`; too little room is invalid_parameter.
-tc_status tc_quantize_dynamic(tc_tensor_t input,
-                              size_t num_nonbatch_dims,
-                              tc_tensor_t output,
-                              size_t num_params,
-                              struct tc_quantization_params *params_out,
-                              uint32_t flags,
-                              tc_threadpool_t threadpool);
-
-// The inverse of `tc_quantize_dynamic`: `(input - zero_point) * scale` in fp32, with each row's params.
-//
-// `input` is int8 or uint8, and `num_params` is at least its number of rows. `output` is float or
-// complex, and is sized as in `tc_binary`. Flags: TC_FLAG_STRICT_OUTPUT.
-//
-// Returns the statuses of `tc_binary`.
-tc_status tc_dequantize_dynamic(tc_tensor_t input,
-                                size_t num_nonbatch_dims,
-                                size_t num_params,
-                                const struct tc_quantization_params *params,
-                                tc_tensor_t output,
-                                uint32_t flags,
-                                tc_threadpool_t threadpool);
 
 // Makes an empty graph, for the caller to delete. It takes no flags.
 //
@@ -1818,7 +1796,10 @@ tc_status tc_delete_subgraph(tc_subgraph_t subgraph);
 // any datatypes. A failed call calls no callback, not even `release`.
 //
 // Like any node it is dropped when nothing needs its outputs; one without outputs always runs.
-// Flags: TC_FLAG_STRIDED_INPUTS. Without it, an input that is not contiguous is copied first.
+//
+// Flags: TC_FLAG_STRIDED_INPUTS, without which an input that is not contiguous is copied first; and
+// TC_FLAG_IN_PLACE, which needs an input and an output. With it the first output may have the `data` of
+// the first input, at any shapes, if that is contiguous and nothing else will read it. It also may not.
 tc_status tc_define_custom(tc_subgraph_t subgraph,
                            const struct tc_custom_node *node,
                            size_t num_inputs,
@@ -1890,14 +1871,14 @@ tc_status tc_get_workspace_lower_bound(tc_runtime_t runtime, size_t *size_out);
 // unsupported_parameter for one that is not on the CPU.
 tc_status tc_set_workspace(tc_runtime_t runtime, tc_storage_t storage);
 
-// Binds these buffers, keeps the others, and grows the workspace. After it succeeds, invoke may follow.
+// Binds these buffers, keeps the others, and grows the workspace.
 //
-// Every external value whose elements are read or written needs a buffer, so the first setup binds
-// them all at once. So do the params of a quantized input; an output's are written only if they are
-// bound. The buffers stay the caller's, and the runtime keeps their addresses.
+// A setup stays owed until every external value whose elements are read or written has a buffer,
+// which may take several calls. The params of a quantized input need one too; an output's are written
+// only if they are bound. The buffers stay the caller's, and the runtime keeps their addresses.
 //
-// Returns success; invalid_parameter for a buffer that is missing, short or misaligned, an output
-// that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
+// Returns success; invalid_parameter for a buffer, given or kept, that is short or misaligned, an
+// output that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
 // invalid_state while a reshape is owed, or when the caller's workspace cannot grow;
 // unsupported_parameter; out_of_memory; or what a callback returned.
 tc_status tc_setup_runtime(tc_runtime_t runtime, size_t num_values, const struct tc_external_value *values);
@@ -1916,15 +1897,16 @@ tc_status tc_delete_runtime(tc_runtime_t runtime);
 
 // Writes the subgraph in Graphviz's DOT language, in UTF-8. It takes no flags.
 //
-// As with `snprintf`, `*length_out` is the whole text's length without its NUL, and the buffer gets
-// as much as fits, and a NUL. So ask with a `size` of 0, and then give `*length_out + 1` bytes.
-// Names are escaped, and cut after 1024 bytes; control characters and invalid UTF-8 appear as `\xNN`.
+// As with `snprintf`, `*length_out` is the whole text's length without its NUL, and `text_out` gets
+// as much as fits in `size` bytes, with a NUL. So ask with a `size` of 0, and then give
+// `*length_out + 1` bytes. Names are escaped, and cut after 1024 bytes; control characters and invalid
+// UTF-8 appear as `\xNN`. The text is for people to look at, and may change between releases.
 //
 // Returns success, also when the text was cut, or invalid_parameter.
 tc_status tc_write_subgraph_dot(tc_subgraph_t subgraph,
-                                size_t size,
-                                char *buffer,
                                 uint32_t flags,
+                                char *text_out,
+                                size_t size,
                                 size_t *length_out);
 
 // Writes the memory plan of the last reshape as an SVG picture of offset against time, with a box
@@ -1932,10 +1914,54 @@ tc_status tc_write_subgraph_dot(tc_subgraph_t subgraph,
 //
 // Returns success, also when the text was cut, invalid_parameter, or invalid_state before the first reshape.
 tc_status tc_write_workspace_svg(tc_runtime_t runtime,
-                                 size_t size,
-                                 char *buffer,
                                  uint32_t flags,
+                                 char *text_out,
+                                 size_t size,
                                  size_t *length_out);
+
+// Makes a tensor on a producer's bytes, for the caller to delete.
+//
+// On success, and only then, the library owns `managed`: it calls the deleter, which may be NULL,
+// once, on the thread that lets go of the storage last. The storage is fixed, and read-only if
+// `managed` says so. NULL strides mean contiguous. Flags: TC_FLAG_STATIC_SHAPE, and
+// TC_FLAG_FIXED_STORAGE, which changes nothing.
+//
+// Returns success, invalid_parameter (also for misaligned data, or a size that overflows),
+// out_of_memory, or unsupported_parameter for a major version other than 1, vector lanes, a datatype
+// that the library lacks, a negative stride or too many dims.
+tc_status tc_from_dlpack(struct DLManagedTensorVersioned *managed, uint32_t flags, tc_tensor_t *tensor_out);
+
+// `tc_from_dlpack` for the struct from before DLPack 1.0. That struct cannot say that it is
+// read-only, so this function also takes TC_FLAG_READ_ONLY.
+//
+// Returns the statuses of `tc_from_dlpack`.
+tc_status tc_from_dlpack_unversioned(struct DLManagedTensor *managed,
+                                     uint32_t flags,
+                                     tc_tensor_t *tensor_out);
+
+// Makes a tensor on borrowed bytes, for the caller to delete. `dl_tensor` points to a `DLTensor`,
+// which has no struct tag to declare here.
+//
+// The struct, its shape and its strides are copied. The bytes stay the caller's, and must outlive
+// the storage: this tensor, its views and their exports. Flags: as `tc_from_dlpack_unversioned`.
+//
+// Returns the statuses of `tc_from_dlpack`.
+tc_status tc_wrap_dltensor(const void *dl_tensor, uint32_t flags, tc_tensor_t *tensor_out);
+
+// Lends the tensor's bytes, with its present layout. The caller, or the consumer that it hands the
+// struct to, calls the deleter once, on any thread.
+//
+// Until then the bytes stay alive and pinned, even if the tensor is deleted. The struct always has
+// strides, has NULL data without elements, and carries the read-only flag. No flags are taken.
+//
+// Returns success, invalid_parameter or out_of_memory.
+tc_status tc_to_dlpack(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensorVersioned **managed_out);
+
+// `tc_to_dlpack` for consumers from before DLPack 1.0.
+//
+// Returns the statuses of `tc_to_dlpack`, or invalid_state for a read-only tensor, since this
+// struct cannot say so.
+tc_status tc_to_dlpack_unversioned(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensor **managed_out);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -6,6 +6,9 @@
 //    exception, or with -fno-exceptions into a message and an abort. One program may mix both modes.
 //  - An owner converts to its handle, so every C function takes it: `Status(tc_foreach_norm(...))`.
 //  - As with a pointer, `const` on an owner protects the handle and not the object behind it.
+//  - Code that calls what is here keeps compiling with later releases. That leaves out `detail`, the
+//    `bool` template parameters, private members, and the exact type of a function, which may gain
+//    overloads and default arguments. The classes are no ABI: between binaries, pass the C handles.
 
 #ifndef TENSORCORE_HPP
 #define TENSORCORE_HPP
@@ -287,11 +290,11 @@ Result<Info> fetch_info(tc_status (*function)(Raw, Info*), Raw handle) {
 
 // Calls a C function that writes text as snprintf does.
 template <class Raw>
-Result<std::string> fetch_text(tc_status (*function)(Raw, size_t, char*, uint32_t, size_t*), Raw handle,
+Result<std::string> fetch_text(tc_status (*function)(Raw, uint32_t, char*, size_t, size_t*), Raw handle,
                                uint32_t flags) {
   for (std::string text;;) {
     size_t length = 0;
-    Status status(function(handle, text.size() + 1, text.data(), flags, &length));
+    Status status(function(handle, flags, text.data(), text.size() + 1, &length));
     if (!status.ok()) return status;
     const bool whole = length <= text.size();
     text.resize(length);
@@ -475,7 +478,11 @@ struct Node {
 
 // ---- Owners ----
 
-// What all owners share. Each is one pointer, moves but does not copy, and is NULL when empty.
+// A namespace of its own, so that an owner as an argument does not bring the rest of `detail` into the
+// lookup of the host's functions.
+namespace detail::owner {
+
+// The members that every owner has. Each is one pointer, moves but does not copy, and is NULL when empty.
 template <class Raw, tc_status (*Delete)(Raw)>
 class Handle {
  public:
@@ -505,7 +512,9 @@ class Handle {
   Raw raw_ = nullptr;
 };
 
-class Threadpool : public Handle<tc_threadpool_t, tc_delete_threadpool> {
+}  // namespace detail::owner
+
+class Threadpool : public detail::owner::Handle<tc_threadpool_t, tc_delete_threadpool> {
  public:
   using Handle::Handle;
 
@@ -534,7 +543,7 @@ Status parallel_for(size_t num_tasks, Task&& task, uint32_t flags = 0, tc_thread
   return shared.outcome(tc_parallel_for(num_tasks, forward, &shared, flags, threadpool));
 }
 
-class Storage : public Handle<tc_storage_t, tc_delete_storage> {
+class Storage : public detail::owner::Handle<tc_storage_t, tc_delete_storage> {
  public:
   using Handle::Handle;
 
@@ -554,7 +563,7 @@ class Storage : public Handle<tc_storage_t, tc_delete_storage> {
   Status rebind(void* data, size_t size) const { return Status(tc_rebind_storage(get(), data, size)); }
 };
 
-class Tensor : public Handle<tc_tensor_t, tc_delete_tensor> {
+class Tensor : public detail::owner::Handle<tc_tensor_t, tc_delete_tensor> {
  public:
   using Handle::Handle;
 
@@ -634,7 +643,7 @@ inline tc_tensor_list tensor_list(Span<const Tensor> tensors) noexcept {
   return {tensors.size(), reinterpret_cast<const tc_tensor_t*>(tensors.data())};
 }
 
-class ForeachPlan : public Handle<tc_foreach_plan_t, tc_delete_foreach_plan> {
+class ForeachPlan : public detail::owner::Handle<tc_foreach_plan_t, tc_delete_foreach_plan> {
  public:
   using Handle::Handle;
 
@@ -655,7 +664,7 @@ class ForeachPlan : public Handle<tc_foreach_plan_t, tc_delete_foreach_plan> {
   }
 };
 
-class Subgraph : public Handle<tc_subgraph_t, tc_delete_subgraph> {
+class Subgraph : public detail::owner::Handle<tc_subgraph_t, tc_delete_subgraph> {
  public:
   using Handle::Handle;
 
@@ -743,7 +752,7 @@ tc_external_value external_value(uint32_t id, Range& range) {
           nullptr};
 }
 
-class Runtime : public Handle<tc_runtime_t, tc_delete_runtime> {
+class Runtime : public detail::owner::Handle<tc_runtime_t, tc_delete_runtime> {
  public:
   using Handle::Handle;
 

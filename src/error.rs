@@ -85,6 +85,8 @@ pub enum Error {
         "{name} has struct_size {size} and sets a field that this version, which knows {known} bytes, lacks"
     )]
     UnknownField { name: &'static str, size: usize, known: usize },
+    #[error("the field `reserved` is {0}, but must be 0 in this version of the library")]
+    ReservedField(u32),
     #[error("{count} {what} are more than the limit of {limit}")]
     PastLimit { what: &'static str, count: usize, limit: usize },
     #[error(transparent)]
@@ -270,6 +272,7 @@ impl Failure for Error {
             | StaticShape { .. }
             | ReadOnly(_) => Status::InvalidState,
             UnknownField { .. }
+            | ReservedField(_)
             | PastLimit { .. }
             | DlpackVersion { .. }
             | DlpackDatatype { .. }

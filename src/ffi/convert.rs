@@ -161,6 +161,11 @@ pub unsafe fn read_growable<T: Growable>(pointer: *const T, name: &'static str) 
     }
 }
 
+/// A `reserved` field that is set is one that a later release has given a meaning.
+pub fn check_reserved(reserved: u32) -> Result<()> {
+    if reserved == 0 { Ok(()) } else { Err(Error::ReservedField(reserved)) }
+}
+
 /// A growable `_out` argument.
 pub struct GrowableOut<T>(*mut T, usize);
 

@@ -25,6 +25,8 @@ pub mod threadpool;
 
 pub mod ops;
 
+pub mod quantize;
+
 pub mod lists;
 
 pub mod foreach;
@@ -37,10 +39,8 @@ pub mod plan;
 
 pub mod plan_operators;
 
-pub mod dlpack;
-
 pub mod planner;
-pub mod quantize;
+
 pub mod subgraph;
 
 pub mod custom_node;
@@ -48,3 +48,5 @@ pub mod custom_node;
 pub mod runtime;
 
 pub mod pictures;
+
+pub mod dlpack;

@@ -15,9 +15,9 @@ pub struct tc_sgd_options {
     pub momentum: f64,
     pub dampening: f64,
     pub weight_decay: f64,
-    /// True if not 0. It needs momentum, and no dampening.
+    /// A switch. It needs momentum, and no dampening.
     pub nesterov: u32,
-    /// True if not 0.
+    /// A switch.
     pub maximize: u32,
 }
 
@@ -38,13 +38,13 @@ pub struct tc_adam_options {
     pub epsilon: f64,
     /// Default: none, for AdamW too.
     pub weight_decay: f64,
-    /// AdamW if not 0: the decay shrinks the parameter instead of adding to the gradient.
+    /// A switch, for AdamW: the decay shrinks the parameter instead of adding to the gradient.
     pub decoupled_weight_decay: u32,
-    /// True if not 0.
+    /// A switch.
     pub amsgrad: u32,
-    /// True if not 0.
+    /// A switch.
     pub maximize: u32,
-    /// If not 0, a zero `beta1`, `beta2` or `epsilon` means zero, and not the default.
+    /// A switch: a zero `beta1`, `beta2` or `epsilon` means zero, and not the default.
     pub no_defaults: u32,
 }
 

@@ -30,7 +30,7 @@ impl TextOut {
     /// # Safety
     /// `buffer` is NULL, or has `size` bytes that may be written for the rest of the call.
     unsafe fn new(buffer: *mut c_char, size: usize) -> Result<Self> {
-        check_array(buffer, size, "buffer").map(|()| Self { buffer: buffer.cast(), size, length: 0 })
+        check_array(buffer, size, "text_out").map(|()| Self { buffer: buffer.cast(), size, length: 0 })
     }
 
     /// Returns the length of the whole text.
@@ -46,23 +46,24 @@ impl TextOut {
 
 /// Writes the subgraph in Graphviz's DOT language, in UTF-8. It takes no flags.
 ///
-/// As with `snprintf`, `*length_out` is the whole text's length without its NUL, and the buffer gets
-/// as much as fits, and a NUL. So ask with a `size` of 0, and then give `*length_out + 1` bytes.
-/// Names are escaped, and cut after 1024 bytes; control characters and invalid UTF-8 appear as `\xNN`.
+/// As with `snprintf`, `*length_out` is the whole text's length without its NUL, and `text_out` gets
+/// as much as fits in `size` bytes, with a NUL. So ask with a `size` of 0, and then give
+/// `*length_out + 1` bytes. Names are escaped, and cut after 1024 bytes; control characters and invalid
+/// UTF-8 appear as `\xNN`. The text is for people to look at, and may change between releases.
 ///
 /// Returns success, also when the text was cut, or invalid_parameter.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_write_subgraph_dot(
     subgraph: tc_subgraph_t,
-    size: usize,
-    buffer: *mut c_char,
     flags: u32,
+    text_out: *mut c_char,
+    size: usize,
     length_out: *mut usize,
 ) -> Status {
     graph_boundary("tc_write_subgraph_dot", || {
         take_flags(flags, [])?;
         // SAFETY: the module's contract.
-        let (text, out) = unsafe { (TextOut::new(buffer, size)?, Out::new(length_out, "length_out")?) };
+        let (text, out) = unsafe { (TextOut::new(text_out, size)?, Out::new(length_out, "length_out")?) };
         Ok(out.put(handle(subgraph).with(|subgraph| Ok(text.put(Dot(subgraph))))?)?)
     })
 }
@@ -74,15 +75,15 @@ pub unsafe extern "C" fn tc_write_subgraph_dot(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_write_workspace_svg(
     runtime: tc_runtime_t,
-    size: usize,
-    buffer: *mut c_char,
     flags: u32,
+    text_out: *mut c_char,
+    size: usize,
     length_out: *mut usize,
 ) -> Status {
     graph_boundary("tc_write_workspace_svg", || {
         take_flags(flags, [])?;
         // SAFETY: the module's contract.
-        let (text, out) = unsafe { (TextOut::new(buffer, size)?, Out::new(length_out, "length_out")?) };
+        let (text, out) = unsafe { (TextOut::new(text_out, size)?, Out::new(length_out, "length_out")?) };
         Ok(out.put(handle(runtime).with(|runtime| Ok(text.put(runtime.picture()?)))?)?)
     })
 }

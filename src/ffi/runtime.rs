@@ -3,13 +3,13 @@
 use std::ffi::c_void;
 
 use super::boundary::{boundary, boundary_with};
-use super::convert::{Growable, Opaque, Out, handle, read_growable, slice, take_flags};
+use super::convert::{Growable, Opaque, Out, check_reserved, handle, read_growable, slice, take_flags};
 use super::diagnostics::TC_FLAG_THOROUGH;
 use super::shape::{per_dim, tc_shape};
 use super::storage::{read_source, tc_allocator, tc_storage_t};
 use super::subgraph::{graph_boundary, tc_subgraph_t};
 use super::threadpool::{pool, tc_threadpool_t};
-use crate::error::{Error, Status};
+use crate::error::Status;
 use crate::graph::{self, ExternalBuffer, Result, Runtime, SharedRuntime};
 use crate::planner::Effort;
 
@@ -97,10 +97,7 @@ pub unsafe extern "C" fn tc_create_runtime(
         let (options, out) =
             unsafe { (read_growable(options, "options")?, Out::new(runtime_out, "runtime_out")?) };
         let [thorough] = take_flags(options.flags, [TC_FLAG_THOROUGH])?;
-        if options.reserved != 0 {
-            let known = std::mem::offset_of!(tc_runtime_options, reserved);
-            Err(Error::UnknownField { name: "options", size: options.struct_size, known })?;
-        }
+        check_reserved(options.reserved)?;
         let effort = if thorough { Effort::Thorough } else { Effort::Quick };
         // SAFETY: the module's contract.
         let allocator = unsafe { read_source(options.allocator, graph::WORKSPACE_ALIGNMENT) }?;

@@ -1,7 +1,7 @@
 //! The output shapes of common operators: pure functions, with no handle and no allocation.
 
 use super::boundary::boundary;
-use super::convert::{Growable, Out, borrow, check_array, read_growable, slice};
+use super::convert::{Growable, Out, borrow, check_array, check_reserved, read_growable, slice};
 use super::shape::{TC_MAX_DIMS, layout_view, per_dim, tc_layout, tc_shape};
 use crate::error::{Error, Result, Status};
 use crate::shape::rules::{self, Window};
@@ -27,8 +27,10 @@ pub struct tc_convolution_options {
 #[repr(C)]
 pub struct tc_pooling_options {
     pub struct_size: usize,
-    /// Not 0: the last window may hang over the end, provided that it does not start after the input.
-    pub ceil_mode: u64,
+    /// A switch: the last window may hang over the end, provided that it does not start after the input.
+    pub ceil_mode: u32,
+    /// Must be 0.
+    pub reserved: u32,
     /// Default: the window's dim.
     pub strides: [i64; TC_MAX_DIMS],
     /// Default 1.
@@ -226,6 +228,7 @@ pub unsafe extern "C" fn tc_shape_pooling(
         let (kernel, options) = unsafe {
             (per_dim(window_dims, num_window_dims, "window_dims")?, read_growable(options, "options")?)
         };
+        check_reserved(options.reserved)?;
         let tc_pooling_options { strides, dilations, padding_before, padding_after, .. } = options;
         let window = Window { strides, dilations, padding_before, padding_after, ..Window::default() };
         rules::pooling(input, kernel, &window, options.ceil_mode != 0)
