@@ -76,5 +76,5 @@ impl<I: Iterator<Item = (usize, usize)>> Buffered<I> {
 #[inline(always)]
 pub unsafe fn convert(cast: &Kernel, len: usize, output: *mut u8, input: *const u8, stream: bool) {
     // SAFETY: the caller's promise.
-    unsafe { cast.run(&Run { len, output, inputs: [input; MAX_INPUTS], repeated: 0, stream }) }
+    unsafe { cast.run(&Run { stream, ..Run::new(len, output, [input; MAX_INPUTS]) }) }
 }

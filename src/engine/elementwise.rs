@@ -91,7 +91,7 @@ unsafe fn run(walk: &Walk<OPERANDS>, kernel: &Kernel, output: *mut u8, inputs: &
     unsafe {
         walk.run(&data, pool, |&Span { len, data: [output, inputs @ ..], repeated, stream }| {
             let inputs = inputs.map(<*mut u8>::cast_const);
-            let run = Run { len, output, inputs, repeated: (repeated >> 1) as u8, stream };
+            let run = Run { repeated: (repeated >> 1) as u8, stream, ..Run::new(len, output, inputs) };
             if repeated != 0 && kernel.num_inputs == 1 {
                 run_once_and_fill(kernel, &run)
             } else {

@@ -20,7 +20,7 @@ pub unsafe fn run_flat(
     inputs: [*const u8; MAX_INPUTS],
     pool: Pool,
 ) {
-    let run = Run { len, output, inputs, repeated: 0, stream: false };
+    let run = Run::new(len, output, inputs);
     // SAFETY: the caller's promise.
     unsafe {
         if is_small(len, kernel.cost.into()) { kernel.run(&run) } else { run_large(kernel, &run, pool) }
@@ -36,7 +36,7 @@ unsafe fn run_large(kernel: &Kernel, whole: &Run, pool: Pool) {
         spread_row(pool, whole.output, whole.len, output_size, kernel.cost.into(), |range| {
             let output = whole.output.add(range.start * output_size);
             let inputs = whole.inputs.map(|input| input.wrapping_add(range.start * input_size));
-            kernel.run(&Run { len: range.len(), output, inputs, repeated: 0, stream });
+            kernel.run(&Run { stream, ..Run::new(range.len(), output, inputs) });
         });
     }
 }

@@ -100,7 +100,7 @@ impl Operation for Elementwise<'_> {
         // SAFETY: the caller's promise.
         unsafe {
             match &choice.work {
-                Work::Compute(kernel) => kernel.run(&Run { len, output, inputs, repeated: 0, stream: false }),
+                Work::Compute(kernel) => kernel.run(&Run::new(len, output, inputs)),
                 _ => choice.run_flat(len, output, inputs, Pool::NONE),
             }
         }

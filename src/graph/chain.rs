@@ -237,7 +237,7 @@ unsafe fn apply(kernel: &Kernel, a: Source, b: Source, len: usize, output: *mut 
     let (len, repeated) =
         if is_repeated { (1, 0) } else { (len, u8::from(a.is_repeated) | u8::from(b.is_repeated) << 1) };
     // SAFETY: the promise of `run_tile`'s caller.
-    unsafe { kernel.run(&Run { len, output, inputs: [a.data, b.data, b.data], repeated, stream }) };
+    unsafe { kernel.run(&Run { repeated, stream, ..Run::new(len, output, [a.data, b.data, b.data]) }) };
     Source { data: output, is_repeated }
 }
 

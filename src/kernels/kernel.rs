@@ -1,5 +1,6 @@
 //! What every elementwise kernel looks like to its callers.
 
+use super::movement::Axis;
 use crate::datatype::{Datatype, Element};
 
 pub const MAX_INPUTS: usize = 3;
@@ -19,16 +20,25 @@ pub struct Run {
     /// A hint that the output will leave the cache before it is read, so stores should bypass it.
     /// A kernel that follows the hint fences its stores before it returns.
     pub stream: bool,
+    /// Further runs like this one, by the strides of the output and the first two inputs. Only a
+    /// kernel that [`Kernel::takes_rows`] may be given more than one.
+    pub rows: Axis<3>,
 }
 
 impl Run {
+    /// One run through the cache, in which no input is repeated.
+    #[inline(always)]
+    pub const fn new(len: usize, output: *mut u8, inputs: [*const u8; MAX_INPUTS]) -> Self {
+        Self { len, output, inputs, repeated: 0, stream: false, rows: Axis::ONCE }
+    }
+
     /// The `len` elements from `start`, to be written to `output` through the cache.
     #[inline(always)]
     pub(super) fn part(&self, start: usize, len: usize, input_size: usize, output: *mut u8) -> Run {
         let input = |i: usize| {
             self.inputs[i].wrapping_add(if self.repeated >> i & 1 == 1 { 0 } else { start * input_size })
         };
-        Run { len, output, inputs: [input(0), input(1), input(2)], repeated: self.repeated, stream: false }
+        Run { repeated: self.repeated, ..Run::new(len, output, [input(0), input(1), input(2)]) }
     }
 }
 
@@ -45,6 +55,8 @@ pub struct Kernel {
     pub num_inputs: u8,
     /// The time that an element takes, roughly, where a cached fp32 add takes 1.
     pub cost: u8,
+    /// Whether it loops over [`Run::rows`], which spares short runs a call each.
+    pub takes_rows: bool,
 }
 
 impl Kernel {

@@ -112,7 +112,7 @@ impl<F: Formula<In, Out>, In: Copy, Out: Copy> ScalarLoop<F, In, Out> {
                 }
                 if doubt != 0 {
                     let inputs = [input.cast(); MAX_INPUTS];
-                    let run = Run { len: count, output: output.cast(), inputs, repeated: 0, stream: false };
+                    let run = Run::new(count, output.cast(), inputs);
                     Self::with_portable(&run, &Params::default());
                 }
                 done += count;

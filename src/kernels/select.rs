@@ -71,7 +71,7 @@ fn special_power(datatype: Datatype, exponent: Element) -> Option<&'static Entry
     let kernel = Isa::Portable.cast(datatype.arithmetic(), Datatype::Complex128);
     let (output, inputs) = (parts.as_mut_ptr().cast(), [exponent.as_ptr(); super::MAX_INPUTS]);
     // SAFETY: one element is read, and one complex128 is written.
-    unsafe { kernel.run(&super::Run { len: 1, output, inputs, repeated: 0, stream: false }) };
+    unsafe { kernel.run(&super::Run::new(1, output, inputs)) };
     let unary = |op: UnaryOp| find(&UNARY, op as usize, datatype);
     let power = |power: Power| find(&POWERS, power as usize, datatype);
     match parts {
@@ -92,7 +92,15 @@ impl Isa {
     #[inline(always)]
     fn kernel(self, entry: &Entry, datatype: Datatype, num_inputs: u8, params: Params) -> Kernel {
         let function = entry.code.get(self);
-        Kernel { function, params, input: datatype, output: datatype, num_inputs, cost: entry.cost }
+        Kernel {
+            function,
+            params,
+            input: datatype,
+            output: datatype,
+            num_inputs,
+            cost: entry.cost,
+            takes_rows: false,
+        }
     }
 
     #[inline]
@@ -156,7 +164,7 @@ pub fn cast(from: Datatype, to: Datatype) -> Kernel {
 /// Both pointers are valid for `len` bytes, and are equal or do not overlap.
 #[inline]
 pub unsafe fn copy_bytes(output: *mut u8, input: *const u8, len: usize) {
-    let run = super::Run { len, output, inputs: [input; _], repeated: 0, stream: false };
+    let run = super::Run::new(len, output, [input; _]);
     // SAFETY: the caller's promise.
     unsafe { cast(Datatype::Uint8, Datatype::Uint8).run(&run) }
 }

@@ -218,13 +218,7 @@ fn convert(elements: Vec<u8>, from: Datatype, to: Datatype) -> Vec<u8> {
     }
     let len = elements.len() / from.size();
     let mut converted = vec![0; len * to.size()];
-    let run = Run {
-        len,
-        output: converted.as_mut_ptr(),
-        inputs: [elements.as_ptr(); 3],
-        repeated: 0,
-        stream: false,
-    };
+    let run = Run::new(len, converted.as_mut_ptr(), [elements.as_ptr(); 3]);
     // SAFETY: both vectors hold `len` elements.
     unsafe { cast(from, to).run(&run) };
     converted

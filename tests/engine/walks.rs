@@ -53,6 +53,7 @@ fn mixing_kernel(num_inputs: usize, cost: u8) -> Kernel {
         output: Uint32,
         num_inputs: num_inputs as u8,
         cost,
+        takes_rows: false,
     }
 }
 

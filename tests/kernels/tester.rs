@@ -21,7 +21,7 @@ pub fn run(kernel: &Kernel, inputs: &[&[u8]]) -> Vec<u8> {
     let mut output = vec![POISON; len * kernel.output.size()];
     let inputs = std::array::from_fn(|i| inputs.get(i).map_or(std::ptr::null(), |input| input.as_ptr()));
     // SAFETY: the arrays hold `len` elements.
-    unsafe { kernel.run(&Run { len, output: output.as_mut_ptr(), inputs, repeated: 0, stream: false }) };
+    unsafe { kernel.run(&Run::new(len, output.as_mut_ptr(), inputs)) };
     output
 }
 
@@ -106,7 +106,7 @@ impl Tester {
             let (output, inputs) = (std::ptr::null_mut(), [std::ptr::null(); 3]);
             for (repeated, stream) in [(0, false), (kernel.num_inputs & 2, true)] {
                 // SAFETY: there are no elements.
-                unsafe { select(isa).run(&Run { len: 0, output, inputs, repeated, stream }) };
+                unsafe { select(isa).run(&Run { repeated, stream, ..Run::new(0, output, inputs) }) };
             }
             for (len, stream) in lengths().flat_map(|len| [(len, false), (len, true)]) {
                 let start = self.rng.usize(..POOL - len);
@@ -156,11 +156,9 @@ impl Tester {
 
         let len = expected.len() / kernel.output.size();
         let run = Run {
-            len,
-            output: pointers[target],
-            inputs: [pointers[0], pointers[1], std::ptr::null()],
             repeated,
             stream,
+            ..Run::new(len, pointers[target], [pointers[0], pointers[1], std::ptr::null()])
         };
         // SAFETY: each buffer holds what the kernel may touch.
         unsafe { kernel.run(&run) };

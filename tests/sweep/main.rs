@@ -23,7 +23,7 @@ fn run(kernel: &Kernel, a: &Block, b: &Block) -> Block {
     let (output, inputs) =
         (results.as_mut_ptr().cast(), [a.as_ptr().cast(), b.as_ptr().cast(), std::ptr::null()]);
     // SAFETY: each array holds a block.
-    unsafe { kernel.run(&Run { len: BLOCK, output, inputs, repeated: 0, stream: false }) };
+    unsafe { kernel.run(&Run::new(BLOCK, output, inputs)) };
     results
 }
 

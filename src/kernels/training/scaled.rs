@@ -170,6 +170,7 @@ pub fn scaled(op: ScaledOp, datatype: Datatype, scalar: Element) -> Option<Kerne
         _ => for_real_float!(datatype, |T| real::<T>(op)),
     }?;
     Some(Kernel {
+        takes_rows: false,
         function: entry.code.get(isa()),
         params: [Element::default(), scalar],
         input: datatype,
