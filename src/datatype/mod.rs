@@ -52,15 +52,24 @@ impl Datatype {
         Complex128,
     ];
 
-    #[inline]
+    #[inline(always)]
     pub const fn size(self) -> usize {
-        match self {
-            Bool | Uint8 | Int8 | Qdint8 | Qduint8 => 1,
-            Uint16 | Int16 | Fp16 | Bf16 => 2,
-            Uint32 | Int32 | Fp32 => 4,
-            Uint64 | Int64 | Fp64 | Complex64 => 8,
-            Complex128 => 16,
-        }
+        // Once inlined, a `match` becomes an indirect jump, and a small call would take several.
+        const SIZES: [u8; Qduint8 as usize + 1] = {
+            let (mut sizes, mut value) = ([0; _], 1);
+            while let Some(datatype) = Datatype::from_repr(value) {
+                sizes[value as usize] = match datatype {
+                    Bool | Uint8 | Int8 | Qdint8 | Qduint8 => 1,
+                    Uint16 | Int16 | Fp16 | Bf16 => 2,
+                    Uint32 | Int32 | Fp32 => 4,
+                    Uint64 | Int64 | Fp64 | Complex64 => 8,
+                    Complex128 => 16,
+                };
+                value += 1;
+            }
+            sizes
+        };
+        SIZES[self as usize] as usize
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use crate::threadpool::Pool;
 ///
 /// # Safety
 /// As for `Kernel::run`.
-#[inline]
+#[inline(always)]
 pub unsafe fn run_flat(
     kernel: &Kernel,
     len: usize,

@@ -48,27 +48,27 @@ pub struct tc_value_extent {
 }
 
 impl tc_shape {
-    #[inline(always)]
-    fn check(&self) -> Result<ShapeRef<'_>> {
-        check_rank(self.num_dims)?;
-        ShapeRef::new(&self.dims[..self.num_dims])
-    }
-
-    #[inline]
     pub(super) fn decode(&self) -> Result<Shape> {
-        self.check().map(Shape::from)
+        check_rank(self.num_dims)?;
+        Shape::new(&self.dims[..self.num_dims])
     }
 }
 
 impl tc_layout {
+    /// Checks the layout where it lies, and gives it to `user`.
     #[inline(always)]
-    pub(super) fn check(&self) -> Result<LayoutRef<'_>> {
-        LayoutRef::new(self.shape.check()?, &self.strides[..self.shape.num_dims], self.offset)
+    pub(super) fn lend<T>(&self, user: impl FnOnce(LayoutRef) -> Result<T>) -> Result<T> {
+        check_rank(self.shape.num_dims)?;
+        let (dims, strides) = (&self.shape.dims[..self.shape.num_dims], &self.strides[..self.shape.num_dims]);
+        let Some(shape) = ShapeRef::try_new(dims) else { return Err(ShapeRef::refusal(dims)) };
+        match LayoutRef::try_new(shape, strides, self.offset) {
+            Some(layout) => user(layout),
+            None => Err(LayoutRef::refusal(dims, strides, self.offset)),
+        }
     }
 
-    #[inline]
     pub(super) fn decode(&self) -> Result<Layout> {
-        self.check().map(Layout::from)
+        self.lend(|layout| Ok(layout.into()))
     }
 }
 

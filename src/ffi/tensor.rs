@@ -79,7 +79,8 @@ pub unsafe extern "C" fn tc_create_tensor(
             )
         };
         let [fixed, static_shape] = take_flags(options.flags, [TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE])?;
-        let (shape, permuted) = (ShapeRef::new(dims)?, &mut None);
+        let Some(shape) = ShapeRef::try_new(dims) else { return Err(ShapeRef::refusal(dims)) };
+        let permuted = &mut None;
         let layout = match decode(options.memory_format)? {
             MemoryFormat::Default | MemoryFormat::Contiguous => LayoutRef::contiguous(shape),
             format => permuted.insert(Layout::from_format(&shape.into(), format)?).borrowed(),
@@ -132,9 +133,11 @@ pub unsafe extern "C" fn tc_create_view(
     boundary("tc_create_view", || {
         let [static_shape] = take_flags(flags, [TC_FLAG_STATIC_SHAPE])?;
         // SAFETY: the module's contract.
-        let (layout, out) =
-            unsafe { (borrow(layout, "layout")?.check()?, Out::new(tensor_out, "tensor_out")?) };
-        out.put_handle(tensor::create_view(handle(base), layout, static_shape)?)
+        let (layout, out) = unsafe { (borrow(layout, "layout")?, Out::new(tensor_out, "tensor_out")?) };
+        layout.lend(
+            #[inline(always)]
+            |layout| out.put_handle(tensor::create_view(handle(base), layout, static_shape)?),
+        )
     })
 }
 
@@ -202,7 +205,8 @@ pub unsafe extern "C" fn tc_resize(
 ) -> Status {
     boundary("tc_resize", || {
         // SAFETY: the module's contract.
-        let shape = ShapeRef::new(unsafe { per_dim(dims, num_dims, "dims") }?)?;
+        let dims = unsafe { per_dim(dims, num_dims, "dims") }?;
+        let Some(shape) = ShapeRef::try_new(dims) else { return Err(ShapeRef::refusal(dims)) };
         tensor::resize(handle(tensor), shape, decode(format)?)
     })
 }
@@ -267,7 +271,7 @@ pub extern "C" fn tc_resize_axis(tensor: tc_tensor_t, axis: i64, dim: i64) -> St
 pub unsafe extern "C" fn tc_set_strided(tensor: tc_tensor_t, layout: *const tc_layout) -> Status {
     boundary("tc_set_strided", || {
         // SAFETY: the module's contract.
-        tensor::set_strided(handle(tensor), unsafe { borrow(layout, "layout") }?.check()?)
+        unsafe { borrow(layout, "layout") }?.lend(|layout| tensor::set_strided(handle(tensor), layout))
     })
 }
 

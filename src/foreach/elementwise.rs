@@ -8,10 +8,9 @@ use super::list::{ListName, ListSet, MAX_LISTS, Usage};
 use super::operation::Operation;
 use super::view::{Entry, Part};
 use crate::datatype::{Category, Datatype, Scalar, Strength};
-use crate::engine;
 use crate::error::Error;
 use crate::kernels::training::{self, ScaledOp};
-use crate::kernels::{self, Kernel, MAX_INPUTS, Run};
+use crate::kernels::{Kernel, MAX_INPUTS, Run};
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::ops::{self, Work, select};
 use crate::threadpool::Pool;
@@ -65,22 +64,15 @@ impl Operation for Elementwise<'_> {
     fn choose(&self, entry: &Entry) -> Result<Choice> {
         let (last, output) = (entry.num_lists() - 1, output_datatype(entry));
         let work = match (self.work)(entry)? {
-            Work::Copy if entry.datatype(0) != output => {
-                Work::Compute(kernels::cast(entry.datatype(0), output))
-            }
+            Work::Copy => Work::copy(entry.datatype(0), output),
             work => work,
         };
-        let is_direct = match &work {
-            Work::Compute(kernel) => {
-                kernel.output == output && (0..last).all(|list| entry.datatype(list) == kernel.input)
-            }
-            Work::Fill(_) | Work::Copy => true,
-        };
+        let is_direct = work.is_direct(output, (0..last).map(|list| entry.datatype(list)));
         Ok(Choice { work, output, is_direct })
     }
 
     fn cost(choice: &Choice) -> usize {
-        if let Work::Compute(kernel) = &choice.work { kernel.cost.into() } else { 1 }
+        choice.work.cost()
     }
 
     #[inline(always)]
@@ -136,15 +128,10 @@ impl Operation for Elementwise<'_> {
 impl Choice {
     /// # Safety
     /// The choice is direct, and the arrays hold `len` elements under the engine's contract.
+    #[inline(never)]
     unsafe fn run_flat(&self, len: usize, output: *mut u8, inputs: [*const u8; MAX_INPUTS], pool: Pool) {
         // SAFETY: the caller's promise.
-        unsafe {
-            match &self.work {
-                Work::Fill(value) => engine::fill_flat(self.output, len, output, value, pool),
-                Work::Copy => engine::copy_flat(self.output, len, output, inputs[0], pool),
-                Work::Compute(kernel) => engine::run_flat(kernel, len, output, inputs, pool),
-            }
-        }
+        unsafe { self.work.run_flat(self.output, len, output, inputs, pool) }
     }
 }
 

@@ -73,6 +73,11 @@ impl ListSet {
     }
 
     #[inline]
+    pub fn with(self, list: usize) -> Self {
+        Self(self.0 | 1 << list)
+    }
+
+    #[inline]
     pub fn without(self, list: usize) -> Self {
         Self(self.0 & !(1 << list))
     }
@@ -112,7 +117,7 @@ impl ListSet {
 impl FromIterator<usize> for ListSet {
     #[inline]
     fn from_iter<I: IntoIterator<Item = usize>>(lists: I) -> Self {
-        Self(lists.into_iter().fold(0, |set, list| set | 1 << list))
+        lists.into_iter().fold(Self::default(), Self::with)
     }
 }
 

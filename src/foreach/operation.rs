@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
+
 use super::error::Result;
 use super::list::MAX_LISTS;
 use super::table::{Datatypes, PIECE};
@@ -171,6 +173,14 @@ unsafe fn run_whole_rows<O: Operation>(
     }
     let (datatypes, used) = (rows[first].datatypes, &columns[..view.lists.len()]);
     let size = datatypes.size(used[0]);
+    // In place, two columns have the same bytes.
+    let mut prefetched = ArrayVec::<usize, MAX_LISTS>::new();
+    for &column in used {
+        let addresses = view.table.data(first);
+        if prefetched.iter().all(|&earlier| addresses[earlier] != addresses[column]) {
+            prefetched.push(column);
+        }
+    }
     for index in first..rows.len() {
         let row = &rows[index];
         let is_plain = row.is_flat() && !row.is_solo() && O::takes_arrays(choice, row.len);
@@ -182,10 +192,10 @@ unsafe fn run_whole_rows<O: Operation>(
             return index;
         }
         if let Some(later_row) = rows.get(index + ROWS_AHEAD) {
-            let num_lines = (later_row.len * size).div_ceil(CACHE_LINE).min(LINES_AHEAD);
-            for &column in used {
+            let num_lines = (later_row.len * size).div_ceil(CACHE_LINE);
+            for &column in &prefetched {
                 let later = data[(index + ROWS_AHEAD) * width + column];
-                for line in 0..num_lines {
+                for line in (0..LINES_AHEAD).take_while(|&line| line < num_lines) {
                     prefetch(later.wrapping_add(line * CACHE_LINE));
                 }
             }

@@ -1,126 +1,111 @@
 //! Reading the entries that are flat and faultless, which is most of what a list of small tensors costs.
 //!
-//! An atomic operation that misses the cache stalls until its line arrives. So entries are taken in
-//! batches: all are locked, which gives the addresses of their storages to prefetch, and then pinned.
 //! No lock is waited for. Whatever is in the way is left to the general reader.
 
 use arrayvec::ArrayVec;
 
-use super::list::{List, ListSet};
+use super::list::{List, ListSet, MAX_LISTS};
 use super::table::{Datatypes, Table};
 use crate::handle::Guard;
 use crate::kernels::movement::{CACHE_LINE, prefetch};
-use crate::storage::State;
 use crate::tensor::{Tensor, TensorHandle};
 
-const BATCH: usize = 8;
-const MAX_WIDTH: usize = 5;
+/// An atomic operation that misses the cache stalls until its line arrives. So a tensor's storage is
+/// prefetched this many entries early, and its slot, which tells where that is, twice as early.
+const AHEAD: usize = 8;
+const MAX_DISTINCT: usize = 5;
 
-type Guards = ArrayVec<Guard<Tensor>, { BATCH * MAX_WIDTH }>;
-
-/// For each column, which guard of the batch has its tensor.
-type Positions<const N: usize> = [u8; N];
-
-/// Locks a flat entry. After a failure, `guards` may hold some of its tensors.
-#[inline(always)]
-fn lock_entry<const N: usize>(
-    handles: &[TensorHandle; N],
+/// A call's lists, with those that have the same handles, as in place, taken as one.
+pub struct DistinctLists<'a> {
+    /// Each with the columns that it fills.
+    lists: ArrayVec<(&'a [TensorHandle], ListSet), MAX_LISTS>,
     written: ListSet,
-    guards: &mut Guards,
-    positions: &mut Positions<N>,
-) -> Option<()> {
-    let first = guards.len();
-    for column in 0..N {
-        let mut twin = None;
-        for earlier in 0..column {
-            if handles[earlier] == handles[column] {
-                if written.has(earlier) & written.has(column) {
-                    return None;
-                }
-                twin = Some(positions[earlier]);
+}
+
+impl<'a> DistinctLists<'a> {
+    #[inline]
+    pub fn new(all: &[List<'a>], written: ListSet) -> Self {
+        let mut lists = ArrayVec::<(&[TensorHandle], ListSet), MAX_LISTS>::new();
+        for (column, &List { tensors, .. }) in all.iter().enumerate() {
+            // A list that is written twice stays two, and so fails to lock.
+            let twin = lists.iter_mut().find(|(earlier, columns)| {
+                !(written.has(column) && columns.meets(written))
+                    && (std::ptr::eq(*earlier, tensors) || *earlier == tensors)
+            });
+            match twin {
+                Some((_, columns)) => *columns = columns.with(column),
+                None => lists.push((tensors, ListSet::only(column))),
             }
         }
-        if let Some(twin) = twin {
-            positions[column] = twin;
-            continue;
-        }
-        let tensor = handles[column].try_lock()?;
-        let state = std::ptr::from_ref::<State>(tensor.storage()).cast::<u8>();
-        prefetch(state);
-        prefetch(state.wrapping_add(CACHE_LINE / 2));
-        let layout = tensor.layout();
-        if !(if column == 0 { layout.is_dense() } else { layout.is_arranged_like(guards[first].layout()) }) {
-            return None;
-        }
-        positions[column] = guards.len() as u8;
-        guards.push(tensor);
+        Self { lists, written }
     }
-    Some(())
 }
 
 impl Table {
     /// Adds rows until it comes to an entry that is not plain.
     #[inline]
-    pub fn read_plain_entries(&mut self, lists: &[List], written: ListSet) {
-        match lists.len() {
-            1 => self.read_plain::<1>(lists, written),
-            2 => self.read_plain::<2>(lists, written),
-            3 => self.read_plain::<3>(lists, written),
-            4 => self.read_plain::<4>(lists, written),
-            MAX_WIDTH => self.read_plain::<MAX_WIDTH>(lists, written),
+    pub fn read_plain_entries(&mut self, lists: &DistinctLists) {
+        match lists.lists.len() {
+            1 => self.read_plain::<1>(lists),
+            2 => self.read_plain::<2>(lists),
+            3 => self.read_plain::<3>(lists),
+            4 => self.read_plain::<4>(lists),
+            MAX_DISTINCT => self.read_plain::<MAX_DISTINCT>(lists),
             _ => {}
         }
     }
 
     #[inline(never)]
-    fn read_plain<const N: usize>(&mut self, lists: &[List], written: ListSet) {
-        let length = lists[0].tensors.len();
-        let mut columns = [lists[0].tensors; N];
-        for column in 0..N {
-            columns[column] = &lists[column].tensors[..length];
+    fn read_plain<const N: usize>(&mut self, distinct: &DistinctLists) {
+        let (length, width) = (distinct.lists[0].0.len(), self.width);
+        let (mut lists, mut is_written) = ([distinct.lists[0].0; N], [false; N]);
+        // For each list a 1 in the datatype of each of its columns; for each column, its list.
+        let (mut spreads, mut sources) = ([Datatypes::default(); N], [0; MAX_LISTS]);
+        for list in 0..N {
+            let (tensors, columns) = distinct.lists[list];
+            (lists[list], is_written[list]) = (&tensors[..length], columns.meets(distinct.written));
+            spreads[list] = Datatypes::spread(columns);
+            columns.members().for_each(|column| sources[column] = list);
         }
-        let (mut rows, mut data, mut pins) = self.arrays.appenders();
-        let (mut summary, mut guards) = (self.summary, Guards::new());
-        'batches: loop {
-            let (mut batch, mut count) = ([[0; N]; BATCH], 0);
-            while count < BATCH && rows.len() + count < length {
-                let (index, mut handles) = (rows.len() + count, [TensorHandle::NULL; N]);
-                for column in 0..N {
-                    handles[column] = columns[column][index];
-                    if let Some(later) = columns[column].get(index + BATCH) {
-                        prefetch(later.address());
-                        prefetch(later.address().wrapping_add(CACHE_LINE));
-                    }
+        let sources = &sources[..width];
+        let (mut rows, mut addresses, mut pins) = self.arrays.appenders();
+        let mut summary = self.summary;
+        'entries: for index in rows.len()..length {
+            if index + 2 * AHEAD < length {
+                for list in lists {
+                    let (slot, storage) =
+                        (list[index + 2 * AHEAD].address(), list[index + AHEAD].companion());
+                    prefetch(slot);
+                    prefetch(slot.wrapping_add(CACHE_LINE));
+                    prefetch(storage);
+                    prefetch(storage.wrapping_add(CACHE_LINE / 2));
                 }
-                if lock_entry(&handles, written, &mut guards, &mut batch[count]).is_none() {
-                    break;
-                }
-                count += 1;
             }
-            if count == 0 {
-                break;
+            let mut guards: [Option<Guard<Tensor>>; N] = [const { None }; N];
+            for list in 0..N {
+                guards[list] = lists[list][index].try_lock();
             }
-            for positions in &batch[..count] {
-                let mut tensors: [&Tensor; N] = [&guards[0]; N];
-                for column in 0..N {
-                    tensors[column] = &guards[usize::from(positions[column])];
-                    let storage = tensors[column].storage();
-                    if !storage.device().is_cpu() | (written.has(column) & storage.traits().read_only) {
-                        break 'batches;
-                    }
+            let Some(first) = guards[0].as_deref().filter(|first| first.layout().is_dense()) else { break };
+            let mut tensors = [first; N];
+            for list in 0..N {
+                let Some(tensor) = guards[list].as_deref() else { break 'entries };
+                let storage = tensor.storage();
+                if !storage.device().is_cpu()
+                    || is_written[list] && storage.traits().read_only
+                    || list > 0 && !tensor.layout().is_arranged_like(first.layout())
+                {
+                    break 'entries;
                 }
-                let (mut datatypes, mut unpinned) = (Datatypes::default(), positions[0]);
-                for column in 0..N {
-                    if positions[column] == unpinned {
-                        pins.push(summary.pin(tensors[column].storage()));
-                        unpinned += 1;
-                    }
-                    data.push(tensors[column].data());
-                    datatypes = datatypes.with(column, tensors[column].datatype());
-                }
-                rows.push(summary.count_row(tensors[0].shape(), datatypes, 0));
+                tensors[list] = tensor;
             }
-            guards.clear();
+            let (mut datatypes, mut data) = (Datatypes::default(), [std::ptr::null_mut(); MAX_LISTS]);
+            for list in 0..N {
+                pins.push(summary.pin(tensors[list].storage()));
+                data[list] = tensors[list].data();
+                datatypes = datatypes.with_spread(spreads[list], tensors[list].datatype());
+            }
+            sources.iter().for_each(|&list| addresses.push(data[list % MAX_LISTS]));
+            rows.push(summary.count_row(first.shape(), datatypes, 0));
         }
         self.summary = summary;
     }

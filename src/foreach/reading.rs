@@ -5,6 +5,7 @@ use arrayvec::ArrayVec;
 use super::buffer::reserve;
 use super::error::{ForeachError, Result};
 use super::list::{List, ListSet, MAX_LISTS, Usage};
+use super::plain::DistinctLists;
 use super::resize::Resizes;
 use super::restrictions::check_same_shape;
 use super::table::{Datatypes, Table};
@@ -47,8 +48,9 @@ impl Table {
     pub fn read(&mut self, lists: &[List], usage: &Usage, resizes: &mut Resizes) -> Result<()> {
         let length = lists[0].tensors.len();
         self.make_room(lists.len(), length)?;
+        let distinct = DistinctLists::new(lists, usage.written);
         loop {
-            self.read_plain_entries(lists, usage.written);
+            self.read_plain_entries(&distinct);
             let index = self.rows().len();
             if index == length {
                 return Ok(());

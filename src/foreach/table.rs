@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::arrays::Arrays;
+use super::list::ListSet;
 use crate::datatype::Datatype;
 use crate::fallible::OutOfMemory;
 use crate::shape::Shape;
@@ -25,6 +26,18 @@ impl Datatypes {
     #[inline(always)]
     pub fn with(self, column: usize, datatype: Datatype) -> Self {
         Self(self.0 | (datatype as u64) << (8 * column))
+    }
+
+    /// Stands for these columns in `with_spread`.
+    #[inline]
+    pub fn spread(columns: ListSet) -> Self {
+        Self(columns.members().map(|column| 1 << (8 * column)).sum())
+    }
+
+    /// `with` for several columns at once.
+    #[inline(always)]
+    pub fn with_spread(self, spread: Self, datatype: Datatype) -> Self {
+        Self(self.0 | (spread.0 * datatype as u64))
     }
 
     #[inline]

@@ -15,6 +15,7 @@ use table::{Exhausted, INDEX_BITS};
 pub use table::{MAX_HANDLES, Table};
 
 use crate::error::{Error, Result};
+use crate::sync::Ordering;
 
 pub type Guard<T> = slot::Guard<'static, T>;
 
@@ -38,11 +39,17 @@ pub enum Kind {
 pub trait Object: Sized + Send + 'static {
     const KIND: Kind;
     fn table() -> &'static Table<Self>;
+
+    /// Memory that a user of the object will touch next, for a prefetch.
+    #[inline(always)]
+    fn companion(&self) -> *const u8 {
+        std::ptr::null()
+    }
 }
 
 /// Gives a type its kind and its table.
 macro_rules! handle_object {
-    ($object:ty, $kind:ident) => {
+    ($object:ty, $kind:ident $(, $method:item)?) => {
         impl $crate::handle::Object for $object {
             const KIND: $crate::handle::Kind = $crate::handle::Kind::$kind;
 
@@ -51,6 +58,8 @@ macro_rules! handle_object {
                 static TABLE: $crate::handle::Table<$object> = $crate::handle::Table::new();
                 &TABLE
             }
+
+            $($method)?
         }
     };
 }
@@ -143,6 +152,13 @@ impl<T: Object> Handle<T> {
         T::table().slot(self.index()).map_or(std::ptr::null(), |slot| std::ptr::from_ref(slot).cast())
     }
 
+    /// What the object's companion was when it was made; any number if the handle is stale.
+    #[inline(always)]
+    pub fn companion(self) -> *const u8 {
+        let link = T::table().slot(self.index()).map_or(0, |slot| slot.link.load(Ordering::Relaxed));
+        std::ptr::without_provenance(link as usize)
+    }
+
     /// Makes the handle stale, and then drops its object with no lock held. Deleting NULL succeeds.
     #[inline(always)]
     pub fn delete(self) -> Result<()> {
@@ -186,19 +202,32 @@ pub struct Vacancy<T: Object>(u32, PhantomData<T>);
 impl<T: Object> Vacancy<T> {
     #[inline(always)]
     pub fn fill(self, object: T) -> Handle<T> {
-        self.fill_and_finish(object, |_| {})
+        // SAFETY: a whole object is written to its place.
+        unsafe { self.fill_in_place(|place| place.write(object)) }
     }
 
-    /// `finish` completes the object where it will stay, which spares a large one a copy.
+    /// Spares a large object a copy. `write` gets its place, which holds zeros or the bytes of an earlier one.
+    ///
+    /// # Safety
+    /// `write` leaves an object there.
     #[inline(always)]
-    pub fn fill_and_finish(self, object: T, finish: impl FnOnce(&mut T)) -> Handle<T> {
+    pub unsafe fn fill_in_place(self, write: impl FnOnce(*mut T)) -> Handle<T> {
         let index = self.0;
         std::mem::forget(self);
         let slot = T::table().used_slot(index);
         let generation = (slot.last_key() >> GENERATION_SHIFT) + 1;
         let key = generation << GENERATION_SHIFT | u64::from(index) << INDEX_SHIFT | T::KIND as u64;
-        // SAFETY: the table gave this vacant slot to this vacancy alone.
-        unsafe { slot.fill(key, object, finish) };
+        // SAFETY: the table gave this vacant slot to this vacancy alone; and the caller's promise.
+        unsafe {
+            slot.fill(
+                key,
+                #[inline(always)]
+                |place| {
+                    write(place);
+                    slot.link.store((*place).companion().addr() as u64, Ordering::Relaxed);
+                },
+            );
+        }
         Handle::from_bits(key)
     }
 }

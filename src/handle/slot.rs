@@ -8,7 +8,7 @@ use std::cell::UnsafeCell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Deref;
 
-use crate::sync::{AtomicU32, AtomicU64, Backoff, Ordering};
+use crate::sync::{AtomicU64, Backoff, Ordering};
 
 /// A key's tag is not zero, and has the `LOCKED` bit clear.
 pub const TAG_MASK: u64 = 0xF;
@@ -21,8 +21,8 @@ pub struct Slot<T> {
     word: AtomicU64,
     /// Counts the modifications of the objects that have lived here.
     revision: AtomicU64,
-    /// The free list's link, while vacant.
-    pub next_vacant: AtomicU32,
+    /// While vacant, the free list's link; while filled, the address of the object's companion.
+    pub link: AtomicU64,
     object: UnsafeCell<MaybeUninit<T>>,
 }
 
@@ -41,7 +41,7 @@ impl<T> Slot<T> {
     #[allow(dead_code)]
     pub fn vacant() -> Self {
         let object = UnsafeCell::new(MaybeUninit::uninit());
-        Self { word: AtomicU64::new(0), revision: AtomicU64::new(0), next_vacant: AtomicU32::new(0), object }
+        Self { word: AtomicU64::new(0), revision: AtomicU64::new(0), link: AtomicU64::new(0), object }
     }
 
     /// The key that last opened this vacant slot, without its tag; 0 if there was none.
@@ -50,14 +50,13 @@ impl<T> Slot<T> {
         self.word.load(Ordering::Relaxed)
     }
 
-    /// `finish` completes the object where it will stay.
+    /// `write` gets the object's place, which holds zeros or the bytes of an earlier object.
     ///
     /// # Safety
-    /// The slot is vacant, and no other thread may fill it.
+    /// The slot is vacant, no other thread may fill it, and `write` leaves an object in the place.
     #[inline(always)]
-    pub unsafe fn fill(&self, key: u64, object: T, finish: impl FnOnce(&mut T)) {
-        // SAFETY: no key opens a vacant slot, so nothing else reaches the cell.
-        finish(unsafe { (*self.object.get()).write(object) });
+    pub unsafe fn fill(&self, key: u64, write: impl FnOnce(*mut T)) {
+        write(self.object.get().cast());
         self.word.store(key, Ordering::Release);
     }
 
@@ -112,6 +111,11 @@ pub struct Guard<'a, T> {
 }
 
 impl<T> Guard<'_, T> {
+    #[inline(always)]
+    pub fn key(&self) -> u64 {
+        self.key
+    }
+
     #[inline]
     pub fn revision(&self) -> u64 {
         self.slot.revision.load(Ordering::Relaxed)

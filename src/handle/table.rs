@@ -3,11 +3,11 @@
 use std::alloc::Layout;
 use std::cell::Cell;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::slot::Slot;
 use crate::fallible::OutOfMemory;
-use crate::sync::Mutex;
+use crate::sync::{AtomicU32, Backoff, Mutex, Ordering};
 
 pub const INDEX_BITS: u32 = 26;
 /// The most live handles of one kind.
@@ -17,12 +17,27 @@ const NUM_SHARDS: usize = 64;
 /// How many slots a shard takes at once when it runs dry.
 const BATCH: u32 = 32;
 
-/// A free list. Each thread uses one, so threads seldom meet on a lock.
+/// A free list. Each thread uses one, so threads seldom meet on it.
 #[repr(align(128))]
 struct Shard {
-    lock: Mutex<()>,
-    /// The first vacant slot's index plus 1, or 0. Written under the lock.
+    /// The first vacant slot's index plus 1, or 0; `HELD` while a thread has the list.
     head: AtomicU32,
+}
+
+const HELD: u32 = u32::MAX;
+
+impl Shard {
+    /// Takes the list, until a new head is stored. That is one atomic operation where a mutex has two.
+    #[inline(always)]
+    fn hold(&self) -> u32 {
+        let mut backoff = Backoff::default();
+        loop {
+            match self.head.swap(HELD, Ordering::Acquire) {
+                HELD => backoff.wait(),
+                head => return head,
+            }
+        }
+    }
 }
 
 /// Pages are never freed, so a stale handle always has a slot to be refused by.
@@ -53,7 +68,7 @@ impl<T> Table<T> {
     pub const fn new() -> Self {
         Self {
             pages: [const { AtomicPtr::new(null_mut()) }; _],
-            shards: [const { Shard { lock: Mutex::new(()), head: AtomicU32::new(0) } }; _],
+            shards: [const { Shard { head: AtomicU32::new(0) } }; _],
             num_used: Mutex::new(0),
         }
     }
@@ -71,7 +86,7 @@ impl<T> Table<T> {
     }
 
     /// The index of a vacant slot that no other caller gets until it is given back.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_vacant(&self) -> Result<u32, Exhausted> {
         let shard = &self.shards[this_threads_shard()];
         self.pop(shard).map_or_else(|| self.refill(shard), Ok)
@@ -84,17 +99,16 @@ impl<T> Table<T> {
 
     #[inline]
     fn push(&self, shard: &Shard, index: u32) {
-        let _held = shard.lock.lock();
-        self.used_slot(index).next_vacant.store(shard.head.load(Ordering::Relaxed), Ordering::Relaxed);
-        shard.head.store(index + 1, Ordering::Relaxed);
+        self.used_slot(index).link.store(shard.hold().into(), Ordering::Relaxed);
+        shard.head.store(index + 1, Ordering::Release);
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&self, shard: &Shard) -> Option<u32> {
-        let _held = shard.lock.lock();
-        let index = shard.head.load(Ordering::Relaxed).checked_sub(1)?;
-        shard.head.store(self.used_slot(index).next_vacant.load(Ordering::Relaxed), Ordering::Relaxed);
-        Some(index)
+        let index = shard.hold().checked_sub(1);
+        let next = index.map_or(0, |index| self.used_slot(index).link.load(Ordering::Relaxed) as u32);
+        shard.head.store(next, Ordering::Release);
+        index
     }
 
     /// Takes from other shards before it uses new slots, so that memory stays flat when one thread

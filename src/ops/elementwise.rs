@@ -1,13 +1,13 @@
 //! The elementwise operators on single tensors.
 
-use super::call::{Checked, Tensors};
+use super::call::{Call, Tensors};
 use super::output::{self, OutputRules};
 use super::{Work, flat, select};
 use crate::datatype::{Scalar, Strength};
 use crate::error::Result;
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::shape::{Layout, MemoryFormat};
-use crate::tensor::{Aftermath, Tensor, TensorHandle};
+use crate::tensor::{Tensor, TensorHandle};
 use crate::threadpool::Pool;
 
 #[derive(Debug, Clone, Copy)]
@@ -23,22 +23,22 @@ impl Options {
     }
 }
 
-/// The general path. `choose` checks the datatypes; `new_layout` checks the shapes, and says what
-/// layout the output must take on.
+/// The general path. `choose` checks the datatypes; `check_shapes` does the rest, and sets the
+/// layout that the output must take on, if it must.
 #[inline(never)]
 fn run<const N: usize>(
     handles: [TensorHandle; N],
     pool: Pool,
     choose: impl FnOnce(&Tensors<N>) -> Result<Work>,
-    new_layout: impl FnOnce(&Tensors<N>) -> Result<Option<Layout>>,
+    check_shapes: impl FnOnce(&Tensors<N>, &mut Option<Layout>) -> Result<()>,
 ) -> Result<()> {
-    let mut aftermath = Aftermath::default();
+    let (mut call, mut new_layout) = (Call::new(), None);
     let mut tensors = Tensors::lock(handles)?;
     let work = choose(&tensors)?;
-    let mut ready =
-        Checked::new(&tensors, &work, new_layout(&tensors)?)?.commit(&mut tensors, &mut aftermath)?;
+    check_shapes(&tensors, &mut new_layout)?;
+    call.commit(&mut tensors, work.num_inputs(), new_layout.as_ref())?;
     drop(tensors);
-    ready.run(&work, pool);
+    call.run(&work, pool);
     Ok(())
 }
 
@@ -49,9 +49,15 @@ fn run_resizing<const N: usize>(
     options: Options,
     choose: impl FnOnce(&Tensors<N>) -> Result<Work>,
 ) -> Result<()> {
-    run(handles, options.pool, choose, |tensors| {
+    run(handles, options.pool, choose, |tensors, new_layout| {
         let all: [&Tensor; N] = std::array::from_fn(|position| &**tensors.get(position));
-        output::new_layout(all[0], &output::result_shape(&all[1..])?, &all[1..], options.rules(tensors))
+        let (output, inputs) = (all[0], &all[1..]);
+        if output::plainly_has_result_shape(output, inputs) {
+            return output::check_no_self_overlap(output.layout());
+        }
+        *new_layout =
+            output::new_layout(output, &output::result_shape(inputs)?, inputs, options.rules(tensors))?;
+        Ok(())
     })
 }
 
@@ -60,7 +66,7 @@ pub fn fill(tensor: TensorHandle, value: Scalar, pool: Pool) -> Result<()> {
     if flat::try_run([tensor], pool, |[datatype]| value.checked_element(datatype).map(Work::Fill)).is_some() {
         return Ok(());
     }
-    run([tensor], pool, |tensors| Work::fill(value, tensors.get(0).datatype()), |_| Ok(None))
+    run([tensor], pool, |tensors| Work::fill(value, tensors.get(0).datatype()), |_, _| Ok(()))
 }
 
 pub fn full_like(
@@ -71,14 +77,16 @@ pub fn full_like(
     options: Options,
 ) -> Result<()> {
     let choose = |tensors: &Tensors<2>| Work::fill(value, tensors.get(0).datatype());
-    run([output, input], options.pool, choose, |tensors| {
+    run([output, input], options.pool, choose, |tensors, new_layout| {
         let (output, input, rules) = (tensors.get(0), tensors.get(1), options.rules(tensors));
-        let layout = match format {
-            MemoryFormat::Default => return output::new_layout(output, input.shape(), &[input], rules),
-            MemoryFormat::Preserve if input.layout().is_dense() => *input.layout(),
-            _ => input.layout().reformatted(input.shape(), format)?,
+        *new_layout = match format {
+            MemoryFormat::Default => output::new_layout(output, input.shape(), &[input], rules)?,
+            MemoryFormat::Preserve if input.layout().is_dense() => {
+                Some(output::place(output, *input.layout(), rules)?)
+            }
+            _ => Some(output::place(output, input.layout().reformatted(input.shape(), format)?, rules)?),
         };
-        output::place(output, layout, rules).map(Some)
+        Ok(())
     })
 }
 
@@ -87,9 +95,9 @@ pub fn copy(input: TensorHandle, output: TensorHandle, pool: Pool) -> Result<()>
     if flat::try_run([output, input], pool, |_| Some(Work::Copy)).is_some() {
         return Ok(());
     }
-    let check_shapes = |tensors: &Tensors<2>| {
+    let check_shapes = |tensors: &Tensors<2>, _: &mut _| {
         tensors.get(1).shape().check_broadcasts_to(tensors.get(0).shape())?;
-        output::check_no_self_overlap(tensors.get(0).layout()).map(|()| None)
+        output::check_no_self_overlap(tensors.get(0).layout())
     };
     run([output, input], pool, |_| Ok(Work::Copy), check_shapes)
 }

@@ -7,7 +7,6 @@ use crate::datatype::Datatype;
 use crate::storage::Pin;
 use crate::tensor::TensorHandle;
 use crate::threadpool::Pool;
-use crate::{engine, kernels};
 
 /// Up to this much work, in elements times `Kernel::cost`, is over sooner than a waiter would stop
 /// spinning. It runs under the tensors' locks, which spares it the pins of unshared storages.
@@ -21,7 +20,8 @@ pub fn try_run<const N: usize>(
     pool: Pool,
     choose: impl FnOnce([Datatype; N]) -> Option<Work>,
 ) -> Option<()> {
-    let tensors = Tensors::try_lock(handles)?;
+    let mut tensors = Tensors::EMPTY;
+    tensors.try_lock(handles)?;
     let output = tensors.get(0);
     let mut datatypes = [output.datatype(); N];
     let mut is_flat = output.layout().is_dense() && !output.storage().traits().read_only;
@@ -32,16 +32,16 @@ pub fn try_run<const N: usize>(
             && tensor.storage().device().is_cpu()
             && (position == 0 || tensor.layout().is_arranged_like(output.layout()));
     }
-    let work = is_flat.then_some(datatypes).and_then(choose)?;
-    let cost = match &work {
-        Work::Compute(kernel) if kernel.output != datatypes[0] => return None,
-        Work::Compute(kernel) if datatypes[1..].iter().any(|&input| input != kernel.input) => return None,
-        Work::Compute(kernel) => kernel.cost.into(),
-        Work::Fill(_) | Work::Copy => 1,
+    let work = match is_flat.then_some(datatypes).and_then(choose)? {
+        Work::Copy => Work::copy(datatypes[N - 1], datatypes[0]),
+        work => work,
     };
+    if !work.is_direct(datatypes[0], datatypes[1..].iter().copied()) {
+        return None;
+    }
 
     let len = output.shape().num_elements();
-    let keeps_locks = len <= MAX_LOCKED_WORK && len * cost <= MAX_LOCKED_WORK;
+    let keeps_locks = len <= MAX_LOCKED_WORK && len * work.cost() <= MAX_LOCKED_WORK;
     let mut pins: [Option<Pin>; N] = [const { None }; N];
     let mut data = [std::ptr::null_mut(); N];
     for position in 0..N {
@@ -59,22 +59,16 @@ pub fn try_run<const N: usize>(
         }
     }
 
-    let tensors = keeps_locks.then_some(tensors);
-    let pool = if keeps_locks { Pool::NONE } else { pool };
     let inputs = [1, 2, 3].map(|position: usize| data[position.min(N - 1)].cast_const());
-    let (from, to) = (datatypes[N - 1], datatypes[0]);
+    let pool = if keeps_locks { Pool::NONE } else { pool };
+    if !keeps_locks {
+        tensors.unlock();
+    }
     // SAFETY: each tensor is `len` consecutive elements of the datatype that the work takes, held in
     // place by a pin or by the lock on its storage's only reference. Each input is apart from the
     // output or coincides with it.
-    unsafe {
-        match &work {
-            Work::Fill(value) => engine::fill_flat(to, len, data[0], value, pool),
-            Work::Copy if from == to => engine::copy_flat(to, len, data[0], inputs[0], pool),
-            Work::Copy => engine::run_flat(&kernels::cast(from, to), len, data[0], inputs, pool),
-            Work::Compute(kernel) => engine::run_flat(kernel, len, data[0], inputs, pool),
-        }
-    }
+    unsafe { work.run_flat(datatypes[0], len, data[0], inputs, pool) };
     // Before the pins: one of those may turn out to be its storage's last user, and call back.
-    drop(tensors);
+    tensors.unlock();
     Some(())
 }

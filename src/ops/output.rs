@@ -22,13 +22,20 @@ pub fn check_no_self_overlap(layout: &Layout) -> Result<()> {
 }
 
 /// The shape to which the inputs broadcast.
-#[inline]
+#[inline(never)]
 pub fn result_shape(inputs: &[&Tensor]) -> Result<Shape> {
     inputs[1..].iter().try_fold(*inputs[0].shape(), |shape, input| shape.broadcast(input.shape()))
 }
 
+/// True only if `result_shape` is the output's. It builds no shape, and sees the usual case.
+#[inline(always)]
+pub fn plainly_has_result_shape(output: &Tensor, inputs: &[&Tensor]) -> bool {
+    inputs.iter().all(|input| input.shape().broadcasts_to(output.shape()))
+        && inputs.iter().any(|input| input.shape() == output.shape())
+}
+
 /// The layout that the output must take on to hold a result of `shape`; `None` if it has that shape.
-#[inline]
+#[inline(never)]
 pub fn new_layout(
     output: &Tensor,
     shape: &Shape,

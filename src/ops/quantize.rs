@@ -1,14 +1,14 @@
 //! Dynamic quantization of tensors, and its inverse.
 
-use super::call::{Checked, Tensors};
+use super::call::{Call, Tensors};
 use super::output;
 pub use super::quantize_rows::{RawTensor, dequantize_rows, quantize_rows};
-use super::{Options, Work, select};
+use super::{Options, select};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result};
 use crate::kernels::QuantizationParams;
 use crate::shape::Shape;
-use crate::tensor::{Aftermath, TensorHandle};
+use crate::tensor::TensorHandle;
 
 /// The caller's params. They stay a raw pointer, since nothing keeps them apart from the tensors.
 #[derive(Clone, Copy)]
@@ -33,8 +33,8 @@ fn run_on_rows(
     check_datatypes: impl FnOnce(Datatype, Datatype) -> Result<()>,
     run: impl FnOnce(&Shape, RawTensor, RawTensor),
 ) -> Result<()> {
-    let mut aftermath = Aftermath::default();
-    let mut ready = {
+    let mut call = Call::new();
+    {
         let mut tensors = Tensors::lock([output, input])?;
         let (output, input) = (tensors.get(0), tensors.get(1));
         check_datatypes(input.datatype(), output.datatype())?;
@@ -43,10 +43,9 @@ fn run_on_rows(
             return Err(Error::TooFewParams { dims: input.shape().values(), num_rows, num_params });
         }
         let new_layout = output::new_layout(output, input.shape(), &[input], options.rules(&tensors))?;
-        // As far as devices and overlap go, this is a copy.
-        Checked::new(&tensors, &Work::Copy, new_layout)?.commit(&mut tensors, &mut aftermath)?
-    };
-    let (shape, operands) = ready.operands(options.pool);
+        call.commit(&mut tensors, 1, new_layout.as_ref())?;
+    }
+    let (shape, operands) = (&call.shape(), call.operands(options.pool));
     let [output, input] =
         operands.each_ref().map(|it| RawTensor { operand: it.operand(shape.rank()), data: it.data });
     run(shape, input, output);

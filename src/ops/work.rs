@@ -4,7 +4,7 @@ use super::select;
 use crate::datatype::{Datatype, Element, Scalar, Strength};
 use crate::engine::{self, Operand};
 use crate::error::Result;
-use crate::kernels::{self, Kernel};
+use crate::kernels::{self, Kernel, MAX_INPUTS};
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::tensor::Tensor;
 use crate::threadpool::Pool;
@@ -73,6 +73,51 @@ impl Work {
                 }
             }
         }
+    }
+
+    /// Whether `run_flat` takes tensors of these datatypes: no kernel's operand needs a cast.
+    #[inline(always)]
+    pub fn is_direct(&self, output: Datatype, mut inputs: impl Iterator<Item = Datatype>) -> bool {
+        match self {
+            Self::Compute(kernel) => kernel.output == output && inputs.all(|input| input == kernel.input),
+            Self::Fill(_) => true,
+            Self::Copy => inputs.all(|input| input == output),
+        }
+    }
+
+    /// A copy between unlike datatypes as the kernel that casts, which is direct.
+    #[inline(always)]
+    pub fn copy(input: Datatype, output: Datatype) -> Self {
+        if input == output { Self::Copy } else { Self::Compute(kernels::cast(input, output)) }
+    }
+
+    /// Runs `len` consecutive elements of each operand. `datatype` is the output's.
+    ///
+    /// # Safety
+    /// The work is direct for the operands, and each input is apart from the output or coincides with it.
+    #[inline(always)]
+    pub unsafe fn run_flat(
+        &self,
+        datatype: Datatype,
+        len: usize,
+        output: *mut u8,
+        inputs: [*const u8; MAX_INPUTS],
+        pool: Pool,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Fill(value) => engine::fill_flat(datatype, len, output, value, pool),
+                Self::Copy => engine::copy_flat(datatype, len, output, inputs[0], pool),
+                Self::Compute(kernel) => engine::run_flat(kernel, len, output, inputs, pool),
+            }
+        }
+    }
+
+    /// An element's time, in the units of `Kernel::cost`.
+    #[inline(always)]
+    pub fn cost(&self) -> usize {
+        if let Self::Compute(kernel) = self { kernel.cost.into() } else { 1 }
     }
 
     /// How many of a call's inputs are read.

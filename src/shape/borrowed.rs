@@ -1,9 +1,10 @@
 //! Shapes and layouts that are checked where they lie, in the caller's arrays or in a `Layout`.
 //!
 //! An owned layout has room for every dim, and copying it about would cost more than the rest of a
-//! resize. These keep the same invariants in a few words.
+//! resize. These keep the same invariants in a few words. The `try_` constructors leave them in
+//! registers; a `Result` shares their place with a large error, and so goes through memory.
 
-use super::check_rank;
+use super::{Layout, MAX_DIMS, check_rank};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 
@@ -17,18 +18,28 @@ pub struct ShapeRef<'a> {
 impl<'a> ShapeRef<'a> {
     #[inline(always)]
     pub fn new(dims: &'a [i64]) -> Result<Self> {
-        check_rank(dims.len())?;
-        let (mut product, mut smallest, mut overflowed) = (1i64, 1, false);
-        for &dim in dims {
-            let (next, overflow) = product.overflowing_mul(dim.max(1));
-            (product, smallest, overflowed) = (next, smallest.min(dim), overflowed | overflow);
+        Self::try_new(dims).ok_or_else(|| Self::refusal(dims))
+    }
+
+    #[inline(always)]
+    pub fn try_new(dims: &'a [i64]) -> Option<Self> {
+        if dims.len() > MAX_DIMS {
+            return None;
         }
-        if smallest < 0 {
-            Err(Error::NegativeDim(dims.into()))
-        } else if overflowed {
-            Err(Error::TooManyElements(dims.into()))
-        } else {
-            Ok(Self { dims, num_elements: product * smallest })
+        let (mut product, mut smallest) = (1i64, 1);
+        for &dim in dims {
+            (product, smallest) = (product.checked_mul(dim.max(1))?, smallest.min(dim));
+        }
+        (smallest >= 0).then(|| Self { dims, num_elements: product * smallest })
+    }
+
+    /// Why `try_new` failed.
+    #[cold]
+    pub fn refusal(dims: &[i64]) -> Error {
+        match check_rank(dims.len()) {
+            Err(error) => error,
+            Ok(()) if dims.iter().any(|&dim| dim < 0) => Error::NegativeDim(dims.into()),
+            Ok(()) => Error::TooManyElements(dims.into()),
         }
     }
 
@@ -61,8 +72,10 @@ impl PartialEq for ShapeRef<'_> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
 pub(super) enum Packing {
-    Contiguous,
+    /// Zero, so that zeroed memory is a valid `Layout`.
+    Contiguous = 0,
     /// Contiguous after a permutation.
     Dense,
     Other,
@@ -84,29 +97,43 @@ impl<'a> LayoutRef<'a> {
     /// `strides` has one value for each dim.
     #[inline(always)]
     pub fn new(shape: ShapeRef<'a>, strides: &'a [i64], offset: i64) -> Result<Self> {
+        Self::try_new(shape, strides, offset).ok_or_else(|| Self::refusal(shape.dims, strides, offset))
+    }
+
+    #[inline(always)]
+    pub fn try_new(shape: ShapeRef<'a>, strides: &'a [i64], offset: i64) -> Option<Self> {
         assert_eq!(strides.len(), shape.dims.len());
-        let (mut span, mut inner_elements) = (1i64, 1);
-        let (mut is_negative, mut overflowed, mut is_contiguous) = (false, false, true);
-        for (&dim, &stride) in shape.dims.iter().zip(strides).rev() {
-            let (reach, reach_overflowed) = stride.overflowing_mul(dim - 1);
-            let (sum, sum_overflowed) = span.overflowing_add(reach);
-            is_negative |= stride < 0;
-            overflowed |= reach_overflowed | sum_overflowed;
-            is_contiguous &= dim == 1 || stride == inner_elements;
-            (span, inner_elements) = (sum, inner_elements * dim); // S2
+        let mut layout =
+            Self { shape, strides: Some(strides), offset, span: 0, packing: Packing::Contiguous };
+        if strides.iter().any(|&stride| stride < 0) {
+            return None;
         }
-        let mut layout = Self { shape, strides: Some(strides), offset, span, packing: Packing::Contiguous };
-        if is_negative {
-            return Err(Error::NegativeStride(strides.into()));
-        } else if shape.num_elements == 0 {
-            layout.span = 0;
-        } else if overflowed {
-            return Err(layout.too_large());
-        } else if !is_contiguous {
-            let is_dense = span == shape.num_elements && !may_overlap(shape.dims, strides);
-            layout.packing = if is_dense { Packing::Dense } else { Packing::Other };
+        if shape.num_elements != 0 {
+            let (mut span, mut inner_elements, mut is_contiguous) = (1i64, 1, true);
+            for (&dim, &stride) in shape.dims.iter().zip(strides).rev() {
+                span = span.checked_add(stride.checked_mul(dim - 1)?)?;
+                is_contiguous &= dim == 1 || stride == inner_elements;
+                inner_elements *= dim; // S2
+            }
+            layout.span = span;
+            if !is_contiguous {
+                let is_dense = span == shape.num_elements && !may_overlap(shape.dims, strides);
+                layout.packing = if is_dense { Packing::Dense } else { Packing::Other };
+            }
         }
-        layout.at_offset(offset)
+        layout.try_at_offset(offset)
+    }
+
+    /// Why `try_new` or `try_at_offset` failed, or why the bytes cannot be counted.
+    #[cold]
+    pub fn refusal(dims: &[i64], strides: &[i64], offset: i64) -> Error {
+        if strides.iter().any(|&stride| stride < 0) {
+            Error::NegativeStride(strides.into())
+        } else if offset < 0 {
+            Error::NegativeOffset(offset)
+        } else {
+            Error::LayoutTooLarge { dims: dims.into(), strides: strides.into(), offset }
+        }
     }
 
     /// At offset 0.
@@ -117,14 +144,38 @@ impl<'a> LayoutRef<'a> {
 
     #[inline(always)]
     pub fn at_offset(self, offset: i64) -> Result<Self> {
-        let layout = Self { offset, ..self };
-        if offset < 0 {
-            Err(Error::NegativeOffset(offset))
-        } else if offset.checked_add(self.span).is_none() {
-            Err(layout.too_large())
-        } else {
-            Ok(layout)
+        self.try_at_offset(offset).ok_or_else(|| self.refusal_at(offset))
+    }
+
+    #[inline(always)]
+    pub fn try_at_offset(self, offset: i64) -> Option<Self> {
+        (offset >= 0 && offset.checked_add(self.span).is_some()).then_some(Self { offset, ..self })
+    }
+
+    /// Why `try_at_offset` failed.
+    #[inline(always)]
+    pub fn refusal_at(self, offset: i64) -> Error {
+        self.explain(|layout| Self::refusal(layout.dims(), layout.strides(), offset))
+    }
+
+    /// Makes an error from an owned copy, out of line. The fields go one by one, since passing
+    /// the whole would keep it in memory on the path that succeeds, too.
+    #[inline(always)]
+    pub fn explain(self, error: impl FnOnce(&Layout) -> Error) -> Error {
+        #[cold]
+        #[inline(never)]
+        fn owned(
+            dims: &[i64],
+            num_elements: i64,
+            strides: Option<&[i64]>,
+            offset: i64,
+            span: i64,
+            packing: Packing,
+        ) -> Layout {
+            LayoutRef { shape: ShapeRef { dims, num_elements }, strides, offset, span, packing }.into()
         }
+        let Self { shape, strides, offset, span, packing } = self;
+        error(&owned(shape.dims, shape.num_elements, strides, offset, span, packing))
     }
 
     #[inline(always)]
@@ -140,7 +191,7 @@ impl<'a> LayoutRef<'a> {
         }
         match (self.offset + self.span).checked_mul(datatype.size() as i64) {
             Some(size) => Ok(size as usize),
-            None => Err(self.too_large()),
+            None => Err(self.refusal_at(self.offset)),
         }
     }
 }

@@ -46,13 +46,6 @@ impl From<LayoutRef<'_>> for Layout {
     }
 }
 
-impl LayoutRef<'_> {
-    #[cold]
-    pub(super) fn too_large(self) -> Error {
-        Layout::from(self).too_large()
-    }
-}
-
 impl Layout {
     pub const SCALAR: Self =
         Self { packing: Packing::Contiguous, offset: 0, span: 1, shape: Shape::SCALAR, strides: [0; _] };
@@ -96,11 +89,7 @@ impl Layout {
 
     #[cold]
     pub(super) fn too_large(&self) -> Error {
-        Error::LayoutTooLarge {
-            dims: self.shape.values(),
-            strides: self.strides().into(),
-            offset: self.offset,
-        }
+        LayoutRef::refusal(self.dims(), self.strides(), self.offset)
     }
 
     #[inline]
@@ -248,10 +237,16 @@ impl Layout {
     #[inline]
     pub fn broadcast_strides(&self, rank: usize) -> Strides {
         let mut strides = [0; _];
-        for (slot, (dim, stride)) in strides[rank - self.shape.rank()..].iter_mut().zip(self.axes()) {
+        self.write_broadcast_strides(&mut strides[..rank]);
+        strides
+    }
+
+    /// `broadcast_strides` into zeros, one for each dim.
+    #[inline(always)]
+    pub fn write_broadcast_strides(&self, strides: &mut [i64]) {
+        for (slot, (dim, stride)) in strides.iter_mut().rev().zip(self.axes().rev()) {
             *slot = if dim == 1 { 0 } else { stride };
         }
-        strides
     }
 
     /// The bytes that a storage needs to hold the layout, offset included; 0 without elements.

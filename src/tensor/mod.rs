@@ -11,9 +11,9 @@ pub use resize::{resize, resize_output, resize_strided, set_storage, set_strided
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 use crate::fallible::Arc;
-use crate::handle::{Handle, handle_object};
+use crate::handle::{Handle, Vacancy, handle_object};
 use crate::shape::{Layout, LayoutRef, Shape, ShapeRef};
-use crate::storage::{Allocator, Pin, Storage, check_alignment};
+use crate::storage::{Allocator, Pin, State, Storage, check_alignment};
 
 /// Invariants:
 /// - T1: the datatype is not quantized.
@@ -26,7 +26,14 @@ pub struct Tensor {
     layout: Layout,
 }
 
-handle_object!(Tensor, Tensor);
+handle_object!(
+    Tensor,
+    Tensor,
+    #[inline(always)]
+    fn companion(&self) -> *const u8 {
+        std::ptr::from_ref::<State>(&self.storage).cast()
+    }
+);
 
 pub type TensorHandle = Handle<Tensor>;
 
@@ -38,14 +45,37 @@ fn check_plain(datatype: Datatype) -> Result<()> {
 #[inline(always)]
 fn check_in_bounds(storage: &Storage, datatype: Datatype, layout: LayoutRef) -> Result<()> {
     let (needed, size) = (layout.storage_size(datatype)?, storage.size());
-    if needed <= size { Ok(()) } else { Err(out_of_bounds(layout, needed, size)) }
+    if needed <= size {
+        return Ok(());
+    }
+    Err(layout.explain(|layout| {
+        let (dims, strides) = (layout.shape().values(), layout.strides().into());
+        Error::OutOfBounds { dims, strides, offset: layout.offset(), needed, size }
+    }))
 }
 
-#[cold]
-fn out_of_bounds(layout: LayoutRef, needed: usize, size: usize) -> Error {
-    let layout = Layout::from(layout);
-    let (dims, strides) = (layout.shape().values(), layout.strides().into());
-    Error::OutOfBounds { dims, strides, offset: layout.offset(), needed, size }
+/// Puts a tensor, whose layout has been checked against its storage, into its slot.
+#[inline(always)]
+fn install(
+    vacancy: Vacancy<Tensor>,
+    storage: Storage,
+    datatype: Datatype,
+    layout: LayoutRef,
+    static_shape: bool,
+) -> TensorHandle {
+    // SAFETY: every field is written. Zeros and an earlier tensor's bytes are both a valid `Layout`
+    // to assign to, and only the dims in use need writing.
+    unsafe {
+        vacancy.fill_in_place(
+            #[inline(always)]
+            |tensor| {
+                (&raw mut (*tensor).storage).write(storage);
+                (&raw mut (*tensor).datatype).write(datatype);
+                (&raw mut (*tensor).static_shape).write(static_shape);
+                (*tensor).layout.assign(layout);
+            },
+        )
+    }
 }
 
 /// Makes a tensor on a new storage of just the size that `layout` needs.
@@ -65,8 +95,7 @@ pub fn create(
         check_alignment(storage.data(), datatype.alignment())?;
         allocator.adopt();
     }
-    let tensor = Tensor { storage, datatype, static_shape, layout: Layout::SCALAR };
-    Ok(vacancy.fill_and_finish(tensor, |tensor| tensor.layout.assign(layout)))
+    Ok(install(vacancy, storage, datatype, layout, static_shape))
 }
 
 #[inline(always)]
@@ -76,9 +105,7 @@ pub fn create_view(base: TensorHandle, layout: LayoutRef, static_shape: bool) ->
         check_in_bounds(&base.storage, base.datatype, layout)?;
         (base.storage.clone(), base.datatype)
     };
-    let vacancy = Handle::reserve()?;
-    let view = Tensor { storage, datatype, static_shape, layout: Layout::SCALAR };
-    Ok(vacancy.fill_and_finish(view, |view| view.layout.assign(layout)))
+    Ok(install(Handle::reserve()?, storage, datatype, layout, static_shape))
 }
 
 impl Tensor {

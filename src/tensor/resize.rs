@@ -86,7 +86,8 @@ pub fn resize(handle: TensorHandle, shape: ShapeRef, format: MemoryFormat) -> Re
             permuted.borrowed()
         }
     };
-    let layout = layout.at_offset(tensor.layout.offset())?;
+    let offset = tensor.layout.offset();
+    let Some(layout) = layout.try_at_offset(offset) else { return Err(layout.refusal_at(offset)) };
     Tensor::relayout(&mut tensor, layout, &mut aftermath)
 }
 

@@ -45,7 +45,7 @@ fn race<S: 'static, A: 'static, B>(state: S, a: fn(&S) -> A, b: fn(&S) -> B) -> 
 fn filled_slot() -> Slot<Cell<u32>> {
     let slot = Slot::vacant();
     // SAFETY: the slot is vacant and not yet shared.
-    unsafe { slot.fill(KEY, Cell::new(0), |_| {}) };
+    unsafe { slot.fill(KEY, |place| place.write(Cell::new(0))) };
     slot
 }
 
@@ -78,7 +78,7 @@ fn a_stale_key_never_reaches_the_slots_next_object() {
     let reuse = |slot: &Slot<Cell<u32>>| {
         let last_value = slot.lock(KEY).unwrap().vacate().get();
         // SAFETY: the slot was just vacated, and no other thread fills it.
-        unsafe { slot.fill(NEXT_KEY, Cell::new(100), |_| {}) };
+        unsafe { slot.fill(NEXT_KEY, |place| place.write(Cell::new(100))) };
         last_value
     };
     loom::model(move || {
