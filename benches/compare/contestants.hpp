@@ -15,6 +15,7 @@ Loop view(const Array& base, const Dims& dims, const Dims& strides);
 Loop grow(const Growth& work);
 Loop quantize(const Array& input, const Array& output, const Array& params);
 Loop foreach_add(const Arrays& sums, const Arrays& addends);
+Loop planned_foreach_add(const Arrays& sums, const Arrays& addends);
 Loop adamw(const AdamW& work);
 Loop chain(const Chain& work);
 }  // namespace ours

@@ -25,6 +25,16 @@ Loop foreach_add(const Arrays& sums, const Arrays& addends) {
   });
 }
 
+Loop planned_foreach_add(const Arrays& sums, const Arrays& addends) {
+  List owners[] = {List(sums), List(addends)};
+  tc_tensor_list lists[] = {owners[0], owners[1]};
+  tc_foreach_plan_t plan;
+  check(tc_create_foreach_plan(2, lists, /*written_lists=*/1, 0, &plan));
+  return repeat([owners, plan = std::shared_ptr<tc_foreach_plan>(plan, tc_delete_foreach_plan), pool = current_pool] {
+    check(tc_foreach_plan_binary(plan.get(), tc_binary_op_add, 0, 1, 0, 0, pool.get()));
+  });
+}
+
 Loop adamw(const AdamW& work) {
   tc_adam_options options{};
   options.struct_size = sizeof options;

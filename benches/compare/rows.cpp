@@ -94,10 +94,10 @@ Arrays owned_list(const std::vector<Dims>& shapes, Range range) {
   return list;
 }
 
-Trial foreach_add() {
+Trial foreach_add(Loop (*add)(const Arrays& sums, const Arrays& addends)) {
   std::vector<Dims> shapes(1000, {64});
   Arrays sums = owned_list(shapes, {-8, 8}), addends = owned_list(shapes, {-8, 8});
-  return {ours::foreach_add(sums, addends), libtorch::foreach_add(sums, addends), {}, sums};
+  return {add(sums, addends), libtorch::foreach_add(sums, addends), {}, sums};
 }
 
 // The parameters of all-MiniLM-L6-v2.
@@ -127,7 +127,8 @@ Trial adamw(const std::vector<Dims>& shapes) {
 }
 
 void add_lists(std::vector<Row>& rows) {
-  rows.push_back({"foreach add, 1000 tensors of 64", 30, false, foreach_add});
+  rows.push_back({"foreach add, 1000 tensors of 64", 30, false, [] { return foreach_add(ours::foreach_add); }});
+  rows.push_back({"foreach add from a plan, 1000 of 64", 30, false, [] { return foreach_add(ours::planned_foreach_add); }});
   rows.push_back({"fused AdamW, 1000 tensors of 256", 2, true, [] { return adamw(std::vector<Dims>(1000, {256})); }});
   rows.push_back({"fused AdamW, 22.7M parameters", 1, true, [] { return adamw(minilm_shapes()); }});
 }
