@@ -280,7 +280,7 @@ CALL(tc_define_binary_scalar, GRAPH, BINARY(add), ID(X), SCALAR(2), ID(UNWRITTEN
 CALL(tc_define_reshape, GRAPH, DIMS(3, -1), ID(X), ID(X), ID(UNWRITTEN), NO_FLAGS)
 CALL(tc_define_expand, GRAPH, DIMS(4, -1, -1), ID(X), ID(X), ID(UNWRITTEN), NO_FLAGS)
 CALL(tc_define_permute, GRAPH, DIMS(1, 0), ID(X), ID(UNWRITTEN), NO_FLAGS)
-CALL(tc_define_slice, GRAPH, INTEGER(0), INTEGER(0), INTEGER(1), INTEGER(1), ID(X), ID(UNWRITTEN), NO_FLAGS)
+CALL(tc_define_slice, GRAPH, INTEGER(0), INTEGER(0), INTEGER(1), INTEGER(1), ID(X), ID(X), ID(UNWRITTEN), NO_FLAGS)
 CALL(tc_define_concatenate, GRAPH, INTEGER(0), ARRAY(uint32_t, ID(X), ID(SUM)), ID(UNWRITTEN), NO_FLAGS)
 CALL(tc_define_full_like, GRAPH, SCALAR(2), ID(X), ID(UNWRITTEN), NO_FLAGS)
 CALL(tc_define_custom, GRAPH,

@@ -67,7 +67,7 @@ TEST(every_kind_of_node_can_be_defined) {
   for (uint32_t& id : v) id = graph.internal();
   nodes.define_reshape({TC_DIM_OF_AXIS, -1}, graph.x, graph.x, v[0]).check();
   nodes.define_permute({1, 0}, v[0], v[1]).check();
-  nodes.define_slice(0, 0, INT64_MAX, 2, v[1], v[2]).check();
+  nodes.define_slice(0, 0, INT64_MAX, 2, v[1], v[1], v[2]).check();
   nodes.define_unary(tc_unary_op_clamp, {2, 100}, v[2], v[3]).check();
   nodes.define_expand({TC_DIM_OF_AXIS, 2}, v[2], nodes.define_constant(bias).value(), v[4]).check();
   nodes.define_binary(tc_binary_op_subtract, v[4], v[3], v[5]).check();

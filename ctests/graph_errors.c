@@ -25,7 +25,7 @@ TEST(a_bad_definition_is_refused_and_leaves_no_trace) {
   REFUSED(tc_define_permute(graph, DIMS(0, 0), x, y, 0), "not a permutation");
   REFUSED(tc_define_reshape(graph, DIMS(-2), x, x, y, 0), "dim -2");
   REFUSED(tc_define_expand(graph, DIMS(1), 7, x, y, 0), "7 is not the id");
-  REFUSED(tc_define_slice(graph, 0, 0, 1, 0, x, y, 0), "step 0");
+  REFUSED(tc_define_slice(graph, 0, 0, 1, 0, x, x, y, 0), "step 0");
   REFUSED(tc_define_concatenate(graph, 0, 0, NULL, y, 0), "at least one input");
   REFUSED(tc_define_concatenate(graph, 0, IDS(x, whole), y, 0), "value 2 is int32");
   FAILS(tc_define_concatenate(graph, 0, (size_t)1 << 40, &x, y, 0), unsupported_parameter, "limit");

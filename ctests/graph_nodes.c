@@ -90,8 +90,29 @@ TEST(a_slice_moves_between_runs_even_where_its_reshape_becomes_a_copy) {
   FAILS(tc_invoke_runtime(runtime, NULL), invalid_state, "tc_reshape_runtime");
   RUN_WITHOUT_SETUP(runtime);
   CHECK(VALUE_IS(runtime, y, 4) && HOLDS(flat, 2, 3, 5, 6) && HOLDS(row, 4, 5, 6));
-  REFUSED(tc_set_slice_bounds(runtime, y, 0, 1), "the output of a slice node");
+  REFUSED(tc_set_slice_bounds(runtime, y, 0, 1), "not the output of a slice node");
   REFUSED(tc_set_slice_bounds(runtime, x, 0, 1), "value 0");
+  OK(tc_delete_runtime(runtime));
+}
+
+TEST(a_slices_bounds_follow_another_values_dims) {
+  begin_graph();
+  uint32_t x = input(), like = input(), y = output();
+  OK(tc_define_slice(graph, 0, TC_DIM_OF_AXIS + 0, TC_DIM_OF_AXIS - 1, 1, like, x, y, 0));
+  tc_runtime_t runtime = end_graph();
+  float part[6];
+  SET_SHAPE(runtime, x, 6);
+  SET_SHAPE(runtime, like, 1, 3);
+  RUN(runtime, BIND(x, six), BIND(y, part));
+  CHECK(VALUE_IS(runtime, y, 2) && HOLDS(part, 2, 3));
+  SET_SHAPE(runtime, like, 3, 9);
+  RUN_WITHOUT_SETUP(runtime);
+  CHECK(VALUE_IS(runtime, y, 3) && HOLDS(part, 4, 5, 6));
+  OK(tc_set_slice_bounds(runtime, y, -1000, TC_DIM_OF_AXIS + 0));
+  RUN_WITHOUT_SETUP(runtime);
+  CHECK(VALUE_IS(runtime, y, 3) && HOLDS(part, 1, 2, 3));
+  OK(tc_set_slice_bounds(runtime, y, 0, TC_DIM_OF_AXIS + 2));
+  REFUSED(tc_reshape_runtime(runtime), "slice node 0: axis 2");
   OK(tc_delete_runtime(runtime));
 }
 

@@ -101,8 +101,8 @@ static tc_status define_node(const item* it) {
     case UNFLATTEN: return tc_define_reshape(graph, 2, both_dims, b, a, y, 0);
     case EXPAND: return tc_define_expand(graph, 2, both_dims, b, a, y, 0);
     case CONCATENATE: return tc_define_concatenate(graph, it->op, IDS(a, b), y, 0);
-    case WINDOW: return tc_define_slice(graph, it->op, 0, 0, 1, a, y, 0);
-    case FIRST_ROW: return tc_define_slice(graph, it->op, 0, 1, 2, a, y, 0);
+    case WINDOW: return tc_define_slice(graph, it->op, 0, 0, 1, a, a, y, 0);
+    case FIRST_ROW: return tc_define_slice(graph, it->op, 0, 1, 2, a, a, y, 0);
     case REQUANTIZE: return tc_define_unary(graph, tc_unary_op_convert, 0, NULL, convert(a, quantized(0)), y, 0);
     case CUSTOM: return tc_define_custom(graph, &node, 1, &a, 1, &y, strided);
     case CUSTOM_IN_PLACE:

@@ -69,7 +69,7 @@ static inline uint32_t transpose(uint32_t x, uint32_t y) {
 }
 
 static inline uint32_t slice(int64_t axis, int64_t start, int64_t end, uint32_t x, uint32_t y) {
-  OK(tc_define_slice(graph, axis, start, end, 1, x, y, 0));
+  OK(tc_define_slice(graph, axis, start, end, 1, x, x, y, 0));
   return y;
 }
 

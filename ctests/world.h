@@ -181,7 +181,7 @@ static inline void build_subgraph(void) {
   STEP(tc_define_unary(graph, tc_unary_op_gelu, 0, NULL, SUM, GELU, 0));
   STEP(tc_define_permute(graph, ITEMS(int64_t, 1, 0), GELU, TURNED, 0));
   STEP(tc_define_reshape(graph, ITEMS(int64_t, -1), TURNED, TURNED, FLAT, 0));
-  STEP(tc_define_slice(graph, 0, 1, INT64_MAX, 1, FLAT, SLICED, 0));
+  STEP(tc_define_slice(graph, 0, 1, INT64_MAX, 1, FLAT, FLAT, SLICED, 0));
   STEP(tc_define_binary_scalar(graph, tc_binary_op_multiply, SLICED, tc_scalar_int(2), Z, 0));
   STEP(tc_define_unary(graph, tc_unary_op_convert, 0, NULL, X, QUANTIZED, 0));
   STEP(tc_define_unary(graph, tc_unary_op_convert, 0, NULL, QUANTIZED, RESTORED, 0));

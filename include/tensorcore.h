@@ -79,9 +79,9 @@ struct DLManagedTensorVersioned;
 // The device type of host memory.
 #define TC_DEVICE_CPU 1
 
-// In the dims of a reshape or expand node, `TC_DIM_OF_AXIS + axis` stands for the dim that the
-// value `like_id` has along `axis` at each reshape. A negative axis counts from the end.
-#define TC_DIM_OF_AXIS -1000
+// In the dims of a reshape or expand node and the bounds of a slice node, `TC_DIM_OF_AXIS + axis` stands
+// for the dim that the value `like_id` has along `axis` at each reshape. A negative axis counts from the end.
+#define TC_DIM_OF_AXIS -4611686018427387904
 
 // `id | TC_ID_PARAMS` stands for the params of the quantized value `id`, in `tc_setup_runtime` and
 // `tc_get_value_shape`: a contiguous array of `tc_quantization_params` in the shape of the batch dims.
@@ -1750,12 +1750,14 @@ tc_status tc_define_permute(tc_subgraph_t subgraph,
 
 // Adds a view by the rule of `tc_layout_slice`, with the input's datatype. It takes no flags.
 //
-// An `end` of INT64_MAX follows the input's dim. `tc_set_slice_bounds` changes the bounds between runs.
+// A bound is an index, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`. That may be any value, and
+// is usually `input_id`. `tc_set_slice_bounds` changes the bounds between runs.
 tc_status tc_define_slice(tc_subgraph_t subgraph,
                           int64_t axis,
                           int64_t start,
                           int64_t end,
                           int64_t step,
+                          uint32_t like_id,
                           uint32_t input_id,
                           uint32_t output_id,
                           uint32_t flags);
@@ -1825,8 +1827,8 @@ tc_status tc_create_runtime(tc_subgraph_t subgraph,
 // Returns success, invalid_parameter, invalid_state or unsupported_parameter.
 tc_status tc_reshape_external_value(tc_runtime_t runtime, uint32_t id, size_t num_dims, const int64_t *dims);
 
-// Gives new bounds to the slice node whose output is `output_id`, in this runtime alone. They take
-// effect at the reshape that is now owed.
+// Gives new bounds to the slice node whose output is `output_id`, in this runtime alone. They are
+// as for `tc_define_slice`, and take effect at the reshape that is now owed.
 //
 // Returns success, invalid_parameter (also for a slice that was dropped) or invalid_state.
 tc_status tc_set_slice_bounds(tc_runtime_t runtime, uint32_t output_id, int64_t start, int64_t end);

@@ -703,9 +703,9 @@ class Subgraph : public detail::owner::Handle<tc_subgraph_t, tc_delete_subgraph>
   Status define_permute(Span<const int64_t> axes, uint32_t input, uint32_t output, uint32_t flags = 0) const {
     return Status(tc_define_permute(get(), axes.size(), axes.data(), input, output, flags));
   }
-  Status define_slice(int64_t axis, int64_t start, int64_t end, int64_t step, uint32_t input, uint32_t output,
-                      uint32_t flags = 0) const {
-    return Status(tc_define_slice(get(), axis, start, end, step, input, output, flags));
+  Status define_slice(int64_t axis, int64_t start, int64_t end, int64_t step, uint32_t like, uint32_t input,
+                      uint32_t output, uint32_t flags = 0) const {
+    return Status(tc_define_slice(get(), axis, start, end, step, like, input, output, flags));
   }
   Status define_concatenate(int64_t axis, Span<const uint32_t> inputs, uint32_t output, uint32_t flags = 0) const {
     return Status(tc_define_concatenate(get(), axis, inputs.size(), inputs.data(), output, flags));

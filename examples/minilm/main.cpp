@@ -51,7 +51,6 @@ nlohmann::json answer(const Model& model, const tc::Runtime& runtime, const nloh
   const Batch batch(request.at("tokens"), model.max_tokens);
   runtime.reshape_external_value(model.tokens, batch.shape).check();
   runtime.reshape_external_value(model.mask, batch.shape).check();
-  runtime.set_slice_bounds(model.positions, 0, batch.shape[1]).check();
   runtime.reshape().check();
 
   nlohmann::json reply{{"workspace_size", runtime.workspace_size().value()},

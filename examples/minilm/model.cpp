@@ -86,6 +86,11 @@ struct Builder {
     graph.define_reshape(dims, model.tokens, x, y).check();
     return y;
   }
+  Id first_rows(Id x, int64_t count) const {
+    const Id y = value();
+    graph.define_slice(0, 0, count, 1, model.tokens, x, y).check();
+    return y;
+  }
 
   // The host's nodes.
 
@@ -114,11 +119,11 @@ struct Builder {
   }
 
   Id embed() const {
-    const Id words = value("words"), table = weight("embeddings.word_embeddings.weight"), first_type = value();
+    const Id words = value("words"), table = weight("embeddings.word_embeddings.weight");
     graph.define_custom("embedding", reshape_embedding, run_embedding, {model.tokens, table}, {words}).check();
-    graph.define_slice(0, 0, 1, 1, weight("embeddings.token_type_embeddings.weight"), first_type).check();
-    graph.define_slice(0, 0, 0, 1, weight("embeddings.position_embeddings.weight"), model.positions).check();
-    return layer_norm("embeddings.LayerNorm", add(add(words, first_type), model.positions), value("embedded"));
+    const Id first_type = first_rows(weight("embeddings.token_type_embeddings.weight"), 1);
+    const Id positions = first_rows(weight("embeddings.position_embeddings.weight"), tokens);
+    return layer_norm("embeddings.LayerNorm", add(add(words, first_type), positions), value("embedded"));
   }
 
   Id attend(const std::string& path, Id x, Id padding) const {

@@ -12,8 +12,6 @@ struct Model {
   // Inputs of [sentences, tokens]. The mask is 1 for a token and 0 for padding.
   uint32_t tokens = graph.define_value(tc_datatype_int64, TC_FLAG_EXTERNAL_INPUT).value();
   uint32_t mask = graph.define_value(tc_datatype_fp32, TC_FLAG_EXTERNAL_INPUT).value();
-  // A slice of the position table, whose end must be set to the number of tokens.
-  uint32_t positions = graph.define_value(tc_datatype_fp32).value();
   // Outputs of [sentences, tokens, width] and [sentences, 1, width]. An embedding's length is 1.
   uint32_t states = graph.define_value(tc_datatype_fp32, TC_FLAG_EXTERNAL_OUTPUT).value();
   uint32_t embeddings = graph.define_value(tc_datatype_fp32, TC_FLAG_EXTERNAL_OUTPUT).value();

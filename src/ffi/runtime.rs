@@ -124,8 +124,8 @@ pub unsafe extern "C" fn tc_reshape_external_value(
     })
 }
 
-/// Gives new bounds to the slice node whose output is `output_id`, in this runtime alone. They take
-/// effect at the reshape that is now owed.
+/// Gives new bounds to the slice node whose output is `output_id`, in this runtime alone. They are
+/// as for `tc_define_slice`, and take effect at the reshape that is now owed.
 ///
 /// Returns success, invalid_parameter (also for a slice that was dropped) or invalid_state.
 #[unsafe(no_mangle)]

@@ -30,9 +30,9 @@ impl Opaque for tc_subgraph {
     type Object = SharedSubgraph;
 }
 
-/// In the dims of a reshape or expand node, `TC_DIM_OF_AXIS + axis` stands for the dim that the
-/// value `like_id` has along `axis` at each reshape. A negative axis counts from the end.
-pub const TC_DIM_OF_AXIS: i64 = -1000;
+/// In the dims of a reshape or expand node and the bounds of a slice node, `TC_DIM_OF_AXIS + axis` stands
+/// for the dim that the value `like_id` has along `axis` at each reshape. A negative axis counts from the end.
+pub const TC_DIM_OF_AXIS: i64 = -0x4000_0000_0000_0000;
 const _: () = assert!(TC_DIM_OF_AXIS == graph::DIM_OF_AXIS);
 
 /// The body of a function on a graph that has one way to succeed.
@@ -266,7 +266,8 @@ pub unsafe extern "C" fn tc_define_permute(
 
 /// Adds a view by the rule of `tc_layout_slice`, with the input's datatype. It takes no flags.
 ///
-/// An `end` of INT64_MAX follows the input's dim. `tc_set_slice_bounds` changes the bounds between runs.
+/// A bound is an index, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`. That may be any value, and
+/// is usually `input_id`. `tc_set_slice_bounds` changes the bounds between runs.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_define_slice(
     subgraph: tc_subgraph_t,
@@ -274,12 +275,13 @@ pub extern "C" fn tc_define_slice(
     start: i64,
     end: i64,
     step: i64,
+    like_id: u32,
     input_id: u32,
     output_id: u32,
     flags: u32,
 ) -> Status {
     define_node("tc_define_slice", subgraph, flags, |subgraph| {
-        subgraph.define_slice(axis, [start, end, step], input_id, output_id)
+        subgraph.define_slice(axis, [start, end, step], input_id, like_id, output_id)
     })
 }
 

@@ -22,21 +22,24 @@ fn heading(name: &Name) -> impl fmt::Display {
     )
 }
 
+fn number_or_dim(value: i64) -> impl fmt::Display {
+    fmt::from_fn(move |formatter| match referred_axis(value) {
+        Some(axis) => write!(formatter, "dim {axis}"),
+        None => write!(formatter, "{value}"),
+    })
+}
+
 fn write_arguments(formatter: &mut fmt::Formatter, op: &Op) -> fmt::Result {
     match op {
         Op::View(View::Reshape(dims) | View::Expand(dims) | View::Permute(dims)) => {
             formatter.write_str(" [")?;
             for (position, &dim) in dims.iter().enumerate() {
-                formatter.write_str(if position == 0 { "" } else { ", " })?;
-                match referred_axis(dim) {
-                    Some(axis) => write!(formatter, "dim {axis}")?,
-                    None => write!(formatter, "{dim}")?,
-                }
+                write!(formatter, "{}{}", if position == 0 { "" } else { ", " }, number_or_dim(dim))?;
             }
             formatter.write_str("]")
         }
         Op::View(View::Slice { axis, start, end, step }) => {
-            write!(formatter, " {start}:{end}:{step} of axis {axis}")
+            write!(formatter, " {}:{}:{step} of axis {axis}", number_or_dim(*start), number_or_dim(*end))
         }
         Op::Concatenate { axis } => write!(formatter, " along axis {axis}"),
         _ => Ok(()),

@@ -46,6 +46,8 @@ pub enum GraphError {
     NoInputShape(Label),
     #[error("{0} has no shape: {1}")]
     NoShape(Label, &'static str),
+    #[error("{0} is not the output of a slice node, or no output depends on it")]
+    NoSlice(Label),
     #[error("the runtime has not been reshaped yet: call tc_reshape_runtime")]
     NeverReshaped,
     #[error("{0} has changed since the last reshape: call tc_reshape_runtime")]

@@ -248,7 +248,7 @@ impl Propagation<'_> {
             View::Permute(ref axes) => (layout.permute(axes)?, false, false),
             View::Expand(ref dims) => (layout.expand(&resolve_dims(dims, like)?)?, false, false),
             View::Slice { axis, start, end, step } => {
-                let sliced = layout.slice(axis, start, end, step)?;
+                let sliced = layout.slice(axis, resolve_dim(start, like)?, resolve_dim(end, like)?, step)?;
                 let takes_rows = step == 1 && resolve_axis(axis, layout.shape().rank())? == 0;
                 (sliced, source.stays_contiguous && takes_rows, false)
             }
@@ -280,10 +280,12 @@ impl Propagation<'_> {
     }
 }
 
+fn resolve_dim(dim: i64, like: &Shape) -> Result<i64, Error> {
+    referred_axis(dim).map_or(Ok(dim), |axis| Ok(like.dims()[resolve_axis(axis, like.rank())?]))
+}
+
 fn resolve_dims(dims: &Dims, like: &Shape) -> Result<Dims, Error> {
-    let resolve =
-        |dim| referred_axis(dim).map_or(Ok(dim), |axis| Ok(like.dims()[resolve_axis(axis, like.rank())?]));
-    dims.iter().copied().map(resolve).collect()
+    dims.iter().map(|&dim| resolve_dim(dim, like)).collect()
 }
 
 /// Whether a reshape joins no dims, and so is a view whatever the strides are.

@@ -20,12 +20,12 @@ pub type Id = u32;
 /// Added to a caller's id, it names the value's quantization params.
 pub const PARAMS_BIT: u32 = 1 << 31;
 
-/// Added to an axis, it stands for that dim of another value.
-pub const DIM_OF_AXIS: i64 = -1000;
+/// Added to an axis, it stands for that dim of another value. No slice needs it as a plain bound.
+pub const DIM_OF_AXIS: i64 = -(1 << 62);
 
 pub type Dims = ArrayVec<i64, MAX_DIMS>;
 
-/// The axis that a dim given to a reshape or an expand refers to, if any.
+/// The axis that a dim of a reshape or an expand, or a bound of a slice, refers to, if any.
 pub fn referred_axis(dim: i64) -> Option<i64> {
     let limit = MAX_DIMS as i64;
     (DIM_OF_AXIS - limit..DIM_OF_AXIS + limit).contains(&dim).then(|| dim - DIM_OF_AXIS)
@@ -116,7 +116,7 @@ impl Value {
 /// The output shares the bytes of the first input, where that can be done.
 #[derive(Clone)]
 pub enum View {
-    /// The second input lends its dims, as it does to `Expand`.
+    /// The second input lends its dims, as it does to `Expand` and `Slice`.
     Reshape(Dims),
     Expand(Dims),
     Permute(Dims),

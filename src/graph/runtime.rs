@@ -144,12 +144,7 @@ impl Runtime {
         let Some(Op::View(View::Slice { start, end, .. })) =
             producer.map(|position| &mut self.program.graph.nodes[position].op)
         else {
-            let label = self.program.graph.value(id).label();
-            return Err(GraphError::WrongKind(
-                label,
-                "something else",
-                "the output of a slice node that is needed",
-            ));
+            return Err(GraphError::NoSlice(self.program.graph.value(id).label()));
         };
         (*start, *end) = (new_start, new_end);
         self.reshape_owed = Owed::For(id);

@@ -243,9 +243,10 @@ impl Subgraph {
         axis: i64,
         [start, end, step]: [i64; 3],
         input: Id,
+        like: Id,
         output: Id,
     ) -> Result<()> {
-        self.define_view("slice", &[input], output, |title| {
+        self.define_view("slice", &[input, like], output, |title| {
             if step <= 0 {
                 return Err(title.blame(Error::StepNotPositive(step)));
             }
