@@ -157,12 +157,12 @@ TEST(the_callers_kernel_sees_every_element_once) {
 
   REFUSED(tc_foreach_plan_run(plan, NULL, NULL, 0, 0, NULL), "kernel is NULL");
   seen = (visits){.status = tc_status_out_of_memory};
-  FAILS(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL), out_of_memory, "status 6 for entry 0");
+  FAILS(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL), out_of_memory, "returned out_of_memory for entry 0");
   CHECK(seen.num_elements == 100);
   seen = (visits){.status = 77};
   FAILS(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL), invalid_state, "status 77");
   seen = (visits){.status = tc_status_reallocation_required};
-  FAILS(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL), invalid_state, "status 7 ");
+  FAILS(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL), invalid_state, "returned reallocation_required");
 
   seen = (visits){.to_delete = plan};
   OK(tc_foreach_plan_run(plan, accumulate, &seen, 0, 0, NULL));

@@ -181,7 +181,7 @@ TEST(a_failure_reaches_the_caller_with_the_nodes_name) {
   tc_runtime_t runtime = end_graph();
   SET_SHAPE(runtime, a, 2);
   SET_SHAPE(runtime, b, 3);
-  REFUSED(tc_reshape_runtime(runtime), "custom node 0 \"mine\": its reshape callback returned status 2: "
+  REFUSED(tc_reshape_runtime(runtime), "custom node 0 \"mine\": its reshape callback returned invalid_parameter: "
                                        "tc_shape_broadcast: shapes [2] and [3] do not broadcast");
   SET_SHAPE(runtime, b, 1);
   SET_SHAPE(runtime, a, 5);
@@ -192,9 +192,9 @@ TEST(a_failure_reaches_the_caller_with_the_nodes_name) {
   float result[3];
   NEEDS_SETUP(runtime);
   OK(SETUP(runtime, BIND(a, six), BIND(b, six), BIND(y, result)));
-  FAILS(tc_invoke_runtime(runtime, NULL), out_of_memory, "\"mine\": its run callback returned status 6: out of\\x0apaper");
+  FAILS(tc_invoke_runtime(runtime, NULL), out_of_memory, "\"mine\": its run callback returned out_of_memory: out of\\x0apaper");
   seen.status = tc_status_reallocation_required;
-  FAILS(tc_invoke_runtime(runtime, NULL), invalid_state, "status 7");
+  FAILS(tc_invoke_runtime(runtime, NULL), invalid_state, "returned reallocation_required");
   seen.status = (tc_status)77;
   FAILS(tc_invoke_runtime(runtime, NULL), invalid_state, "status 77");
   seen.status = tc_status_success;

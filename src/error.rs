@@ -1,5 +1,6 @@
 //! Why a call failed: a status for programs, and the offending values for people.
 
+use std::ffi::CStr;
 use std::fmt;
 
 use crate::datatype::{Datatype, Scalar};
@@ -25,6 +26,26 @@ pub enum Status {
 }
 
 impl Status {
+    pub fn name(self) -> &'static CStr {
+        match self {
+            Self::Success => c"success",
+            Self::InvalidParameter => c"invalid_parameter",
+            Self::InvalidState => c"invalid_state",
+            Self::UnsupportedParameter => c"unsupported_parameter",
+            Self::OutOfMemory => c"out_of_memory",
+            Self::ReallocationRequired => c"reallocation_required",
+            Self::InternalError => c"internal_error",
+        }
+    }
+
+    /// What a callback returned, which may be any number, as a message gives it.
+    pub fn describe(value: u32) -> impl fmt::Display {
+        fmt::from_fn(move |formatter| match Self::from_repr(value).map(|status| status.name().to_str()) {
+            Some(Ok(name)) => formatter.write_str(name),
+            _ => write!(formatter, "status {value}"),
+        })
+    }
+
     /// Of a call that a callback ended by returning `value`. The work is not done, so this is always a failure.
     pub fn after_callback(value: u32) -> Self {
         let is_failure = |status: &Self| !matches!(status, Self::Success | Self::ReallocationRequired);
@@ -77,9 +98,9 @@ pub enum Error {
     ImpossibleCount { name: &'static str, count: usize },
     #[error("{value} is not a {name}")]
     UnknownValue { name: &'static str, value: u32 },
-    #[error("flags {flags:#x} has bits outside {allowed:#x}, which is all that this function takes")]
+    #[error("flags is {flags:#x}, but this function does not take {:#x}", flags & !allowed)]
     UnknownFlags { flags: u32, allowed: u32 },
-    #[error("{name} has struct_size {size}, but the least is {least}")]
+    #[error("{name} has struct_size {size}, but the least is {least}: set it to the struct's sizeof")]
     ShortStruct { name: &'static str, size: usize, least: usize },
     #[error(
         "{name} has struct_size {size} and sets a field that this version, which knows {known} bytes, lacks"

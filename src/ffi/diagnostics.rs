@@ -1,6 +1,6 @@
 //! Statuses, messages, flags and facts about the library.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use super::convert::{c_enum, decode};
@@ -38,17 +38,7 @@ pub type tc_log_fn =
 /// The status's name without its prefix, such as "invalid_parameter", or "unknown". A static string.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_status_name(status: MaybeUninit<Status>) -> *const c_char {
-    let name: &CStr = match decode(status) {
-        Ok(Status::Success) => c"success",
-        Ok(Status::InvalidParameter) => c"invalid_parameter",
-        Ok(Status::InvalidState) => c"invalid_state",
-        Ok(Status::UnsupportedParameter) => c"unsupported_parameter",
-        Ok(Status::OutOfMemory) => c"out_of_memory",
-        Ok(Status::ReallocationRequired) => c"reallocation_required",
-        Ok(Status::InternalError) => c"internal_error",
-        Err(_) => c"unknown",
-    };
-    name.as_ptr()
+    decode(status).map_or(c"unknown", Status::name).as_ptr()
 }
 
 /// This thread's latest failure, naming the function and the offending values; "" before the first.

@@ -78,7 +78,7 @@ pub enum ForeachError {
     WrittenTwice { name: ListName, other: ListName, list: usize },
     #[error("{0} was deleted, or given another layout or storage, after the plan was made")]
     StalePlan(Place),
-    #[error("the kernel returned status {value} for entry {index}")]
+    #[error("the kernel returned {} for entry {index}", Status::describe(*value))]
     KernelFailed { value: u32, index: usize },
 }
 

@@ -64,7 +64,7 @@ pub struct CallbackFailure {
 
 impl fmt::Display for CallbackFailure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "its {} callback returned status {}", self.callback, self.returned)?;
+        write!(formatter, "its {} callback returned {}", self.callback, Status::describe(self.returned))?;
         if self.reason.is_empty() { Ok(()) } else { write!(formatter, ": {}", self.reason) }
     }
 }
