@@ -127,7 +127,7 @@ TEST(a_node_reads_quantized_values_as_bytes) {
     const Span<const int8_t> input = call.input<int8_t>(0).value();
     std::copy(input.begin(), input.end(), call.output<float>(0).value().begin());
   };
-  graph.subgraph.define_custom("widen", same_shape, widen, {bytes}, {graph.y}).check();
+  graph.subgraph.define_custom("widen", nullptr, widen, {bytes}, {graph.y}).check();
   CHECK(graph.run({2}, {0, 255}).value() == std::vector<float>{-128, 127});
 }
 

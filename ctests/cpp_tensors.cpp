@@ -135,9 +135,9 @@ TEST(elements_are_given_only_as_their_own_type) {
 
 TEST(wrapped_elements_are_shared_and_const_ones_are_read_only) {
   std::vector<float> values{1, 2, 3, 4};
-  const Tensor writable = Tensor::wrap(Span(values), {2, 2}).value();
+  const Tensor writable = Tensor::wrap(values, {2, 2}).value();
   CHECK(writable.data<float>().value().data() == values.data());
-  const Tensor constant = Tensor::wrap(Span(std::as_const(values)), {4}).value();
+  const Tensor constant = Tensor::wrap(std::as_const(values), {4}).value();
   FAILURE(invalid_state, "read-only", constant.data<float>());
   FAILURE(invalid_state, "read-only", fill(constant, 0));
   fill(writable, 2.5).check();
@@ -182,7 +182,8 @@ TEST(tensors_resize_and_move_between_storages) {
   CHECK(tensor.strided<float>().value().data == static_cast<float*>(storage.info().value().data) + 1);
 
   float before[1] = {1}, after[1] = {2};
-  const Tensor follower = Tensor::wrap(Span(before), {1}).value();
+  const Span named(before);
+  const Tensor follower = Tensor::wrap(named, {1}).value();
   follower.storage().value().rebind(after, sizeof after).check();
   CHECK(holds<float>(Tensor::from_dlpack(follower.to_dlpack().value()).value(), {2}));
 }

@@ -575,6 +575,13 @@ class Tensor : public detail::owner::Handle<tc_tensor_t, tc_delete_tensor> {
     return detail::fetch<Tensor, tc_tensor_t>(tc_create_tensor_on_storage, storage, datatype, &layout, flags);
   }
   // A contiguous tensor on the caller's elements, which must outlive its storage. Const ones are read-only.
+  template <class Range>
+  static Result<Tensor> wrap(Range& range, const Shape& shape, uint32_t flags = 0) {
+    return wrap(Span(range), shape, flags);
+  }
+  // A const temporary would bind to the reference above, and die before the tensor.
+  template <class Range, class = typename Range::value_type>
+  static void wrap(const Range&& range, const Shape& shape, uint32_t flags = 0) = delete;
   template <class T>
   static Result<Tensor> wrap(Span<T> elements, const Shape& shape, uint32_t flags = 0) {
     tc_layout layout{};
@@ -715,7 +722,7 @@ class Subgraph : public detail::owner::Handle<tc_subgraph_t, tc_delete_subgraph>
   }
 
   // A node of two lambdas, `reshape(tc_reshape_call&)` and `run(const RunCall&)`, which live until the
-  // subgraph and its runtimes are gone. All those runtimes share them.
+  // subgraph and its runtimes are gone. All those runtimes share them. `reshape` may be nullptr.
   //
   // Each returns void, a Status or a tc_status. What it throws becomes the failure of the runtime's call,
   // with its message: an Error keeps its code, std::bad_alloc is out_of_memory, and the rest invalid_state.
@@ -729,7 +736,7 @@ class Subgraph : public detail::owner::Handle<tc_subgraph_t, tc_delete_subgraph>
     node.struct_size = sizeof node;
     node.context = context.get();
     node.name = name;
-    node.reshape = Node::on_reshape;
+    if constexpr (!std::is_null_pointer_v<Reshape>) node.reshape = Node::on_reshape;
     node.run = Node::on_run;
     node.release = Node::on_release;
     Status status(tc_define_custom(get(), &node, inputs.size(), inputs.data(), outputs.size(), outputs.data(), flags));
