@@ -98,7 +98,7 @@ pub enum Error {
     ImpossibleCount { name: &'static str, count: usize },
     #[error("{value} is not a {name}")]
     UnknownValue { name: &'static str, value: u32 },
-    #[error("flags is {flags:#x}, but this function does not take {:#x}", flags & !allowed)]
+    #[error("flags {flags:#x} has {:#x}, which this function does not take", flags & !allowed)]
     UnknownFlags { flags: u32, allowed: u32 },
     #[error("{name} has struct_size {size}, but the least is {least}: set it to the struct's sizeof")]
     ShortStruct { name: &'static str, size: usize, least: usize },
