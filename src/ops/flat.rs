@@ -32,10 +32,10 @@ pub fn try_run<const N: usize>(
             && tensor.storage().device().is_cpu()
             && (position == 0 || tensor.layout().is_arranged_like(output.layout()));
     }
-    let work = match is_flat.then_some(datatypes).and_then(choose)? {
-        Work::Copy => Work::copy(datatypes[N - 1], datatypes[0]),
-        work => work,
-    };
+    let mut work = is_flat.then_some(datatypes).and_then(choose)?;
+    if matches!(work, Work::Copy) && datatypes[N - 1] != datatypes[0] {
+        work = Work::copy(datatypes[N - 1], datatypes[0]);
+    }
     if !work.is_direct(datatypes[0], datatypes[1..].iter().copied()) {
         return None;
     }
@@ -59,7 +59,8 @@ pub fn try_run<const N: usize>(
         }
     }
 
-    let inputs = [1, 2, 3].map(|position: usize| data[position.min(N - 1)].cast_const());
+    let input = |position: usize| data[position.min(N - 1)].cast_const();
+    let inputs = [input(1), input(2), input(3)];
     let pool = if keeps_locks { Pool::NONE } else { pool };
     if !keeps_locks {
         tensors.unlock();

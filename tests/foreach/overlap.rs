@@ -66,3 +66,30 @@ fn a_call_is_refused_just_when_an_output_meets_another_entry() {
     }
     assert!((500..2500).contains(&num_refused), "{num_refused} were refused");
 }
+
+#[test]
+fn lists_may_share_handles_throughout_or_in_some_entries() {
+    let random = &mut Rng::with_seed(6);
+    let shape = Shape::new(&[5]).unwrap();
+    for round in 0..300 {
+        let entries: Vec<[Owned; 3]> = (0..random.usize(1..40))
+            .map(|_| [(); 3].map(|()| Owned::random_bits(random, Datatype::Int32, &shape)))
+            .collect();
+        let expected: Vec<_> = entries.iter().map(|entry| entry.each_ref().map(Owned::contiguous)).collect();
+        let mut picks = [(); 3].map(|()| random.usize(..3));
+        let mut handles: [Vec<_>; 3] = Default::default();
+        for (entry, expected) in entries.iter().zip(&expected) {
+            if round % 2 == 1 && random.u8(..4) == 0 {
+                picks[random.usize(..3)] = random.usize(..3);
+            }
+            handles.iter_mut().zip(picks).for_each(|(list, pick)| list.push(entry[pick].0));
+            let [a, b, output] = picks.map(|pick| expected[pick].0);
+            ops::binary(BinaryOp::Subtract, a, b, output, Options { strict: true, pool: Pool::NONE })
+                .unwrap();
+        }
+        foreach::binary(BinaryOp::Subtract, direct(&numbered(&handles)), Pool::NONE).unwrap();
+        for (found, expected) in entries.iter().flatten().zip(expected.iter().flatten()) {
+            assert_eq!(found.bytes(), expected.bytes(), "round {round}");
+        }
+    }
+}
