@@ -108,7 +108,7 @@ impl Workers {
         shared.job.store(std::ptr::from_ref(job).cast_mut().cast(), Ordering::Relaxed);
         shared.gate.fetch_add(1 << JOB_SHIFT | OPEN, Ordering::SeqCst);
         let num_asleep = shared.num_asleep.load(Ordering::SeqCst);
-        if num_asleep > 0 {
+        if num_asleep > 0 && !self.is_inherited() {
             shared.wake_up(num_helpers, num_asleep);
         }
         job.participate(0);
@@ -118,6 +118,11 @@ impl Workers {
             backoff.wait();
         }
         shared.in_use.store(false, Ordering::Release);
+    }
+
+    /// The child of a fork has the pool but not its threads, one of which may have held `sleep`.
+    fn is_inherited(&self) -> bool {
+        std::process::id() != self.process
     }
 }
 
@@ -171,8 +176,7 @@ impl Shared {
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        // The child of a fork has the pool but not its threads.
-        if std::process::id() != self.process {
+        if self.is_inherited() {
             return;
         }
         self.shared.stopping.store(true, Ordering::SeqCst);
@@ -181,5 +185,34 @@ impl Drop for Workers {
             // SAFETY: the thread was started by `spawn` and is joined once.
             unsafe { libc::pthread_join(thread, null_mut()) };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_child_of_a_fork_works_alone_even_if_a_worker_was_falling_asleep() {
+        let workers = Workers::start(2).unwrap();
+        while workers.shared.num_asleep.load(Ordering::SeqCst) < 2 {
+            std::thread::yield_now();
+        }
+        let shared = workers.shared.clone();
+        let _held = shared.sleep.lock().unwrap();
+        let num_run = AtomicUsize::new(0);
+        let mut status = -1;
+        // SAFETY: the child takes no lock that another test may hold, and leaves by `_exit`.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(60);
+                workers.run(&Job::new(9, 3, &|_| _ = num_run.fetch_add(1, Ordering::Relaxed)), 2);
+                drop(workers);
+                libc::_exit(num_run.into_inner() as i32);
+            }
+            libc::waitpid(child, &mut status, 0);
+        }
+        assert!(libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == 9, "{status:#x}");
     }
 }
