@@ -223,6 +223,19 @@ TEST(the_callers_own_bytes_are_checked) {
   OK(tc_delete_runtime(runtime));
 }
 
+// A storage from an allocator whose alignment is 8 may lie at any such address.
+TEST(a_workspace_needs_no_more_alignment_than_an_element) {
+  static _Alignas(64) float arena[34];
+  define_two_stores();
+  tc_runtime_t runtime = end_graph();
+  OK(set_wrapped_workspace(runtime, arena + 2, 128, NULL, 0));
+  count_up(xs, ELEMENTS);
+  SET_SHAPE(runtime, 0, 16);
+  RUN(runtime, BIND(0, xs), BIND(1, result));
+  CHECK(HOLDS(result, -1, -2, -3));
+  OK(tc_delete_runtime(runtime));
+}
+
 TEST(a_hundred_thousand_nodes_need_no_deep_stack) {
   enum { NUM_NODES = 100000 };
   for (int kind = 0; kind < 3; kind++) {

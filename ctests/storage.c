@@ -1,4 +1,7 @@
 // Storages, with the built-in allocator, the caller's allocator and the caller's memory.
+#define _GNU_SOURCE
+#include <sys/mman.h>
+
 #include "host.h"
 #include "tensors.h"
 
@@ -33,6 +36,34 @@ TEST(the_built_in_allocator_aligns_and_keeps_every_byte) {
   REFUSED(tc_reserve_storage(storage, SIZE_MAX), "18446744073709551615");
   CHECK(storage_info_of(storage).size == old_size);
   OK(tc_delete_storage(storage));
+}
+
+// Advice on some of its pages, like a lock on them, splits a mapping, which then cannot be remapped.
+TEST(a_large_storage_grows_after_the_host_has_advised_on_its_pages) {
+  tc_storage_t storage = new_storage(0, NULL);
+  OK(tc_reserve_storage(storage, 1 << 20));
+  char* bytes = storage_info_of(storage).data;
+  bytes[0] = 1, bytes[(1 << 20) - 1] = 2;
+  CHECK(madvise(bytes, 1 << 20, MADV_DONTFORK) == 0);
+  OK(tc_reserve_storage(storage, 3 << 20));
+  bytes = storage_info_of(storage).data;
+  CHECK(bytes[0] == 1 && bytes[(1 << 20) - 1] == 2);
+  OK(tc_delete_storage(storage));
+}
+
+// As when a model's shape tensor and the tensor that it describes lie in one arena.
+TEST(the_new_layout_may_lie_in_the_bytes_that_move) {
+  tc_storage_t storage = new_storage(0, NULL);
+  OK(tc_reserve_storage(storage, 1 << 20));
+  tc_tensor_t tensor = tensor_on(storage, tc_datatype_uint8, 0);
+  for (int64_t rows = 3; rows < 100; rows *= 3) {
+    int64_t* dims = storage_info_of(storage).data;
+    memcpy(dims, (int64_t[]){rows, 1 << 20, 1 << 20, 1}, 4 * sizeof *dims);
+    OK(rows == 9 ? tc_resize_strided(tensor, 2, dims, dims + 2) : tc_resize(tensor, 2, dims, tc_memory_format_default));
+    CHECK(HAS_SHAPE(tensor, rows, 1 << 20) && HAS_STRIDES(tensor, 1 << 20, 1));
+  }
+  OK(tc_delete_storage(storage));
+  DELETE(tensor);
 }
 
 TEST(release_comes_once_after_the_last_user) {

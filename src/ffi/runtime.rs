@@ -6,7 +6,7 @@ use super::boundary::{boundary, boundary_with};
 use super::convert::{Growable, Opaque, Out, check_reserved, handle, read_growable, slice, take_flags};
 use super::diagnostics::TC_FLAG_THOROUGH;
 use super::shape::{per_dim, tc_shape};
-use super::storage::{read_source, tc_allocator, tc_storage_t};
+use super::storage::{read_allocator, share, tc_allocator, tc_storage_t};
 use super::subgraph::{graph_boundary, tc_subgraph_t};
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::error::Status;
@@ -100,7 +100,9 @@ pub unsafe extern "C" fn tc_create_runtime(
         check_reserved(options.reserved)?;
         let effort = if thorough { Effort::Thorough } else { Effort::Quick };
         // SAFETY: the module's contract.
-        let allocator = unsafe { read_source(options.allocator, graph::WORKSPACE_ALIGNMENT) }?;
+        let allocator = unsafe { read_allocator(options.allocator, "allocator") }?
+            .map(|allocator| allocator.aligned_to_at_least(graph::WORKSPACE_ALIGNMENT).into_source())
+            .transpose()?;
         out.put_new(|| {
             handle(subgraph).with(|subgraph| SharedRuntime::new(subgraph, allocator.as_ref(), effort))
         })
@@ -200,14 +202,14 @@ pub unsafe extern "C" fn tc_get_workspace_lower_bound(runtime: tc_runtime_t, siz
 ///
 /// Runtimes that never run at once may share one storage: each setup grows it as needed, and all
 /// follow when it moves. An invoke that finds it pinned, as by another, is invalid_state. For the
-/// caller's own bytes use `tc_wrap_storage`. They must be aligned to 16, and 64 is faster.
+/// caller's own bytes use `tc_wrap_storage`. They must be aligned to 8, and 64 is faster.
 ///
 /// Returns success, invalid_parameter, invalid_state (also for a read-only storage), or
 /// unsupported_parameter for one that is not on the CPU.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_set_workspace(runtime: tc_runtime_t, storage: tc_storage_t) -> Status {
     graph_boundary("tc_set_workspace", || {
-        let storage = if storage.is_null() { None } else { Some(handle(storage).lock()?.clone()) };
+        let storage = if storage.is_null() { None } else { Some(share(storage)?) };
         handle(runtime).with(|runtime| runtime.share_workspace(storage))
     })
 }

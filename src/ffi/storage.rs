@@ -77,7 +77,10 @@ unsafe impl Growable for tc_allocator {}
 
 /// # Safety
 /// The module's contract.
-unsafe fn read_allocator(pointer: *const tc_allocator, name: &'static str) -> Result<Option<Allocator>> {
+pub(super) unsafe fn read_allocator(
+    pointer: *const tc_allocator,
+    name: &'static str,
+) -> Result<Option<Allocator>> {
     if pointer.is_null() {
         return Ok(None);
     }
@@ -100,22 +103,17 @@ unsafe fn read_allocator(pointer: *const tc_allocator, name: &'static str) -> Re
     }
 }
 
-/// An allocator for new storages whose elements need `alignment`; `None` is the built-in one.
+/// An allocator for new storages; `None` is the built-in one.
 ///
 /// # Safety
 /// The module's contract.
 #[inline]
-pub(super) unsafe fn read_source(
-    pointer: *const tc_allocator,
-    alignment: usize,
-) -> Result<Option<Arc<Allocator>>> {
+pub(super) unsafe fn read_source(pointer: *const tc_allocator) -> Result<Option<Arc<Allocator>>> {
     if pointer.is_null() {
         return Ok(None);
     }
     // SAFETY: the caller's promise.
-    unsafe { read_allocator(pointer, "allocator") }?
-        .map(|allocator| allocator.into_source(alignment))
-        .transpose()
+    unsafe { read_allocator(pointer, "allocator") }?.map(Allocator::into_source).transpose()
 }
 
 /// Set `struct_size` before the call.
@@ -162,7 +160,7 @@ pub unsafe extern "C" fn tc_create_storage(
     boundary("tc_create_storage", || {
         let [fixed] = take_flags(flags, [TC_FLAG_FIXED_STORAGE])?;
         // SAFETY: the module's contract.
-        let (out, allocator) = unsafe { (Out::new(storage_out, "storage_out")?, read_source(allocator, 1)?) };
+        let (out, allocator) = unsafe { (Out::new(storage_out, "storage_out")?, read_source(allocator)?) };
         out.put_new(|| Storage::create(size, allocator.as_ref(), fixed))?;
         allocator.iter().for_each(|allocator| allocator.adopt());
         Ok(())

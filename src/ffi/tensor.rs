@@ -86,7 +86,7 @@ pub unsafe extern "C" fn tc_create_tensor(
             format => permuted.insert(Layout::from_format(&shape.into(), format)?).borrowed(),
         };
         // SAFETY: the module's contract.
-        let allocator = unsafe { read_source(options.allocator, datatype.alignment()) }?;
+        let allocator = unsafe { read_source(options.allocator) }?;
         out.put_handle(tensor::create(datatype, layout, allocator.as_ref(), fixed, static_shape)?)
     })
 }

@@ -3,13 +3,10 @@
 use super::error::{GraphError, Result};
 use crate::error::Error;
 use crate::fallible::Arc;
-use crate::storage::{Allocator, Device, Pin, Storage, check_alignment};
+use crate::storage::{Allocator, Device, MIN_ALIGNMENT, Pin, Storage};
 
 /// Of every value's offset and capacity: a cache line.
 pub const ALIGNMENT: usize = 64;
-
-/// What `malloc` gives, and enough for any element.
-const LEAST_SHARED_ALIGNMENT: usize = 16;
 
 pub struct Workspace {
     allocator: Option<Arc<Allocator>>,
@@ -38,8 +35,7 @@ impl Workspace {
             if storage.traits().read_only {
                 return Err(GraphError::ReadOnlyWorkspace);
             }
-            check_alignment(storage.data(), LEAST_SHARED_ALIGNMENT).map_err(GraphError::Workspace)?;
-            storage.require_alignment(LEAST_SHARED_ALIGNMENT);
+            storage.require_alignment(MIN_ALIGNMENT).map_err(GraphError::Workspace)?;
         }
         (self.is_shared, self.storage) = (storage.is_some(), storage);
         Ok(())
@@ -51,7 +47,7 @@ impl Workspace {
             Some(storage) if self.is_shared => drop(storage.reserve(size)?),
             own if size > own.as_ref().map_or(0, |storage| storage.size()) => {
                 let storage = Storage::create(size, self.allocator.as_ref(), true)?;
-                check_alignment(storage.data(), LEAST_SHARED_ALIGNMENT)?;
+                storage.require_alignment(MIN_ALIGNMENT)?;
                 self.storage = Some(storage);
             }
             _ => {}

@@ -11,7 +11,7 @@ use crate::fallible::{Arc, OutOfMemory, try_arc};
 
 pub const DEFAULT_ALIGNMENT: usize = 64;
 /// Tensors of any datatype may come onto a storage, and must still be aligned after it has grown.
-const MIN_ALIGNMENT: usize = Datatype::Complex128.alignment();
+pub const MIN_ALIGNMENT: usize = Datatype::Complex128.alignment();
 
 /// The fields of `tc_allocator`, which documents them.
 #[derive(Clone, Copy)]
@@ -58,15 +58,19 @@ impl Allocator {
         Ok(Self { callbacks, device, alignment, tail_padding, adopted: AtomicBool::new(false) })
     }
 
-    /// For use as a source of new storages, whose elements need `alignment`.
-    pub fn into_source(mut self, alignment: usize) -> Result<Arc<Self>> {
+    pub fn aligned_to_at_least(mut self, alignment: usize) -> Self {
+        self.alignment = self.alignment.max(alignment);
+        self
+    }
+
+    /// For use as a source of new storages.
+    pub fn into_source(self) -> Result<Arc<Self>> {
         if self.callbacks.allocate.is_none() {
             return Err(Error::NullPointer { name: "the allocator's allocate" });
         }
         if self.callbacks.deallocate.is_none() {
             return Err(Error::NullPointer { name: "the allocator's deallocate" });
         }
-        self.alignment = self.alignment.max(alignment);
         Ok(try_arc(self)?)
     }
 

@@ -94,9 +94,11 @@ impl Block {
             Owner::Pages => {
                 let size = capacity.next_multiple_of(pages::GRANULE);
                 // SAFETY: this block's mapping, unused by the caller's promise.
-                self.data = unsafe { pages::remap(self.data, self.size, size) }?.as_ptr();
-                (self.size, self.capacity) = (size, size);
-                return Ok(None);
+                if let Ok(data) = unsafe { pages::remap(self.data, self.size, size) } {
+                    (self.data, self.size, self.capacity) = (data.as_ptr(), size, size);
+                    return Ok(None);
+                }
+                Self::built_in(capacity, GROWN_BLOCK_MAPPED_FROM)?
             }
             Owner::Caller(owner)
                 if owner.can_reallocate() && !(self.data.is_null() && owner.can_allocate()) =>

@@ -10,7 +10,7 @@ mod usage;
 
 use std::sync::atomic::Ordering;
 
-pub use allocator::{Allocator, Callbacks};
+pub use allocator::{Allocator, Callbacks, MIN_ALIGNMENT};
 pub use block::Block;
 pub use device::Device;
 pub use shared::{Pin, State, Storage};
@@ -180,11 +180,35 @@ impl Storage {
         Ok(())
     }
 
-    /// Records that a tensor needs this alignment, so that a rebinding keeps it.
+    /// Checks that the bytes have this alignment, at most `MIN_ALIGNMENT`, and makes rebindings keep it.
     #[inline]
-    pub fn require_alignment(&self, alignment: usize) {
-        if self.traits.wrapped {
+    pub fn require_alignment(&self, alignment: usize) -> Result<()> {
+        let no_rebinding = self.traits.wrapped.then(|| self.block.lock());
+        check_alignment(self.data(), alignment)?;
+        if no_rebinding.is_some() {
             self.element_alignment.fetch_max(alignment as u8, Ordering::Relaxed);
         }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_alignment_is_checked_after_a_rebinding_that_has_begun() {
+        let mut words = [0u32; 2];
+        let data = words.as_mut_ptr().cast::<u8>();
+        // SAFETY: the words outlive the storage.
+        let storage = unsafe { Storage::wrap(data, 4, None, false, true) }.unwrap();
+        std::thread::scope(|scope| {
+            let rebinding = storage.block.lock();
+            let requirement = scope.spawn(|| storage.require_alignment(4).is_ok());
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            storage.data.store(data.wrapping_add(1), Ordering::Release);
+            drop(rebinding);
+            assert!(!requirement.join().unwrap());
+        });
     }
 }

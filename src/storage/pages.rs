@@ -4,7 +4,7 @@ use std::ptr::{NonNull, null_mut};
 
 use crate::fallible::OutOfMemory;
 
-/// Sizes are multiples of this, so that every page can be a huge one.
+/// Sizes are multiples of this, a huge page, which is when newer kernels align a mapping to one.
 pub const GRANULE: usize = 2 << 20;
 
 fn checked(address: *mut libc::c_void, size: usize) -> Result<NonNull<u8>, OutOfMemory> {
@@ -21,7 +21,8 @@ pub fn map(size: usize) -> Result<NonNull<u8>, OutOfMemory> {
     Ok(data)
 }
 
-/// On failure the old mapping stays.
+/// On failure the old mapping stays. It fails even with memory to spare once the host has split the
+/// mapping, as `mlock` or `madvise` on a part of it does.
 ///
 /// # Safety
 /// `data` and `old_size` are a mapping made here, and nothing is using it.

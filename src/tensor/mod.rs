@@ -118,8 +118,7 @@ impl Tensor {
     ) -> Result<Self> {
         check_plain(datatype)?;
         check_in_bounds(storage, datatype, layout.borrowed())?;
-        check_alignment(storage.data(), datatype.alignment())?;
-        storage.require_alignment(datatype.alignment());
+        storage.require_alignment(datatype.alignment())?;
         Ok(Self { storage: storage.clone(), datatype, static_shape, layout: *layout })
     }
 

@@ -13,12 +13,25 @@ impl Tensor {
         tensor.check_may_become(layout.shape())?;
         let needed = layout.storage_size(tensor.datatype)?;
         if needed > tensor.storage.size() {
-            aftermath.left_block = tensor.storage.reserve(needed)?;
+            return Self::grow_into(tensor, &layout.into(), needed, aftermath);
         }
         // Only a real change is a new revision, which makes the plans that hold the tensor stale.
         if !tensor.layout.is(layout) {
             tensor.modify().layout.assign(layout); // T2
         }
+        Ok(())
+    }
+
+    /// Takes a copy of the layout, since the caller's arrays may lie in the bytes that move.
+    #[inline(never)]
+    fn grow_into(
+        tensor: &mut Guard<Self>,
+        layout: &Layout,
+        size: usize,
+        aftermath: &mut Aftermath,
+    ) -> Result<()> {
+        aftermath.left_block = tensor.storage.reserve(size)?;
+        tensor.modify().layout = *layout; // T2
         Ok(())
     }
 
@@ -65,7 +78,8 @@ impl Tensor {
         tensor.check_may_become(layout.shape().borrowed())?;
         check_alignment(storage.data(), tensor.datatype.alignment())?;
         aftermath.left_block = storage.reserve(layout.storage_size(tensor.datatype)?)?;
-        storage.require_alignment(tensor.datatype.alignment());
+        // This fails only if another thread has just rebound the storage, which sets its size anew.
+        storage.require_alignment(tensor.datatype.alignment())?;
         let tensor = tensor.modify();
         aftermath.left_storage = Some(std::mem::replace(&mut tensor.storage, storage.clone()));
         tensor.layout = *layout; // T2
