@@ -151,6 +151,15 @@ TEST(strides_survive_the_way_out_and_in) {
   DELETE(back);
 }
 
+TEST(a_negative_stride_is_taken_where_it_is_never_stepped_along) {
+  DLManagedTensorVersioned row = produce(2, ARRAY(1, 3), ARRAY(-3, 2)), empty = produce(2, ARRAY(0, 3), ARRAY(3, -1));
+  DLManagedTensorVersioned mirrored = produce(2, ARRAY(1, 3), ARRAY(-3, -1));
+  tc_tensor_t one = imported(&row), none = imported(&empty), refused = NULL;
+  CHECK(HAS_SHAPE(one, 1, 3) && HAS_STRIDES(one, 3, 2) && HAS_SHAPE(none, 0, 3) && HAS_STRIDES(none, 3, 1));
+  FAILS(tc_from_dlpack(&mirrored, 0, &refused), unsupported_parameter, "negative stride");
+  DELETE(one, none);
+}
+
 TEST(an_export_pins_the_bytes_and_keeps_its_own_layout) {
   tc_tensor_t tensor = counting(DIMS(2, 3));
   DLManagedTensorVersioned* managed = exported(tensor);

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use super::{DLManagedTensor, DLManagedTensorVersioned, DLTensor};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
-use crate::shape::{Layout, Shape};
+use crate::shape::{Layout, Shape, Strides};
 use crate::storage::{Allocator, Callbacks, Device, Storage, check_alignment, check_range};
 use crate::tensor::Tensor;
 
@@ -41,6 +41,17 @@ impl Producer {
     }
 }
 
+/// No strides means contiguous. So does a negative stride that is never stepped along.
+fn read_layout(shape: &Shape, strides: Option<&[i64]>) -> Result<Layout> {
+    let contiguous = Layout::contiguous(shape);
+    let Some(given) = strides else { return Ok(contiguous) };
+    let mut strides = Strides::default();
+    for (axis, ((dim, usual), &stride)) in contiguous.axes().zip(given).enumerate() {
+        strides[axis] = if stride < 0 && (dim == 1 || shape.is_empty()) { usual } else { stride };
+    }
+    Layout::new(shape, &strides[..shape.rank()], 0)
+}
+
 /// A `DLTensor` that has passed every check: `layout` lies in `size` bytes at the aligned `data`.
 pub struct Import {
     data: *mut u8,
@@ -51,13 +62,12 @@ pub struct Import {
 }
 
 impl Import {
-    /// `dims` and `strides` are the arrays that `source` points to. No strides means contiguous.
+    /// `dims` and `strides` are the arrays that `source` points to.
     pub fn check(source: &DLTensor, dims: &[i64], strides: Option<&[i64]>) -> Result<Self> {
         let datatype = source.dtype.decode()?;
         let device = Device::new(source.device.device_type, source.device.device_id)?;
         let shape = Shape::new(dims)?;
-        let layout =
-            strides.map_or(Ok(Layout::contiguous(&shape)), |strides| Layout::new(&shape, strides, 0))?;
+        let layout = read_layout(&shape, strides)?;
         let size = layout.storage_size(datatype)?;
         if shape.is_empty() {
             return Ok(Self { data: null_mut(), size, device, datatype, layout });
