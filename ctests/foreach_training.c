@@ -80,6 +80,7 @@ TEST(unscaling_reports_a_non_finite_value_anywhere) {
     OK(tc_foreach_unscale(TENSORS(tensor, NULL, other), 0.25, &found, 0, NULL));
     CHECK(found == (position < 19) && HOLDS(other, -2));
     REFUSED(tc_foreach_unscale(TENSORS(other), INFINITY, &found, 0, NULL), "inverse_scale is inf");
+    REFUSED(tc_foreach_unscale(TENSORS(other), 1e39, &found, 0, NULL), "inverse_scale is 1e39, which overflows fp32");
     DELETE(base, tensor, other);
   }
 }
@@ -157,6 +158,12 @@ TEST(bad_hyperparameters_and_state_change_nothing) {
   REFUSED(ADAM_WITH(.beta2 = -0.1), "beta2 is -0.1");
   REFUSED(ADAM_WITH(.epsilon = INFINITY), "epsilon is inf");
   REFUSED(ADAM_WITH(.weight_decay = -1), "weight_decay");
+  REFUSED(ADAM_WITH(.learning_rate = 1.2e38), "learning_rate over its bias correction is 3.489");
+  REFUSED(ADAM_WITH(.epsilon = 1e39), "epsilon is 1e39, which overflows fp32, in which entry 0 is computed");
+  REFUSED(ADAM_WITH(.weight_decay = 1e39), "weight_decay is 1e39");
+  REFUSED(ADAM_WITH(.learning_rate = 1e20, .weight_decay = 1e20, .decoupled_weight_decay = 1), "is -1e40");
+  REFUSED(SGD_WITH(.learning_rate = 1e39), "learning_rate is 1e39");
+  REFUSED(SGD_WITH(.weight_decay = 1e39), "weight_decay is 1e39");
   REFUSED(ADAM_WITH(.amsgrad = 1), "max_exp_avg_sqs has 0 tensors");
   REFUSED(SGD_WITH(.momentum = -1), "momentum is -1.0");
   REFUSED(SGD_WITH(.nesterov = 1), "above 0 for nesterov");

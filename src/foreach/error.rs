@@ -58,6 +58,8 @@ pub enum ForeachError {
     ScalarCategory { place: Place, scalar: Scalar, index: usize, datatype: Datatype },
     #[error("{name} is {value:?}, but must be {expected}")]
     BadOption { name: &'static str, value: f64, expected: &'static str },
+    #[error("{name} is {value:?}, which overflows {datatype}, in which entry {index} is computed")]
+    OverflowingOption { name: &'static str, value: f64, datatype: Datatype, index: usize },
     #[error("steps has {count} values, but there are {length} parameters")]
     StepCount { count: usize, length: usize },
     #[error("steps[{index}] is {step}, but must be at least 0 and below INT64_MAX")]

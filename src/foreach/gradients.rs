@@ -42,8 +42,10 @@ impl Operation for Scale {
 
     fn choose(&self, entry: &Entry) -> Result<UnscaleKernel> {
         let datatype = entry.datatype(0);
-        training::unscale(datatype)
-            .ok_or_else(|| entry.place(0).blame(Error::NoKernel { operator: self.name, datatype }))
+        let kernel = training::unscale(datatype)
+            .ok_or_else(|| entry.place(0).blame(Error::NoKernel { operator: self.name, datatype }))?;
+        // The factor of a clip is below 1.
+        entry.check_constant("inverse_scale", self.factor).map(|()| kernel)
     }
 
     fn cost(_: &UnscaleKernel) -> usize {

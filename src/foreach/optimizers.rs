@@ -27,6 +27,8 @@ pub trait Optimizer: Sync {
     fn kernel(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<Self::Step>>;
     /// For a parameter that has had `count` steps.
     fn after(&self, count: i64) -> Self::Step;
+    /// The constants of a step that have no bound of their own, by name.
+    fn unbounded_constants(step: &Self::Step) -> impl IntoIterator<Item = (&'static str, f64)>;
 
     fn num_lists(&self) -> usize {
         STATE + self.num_state_lists()
@@ -39,6 +41,14 @@ fn check_not_negative(name: &'static str, value: f64) -> Result<()> {
 
 fn coupled_decay(weight_decay: f64) -> Decay {
     if weight_decay == 0.0 { Decay::None } else { Decay::OfGradient(weight_decay) }
+}
+
+fn decay_constant(decay: Decay) -> (&'static str, f64) {
+    match decay {
+        Decay::None => ("weight_decay", 0.0),
+        Decay::OfGradient(factor) => ("weight_decay", factor),
+        Decay::OfParameter(factor) => ("1 - learning_rate * weight_decay", factor),
+    }
 }
 
 pub struct Sgd {
@@ -82,6 +92,16 @@ impl Optimizer for Sgd {
         let &Self { learning_rate, momentum, dampening, weight_decay, nesterov, maximize } = self;
         let decay = coupled_decay(weight_decay);
         SgdStep { learning_rate, momentum, dampening, decay, nesterov, maximize, is_first: count == 0 }
+    }
+
+    fn unbounded_constants(step: &SgdStep) -> impl IntoIterator<Item = (&'static str, f64)> {
+        let &SgdStep { learning_rate, momentum, dampening, decay, .. } = step;
+        [
+            ("learning_rate", learning_rate),
+            ("momentum", momentum),
+            ("dampening", dampening),
+            decay_constant(decay),
+        ]
     }
 }
 
@@ -131,6 +151,11 @@ impl Optimizer for Adam {
             decay => decay,
         };
         AdamStep { beta1, beta2, epsilon, step_size, root_correction, decay, amsgrad, maximize }
+    }
+
+    fn unbounded_constants(step: &AdamStep) -> impl IntoIterator<Item = (&'static str, f64)> {
+        let &AdamStep { step_size, epsilon, decay, .. } = step;
+        [("learning_rate over its bias correction", step_size), ("epsilon", epsilon), decay_constant(decay)]
     }
 }
 
@@ -197,7 +222,11 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
             presentation.datatypes[..num_lists].fill(Some(wide));
             wide_kernel
         };
-        Ok(Choice { kernel, step: self.optimizer.after(count), presentation, is_direct })
+        let step = self.optimizer.after(count);
+        O::unbounded_constants(&step)
+            .into_iter()
+            .try_for_each(|(name, value)| entry.check_constant(name, value))?;
+        Ok(Choice { kernel, step, presentation, is_direct })
     }
 
     fn cost(_: &Self::Choice) -> usize {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::error::Place;
+use super::error::{ForeachError, Place, Result};
 use super::list::{ListName, ListSet, MAX_LISTS};
 use super::table::{Row, Table};
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Scalar};
 use crate::engine::{Access, Operand, Role, Walk, WalkOptions};
 use crate::threadpool::Pool;
 
@@ -80,6 +80,15 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn datatype(&self, list: usize) -> Datatype {
         self.datatype_if_present(list).expect("a call that needs this tensor has refused a NULL")
+    }
+
+    /// Checks that a kernel's constant is still finite in the arithmetic of the first list.
+    pub fn check_constant(&self, name: &'static str, value: f64) -> Result<()> {
+        let datatype = self.datatype(0).arithmetic();
+        if value.is_infinite() || !Scalar::Float(value).fits(datatype) {
+            return Err(ForeachError::OverflowingOption { name, value, datatype, index: self.index });
+        }
+        Ok(())
     }
 
     /// For an entry that is not flat.
