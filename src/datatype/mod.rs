@@ -1,7 +1,9 @@
 //! Datatypes, their promotion, and scalars with their checked conversion.
 
 mod element;
+pub mod half;
 mod promotion;
+pub mod round_to_odd;
 mod scalar;
 
 pub use element::Element;

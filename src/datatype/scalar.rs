@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Datatype::{self, *};
-use super::{Category, Element};
+use super::{Category, Element, half, round_to_odd};
 
 /// Which fields of a `tc_scalar` hold its value.
 #[repr(u32)]
@@ -118,10 +118,11 @@ impl Scalar {
     #[inline]
     pub fn wrapping_element(self, datatype: Datatype) -> Element {
         let (real, imag) = self.parts();
+        let for_half = || round_to_odd::from_f64(self.round_to_odd());
         match datatype {
             Bool => Element::from_bytes([u8::from(real != 0.0 || imag != 0.0)]),
-            Fp16 => Element::from_bytes(round_to_half(self.round_to_odd(), 10).to_ne_bytes()),
-            Bf16 => Element::from_bytes(round_to_half(self.round_to_odd(), 7).to_ne_bytes()),
+            Fp16 => Element::from_bytes(half::F16::from_f32(for_half()).0.to_ne_bytes()),
+            Bf16 => Element::from_bytes(half::Bf16::from_f32(for_half()).0.to_ne_bytes()),
             Fp32 => Element::from_bytes((self.round_to_odd() as f32).to_ne_bytes()),
             Fp64 => Element::from_bytes(real.to_ne_bytes()),
             Complex64 => {
@@ -140,18 +141,12 @@ impl Scalar {
         }
     }
 
-    /// The real part as an fp64 that rounds to a narrower float as the exact value would: the low
-    /// bits of a large integer are folded into one that fp64 keeps.
+    /// The real part as an fp64 that rounds to a narrower float as the exact value would.
     #[inline]
     fn round_to_odd(self) -> f64 {
-        const LOW_BITS: u64 = (1 << 11) - 1;
-        let fold = |magnitude: u64| match magnitude >> f64::MANTISSA_DIGITS {
-            0 => magnitude as f64,
-            _ => ((magnitude | ((magnitude & LOW_BITS) + LOW_BITS)) & !LOW_BITS) as f64,
-        };
         match self {
-            Self::Int(value) => fold(value.unsigned_abs()).copysign(value as f64),
-            Self::Uint(value) => fold(value),
+            Self::Int(value) => round_to_odd::from_i64(value),
+            Self::Uint(value) => round_to_odd::from_u64(value),
             _ => self.parts().0,
         }
     }
@@ -165,22 +160,6 @@ fn largest_float(datatype: Datatype) -> f64 {
         Fp32 => f32::MAX.into(),
         _ => f64::MAX,
     }
-}
-
-/// Rounds to nearest even in the 16-bit float format with this many fraction bits.
-fn round_to_half(value: f64, fraction_bits: i32) -> u16 {
-    let sign = u16::from(value.is_sign_negative()) << 15;
-    let infinity = 0x7FFF >> fraction_bits << fraction_bits;
-    if value.is_nan() {
-        return sign | infinity | 1 << (fraction_bits - 1);
-    }
-    let max_exponent = (1 << (14 - fraction_bits)) - 1;
-    let min_exponent = 1 - max_exponent;
-    let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).clamp(min_exponent, max_exponent);
-    let unit = f64::from_bits(((exponent - fraction_bits + 1023) as u64) << 52);
-    // The leading bit of `units`, and any carry out of it, land in the exponent field.
-    let units = (value.abs() / unit).round_ties_even() as u16;
-    sign | (((exponent - min_exponent) as u16) << fraction_bits).saturating_add(units).min(infinity)
 }
 
 impl fmt::Display for Scalar {

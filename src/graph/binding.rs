@@ -10,6 +10,7 @@ use super::schedule::Need;
 use crate::datatype::Datatype;
 use crate::error::Error;
 use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
+use crate::ops::overlap::ranges_meet;
 use crate::shape::{Layout, Shape};
 use crate::storage::{check_alignment, check_range};
 
@@ -36,10 +37,6 @@ impl Binding {
     fn addresses(&self) -> Range<usize> {
         self.data.addr()..self.data.addr() + self.size
     }
-}
-
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start.max(b.start) < a.end.min(b.end)
 }
 
 /// One for each external value, by its position.
@@ -119,7 +116,7 @@ impl Bindings {
     }
 
     pub fn check_apart_from(&self, program: &Program, workspace: &Range<usize>) -> Result<()> {
-        match self.0.iter().position(|binding| overlap(&binding.addresses(), workspace)) {
+        match self.0.iter().position(|binding| ranges_meet(&binding.addresses(), workspace)) {
             Some(position) => {
                 Err(GraphError::OverlapsWorkspace(program.graph.value(program.externals[position]).label()))
             }
@@ -187,7 +184,7 @@ impl OverlapCheck {
         let first = self.constants.partition_point(|constant| constant.addresses.end <= addresses.start);
         self.constants
             .get(first)
-            .filter(|constant| overlap(&constant.addresses, addresses))
+            .filter(|constant| ranges_meet(&constant.addresses, addresses))
             .map(|constant| constant.id)
     }
 
@@ -203,7 +200,7 @@ impl OverlapCheck {
             let is_output = matches!(graph.value(region.id).role, Role::Output(_));
             let rival = if is_output { furthest } else { last_output };
             let rival =
-                rival.filter(|rival| overlap(&rival.addresses, &region.addresses)).map(|rival| rival.id);
+                rival.filter(|rival| ranges_meet(&rival.addresses, &region.addresses)).map(|rival| rival.id);
             if let Some(rival) = rival.or_else(|| self.constant_in(&region.addresses).filter(|_| is_output)) {
                 return Err(GraphError::Overlap(graph.value(rival).label(), graph.value(region.id).label()));
             }

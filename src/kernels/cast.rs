@@ -8,7 +8,7 @@ use super::staged::CastThroughF32;
 use super::streaming::{LINE_SIZE, copy_lines};
 use super::vector_loop::{VectorFormula, VectorLoop};
 use super::{Params, Run};
-use crate::datatype::{Category, Datatype};
+use crate::datatype::{Category, Datatype, round_to_odd};
 
 /// An element on its way from one type to another. The compiler sees through it.
 #[derive(Clone, Copy)]
@@ -127,16 +127,7 @@ impl<In: Number, Out: Number> Formula<In, Out> for Cast {
     }
 }
 
-/// Clears the lowest `$count` bits, and sets the next one if any of them was set.
-macro_rules! fold {
-    ($bits:expr, $count:expr) => {{
-        let (bits, low) = ($bits, (1 << $count) - 1);
-        (bits | ((bits & low) + low)) & !low
-    }};
-}
-
-/// Casts to fp32 without rounding, by folding the bits that it lacks into one that it has. That is
-/// rounding to odd: rounding the result to a half equals rounding the original once.
+/// The first half of a cast to fp16 or bf16.
 struct RoundToOdd;
 
 impl<In: Number> Formula<In, f32> for RoundToOdd {
@@ -145,18 +136,14 @@ impl<In: Number> Formula<In, f32> for RoundToOdd {
 
     #[inline(always)]
     fn apply(x: In, _: In, _: In) -> f32 {
-        let double = match x.value() {
+        round_to_odd::from_f64(match x.value() {
             Single(x, _) => return x,
-            Small(x) => return round_to_odd(x),
-            Signed(x) if size_of::<In>() == 4 => {
-                return if x >> 24 != 0 { fold!(x as u32, 8) } else { x as u32 } as f32;
-            }
-            Signed(x) => (if x.unsigned_abs() >> 53 != 0 { fold!(x, 11) } else { x }) as f64,
-            Unsigned(x) => (if x >> 53 != 0 { fold!(x, 11) } else { x }) as f64,
+            Small(x) => return round_to_odd::from_i32(x),
+            Signed(x) if size_of::<In>() == 4 => return round_to_odd::from_u32(x as u32),
+            Signed(x) => round_to_odd::from_i64(x),
+            Unsigned(x) => round_to_odd::from_u64(x),
             Double(x, _) => x,
-        };
-        // Thirteen bits are two more than fp16 has, and fp32 holds them down to where bf16 is zero.
-        f64::from_bits(fold!(double.to_bits(), 40)) as f32
+        })
     }
 
     #[inline(always)]
@@ -166,13 +153,8 @@ impl<In: Number> Formula<In, f32> for RoundToOdd {
             Unsigned(x) => (x as i32, (x >> 32) as u32 | x as u32 >> 31),
             _ => unreachable!(),
         };
-        (round_to_odd(low), high)
+        (round_to_odd::from_i32(low), high)
     }
-}
-
-#[inline(always)]
-fn round_to_odd(x: i32) -> f32 {
-    (if x.unsigned_abs() >> 24 != 0 { fold!(x, 8) } else { x }) as f32
 }
 
 /// The formula of the casts between fp32 and the halves, whose loads and stores do the work.
