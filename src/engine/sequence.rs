@@ -25,22 +25,9 @@ impl Sequence {
 
     /// Numbers the elements in row-major order, with the last dim innermost.
     pub fn new(dims: &[i64], operand: Operand, presented: Datatype) -> Self {
-        Self::plan(dims, operand, presented, false)
-    }
-
-    /// Numbers the elements by their place in memory, which is the fastest order.
-    pub fn in_memory_order(dims: &[i64], operand: Operand, presented: Datatype) -> Self {
-        Self::plan(dims, operand, presented, true)
-    }
-
-    #[inline(always)]
-    fn plan(dims: &[i64], operand: Operand, presented: Datatype, sorted: bool) -> Self {
         let mut sequence = Self { axes: Axes::new(), len: 0, stored: operand.datatype, presented };
         sequence.len =
             nest::push_dims(&mut sequence.axes, dims, [operand.strides], [operand.datatype.size()]);
-        if sorted {
-            nest::sort(&mut sequence.axes, 0);
-        }
         nest::merge(&mut sequence.axes, [operand.datatype.size()]);
         sequence
     }

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use super::boundary::boundary;
 use super::convert::{Opaque, Out, handle, take_flags};
 use crate::error::{Error, Result, Status};
-use crate::threadpool::{Foreign, Pool, Threadpool};
+use crate::threadpool::{Foreign, Pool, TaskFn, Threadpool};
 
 pub struct tc_threadpool;
 
@@ -22,14 +22,10 @@ pub(super) fn pool(threadpool: tc_threadpool_t) -> Result<Pool> {
     Pool::from_handle(handle(threadpool))
 }
 
-/// One task of a parallel-for.
-pub type tc_task_fn = unsafe extern "C" fn(task_context: *mut c_void, index: usize);
-
 /// Runs `task(task_context, index)` for each index below `count`, in any order, and returns when
 /// all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
-pub type tc_parallel_for_fn = Option<
-    unsafe extern "C" fn(context: *mut c_void, count: usize, task: tc_task_fn, task_context: *mut c_void),
->;
+pub type tc_parallel_for_fn =
+    Option<unsafe extern "C" fn(context: *mut c_void, count: usize, task: TaskFn, task_context: *mut c_void)>;
 
 /// Starts a pool, for the caller to delete. It takes no flags.
 ///
@@ -102,7 +98,7 @@ const MAX_TASKS: usize = 1 << 32;
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_parallel_for(
     num_tasks: usize,
-    task: MaybeUninit<tc_task_fn>,
+    task: MaybeUninit<TaskFn>,
     task_context: *mut c_void,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -111,7 +107,7 @@ pub unsafe extern "C" fn tc_parallel_for(
         take_flags(flags, [])?;
         Error::check_limit("tasks", num_tasks, MAX_TASKS)?;
         // SAFETY: C passed a function or NULL, and an `Option` of one is laid out as just that.
-        let task = unsafe { task.as_ptr().cast::<Option<tc_task_fn>>().read() };
+        let task = unsafe { task.as_ptr().cast::<Option<TaskFn>>().read() };
         let task = task.ok_or(Error::NullPointer { name: "task" })?;
         // As a number, the context can go to other threads.
         let context = task_context.expose_provenance();

@@ -17,6 +17,7 @@ pub const MAX_THREADS: usize = 1024;
 /// Work below this, in elements times `Kernel::cost`, is over before another thread could help.
 pub const MIN_PARALLEL_WORK: usize = 1 << 16;
 
+/// One task of a parallel-for.
 pub type TaskFn = unsafe extern "C" fn(task_context: *mut c_void, index: usize);
 pub type ParallelForFn =
     unsafe extern "C" fn(context: *mut c_void, count: usize, task: TaskFn, task_context: *mut c_void);

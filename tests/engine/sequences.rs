@@ -1,4 +1,3 @@
-use tensorcore::datatype::Datatype;
 use tensorcore::engine::Sequence;
 
 use crate::fixture::*;
@@ -45,23 +44,4 @@ fn any_range_is_read_and_written_in_row_major_blocks() {
         }
         array.check((&dims, range));
     });
-}
-
-#[test]
-fn memory_order_follows_the_strides() {
-    let values: [u8; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
-    let operand = tensorcore::engine::Operand { datatype: Datatype::Uint8, strides: &[1, 4] };
-    let read = |sequence: Sequence| {
-        let mut seen = Vec::new();
-        // SAFETY: the operand lies in `values`, and a block has `len` elements.
-        unsafe {
-            sequence.read(values.as_ptr(), 0..6, |block, len| {
-                seen.extend(std::slice::from_raw_parts(block, len))
-            });
-        }
-        seen
-    };
-    let seen: [Vec<u8>; 2] =
-        [Sequence::new, Sequence::in_memory_order].map(|new| read(new(&[3, 2], operand, Datatype::Uint8)));
-    assert_eq!(seen, [[0, 4, 1, 5, 2, 6], [0, 1, 2, 4, 5, 6]]);
 }

@@ -159,7 +159,8 @@ unsafe fn fill_lines<R: Register, const SIZE: usize, const STREAM: bool>(
     bytes: usize,
 ) {
     let (head, lines) = whole_lines(dst, bytes);
-    // SAFETY: every store lies within the row, and streaming stores are aligned.
+    // SAFETY: every store lies within the row. Streaming stores are aligned, and come after the two
+    // ends that overlap them, since nothing may touch their bytes before the fence.
     unsafe {
         let pattern = [splat::<SIZE, WIDE>(value); CACHE_LINE / WIDE];
         let pattern = pattern.as_ptr().cast::<u8>();
@@ -168,14 +169,14 @@ unsafe fn fill_lines<R: Register, const SIZE: usize, const STREAM: bool>(
         if head != 0 {
             move_bytes::<CACHE_LINE>(dst, pattern);
         }
+        if head + lines * CACHE_LINE != bytes {
+            move_bytes::<CACHE_LINE>(dst.add(bytes - CACHE_LINE), pattern);
+        }
         for line in 0..lines {
             for part in 0..CACHE_LINE / R::BYTES {
                 let dst = dst.add(head + line * CACHE_LINE + part * R::BYTES);
                 if STREAM { register.stream(dst) } else { register.store(dst) }
             }
-        }
-        if head + lines * CACHE_LINE != bytes {
-            move_bytes::<CACHE_LINE>(dst.add(bytes - CACHE_LINE), pattern);
         }
     }
 }
