@@ -1867,7 +1867,7 @@ tc_status tc_get_workspace_lower_bound(tc_runtime_t runtime, size_t *size_out);
 //
 // Runtimes that never run at once may share one storage: each setup grows it as needed, and all
 // follow when it moves. An invoke that finds it pinned, as by another, is invalid_state. For the
-// caller's own bytes use `tc_wrap_storage`. They must be aligned to 16, and 64 is faster.
+// caller's own bytes use `tc_wrap_storage`. They must be aligned to 8, and 64 is faster.
 //
 // Returns success, invalid_parameter, invalid_state (also for a read-only storage), or
 // unsupported_parameter for one that is not on the CPU.

@@ -2,6 +2,7 @@
 //!
 //! From the low bits up, a handle is a tag (its kind), a slot's index and a generation.
 
+mod free_list;
 mod lock_set;
 mod slot;
 mod table;

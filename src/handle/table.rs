@@ -5,9 +5,10 @@ use std::cell::Cell;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use super::free_list::FreeList;
 use super::slot::Slot;
 use crate::fallible::OutOfMemory;
-use crate::sync::{AtomicU32, Backoff, Mutex, Ordering};
+use crate::sync::{AtomicU32, Mutex, Ordering};
 
 pub const INDEX_BITS: u32 = 26;
 /// The most live handles of one kind.
@@ -17,33 +18,11 @@ const NUM_SHARDS: usize = 64;
 /// How many slots a shard takes at once when it runs dry.
 const BATCH: u32 = 32;
 
-/// A free list. Each thread uses one, so threads seldom meet on it.
-#[repr(align(128))]
-struct Shard {
-    /// The first vacant slot's index plus 1, or 0; `HELD` while a thread has the list.
-    head: AtomicU32,
-}
-
-const HELD: u32 = u32::MAX;
-
-impl Shard {
-    /// Takes the list, until a new head is stored. That is one atomic operation where a mutex has two.
-    #[inline(always)]
-    fn hold(&self) -> u32 {
-        let mut backoff = Backoff::default();
-        loop {
-            match self.head.swap(HELD, Ordering::Acquire) {
-                HELD => backoff.wait(),
-                head => return head,
-            }
-        }
-    }
-}
-
 /// Pages are never freed, so a stale handle always has a slot to be refused by.
 pub struct Table<T> {
     pages: [AtomicPtr<Slot<T>>; MAX_HANDLES / PAGE_SLOTS],
-    shards: [Shard; NUM_SHARDS],
+    /// Each thread uses one, so threads seldom meet on it.
+    shards: [FreeList; NUM_SHARDS],
     num_used: Mutex<u32>,
 }
 
@@ -68,7 +47,7 @@ impl<T> Table<T> {
     pub const fn new() -> Self {
         Self {
             pages: [const { AtomicPtr::new(null_mut()) }; _],
-            shards: [const { Shard { head: AtomicU32::new(0) } }; _],
+            shards: [const { FreeList(AtomicU32::new(0)) }; _],
             num_used: Mutex::new(0),
         }
     }
@@ -98,24 +77,20 @@ impl<T> Table<T> {
     }
 
     #[inline]
-    fn push(&self, shard: &Shard, index: u32) {
-        self.used_slot(index).link.store(shard.hold().into(), Ordering::Relaxed);
-        shard.head.store(index + 1, Ordering::Release);
+    fn push(&self, shard: &FreeList, index: u32) {
+        shard.push(index, &self.used_slot(index).link);
     }
 
     #[inline(always)]
-    fn pop(&self, shard: &Shard) -> Option<u32> {
-        let index = shard.hold().checked_sub(1);
-        let next = index.map_or(0, |index| self.used_slot(index).link.load(Ordering::Relaxed) as u32);
-        shard.head.store(next, Ordering::Release);
-        index
+    fn pop(&self, shard: &FreeList) -> Option<u32> {
+        shard.pop(|index| &self.used_slot(index).link)
     }
 
     /// Takes from other shards before it uses new slots, so that memory stays flat when one thread
     /// creates what another deletes.
     #[cold]
-    fn refill(&self, shard: &Shard) -> Result<u32, Exhausted> {
-        for other in self.shards.iter().filter(|other| other.head.load(Ordering::Relaxed) != 0) {
+    fn refill(&self, shard: &FreeList) -> Result<u32, Exhausted> {
+        for other in self.shards.iter().filter(|other| !other.seems_empty()) {
             if let Some(taken) = self.pop(other) {
                 (1..BATCH).map_while(|_| self.pop(other)).for_each(|index| self.push(shard, index));
                 return Ok(taken);

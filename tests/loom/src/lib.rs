@@ -1,11 +1,30 @@
-//! Runs the library's own slot lock and pin count through every interleaving that loom can make.
+//! Runs the library's own slot lock, free list and pin count through every interleaving that loom can make.
 //!
 //! The data that they guard is in loom's cells, which fail on any access that is not ordered.
 #![cfg(test)]
 
 /// Stands in for the library's module of this name.
 mod sync {
-    pub use loom::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+    use loom::sync::atomic;
+    pub use loom::sync::atomic::{AtomicU64, Ordering};
+
+    /// Its `swap` leaves out a write that changes nothing. Loom would let that write come after the
+    /// store that unlocks, though hardware cannot, and a waiter would spin for ever.
+    pub struct AtomicU32(pub atomic::AtomicU32);
+
+    impl AtomicU32 {
+        pub fn swap(&self, new: u32, order: Ordering) -> u32 {
+            self.fetch_update(order, order, |old| (old != new).then_some(new)).unwrap_or(new)
+        }
+    }
+
+    impl std::ops::Deref for AtomicU32 {
+        type Target = atomic::AtomicU32;
+
+        fn deref(&self) -> &Self::Target {
+            &self.0
+        }
+    }
 
     #[derive(Default)]
     pub struct Backoff {}
@@ -17,6 +36,9 @@ mod sync {
     }
 }
 
+#[path = "../../../src/handle/free_list.rs"]
+#[allow(dead_code)]
+mod free_list;
 #[path = "../../../src/handle/slot.rs"]
 #[allow(dead_code)]
 mod slot;
@@ -24,6 +46,7 @@ mod slot;
 #[allow(dead_code)]
 mod usage;
 
+use free_list::FreeList;
 use loom::cell::Cell;
 use loom::sync::Arc;
 use loom::thread;
@@ -43,7 +66,7 @@ fn race<S: 'static, A: 'static, B>(state: S, a: fn(&S) -> A, b: fn(&S) -> B) -> 
 }
 
 fn filled_slot() -> Slot<Cell<u32>> {
-    let slot = Slot::vacant();
+    let slot = Slot::<Cell<u32>>::vacant();
     // SAFETY: the slot is vacant and not yet shared.
     unsafe { slot.fill(KEY, |place| place.write(Cell::new(0))) };
     slot
@@ -85,6 +108,49 @@ fn a_stale_key_never_reaches_the_slots_next_object() {
         let (incremented, last_value, slot) = race(filled_slot(), increment, reuse);
         assert_eq!(last_value, incremented.into());
         assert_eq!(slot.lock(NEXT_KEY).unwrap().get(), 100);
+    });
+}
+
+/// Two slots, of which the first is filled and the second is in the list.
+struct Table(FreeList, [Slot<Cell<u32>>; 2]);
+
+impl Table {
+    fn new() -> Self {
+        let table = Self(FreeList(sync::AtomicU32(0.into())), [filled_slot(), Slot::vacant()]);
+        table.0.push(1, &table.1[1].link);
+        table
+    }
+
+    fn pop(&self) -> Option<u32> {
+        self.0.pop(|index| &self.1[index as usize].link)
+    }
+
+    fn delete_first(&self) {
+        self.1[0].lock(KEY).unwrap().vacate().set(1);
+        self.0.push(0, &self.1[0].link);
+    }
+}
+
+#[test]
+fn a_vacant_slot_goes_to_one_thread() {
+    loom::model(|| {
+        let table = Table::new();
+        table.delete_first();
+        let (a, b, table) = race(table, Table::pop, Table::pop);
+        assert_eq!([a.min(b), a.max(b), table.pop()], [Some(0), Some(1), None]);
+    });
+}
+
+#[test]
+fn a_slot_that_is_given_back_is_not_lost_and_is_seen_vacant_with_its_last_key() {
+    let take = |table: &Table| {
+        let index = table.pop().unwrap();
+        assert_eq!(table.1[index as usize].last_key(), [KEY & !slot::TAG_MASK, 0][index as usize]);
+        index
+    };
+    loom::model(move || {
+        let (taken, (), table) = race(Table::new(), take, Table::delete_first);
+        assert_eq!([table.pop(), table.pop()], [Some(1 - taken), None]);
     });
 }
 
