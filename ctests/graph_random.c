@@ -1,5 +1,7 @@
 // Random graphs, through random shapes, give the bits of the eager operators.
 // GRAPHS=100000 in the environment runs more of them.
+#include <math.h>
+
 #include "graphs.h"
 
 enum { MAX_VALUES = 200, NUM_INPUTS = 4, NUM_RUNS = 8, GUARD = 0xa5 };
@@ -27,6 +29,8 @@ typedef struct item {
 static item items[MAX_VALUES];
 static int num_items;
 static uint64_t state;
+// Whether the graph is mostly long chains in fp32, which run in registers.
+static bool is_chained;
 // The fuzzer makes the small choices, for as long as its bytes last.
 static const uint8_t *choices, *end_of_choices;
 
@@ -39,12 +43,12 @@ static int below(int limit) {
 static tc_datatype any_datatype(void) {
   static const tc_datatype others[] = {tc_datatype_fp16, tc_datatype_bf16, tc_datatype_fp64, tc_datatype_int32,
                                        tc_datatype_uint8, tc_datatype_bool, tc_datatype_complex64};
-  return below(4) ? tc_datatype_fp32 : others[below(LENGTH(others))];
+  return below(is_chained ? 32 : 4) ? tc_datatype_fp32 : others[below(LENGTH(others))];
 }
 
 // Mostly the latest, which makes chains.
 static int pick(void) {
-  int index = below(3) ? num_items - 1 : below(num_items);
+  int index = below(is_chained ? 24 : 3) ? num_items - 1 : below(num_items);
   return items[index].is_picked_from ? index : pick();
 }
 
@@ -116,7 +120,7 @@ static int append(kind kind, uint32_t op, int a, int b, tc_datatype datatype) {
   item* it = &items[num_items];
   *it = (item){.kind = kind, .op = op, .a = a, .b = b, .datatype = datatype};
   it->is_picked_from = kind != FLATTEN && kind != CONCATENATE;
-  it->is_output = kind != INPUT && below(7) == 0;
+  it->is_output = kind != INPUT && below(is_chained ? 16 : 7) == 0;
   // An elementwise node may have no meaning for its datatypes; a value without a node is harmless unless external.
   if (kind == UNARY || kind == BINARY || kind == SCALAR) {
     it->id = value(datatype, 0);
@@ -126,6 +130,16 @@ static int append(kind kind, uint32_t op, int a, int b, tc_datatype datatype) {
   it->id = value(datatype, kind == INPUT ? TC_FLAG_EXTERNAL_INPUT : it->is_output ? TC_FLAG_EXTERNAL_OUTPUT : 0);
   OK(define_node(it));
   return num_items++;
+}
+
+static void append_link(void) {
+  int a = pick(), b = below(8) ? below(NUM_INPUTS) : a, swaps = below(2);
+  switch (below(5)) {
+    case 0: append(SCALAR, 1 + below(10), a, a, any_datatype()); break;
+    case 1:
+    case 2: append(UNARY, 1 + below(24), a, a, any_datatype()); break;
+    default: append(BINARY, 1 + below(10), swaps ? b : a, swaps ? a : b, any_datatype());
+  }
 }
 
 static void append_any(void) {
@@ -216,7 +230,12 @@ static tc_tensor_t run_eagerly(const item* it, int64_t side, int64_t start) {
 static tc_tensor_t random_input(tc_datatype datatype, int64_t rows, int64_t columns) {
   tc_tensor_t reals = new_tensor(tc_datatype_fp32, DIMS(rows, columns));
   float* data = floats_of(reals);
-  for (int64_t at = 0; at < rows * columns; at++) data[at] = (float)(below(4001) - 1500) / 300;
+  // Positive inputs keep NaNs out of most results, and the edges put a few in.
+  static const float edges[] = {NAN, -NAN, INFINITY, -INFINITY, 0.0f, -0.0f, 1e-40f, 3e38f};
+  const int lowest = is_chained && below(2) ? 1 : -1500;
+  for (int64_t at = 0; at < rows * columns; at++) {
+    data[at] = below(300) ? (float)(lowest + below(4001)) / 300 : edges[below(LENGTH(edges))];
+  }
   tc_tensor_t tensor = copy_of(reals, datatype);
   DELETE(reals);
   return tensor;
@@ -237,10 +256,11 @@ static bool exchange(const item* it) {
 
 static void try_graph(uint64_t seed, tc_threadpool_t pool) {
   state = seed;
+  is_chained = seed % 5 >= 3;
   num_items = 0;
   begin_graph();
   for (int index = 0; index < NUM_INPUTS; index++) append(INPUT, 0, 0, 0, any_datatype());
-  for (int count = 1 + below(30); count > 0; count--) append_any();
+  for (int count = 1 + below(30); count > 0; count--) is_chained ? append_link() : append_any();
   item* last = &items[num_items];
   *last = (item){.kind = UNARY, .op = tc_unary_op_convert, .a = pick(), .is_output = true};
   last->datatype = items[last->a].datatype;
@@ -248,7 +268,7 @@ static void try_graph(uint64_t seed, tc_threadpool_t pool) {
   num_items++;
   tc_runtime_t runtime = end_graph();
 
-  const int largest = seed % 50 == 0 ? 260 : seed % 4 == 0 ? 48 : 6;
+  const int largest = seed % 50 == 0 || seed % 50 == 3 ? 260 : seed % 4 == 0 ? 48 : is_chained ? 20 : 6;
   const size_t size = (size_t)(2 * largest + 1) * (2 * largest + 1) * 8;
   for (item* it = items; it <= last; it++) {
     if (it->kind == INPUT || it->is_output) it->buffer = malloc(size);
@@ -300,9 +320,29 @@ TEST(random_graphs_give_the_bits_of_the_eager_operators) {
   const char* count = getenv("GRAPHS");
   tc_threadpool_t pool;
   OK(tc_create_threadpool(2, 0, &pool));
-  for (int seed = 1; seed <= (count ? atoi(count) : 300) && num_failed_checks == 0; seed++) {
+  for (int seed = 1; seed <= (count ? atoi(count) : 500) && num_failed_checks == 0; seed++) {
     try_graph(seed, pool);
     if (num_failed_checks > 0) printf("in graph %d\n", seed);
   }
   OK(tc_delete_threadpool(pool));
+}
+
+// An output this large is written past the cache, which needs whole cache lines.
+TEST(a_huge_chain_may_start_anywhere_in_a_cache_line) {
+  enum { COUNT = (6 << 20) + 77, NAN_AT = COUNT / 2 };
+  begin_graph();
+  uint32_t x = input(), y = negate(add(x, x, inner()), output());
+  tc_runtime_t runtime = end_graph();
+  float *from = malloc(COUNT * sizeof *from), *block = malloc((COUNT + 16) * sizeof *block);
+  float* to = block + ((uintptr_t)block % 64 == 60 ? 2 : 1);
+  count_up(from, COUNT);
+  from[NAN_AT] = NAN;
+  SET_SHAPE(runtime, x, COUNT);
+  RUN(runtime, {x, from, COUNT * sizeof *from, NULL}, {y, to, COUNT * sizeof *to, NULL});
+  size_t num_right = 0;
+  for (size_t at = 0; at < COUNT; at++) num_right += to[at] == -2 * from[at];
+  CHECK(num_right == COUNT - 1 && isnan(to[NAN_AT]));
+  OK(tc_delete_runtime(runtime));
+  free(from);
+  free(block);
 }

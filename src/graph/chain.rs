@@ -1,34 +1,14 @@
 //! Runs a chain of elementwise nodes in one pass, a tile at a time.
-//!
-//! Each link calls the kernel and the casts that its node alone would, so the bits are the same.
-
-use std::mem::MaybeUninit;
 
 use arrayvec::ArrayVec;
 
 use super::execute::Frame;
-use super::fusion::{CARRIED, Chain, Link, MAX_LEAVES};
+use super::fusion::{CARRIED, Chain, Link};
 use super::model::Id;
-use crate::datatype::{Datatype, Element};
+use super::tile::{NO_SOURCE, SOURCES, TILE_BYTES, is_one_loop, run_tile};
 use crate::engine::{self, Access, Operand, Role, Sequence, Walk, WalkOptions};
-use crate::kernels::{Kernel, Run, cast};
+use crate::kernels::fused::Source;
 use crate::shape::Strides;
-use crate::threadpool::Pool;
-
-/// Of one buffer. A tile's buffers and its part of each leaf stay in the L1 cache together.
-const TILE_BYTES: usize = 4096;
-
-/// The leaves, and what the first link takes over.
-const SOURCES: usize = MAX_LEAVES + 1;
-
-/// Consecutive elements, or one that stands for them all.
-#[derive(Clone, Copy)]
-struct Source {
-    data: *const u8,
-    is_repeated: bool,
-}
-
-const NO_SOURCE: Source = Source { data: std::ptr::null(), is_repeated: false };
 
 /// Links that run together, and the values that they read, each with its position among the sources.
 struct Pass<'a> {
@@ -142,13 +122,13 @@ impl Frame<'_> {
             .chain(operands)
             .map(|(operand, access)| Role { operand, presented: operand.datatype, access })
             .collect();
-        let cost = links.iter().map(|link| usize::from(link.kernel.cost)).sum();
-        let walk = Walk::<{ 1 + SOURCES }>::new(
-            dims,
-            &roles,
-            WalkOptions { cost, max_len: tile_len, max_repeated: SOURCES },
-        );
-        // SAFETY: the frame's contract, and a span is at most a tile of each operand.
+        let cost: usize = links.iter().map(|link| usize::from(link.kernel.cost)).sum();
+        // In registers, a link takes about a quarter of its kernel's time.
+        let (cost, max_len) =
+            if is_one_loop(links) { (cost.div_ceil(4), usize::MAX) } else { (cost, tile_len) };
+        let walk =
+            Walk::<{ 1 + SOURCES }>::new(dims, &roles, WalkOptions { cost, max_len, max_repeated: SOURCES });
+        // SAFETY: the frame's contract, and a span is at most `max_len` of each operand.
         unsafe {
             walk.run(&data, self.pool, |span| {
                 let mut sources = [NO_SOURCE; SOURCES];
@@ -176,72 +156,4 @@ unsafe fn broadcast_in_place(dims: &[i64], operand: Operand, data: *mut u8) {
             sequence.read(data, range, |block, len| data.add(start * size).copy_from(block, len * size))
         };
     }
-}
-
-/// # Safety
-/// The sources that the links name, and the output, have `len` elements, which fit a tile in every
-/// datatype of the links. The output is apart from each source, or coincides with it.
-#[inline]
-unsafe fn run_tile(
-    links: &[Link],
-    sources: &mut [Source; SOURCES],
-    len: usize,
-    output: *mut u8,
-    stream: bool,
-) {
-    #[repr(align(64))]
-    struct Buffers(MaybeUninit<[[u8; TILE_BYTES]; 4]>);
-
-    let mut buffers = Buffers(MaybeUninit::uninit());
-    let base = buffers.0.as_mut_ptr().cast::<u8>();
-    // Results take turns in two buffers; the others hold operands in the kernel's datatype.
-    let [mut free, mut taken, cast_a, cast_b] =
-        [0, 1, 2, 3].map(|index| base.wrapping_add(index * TILE_BYTES));
-    // SAFETY: the caller's promise; each step writes a buffer that none of its inputs is in, or the output.
-    unsafe {
-        for (index, link) in links.iter().enumerate() {
-            let Link { ref kernel, input_datatypes, output_datatype, .. } = *link;
-            let [mut a, mut b] = link.sources.map(|source| sources[usize::from(source)]);
-            if input_datatypes != [kernel.input; 2] {
-                a = converted(a, input_datatypes[0], kernel.input, len, cast_a);
-                b = if kernel.num_inputs == 1 {
-                    a
-                } else {
-                    converted(b, input_datatypes[1], kernel.input, len, cast_b)
-                };
-            }
-            let is_last = index + 1 == links.len();
-            if kernel.output == output_datatype {
-                let target = if is_last { output } else { free };
-                sources[usize::from(CARRIED)] = apply(kernel, a, b, len, target, stream && is_last);
-                (free, taken) = (taken, free);
-            } else {
-                let result = apply(kernel, a, b, len, free, false);
-                let target = if is_last { output } else { taken };
-                sources[usize::from(CARRIED)] =
-                    converted(result, kernel.output, output_datatype, len, target);
-            }
-        }
-        if sources[usize::from(CARRIED)].is_repeated {
-            let (datatype, mut element) = (links[links.len() - 1].output_datatype, Element::default());
-            element.0.as_mut_ptr().copy_from_nonoverlapping(output, datatype.size());
-            engine::fill_flat(datatype, len, output, &element, Pool::NONE);
-        }
-    }
-}
-
-/// The result of repeated inputs is repeated too. A kernel with one input takes it as both.
-#[inline(always)]
-unsafe fn apply(kernel: &Kernel, a: Source, b: Source, len: usize, output: *mut u8, stream: bool) -> Source {
-    let is_repeated = a.is_repeated && b.is_repeated;
-    let (len, repeated) =
-        if is_repeated { (1, 0) } else { (len, u8::from(a.is_repeated) | u8::from(b.is_repeated) << 1) };
-    // SAFETY: the promise of `run_tile`'s caller.
-    unsafe { kernel.run(&Run { repeated, stream, ..Run::new(len, output, [a.data, b.data, b.data]) }) };
-    Source { data: output, is_repeated }
-}
-
-unsafe fn converted(source: Source, from: Datatype, to: Datatype, len: usize, buffer: *mut u8) -> Source {
-    // SAFETY: the promise of `run_tile`'s caller.
-    if from == to { source } else { unsafe { apply(&cast(from, to), source, source, len, buffer, false) } }
 }

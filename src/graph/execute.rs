@@ -127,7 +127,7 @@ impl Frame<'_> {
                 Op::Export if !self.bases[output as usize].is_null() => {
                     self.copy(inputs[0], self.operand(output), self.data(output));
                 }
-                Op::View(_) | Op::Export | Op::Elementwise(_) => {}
+                Op::View(_) | Op::Export | Op::Elementwise(..) => {}
             }
         }
         Ok(())

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::model::{Graph, Id, Op, Role};
+use super::model::{Graph, Id, Op, Operator, Role};
 use crate::datatype::Datatype;
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
 use crate::kernels::Kernel;
-use crate::operator::UnaryOp;
+use crate::kernels::fused::Action;
+use crate::operator::{BinaryOp, UnaryOp};
 
 /// The values that a chain may read from memory. Each is a stream for the prefetcher to follow.
 pub const MAX_LEAVES: usize = 6;
@@ -27,6 +28,31 @@ pub struct Link {
     pub output: Id,
     /// On its own, it is a copy, for which the engine has faster ways.
     pub is_convert: bool,
+    pub in_registers: Option<InRegisters>,
+}
+
+/// How a link runs as a step of [`crate::kernels::fused`].
+#[derive(Clone, Copy)]
+pub struct InRegisters {
+    pub action: Action,
+    /// The source that it acts on, which is `CARRIED` in all but a chain's first link.
+    pub subject: u8,
+    /// `None` for the kernel's params.
+    pub operand: Option<u8>,
+}
+
+impl InRegisters {
+    fn new(operator: Operator, kernel: &Kernel, [a, b]: [u8; 2]) -> Option<Self> {
+        let (action, subject, operand) = match operator {
+            Operator::Unary(op) => (Action::unary(op)?, a, None),
+            Operator::Binary(op) if kernel.num_inputs == 1 => (Action::binary(op, false)?, a, None),
+            Operator::Binary(BinaryOp::Multiply) if a == b => (Action::Square, a, None),
+            Operator::Binary(op) if b != CARRIED => (Action::binary(op, false)?, a, Some(b)),
+            Operator::Binary(op) if a != CARRIED => (Action::binary(op, true)?, b, Some(a)),
+            Operator::Binary(_) => return None,
+        };
+        Some(Self { action, subject, operand })
+    }
 }
 
 pub struct Chain {
@@ -81,6 +107,7 @@ fn with_leaves(mut leaves: Leaves, inputs: impl Iterator<Item = Id>) -> Option<L
 
 /// A chain as far as one of its nodes.
 struct Prefix {
+    operator: Operator,
     kernel: Kernel,
     leaves: Leaves,
     previous: Option<usize>,
@@ -91,7 +118,7 @@ pub fn fuse(graph: &Graph, runs: &[bool]) -> Result<Fusion, OutOfMemory> {
     let readers = sole_readers(graph, runs)?;
     let mut prefixes: Vec<Option<Prefix>> = try_collect(graph.nodes.iter().map(|_| None))?;
     for (position, node) in graph.nodes.iter().enumerate().filter(|&(position, _)| runs[position]) {
-        let Op::Elementwise(kernel) = node.op else { continue };
+        let Op::Elementwise(operator, kernel) = node.op else { continue };
         let inputs = graph.inputs(node).iter().copied();
         let continued = inputs.clone().find_map(|carried| {
             let value = graph.value(carried);
@@ -106,7 +133,7 @@ pub fn fuse(graph: &Graph, runs: &[bool]) -> Result<Fusion, OutOfMemory> {
         });
         let (leaves, previous) =
             continued.unwrap_or_else(|| (with_leaves(Leaves::new(), inputs).expect("two inputs fit"), None));
-        prefixes[position] = Some(Prefix { kernel, leaves, previous, is_continued: false });
+        prefixes[position] = Some(Prefix { operator, kernel, leaves, previous, is_continued: false });
     }
 
     let memberships = try_filled(Membership::None, graph.nodes.len())?;
@@ -129,7 +156,7 @@ impl Fusion {
     ) -> Result<(), OutOfMemory> {
         let (start, mut widest, mut next) = (self.links.len(), 1, Some(last));
         while let Some(position) = next
-            && let Some(Prefix { kernel, previous, .. }) = prefixes[position]
+            && let Some(Prefix { operator, kernel, previous, .. }) = prefixes[position]
         {
             let node = &graph.nodes[position];
             let (inputs, output) = (graph.inputs(node), graph.outputs(node)[0]);
@@ -137,17 +164,18 @@ impl Fusion {
             let source =
                 |input| leaves.iter().position(|&leaf| leaf == input).map_or(CARRIED, |leaf| leaf as u8);
             let [a, b, output_datatype] = [inputs[0], inputs[1], output].map(|id| graph.value(id).datatype);
-            let sizes = [a, b, output_datatype, kernel.input, kernel.output].map(Datatype::size);
-            widest = sizes.into_iter().fold(widest, usize::max);
+            let datatypes = [a, b, output_datatype, kernel.input, kernel.output];
+            widest = datatypes.into_iter().map(Datatype::size).fold(widest, usize::max);
             let sources = inputs.map(source);
-            let is_convert = node.title.kind == <&str>::from(UnaryOp::Convert);
             self.links.try_push(Link {
                 kernel,
                 sources,
                 input_datatypes: [a, b],
                 output_datatype,
                 output,
-                is_convert,
+                is_convert: operator == Operator::Unary(UnaryOp::Convert),
+                in_registers: InRegisters::new(operator, &kernel, sources)
+                    .filter(|_| datatypes == [Datatype::Fp32; 5]),
             })?;
             self.memberships[position] = Membership::Before(last as u32);
             next = previous;

@@ -109,7 +109,7 @@ impl Propagation<'_> {
         }
         for ((node, &runs), &membership) in graph.nodes.iter().zip(runs).zip(&fusion.memberships) {
             match node.op {
-                Op::Elementwise(_) => {
+                Op::Elementwise(..) => {
                     self.elementwise(node, membership).map_err(|error| node.title.blame(error))?
                 }
                 Op::Custom { index, .. } => self.custom(node, index)?,

@@ -21,6 +21,7 @@ mod schedule;
 mod subgraph;
 mod svg;
 mod text;
+mod tile;
 mod workspace;
 
 pub use binding::ExternalBuffer;

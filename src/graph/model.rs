@@ -11,6 +11,7 @@ use crate::datatype::{Datatype, Element};
 use crate::error::Error;
 use crate::fallible::{Arc, OutOfMemory, TryGrow};
 use crate::kernels::Kernel;
+use crate::operator::{BinaryOp, UnaryOp};
 use crate::shape::{Layout, MAX_DIMS};
 use crate::storage::Pin;
 
@@ -130,9 +131,25 @@ pub enum View {
     Contiguous,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operator {
+    Unary(UnaryOp),
+    /// If its kernel has one input, the second operand is that kernel's first param.
+    Binary(BinaryOp),
+}
+
+impl Operator {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unary(op) => op.into(),
+            Self::Binary(op) => op.into(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub enum Op {
-    Elementwise(Kernel),
+    Elementwise(Operator, Kernel),
     Quantize,
     Dequantize,
     View(View),

@@ -3,7 +3,7 @@
 use super::custom::{Custom, CustomTraits};
 use super::error::{GraphError, Result};
 use super::model::{
-    Constant, Dims, Graph, Id, Op, Origin, Role, Title, Value, View, check_id, referred_axis,
+    Constant, Dims, Graph, Id, Op, Operator, Origin, Role, Title, Value, View, check_id, referred_axis,
 };
 use super::text::Name;
 use crate::datatype::{Category, Datatype, Scalar, Strength};
@@ -160,32 +160,34 @@ impl Subgraph {
 
     fn define_elementwise<const N: usize>(
         &mut self,
-        kind: &'static str,
+        operator: Operator,
         inputs: [Id; N],
         output: Id,
         select: impl FnOnce([Datatype; N]) -> Result<Kernel, Error>,
     ) -> Result<()> {
-        let title = self.begin_node(kind, &inputs, &[output])?;
+        let title = self.begin_node(operator.name(), &inputs, &[output])?;
         inputs.iter().try_for_each(|&input| self.plain_datatype(&title, input).map(drop))?;
         let stored = self.plain_datatype(&title, output)?;
         let kernel = select(inputs.map(|input| self.graph.value(input).datatype))
             .and_then(|kernel| select::check_cast(kernel.output, stored).map(|()| kernel))
             .map_err(|error| title.blame(error))?;
-        Ok(self.graph.push_node(Op::Elementwise(kernel), title, &inputs, &[output])?)
+        Ok(self.graph.push_node(Op::Elementwise(operator, kernel), title, &inputs, &[output])?)
     }
 
     pub fn define_unary(&mut self, op: UnaryOp, params: &[Scalar], input: Id, output: Id) -> Result<()> {
         if op == UnaryOp::Convert {
             return self.define_convert(input, output);
         }
-        self.define_elementwise(op.into(), [input], output, |[input]| select::unary(op, params, input))
+        self.define_elementwise(Operator::Unary(op), [input], output, |[input]| {
+            select::unary(op, params, input)
+        })
     }
 
     fn define_convert(&mut self, input: Id, output: Id) -> Result<()> {
         let title = self.begin_node(UnaryOp::Convert.into(), &[input], &[output])?;
         let (from, to) = (self.graph.value(input).datatype, self.graph.value(output).datatype);
         let op = match (from.is_quantized(), to.is_quantized()) {
-            (false, false) => Op::Elementwise(kernels::cast(from, to)),
+            (false, false) => Op::Elementwise(Operator::Unary(UnaryOp::Convert), kernels::cast(from, to)),
             (false, true) if from.category() == Category::Float => Op::Quantize,
             (true, false) if to.category() >= Category::Float => Op::Dequantize,
             (is_input, _) => {
@@ -197,13 +199,13 @@ impl Subgraph {
     }
 
     pub fn define_binary(&mut self, op: BinaryOp, a: Id, b: Id, output: Id) -> Result<()> {
-        self.define_elementwise(op.into(), [a, b], output, |[a, b]| {
+        self.define_elementwise(Operator::Binary(op), [a, b], output, |[a, b]| {
             select::binary(op, (a, Strength::Dimensioned), (b, Strength::Dimensioned))
         })
     }
 
     pub fn define_binary_scalar(&mut self, op: BinaryOp, a: Id, b: Scalar, output: Id) -> Result<()> {
-        self.define_elementwise(op.into(), [a], output, |[a]| select::binary_scalar(op, a, b))
+        self.define_elementwise(Operator::Binary(op), [a], output, |[a]| select::binary_scalar(op, a, b))
     }
 
     fn define_view(

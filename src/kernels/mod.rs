@@ -4,6 +4,7 @@ mod cast;
 mod complex;
 mod entry;
 mod float;
+pub mod fused;
 mod integer;
 mod isa;
 mod kernel;

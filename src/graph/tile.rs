@@ -1,0 +1,194 @@
+//! Runs links of a chain on one tile, giving the bits that their nodes would give one by one.
+
+use std::mem::MaybeUninit;
+
+use arrayvec::ArrayVec;
+
+use super::fusion::{CARRIED, Link, MAX_LEAVES};
+use crate::datatype::{Datatype, Element};
+use crate::engine;
+use crate::kernels::fused::{MAX_STEPS, MIN_STEPPED_LEN, Source};
+use crate::kernels::movement::CACHE_LINE;
+use crate::kernels::{Kernel, Run, cast, isa};
+use crate::threadpool::Pool;
+
+/// Of one buffer. A tile's buffers and its part of each leaf stay in the L1 cache together.
+pub const TILE_BYTES: usize = 4096;
+
+/// The leaves, and what the first link takes over.
+pub const SOURCES: usize = MAX_LEAVES + 1;
+
+pub const NO_SOURCE: Source = Source { data: std::ptr::null(), is_repeated: false };
+
+/// Whether the links are one loop in registers, which needs no buffer and so no tiles.
+pub fn is_one_loop(links: &[Link]) -> bool {
+    links.len() > 1 && num_cheap(links) == links.len()
+}
+
+/// How many of the first links one loop in registers can run.
+fn num_cheap(links: &[Link]) -> usize {
+    links.iter().take(MAX_STEPS).take_while(|link| link.in_registers.is_some()).count()
+}
+
+#[repr(align(64))]
+struct Buffers<const N: usize>(MaybeUninit<[[u8; TILE_BYTES]; N]>);
+
+impl<const N: usize> Buffers<N> {
+    #[inline(always)]
+    fn new() -> Self {
+        Self(MaybeUninit::uninit())
+    }
+
+    #[inline(always)]
+    fn addresses(&mut self) -> [*mut u8; N] {
+        let base = self.0.as_mut_ptr().cast::<u8>();
+        std::array::from_fn(|index| base.wrapping_add(index * TILE_BYTES))
+    }
+}
+
+/// # Safety
+/// The sources that the links name, and the output, have `len` elements, which fit a tile in every
+/// datatype of the links, unless those are one loop. The output is apart from each source, or
+/// coincides with it.
+#[inline(always)]
+pub unsafe fn run_tile(
+    links: &[Link],
+    sources: &mut [Source; SOURCES],
+    len: usize,
+    output: *mut u8,
+    stream: bool,
+) {
+    let run = if len < MIN_STEPPED_LEN { run_kernels } else { run_groups };
+    // SAFETY: the caller's promise.
+    unsafe { run(links, sources, len, output, stream) }
+}
+
+/// Runs each group of two or more cheap links in registers, and the links between through their kernels.
+#[inline(never)]
+unsafe fn run_groups(
+    mut links: &[Link],
+    sources: &mut [Source; SOURCES],
+    len: usize,
+    output: *mut u8,
+    stream: bool,
+) {
+    let mut buffers = Buffers::<2>::new();
+    let [mut free, mut taken] = buffers.addresses();
+    while !links.is_empty() {
+        let (run, count): (unsafe fn(_, &mut _, _, _, _), _) = match num_cheap(links) {
+            count @ 2.. => (run_in_registers, count),
+            _ => (
+                run_kernels,
+                (1..links.len()).find(|&start| num_cheap(&links[start..]) >= 2).unwrap_or(links.len()),
+            ),
+        };
+        let (group, rest) = links.split_at(count);
+        let target = if rest.is_empty() { output } else { free };
+        // SAFETY: the promise of `run_tile`'s caller, and no source is in `free`.
+        unsafe { run(group, sources, len, target, stream && rest.is_empty()) };
+        sources[usize::from(CARRIED)] = Source { data: target, is_repeated: false };
+        (links, free, taken) = (rest, taken, free);
+    }
+}
+
+/// For at most `MAX_STEPS` links, which can all run in registers.
+unsafe fn run_in_registers(
+    links: &[Link],
+    sources: &mut [Source; SOURCES],
+    len: usize,
+    output: *mut u8,
+    stream: bool,
+) {
+    const SIZE: usize = size_of::<f32>();
+    let from = |start: usize, source: Source| Source {
+        data: source.data.wrapping_add(if source.is_repeated { 0 } else { start * SIZE }),
+        ..source
+    };
+    let form = |link: &Link| link.in_registers.expect("the links are cheap");
+    let mut done = 0;
+    // SAFETY: the caller's promise; the parts divide the elements between them.
+    unsafe {
+        while done < len {
+            // Only whole cache lines can be streamed.
+            let gap = if stream { output.add(done * SIZE).addr().wrapping_neg() % CACHE_LINE } else { 0 };
+            if gap == 0 {
+                let source = |source: u8| from(done, sources[usize::from(source)]);
+                let mut steps = ArrayVec::<_, MAX_STEPS>::new();
+                for link in links {
+                    let params = Source { data: link.kernel.params.as_ptr().cast(), is_repeated: true };
+                    steps.push((form(link).action, form(link).operand.map_or(params, source)));
+                }
+                let first = source(form(&links[0]).subject);
+                done += isa().run_steps(first, &steps, len - done, output.add(done * SIZE), stream);
+            }
+            // The kernels take the ends, and a tile from each NaN on.
+            let count = (len - done).min(if gap < SIZE { TILE_BYTES } else { gap } / SIZE);
+            if count > 0 {
+                let mut sources = sources.map(|source| from(done, source));
+                run_kernels(links, &mut sources, count, output.add(done * SIZE), false);
+            }
+            done += count;
+        }
+    }
+}
+
+/// Each link calls the kernel and the casts that its node alone would.
+#[inline(never)]
+unsafe fn run_kernels(
+    links: &[Link],
+    sources: &mut [Source; SOURCES],
+    len: usize,
+    output: *mut u8,
+    stream: bool,
+) {
+    let mut buffers = Buffers::<4>::new();
+    // Results take turns in two buffers; the others hold operands in the kernel's datatype.
+    let [mut free, mut taken, cast_a, cast_b] = buffers.addresses();
+    // SAFETY: the caller's promise; each step writes a buffer that none of its inputs is in, or the output.
+    unsafe {
+        for (index, link) in links.iter().enumerate() {
+            let Link { ref kernel, input_datatypes, output_datatype, .. } = *link;
+            let [mut a, mut b] = link.sources.map(|source| sources[usize::from(source)]);
+            if input_datatypes != [kernel.input; 2] {
+                a = converted(a, input_datatypes[0], kernel.input, len, cast_a);
+                b = if kernel.num_inputs == 1 {
+                    a
+                } else {
+                    converted(b, input_datatypes[1], kernel.input, len, cast_b)
+                };
+            }
+            let is_last = index + 1 == links.len();
+            if kernel.output == output_datatype {
+                let target = if is_last { output } else { free };
+                sources[usize::from(CARRIED)] = apply(kernel, a, b, len, target, stream && is_last);
+                (free, taken) = (taken, free);
+            } else {
+                let result = apply(kernel, a, b, len, free, false);
+                let target = if is_last { output } else { taken };
+                sources[usize::from(CARRIED)] =
+                    converted(result, kernel.output, output_datatype, len, target);
+            }
+        }
+        if sources[usize::from(CARRIED)].is_repeated {
+            let (datatype, mut element) = (links[links.len() - 1].output_datatype, Element::default());
+            element.0.as_mut_ptr().copy_from_nonoverlapping(output, datatype.size());
+            engine::fill_flat(datatype, len, output, &element, Pool::NONE);
+        }
+    }
+}
+
+/// The result of repeated inputs is repeated too. A kernel with one input takes it as both.
+#[inline(always)]
+unsafe fn apply(kernel: &Kernel, a: Source, b: Source, len: usize, output: *mut u8, stream: bool) -> Source {
+    let is_repeated = a.is_repeated && b.is_repeated;
+    let (len, repeated) =
+        if is_repeated { (1, 0) } else { (len, u8::from(a.is_repeated) | u8::from(b.is_repeated) << 1) };
+    // SAFETY: the promise of `run_tile`'s caller.
+    unsafe { kernel.run(&Run { repeated, stream, ..Run::new(len, output, [a.data, b.data, b.data]) }) };
+    Source { data: output, is_repeated }
+}
+
+unsafe fn converted(source: Source, from: Datatype, to: Datatype, len: usize, buffer: *mut u8) -> Source {
+    // SAFETY: the promise of `run_tile`'s caller.
+    if from == to { source } else { unsafe { apply(&cast(from, to), source, source, len, buffer, false) } }
+}
