@@ -1,12 +1,15 @@
 //! SGD and Adam. Their lists are the parameters, the gradients, and then the state.
 
+use std::ops::Range;
+
 use super::call::{Holdings, Source};
 use super::error::{ForeachError, Result};
 use super::list::{ListSet, MAX_LISTS, Usage};
 use super::operation::Operation;
+use super::table::PIECE;
 use super::view::{Entry, Part, Presentation};
 use crate::datatype::Datatype;
-use crate::engine::WalkOptions;
+use crate::engine::{WalkOptions, spread};
 use crate::error::Error;
 use crate::kernels::training::{self, AdamStep, Decay, SgdStep, Update, UpdateKernel};
 use crate::threadpool::Pool;
@@ -249,6 +252,21 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
     }
 
     unsafe fn run_part(&self, choice: &Self::Choice, part: &Part) {
+        let Part { entry, range, pool } = part;
+        if choice.is_direct && entry.row.is_flat() {
+            // The engine's tiles would interrupt the kernel's prefetching every few pages.
+            let stretch = |pieces: Range<usize>| {
+                let (start, end) = (pieces.start * PIECE, range.len().min(pieces.end * PIECE));
+                let mut arrays = [std::ptr::null_mut(); MAX_LISTS];
+                for (list, array) in arrays[..entry.num_lists()].iter_mut().enumerate() {
+                    *array = part.data(list).wrapping_add(start * entry.datatype(list).size());
+                }
+                // SAFETY: the caller's promise, and the pieces lie within the part.
+                unsafe { self.run_arrays(choice, entry.index, end - start, &arrays) }
+            };
+            // SAFETY: stretches share no element.
+            return unsafe { spread(*pool, range.len().div_ceil(PIECE), range.len(), O::COST, &stretch) };
+        }
         // SAFETY: the caller's promise, and the presentation has the kernel's datatypes.
         unsafe {
             part.for_each_run(&choice.presentation, &|len, arrays| self.run_arrays(choice, 0, len, arrays))

@@ -42,7 +42,9 @@ fn unary_operators() {
             &|x| reference::unary(op, datatype, x[0], params),
         );
         if op.num_params() > 0 {
-            for params in [[-2.0, 0.0], [0.0, 1.0], [3.0, 1.0], [f64::NAN, 1.0], [0.01, f64::NAN]] {
+            for params in
+                [[-2.0, 0.0], [0.0, 1.0], [3.0, 1.0], [f64::NAN, 1.0], [0.01, f64::NAN], [f64::INFINITY; 2]]
+            {
                 check_unary(op, datatype, params, &random(&mut tester.rng, datatype, 300));
             }
         }

@@ -80,10 +80,12 @@ impl<T: Stored, const NORM: u32> Routine for Reduce<T, NORM> {
         let whole = len - len % NUM_TOTALS;
         // SAFETY: `data` holds `len` elements, and zero bits are a zero in every float type.
         unsafe {
-            let mut done = 0;
-            while done < whole {
-                Self::take::<S>(&mut totals, data.add(done), scale);
-                done += NUM_TOTALS;
+            // Taking from the two halves in turn keeps more reads from memory under way.
+            let num_groups = whole / NUM_TOTALS;
+            let (mut group, mut other) = (data, data.add(num_groups.div_ceil(2) * NUM_TOTALS));
+            for _ in 0..num_groups {
+                Self::take::<S>(&mut totals, group, scale);
+                (group, other) = (other, group.add(NUM_TOTALS));
             }
             if whole < len {
                 let mut padded = MaybeUninit::<[T; NUM_TOTALS]>::zeroed();

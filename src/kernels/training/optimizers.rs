@@ -2,12 +2,13 @@
 
 use std::marker::PhantomData;
 
+use super::Elements;
 use super::scaled::Lerp;
 use crate::datatype::Datatype;
 use crate::kernels::isa;
-use crate::kernels::movement::prefetch;
+use crate::kernels::movement::prefetch_near;
 use crate::kernels::number::{Bf16, F16};
-use crate::kernels::simd::{Compiled, Routine, Simd, Stored, Vector, for_each_vector};
+use crate::kernels::simd::{Compiled, Mask, Routine, Simd, Stored, Vector, for_each_vector};
 use crate::kernels::vector_loop::VectorFormula;
 
 /// `len` consecutive elements of each array. The gradient is only read, and may coincide with
@@ -22,10 +23,8 @@ pub struct Update {
 /// Prefetches for a long array, which the processor would do only up to the end of each page.
 #[inline(always)]
 fn look_ahead<T>(array: *const u8, position: usize, len: usize) {
-    const ELEMENTS_AHEAD: usize = 512;
-    if position + ELEMENTS_AHEAD < len {
-        prefetch(array.wrapping_add((position + ELEMENTS_AHEAD) * size_of::<T>()));
-    }
+    const ELEMENTS_AHEAD: usize = 128;
+    prefetch_near(array.wrapping_add((position + ELEMENTS_AHEAD).min(len - 1) * size_of::<T>()));
 }
 
 pub type UpdateKernel<Step> = unsafe fn(&Update, &Step);
@@ -44,27 +43,29 @@ pub enum Decay {
 #[derive(Clone, Copy)]
 struct Preamble<V> {
     sign: V,
-    decay: Decay,
-    factor: V,
+    shrinkage: V,
+    pull: V,
+    is_pulled: bool,
 }
 
 impl<V: Vector> Preamble<V> {
     #[inline(always)]
     fn new(maximize: bool, decay: Decay) -> Self {
-        let factor = match decay {
-            Decay::None => 0.0,
-            Decay::OfGradient(factor) | Decay::OfParameter(factor) => factor,
-        };
-        Self { sign: V::constant(if maximize { -0.0 } else { 0.0 }), decay, factor: V::constant(factor) }
+        Self {
+            sign: V::constant(if maximize { -0.0 } else { 0.0 }),
+            shrinkage: V::constant(if let Decay::OfParameter(factor) = decay { factor } else { 1.0 }),
+            pull: V::constant(if let Decay::OfGradient(factor) = decay { factor } else { 0.0 }),
+            is_pulled: matches!(decay, Decay::OfGradient(_)),
+        }
     }
 
     #[inline(always)]
     fn apply(self, parameter: V, gradient: V) -> (V, V) {
         let gradient = gradient ^ self.sign;
-        match self.decay {
-            Decay::None => (parameter, gradient),
-            Decay::OfGradient(_) => (parameter, parameter.mul_add(self.factor, gradient)),
-            Decay::OfParameter(_) => (parameter * self.factor, gradient),
+        if self.is_pulled {
+            (parameter, parameter.mul_add(self.pull, gradient))
+        } else {
+            (parameter * self.shrinkage, gradient)
         }
     }
 }
@@ -131,6 +132,24 @@ pub struct AdamStep {
     pub maximize: bool,
 }
 
+/// Makes an array's NaNs canonical.
+struct Canonicalize<T>(PhantomData<T>);
+
+impl<T: Stored> Routine for Canonicalize<T> {
+    type Data = Elements;
+    type Params = ();
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&(array, len): &Elements, _: &()) {
+        // SAFETY: the array holds `len` elements.
+        unsafe {
+            for_each_vector!(T::Vector<S>, len, |lanes| lanes
+                .store::<T>(array, lanes.load::<T>(array).canonical()));
+        }
+    }
+}
+
 struct Adam<Parameter, State>(PhantomData<(Parameter, State)>);
 
 impl<P: Stored, State: Stored> Routine for Adam<P, State> {
@@ -148,6 +167,7 @@ impl<P: Stored, State: Stored> Routine for Adam<P, State> {
         let epsilon = P::Vector::<S>::constant(step.epsilon);
         let step_size = P::Vector::<S>::constant(step.step_size);
         let root_correction = P::Vector::<S>::constant(step.root_correction);
+        let mut has_nan = beta2.unordered(beta2);
         // SAFETY: each array that the step uses holds `len` elements.
         unsafe {
             for_each_vector!(P::Vector<S>, len, |lanes| {
@@ -158,17 +178,23 @@ impl<P: Stored, State: Stored> Routine for Adam<P, State> {
                 let (value, slope) = preamble.apply(lanes.load::<P>(parameter), lanes.load::<P>(gradient));
                 let mean = Lerp::apply(lanes.load::<State>(means), slope, mean_weight);
                 let mut square = (square_weight * slope).mul_add(slope, lanes.load::<State>(squares) * beta2);
-                square = square.canonical();
-                lanes.store::<State>(means, mean.canonical());
+                lanes.store::<State>(means, mean);
                 lanes.store::<State>(squares, square);
                 if step.amsgrad {
                     let largest = square.max(lanes.load::<State>(largest_squares));
                     square = Vector::select(square.unordered(largest), Vector::nan(), largest);
                     lanes.store::<State>(largest_squares, square);
                 }
-                let denominator = square.sqrt().mul_add(root_correction, epsilon);
-                lanes.store::<P>(parameter, (value - step_size * mean / denominator).canonical());
+                let value = value - step_size * mean / square.sqrt().mul_add(root_correction, epsilon);
+                lanes.store::<P>(parameter, value);
+                has_nan = has_nan.or(value.unordered(value));
             });
+            // A NaN in either moment reaches the parameter, so one test serves all three.
+            if has_nan.any() {
+                S::compiled::<Canonicalize<P>>()(&(parameter, len), &());
+                S::compiled::<Canonicalize<State>>()(&(means, len), &());
+                S::compiled::<Canonicalize<State>>()(&(squares, len), &());
+            }
         }
     }
 }
