@@ -74,11 +74,14 @@ double worst_error(const Loop& loop, const Operation& work) {
   }
   libtorch::operation(exact)(1);
   loop(1);
+  bool is_half = work.output.datatype == tc_datatype_fp16;
+  int least_exponent = is_half ? -14 : -126, fraction_bits = is_half ? 10 : 23;
   double worst = 0;
   for (int64_t i = 0, count = num_elements(work.output.dims); i < count; i++) {
     double expected = static_cast<double*>(exact.output.data)[i];
-    double ulp = std::ldexp(1.0, std::max(std::ilogb(expected), -126) - 23);
-    worst = std::max(worst, std::abs(static_cast<float*>(work.output.data)[i] - expected) / ulp);
+    double ulp = std::ldexp(1.0, std::max(std::ilogb(expected), least_exponent) - fraction_bits);
+    double found = read_element(work.output.datatype, work.output.data, i).real();
+    worst = std::max(worst, std::abs(found - expected) / ulp);
   }
   return worst;
 }

@@ -10,5 +10,5 @@ double tolerance_of(const Operation& work);
 // ours, or if ours leaves them as they were.
 void check_agreement(const Loop& ours, const std::vector<Loop>& peers, const Arrays& results, double tolerance);
 
-// The worst error of a loop that does this fp32 work, in ULP, against libtorch's fp64 result.
+// The worst error of a loop that does this fp32 or fp16 work, in ULP of that datatype, against libtorch's fp64 result.
 double worst_error(const Loop& loop, const Operation& work);

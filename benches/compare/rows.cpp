@@ -72,7 +72,7 @@ const std::vector<std::pair<std::string, double>> function_targets = {
 
 Row operator_row(const Operator& op, tc_datatype datatype, double target, bool is_large) {
   std::string name = op.name + std::string(datatype == fp32 ? "" : " fp16") + ", 256K";
-  return {name, target, is_large, [=] { return apply(op, datatype); }, op.is_approximate && datatype == fp32};
+  return {name, target, is_large, [=] { return apply(op, datatype); }, op.is_approximate};
 }
 
 void add_layout_changes(std::vector<Row>& rows) {
