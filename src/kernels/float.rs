@@ -6,7 +6,7 @@ use super::integer::{ClearSign, CopySign, FlipSign, Integer};
 use super::math;
 use super::number::{Bf16, F16};
 use super::scalar_loop::formulas;
-use super::simd::{Float, Stored, Vector};
+use super::simd::{Float, Mask, Stored, Vector};
 use super::staged::{InF32, Loop};
 use super::vector_loop::{VectorFormula, VectorLoop};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -56,7 +56,15 @@ vector_formulas! { const KEEPS_NANS;
     Round(x) { x.round() }
     Ceiling(x) { x.ceil() }
     Floor(x) { x.floor() }
-    Clamp(x, low, high) { V::select(low.unordered(high), V::nan(), high.min(low.max(x))) }
+    Clamp(x, low, high) { if low.unordered(high).any() { V::nan() } else { high.min(low.max(x)) } }
+    // Only a param can be tested once for the whole loop. A slope of 0 or infinity can make a NaN.
+    LeakyRelu(x, slope) {
+        if V::constant(0.0).lt(slope).and(slope.is_finite()).all() {
+            V::select(x.is_negative(), x * slope, x)
+        } else {
+            Prelu::apply(x, slope, slope).canonical()
+        }
+    }
     Relu(x) { V::constant(0.0).max(x) }
     Square(x) { x * x }
     // The two orders differ only for zeros of unlike sign, and then in the sign bit.
@@ -150,6 +158,8 @@ pub const fn unary<T: Real>(op: UnaryOp) -> Option<Entry> {
         Op::Floor => direct::<Floor, T>(1),
         Op::Gelu => direct::<Gelu, T>(4),
         Op::Hardswish => direct::<Hardswish, T>(1),
+        // The others wait for memory, and gain nothing from a loop of their own.
+        Op::LeakyRelu if T::IS_F16 => direct::<LeakyRelu, T>(1),
         Op::LeakyRelu => direct::<Prelu, T>(1),
         Op::Log => direct::<Log, T>(3),
         Op::Negate => Entry::formula::<FlipSign, T::Bits>(moving::<T>()),
