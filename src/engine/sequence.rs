@@ -40,6 +40,11 @@ impl Sequence {
         self.len == 0
     }
 
+    /// Whether the elements lie in order as a plain array of the presented datatype.
+    pub fn is_array(&self) -> bool {
+        self.stored == self.presented && !self.is_empty() && self.contiguous_offset(0, self.len).is_some()
+    }
+
     /// Calls `visit(elements, len)` for each block of `range` in turn, in the presented datatype.
     ///
     /// # Safety

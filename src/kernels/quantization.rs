@@ -6,7 +6,8 @@
 use std::ptr::null_mut;
 
 use super::Isa;
-use super::simd::{Compiled, Routine, Simd};
+use super::movement::{CACHE_LINE, prefetch_near};
+use super::simd::{Compiled, Routine, Simd, Vector};
 use crate::datatype::Datatype;
 
 /// XNNPACK's layout: real = (quantized - zero_point) * scale.
@@ -66,12 +67,16 @@ fn offset(datatype: Datatype) -> u8 {
     if matches!(datatype, Datatype::Uint8 | Datatype::Qduint8) { 128 } else { 0 }
 }
 
-/// Rounds to the nearest integer, ties to even, for magnitudes below 2^22.
+/// Adding this to a magnitude below 2^22 rounds it to an integer, ties to even, and adds that to its bits.
+const SHIFTER: f32 = 1.5 * (1 << 23) as f32;
+
 #[inline(always)]
 fn round(value: f32) -> i32 {
-    const SHIFTER: f32 = 1.5 * (1 << 23) as f32;
     (value + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits()) as i32
 }
+
+/// The elements to prefetch ahead, at most: a quarter of a small L1 cache.
+const MAX_AHEAD: usize = 2048;
 
 /// How to quantize one row.
 #[derive(Debug, Clone, Copy)]
@@ -111,13 +116,36 @@ impl Quantizer {
     }
 
     #[inline(always)]
-    unsafe fn apply(self, input: *const f32, output: *mut u8, len: usize) {
+    unsafe fn apply<S: Simd>(self, input: *const f32, output: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
             if self.multiplier.is_nan() {
                 return output.write_bytes(0, len);
             }
-            for i in 0..len {
+            let (lanes, multiplier) = (S::F32::LANES, S::F32::splat(self.multiplier));
+            let bias = S::F32::with_bits((self.zero_point as u32).wrapping_sub(SHIFTER.to_bits()).into());
+            // The compiler vectorises the last loop too, but with many more shuffles.
+            let whole = if lanes == 1 { 0 } else { len - len % (4 * lanes) };
+            let mut done = 0;
+            while done < whole {
+                // These elements are cached, so memory is free to bring those whose range is found next.
+                for line in 0..size_of::<[S::F32; 4]>() / CACHE_LINE {
+                    prefetch_near(
+                        input
+                            .wrapping_add(done + len.min(MAX_AHEAD))
+                            .wrapping_byte_add(line * CACHE_LINE)
+                            .cast(),
+                    );
+                }
+                let mut levels = [bias; 4];
+                for (index, level) in levels.iter_mut().enumerate() {
+                    let scaled = S::F32::load(input.add(done + index * lanes)) * multiplier;
+                    *level = (scaled + S::F32::splat(SHIFTER)).add_bits(bias);
+                }
+                S::store_bytes(levels, self.offset, output.add(done));
+                done += 4 * lanes;
+            }
+            for i in whole..len {
                 let level =
                     round(input.add(i).read_unaligned() * self.multiplier).wrapping_add(self.zero_point);
                 output.add(i).write(level.clamp(-128, 127) as u8 ^ self.offset);
@@ -159,14 +187,14 @@ macro_rules! routine {
 routine!(RANGE, FindRange, |rows, _nothing: ()| -> Range { Range::of(rows.reals, rows.len) });
 
 routine!(QUANTIZE, Quantize, |rows, quantizer: Quantizer| -> () {
-    quantizer.apply(rows.reals, rows.bytes, rows.len)
+    quantizer.apply::<S>(rows.reals, rows.bytes, rows.len)
 });
 
 routine!(QUANTIZE_ROWS, QuantizeRows, |rows, datatype: Datatype| -> () {
     let Rows { count, len, reals, bytes, params } = *rows;
     for row in 0..count {
         let quantizer = Quantizer::new(Range::of(reals.add(row * len), len), *datatype);
-        quantizer.apply(reals.add(row * len), bytes.add(row * len), len);
+        quantizer.apply::<S>(reals.add(row * len), bytes.add(row * len), len);
         params.add(row).write_unaligned(quantizer.params());
     }
 });

@@ -27,6 +27,8 @@ struct Rows {
     len: usize,
     input: (Sequence, *const u8),
     output: (Sequence, *mut u8),
+    /// The size of an element of each, if both are plain arrays, which need not be taken in blocks.
+    array_sizes: Option<(usize, usize)>,
 }
 
 impl Rows {
@@ -40,31 +42,54 @@ impl Rows {
         let (batch, row) = shape.dims().split_at(shape.rank() - num_nonbatch_dims);
         let sequence =
             |(tensor, presented): (RawTensor, _)| Sequence::new(shape.dims(), tensor.operand, presented);
+        let (from, to) = (sequence(input), sequence(output));
         Self {
+            array_sizes: (from.is_array() && to.is_array()).then(|| (input.1.size(), output.1.size())),
             count: batch.iter().product::<i64>() as usize,
             len: row.iter().product::<i64>() as usize,
-            input: (sequence(input), input.0.data),
-            output: (sequence(output), output.0.data),
+            input: (from, input.0.data),
+            output: (to, output.0.data),
         }
     }
 
-    /// Calls `kernel(input, output)` on at most one block of elements.
+    /// The most elements that `transform` takes.
+    fn max_len(&self) -> usize {
+        if self.array_sizes.is_some() { self.count * self.len } else { BLOCK }
+    }
+
+    /// Whether there are so few rows, and such long ones, that a pool shares out the parts of each.
+    fn are_split(&self) -> bool {
+        self.count < MIN_ROWS_TO_SHARE && self.len >= self.count * 16 * BLOCK
+    }
+
+    fn fit_batches(&self) -> bool {
+        self.len <= self.max_len() && !self.are_split()
+    }
+
+    /// Calls `kernel(input, output)` on these elements.
     unsafe fn transform(&self, elements: Range<usize>, kernel: impl Fn(*const u8, *mut u8)) {
         // SAFETY: the caller keeps the operands' contract, and the range lies within them.
         unsafe {
+            if let Some((input_size, output_size)) = self.array_sizes {
+                let (input, output) = (self.input.1, self.output.1);
+                return kernel(
+                    input.add(elements.start * input_size),
+                    output.add(elements.start * output_size),
+                );
+            }
             self.input.0.read(self.input.1, elements.clone(), |input, _| {
                 self.output.0.write(self.output.1, elements.clone(), |output, _| kernel(input, output));
             });
         }
     }
 
-    /// For rows no longer than a block: calls `kernel(rows, input, output)` on as many as fit one.
+    /// For rows that fit batches: calls `kernel(rows, input, output)` on as many at once as it can.
     unsafe fn for_each_batch(&self, pool: Pool, kernel: impl Fn(Range<usize>, *const u8, *mut u8)) {
-        let batch = BLOCK / self.len;
+        let batch = self.max_len() / self.len;
         // SAFETY: as for `transform`; no two batches share an element or a row.
         unsafe {
-            spread(pool, self.count.div_ceil(batch), self.count * self.len, COST, &|batches| {
-                for rows in batches.map(|index| index * batch..self.count.min((index + 1) * batch)) {
+            spread(pool, self.count, self.count * self.len, COST, &|share| {
+                for rows in share.clone().step_by(batch).map(|start| start..share.end.min(start + batch)) {
                     let elements = rows.start * self.len..rows.end * self.len;
                     self.transform(elements, |input, output| kernel(rows.clone(), input, output));
                 }
@@ -74,7 +99,7 @@ impl Rows {
 
     /// For long rows: calls `work(row, pool)`, with the pool if the rows are not shared out already.
     unsafe fn for_each_row(&self, pool: Pool, work: impl Fn(usize, Pool)) {
-        if self.count < MIN_ROWS_TO_SHARE && self.len >= self.count * 16 * BLOCK {
+        if self.are_split() {
             return (0..self.count).for_each(|row| work(row, pool));
         }
         // SAFETY: the caller's `work` touches only its own row.
@@ -101,7 +126,8 @@ impl Rows {
         // SAFETY: as for `transform`; no two parts share an element.
         unsafe {
             self.for_each_part(row, pool, |part| {
-                for block in part.clone().step_by(BLOCK).map(|start| start..part.end.min(start + BLOCK)) {
+                let step = self.max_len();
+                for block in part.clone().step_by(step).map(|start| start..part.end.min(start + step)) {
                     self.transform(block.clone(), |input, output| kernel(input, output, block.len()));
                 }
             });
@@ -147,7 +173,7 @@ pub unsafe fn quantize_rows(
                 let of_nothing = Quantizer::new(kernels::Range::default(), datatype).params();
                 (0..rows.count).for_each(|row| params.add(row).write_unaligned(of_nothing));
             }
-            1..=BLOCK => rows.for_each_batch(pool, |batch, reals, bytes| {
+            _ if rows.fit_batches() => rows.for_each_batch(pool, |batch, reals, bytes| {
                 isa().quantize_rows(
                     datatype,
                     reals.cast(),
@@ -186,7 +212,7 @@ pub unsafe fn dequantize_rows(
     unsafe {
         match rows.len {
             0 => {}
-            1..=BLOCK => rows.for_each_batch(pool, |batch, bytes, reals| {
+            _ if rows.fit_batches() => rows.for_each_batch(pool, |batch, bytes, reals| {
                 isa().dequantize_rows(
                     datatype,
                     bytes,

@@ -39,6 +39,19 @@ impl Simd for Avx2 {
         R::with_avx2
     }
 
+    #[inline(always)]
+    unsafe fn store_bytes([a, b, c, d]: [F32x8; 4], flip: u8, to: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (low, high) =
+                (_mm256_packs_epi32(a.bits(), b.bits()), _mm256_packs_epi32(c.bits(), d.bits()));
+            // Each half of a register is packed on its own.
+            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+            let bytes = _mm256_permutevar8x32_epi32(_mm256_packs_epi16(low, high), order);
+            write(to, _mm256_xor_si256(bytes, _mm256_set1_epi8(flip as i8)));
+        }
+    }
+
     methods! { fn fence() -> () = _mm_sfence(); }
 }
 

@@ -20,6 +20,19 @@ impl Simd for Avx512 {
         R::with_avx512
     }
 
+    #[inline(always)]
+    unsafe fn store_bytes([a, b, c, d]: [F32x16; 4], flip: u8, to: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (low, high) =
+                (_mm512_packs_epi32(a.bits(), b.bits()), _mm512_packs_epi32(c.bits(), d.bits()));
+            // Each quarter of a register is packed on its own.
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            let bytes = _mm512_permutexvar_epi32(order, _mm512_packs_epi16(low, high));
+            write(to, _mm512_xor_si512(bytes, _mm512_set1_epi8(flip as i8)));
+        }
+    }
+
     methods! { fn fence() -> () = _mm_sfence(); }
 }
 

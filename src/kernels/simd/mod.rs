@@ -37,6 +37,12 @@ pub trait Simd {
     /// The machine code of `R` for this instruction set.
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output;
 
+    /// Stores the bits of each lane, read as an `i32` and saturated to an `i8`, with `flip` xored in.
+    ///
+    /// # Safety
+    /// As many bytes are writable as the vectors have lanes.
+    unsafe fn store_bytes(vectors: [Self::F32; 4], flip: u8, to: *mut u8);
+
     /// Orders streamed stores before all later stores.
     #[inline(always)]
     fn fence() {}

@@ -18,6 +18,17 @@ impl Simd for Neon {
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output {
         R::with_neon
     }
+
+    #[inline(always)]
+    unsafe fn store_bytes([a, b, c, d]: [F32x4; 4], flip: u8, to: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let low = vqmovn_high_s32(vqmovn_s32(vreinterpretq_s32_f32(a.0)), vreinterpretq_s32_f32(b.0));
+            let high = vqmovn_high_s32(vqmovn_s32(vreinterpretq_s32_f32(c.0)), vreinterpretq_s32_f32(d.0));
+            let bytes = vreinterpretq_u8_s8(vqmovn_high_s16(vqmovn_s16(low), high));
+            vst1q_u8(to, veorq_u8(bytes, vdupq_n_u8(flip)));
+        }
+    }
 }
 
 macro_rules! bitwise {

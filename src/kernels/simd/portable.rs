@@ -18,6 +18,13 @@ impl Simd for Portable {
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output {
         R::with_portable
     }
+
+    #[inline(always)]
+    unsafe fn store_bytes(vectors: [One<f32>; 4], flip: u8, to: *mut u8) {
+        let bytes = vectors.map(|lane| (lane.0.to_bits() as i32).clamp(-128, 127) as u8 ^ flip);
+        // SAFETY: the caller's promise.
+        unsafe { to.cast::<[u8; 4]>().write(bytes) }
+    }
 }
 
 impl Mask for bool {
