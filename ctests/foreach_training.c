@@ -140,6 +140,20 @@ TEST(adam_follows_indices_and_not_memory) {
   DELETE(base, parameter, signs, column_major, mean, square);
 }
 
+TEST(adam_stores_the_same_nan_on_every_processor) {
+  for (int position = 0; position < 21; position++) {
+    tc_tensor_t p = counting(DIMS(21)), g = counting(DIMS(21)), m = counting(DIMS(21)), v = counting(DIMS(21));
+    floats_of(g)[position] = -NAN;
+    int64_t step = 0;
+    OK(tc_foreach_adam(&adam, TENSORS(p), TENSORS(g), TENSORS(m), TENSORS(v), NO_TENSORS, 1, &step, 0, NULL));
+    for (int at = 0; at < 21; at++) {
+      const float found[] = {floats_of(p)[at], floats_of(m)[at], floats_of(v)[at]}, nans[] = {NAN, NAN, NAN};
+      CHECK(at == position ? !memcmp(found, nans, sizeof nans) : isfinite(found[0] + found[1] + found[2]));
+    }
+    DELETE(p, g, m, v);
+  }
+}
+
 TEST(bad_hyperparameters_and_state_change_nothing) {
   tc_tensor_t p = VECTOR(1), g = VECTOR(1), m = VECTOR(0), v = VECTOR(0), pair = VECTOR(0, 0);
   tc_tensor_t q = VECTOR(1), n = VECTOR(0), w = VECTOR(0);

@@ -327,6 +327,24 @@ TEST(random_graphs_give_the_bits_of_the_eager_operators) {
   OK(tc_delete_threadpool(pool));
 }
 
+TEST(a_chain_of_any_length_runs_each_link_once) {
+  enum { COUNT = 1500 };
+  static float from[COUNT], to[COUNT];
+  count_up(from, COUNT);
+  for (int length = 1; length <= 50; length++) {
+    begin_graph();
+    uint32_t x = input(), y = x;
+    for (int link = 1; link <= length; link++) y = add(y, x, link == length ? output() : inner());
+    tc_runtime_t runtime = end_graph();
+    SET_SHAPE(runtime, x, COUNT);
+    RUN(runtime, BIND(x, from), BIND(y, to));
+    int num_right = 0;
+    for (int at = 0; at < COUNT; at++) num_right += to[at] == (float)(length + 1) * from[at];
+    CHECK(num_right == COUNT);
+    OK(tc_delete_runtime(runtime));
+  }
+}
+
 // An output this large is written past the cache, which needs whole cache lines.
 TEST(a_huge_chain_may_start_anywhere_in_a_cache_line) {
   enum { COUNT = (6 << 20) + 77, NAN_AT = COUNT / 2 };
