@@ -24,7 +24,11 @@ pub struct Update {
 #[inline(always)]
 fn look_ahead<T>(array: *const u8, position: usize, len: usize) {
     const ELEMENTS_AHEAD: usize = 128;
-    prefetch_near(array.wrapping_add((position + ELEMENTS_AHEAD).min(len - 1) * size_of::<T>()));
+    // In a shorter array the prefetches cost more than they save.
+    const MIN_LEN: usize = 1024;
+    if len >= MIN_LEN {
+        prefetch_near(array.wrapping_add((position + ELEMENTS_AHEAD) * size_of::<T>()));
+    }
 }
 
 pub type UpdateKernel<Step> = unsafe fn(&Update, &Step);
