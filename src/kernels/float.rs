@@ -57,10 +57,10 @@ vector_formulas! { const KEEPS_NANS;
     Ceiling(x) { x.ceil() }
     Floor(x) { x.floor() }
     Clamp(x, low, high) { if low.unordered(high).any() { V::nan() } else { high.min(low.max(x)) } }
-    // Only a param can be tested once for the whole loop. A slope of 0 or infinity can make a NaN.
+    // The test is made once for the whole loop, since the slope is a param.
     LeakyRelu(x, slope) {
-        if V::constant(0.0).lt(slope).and(slope.is_finite()).all() {
-            V::select(x.is_negative(), x * slope, x)
+        if V::constant(0.0).lt(slope).and(slope.lt(V::constant(1.0))).all() {
+            (x * slope).max(x)
         } else {
             Prelu::apply(x, slope, slope).canonical()
         }
