@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 use super::fusion::{CARRIED, Link, MAX_LEAVES};
 use crate::datatype::{Datatype, Element};
 use crate::engine;
-use crate::kernels::fused::{MAX_STEPS, MIN_STEPPED_LEN, Source};
+use crate::kernels::fused::{MAX_FUSED_STEPS, MIN_STEPPED_LEN, Source};
 use crate::kernels::movement::CACHE_LINE;
 use crate::kernels::{Kernel, Run, cast, isa};
 use crate::threadpool::Pool;
@@ -27,7 +27,7 @@ pub fn is_one_loop(links: &[Link]) -> bool {
 
 /// How many of the first links one loop in registers can run.
 fn num_cheap(links: &[Link]) -> usize {
-    links.iter().take(MAX_STEPS).take_while(|link| link.in_registers.is_some()).count()
+    links.iter().take(MAX_FUSED_STEPS).take_while(|link| link.in_registers.is_some()).count()
 }
 
 #[repr(align(64))]
@@ -91,7 +91,7 @@ unsafe fn run_groups(
     }
 }
 
-/// For at most `MAX_STEPS` links, which can all run in registers.
+/// For at most `MAX_FUSED_STEPS` links, which can all run in registers.
 unsafe fn run_in_registers(
     links: &[Link],
     sources: &mut [Source; SOURCES],
@@ -113,7 +113,7 @@ unsafe fn run_in_registers(
             let gap = if stream { output.add(done * SIZE).addr().wrapping_neg() % CACHE_LINE } else { 0 };
             if gap == 0 {
                 let source = |source: u8| from(done, sources[usize::from(source)]);
-                let mut steps = ArrayVec::<_, MAX_STEPS>::new();
+                let mut steps = ArrayVec::<_, MAX_FUSED_STEPS>::new();
                 for link in links {
                     let params = Source { data: link.kernel.params.as_ptr().cast(), is_repeated: true };
                     steps.push((form(link).action, form(link).operand.map_or(params, source)));

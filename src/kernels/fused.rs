@@ -15,7 +15,7 @@ use crate::operator::{BinaryOp, UnaryOp};
 /// The vectors in a block: enough to hide the jump to each step, and half of AVX2's registers.
 const VECTORS: usize = 8;
 
-pub const MAX_STEPS: usize = 16;
+pub const MAX_FUSED_STEPS: usize = 16;
 
 /// Fewer elements than this are no block on x86, and too few to repay making the steps anywhere.
 pub const MIN_STEPPED_LEN: usize = 64;
@@ -154,15 +154,15 @@ impl Routine for Interpreter {
         if lanes == 1 {
             return 0;
         }
-        let mut copies = MaybeUninit::<[[S::F32; VECTORS]; MAX_STEPS + 1]>::uninit();
-        let mut code = MaybeUninit::<[(Action, Blocks); MAX_STEPS + 1]>::uninit();
+        let mut copies = MaybeUninit::<[[S::F32; VECTORS]; MAX_FUSED_STEPS + 1]>::uninit();
+        let mut code = MaybeUninit::<[(Action, Blocks); MAX_FUSED_STEPS + 1]>::uninit();
         let (copies, code) =
             (copies.as_mut_ptr().cast::<[S::F32; VECTORS]>(), code.as_mut_ptr().cast::<(Action, Blocks)>());
         let mut done = 0;
         // SAFETY: the conditions of `Isa::run_steps` cover each whole block, and both arrays have a
         // place for each step and one more.
         unsafe {
-            let first = Blocks::new(first, copies.add(MAX_STEPS));
+            let first = Blocks::new(first, copies.add(MAX_FUSED_STEPS));
             for (index, &(action, source)) in (*steps).iter().enumerate() {
                 let is_repeated = source.is_repeated && action >= Action::Add;
                 code.add(index)
@@ -280,7 +280,7 @@ impl Isa {
         stream: bool,
     ) -> usize {
         static CODE: Compiled<Program, (), usize> = Compiled::new::<Interpreter>();
-        assert!(steps.len() <= MAX_STEPS);
+        assert!(steps.len() <= MAX_FUSED_STEPS);
         // SAFETY: the caller's promise.
         unsafe { CODE.get(self)(&Program { first, steps, len, output: output.cast(), stream }, &()) }
     }
