@@ -1930,7 +1930,8 @@ tc_status tc_write_workspace_svg(tc_runtime_t runtime,
 //
 // Returns success, invalid_parameter (also for misaligned data, or a size that overflows),
 // out_of_memory, or unsupported_parameter for a major version other than 1, vector lanes, a datatype
-// that the library lacks, a negative stride or too many dims.
+// that the library lacks, too many dims, or a negative stride that is stepped along: on a dim above 1
+// of a tensor with elements.
 tc_status tc_from_dlpack(struct DLManagedTensorVersioned *managed, uint32_t flags, tc_tensor_t *tensor_out);
 
 // `tc_from_dlpack` for the struct from before DLPack 1.0. That struct cannot say that it is

@@ -43,7 +43,8 @@ unsafe fn import(
 ///
 /// Returns success, invalid_parameter (also for misaligned data, or a size that overflows),
 /// out_of_memory, or unsupported_parameter for a major version other than 1, vector lanes, a datatype
-/// that the library lacks, a negative stride or too many dims.
+/// that the library lacks, too many dims, or a negative stride that is stepped along: on a dim above 1
+/// of a tensor with elements.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_from_dlpack(
     managed: *mut DLManagedTensorVersioned,

@@ -17,11 +17,6 @@ const EVENTS_PER_BLOCK: u32 = 48;
 /// what a lifetime sees, but fuses the sets that the longest ones read first.
 const TOP_NODES: usize = 32;
 
-/// A set that outgrows its share of `TOTAL_SPANS`, or `MIN_SPANS` if that is more, forgets its lowest
-/// gap. That bounds what a buffer costs, and wastes little: the lowest addresses are the fullest.
-const TOTAL_SPANS: usize = 1 << 24;
-const MIN_SPANS: usize = 64;
-
 /// The addresses from `start` up to `end`.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Span {
@@ -76,7 +71,6 @@ pub struct Occupancy {
     /// For each block, bit `k` says whether the node `k` levels above it is used.
     used_levels: Vec<u32>,
     need: Need,
-    max_spans: usize,
     gaps: Vec<Span>,
     spare: Vec<Span>,
     neighbours: Vec<Span>,
@@ -157,7 +151,6 @@ impl Occupancy {
             used_levels: try_filled(0, lists.len())?,
             lists,
             need,
-            max_spans: MIN_SPANS.max(TOTAL_SPANS / problem.buffers.len().max(1)),
             gaps: Vec::new(),
             spare: Vec::new(),
             neighbours: try_with_capacity(2 * EVENTS_PER_BLOCK as usize)?,
@@ -196,14 +189,14 @@ impl Occupancy {
             list.end += 1;
         }
         for node in reach.covered_nodes(leaves) {
-            merge(&mut self.nodes[node].throughout, span, self.need, self.max_spans)?;
-            merge(&mut self.nodes[node].at_some_time, span, self.need, self.max_spans)?;
+            merge(&mut self.nodes[node].throughout, span, self.need)?;
+            merge(&mut self.nodes[node].at_some_time, span, self.need)?;
         }
         let under_covered = (2..TOP_NODES.min(2 * leaves)).filter(|node| reach.covers(node / 2, leaves));
         let under_covered = (!reach.whole.is_empty()).then_some(under_covered).into_iter().flatten();
         for node in reach.boundary_nodes(leaves).chain(under_covered) {
             if self.nodes[node].used {
-                merge(&mut self.nodes[node].at_some_time, span, self.need, self.max_spans)?;
+                merge(&mut self.nodes[node].at_some_time, span, self.need)?;
             }
         }
         Ok(())
@@ -242,15 +235,12 @@ impl Occupancy {
 }
 
 /// Adds a span to a sorted set, fusing it with the spans that it leaves no useful gap to.
-fn merge(set: &mut Vec<Span>, span: Span, need: Need, max_spans: usize) -> Result<(), OutOfMemory> {
+fn merge(set: &mut Vec<Span>, span: Span, need: Need) -> Result<(), OutOfMemory> {
     let from = set.partition_point(|below| need.fits(below.end, span.start));
     let to = from + set[from..].iter().take_while(|above| !need.fits(span.end, above.start)).count();
     if from == to {
         set.try_make_room(1)?;
         set.insert(from, span);
-        if set.len() > max_spans {
-            set[0].end = set.remove(1).end;
-        }
     } else {
         set[from] = Span { start: span.start.min(set[from].start), end: span.end.max(set[to - 1].end) };
         set.drain(from + 1..to);
@@ -290,18 +280,4 @@ fn skip_below(spans: &[Span], address: usize) -> &[Span] {
         bound = 2 * bound + 1;
     }
     &spans[spans[..bound.min(spans.len())].partition_point(|span| span.end <= address)..]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_full_set_forgets_its_lowest_gap_and_no_span() {
-        let mut set = Vec::new();
-        for start in [30, 10, 40, 20, 0] {
-            merge(&mut set, Span { start, end: start + 5 }, Need { size: 1, alignment: 1 }, 3).unwrap();
-        }
-        assert_eq!(Vec::from_iter(set.iter().map(|span| span.start..span.end)), [0..25, 30..35, 40..45]);
-    }
 }

@@ -85,12 +85,6 @@ fn crowded_plans_match_too() {
 }
 
 #[test]
-fn a_plan_that_forgets_gaps_is_still_valid_and_tight() {
-    let requests = samples::short_lived(&mut Rng::with_seed(8), 20_000, 20_000);
-    assert!(checked_arena_size(&requests, 0) < lower_bound(&requests).unwrap() * 21 / 20);
-}
-
-#[test]
 fn the_lower_bound_is_the_fullest_step() {
     let mut rng = Rng::with_seed(2);
     for count in 0..200 {
