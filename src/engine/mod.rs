@@ -32,7 +32,7 @@ pub use copy::{Transfer, copy};
 pub use elementwise::{Elementwise, apply};
 pub use fill::fill;
 pub use flat::{copy_flat, fill_flat, run_flat};
-pub use nest::Operand;
+pub use nest::{Operand, members};
 pub use sequence::Sequence;
 pub use split::spread;
 pub use walk::{Access, Role, Span, Walk, WalkOptions};

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::error::{ForeachError, Place, Result};
+use crate::engine::members;
 use crate::error::Error;
 use crate::tensor::TensorHandle;
 
@@ -105,12 +106,7 @@ impl ListSet {
 
     #[inline]
     pub fn members(self) -> impl Iterator<Item = usize> + Clone {
-        let mut rest = self.0;
-        std::iter::from_fn(move || {
-            let member = (rest != 0).then(|| rest.trailing_zeros() as usize);
-            rest &= rest.wrapping_sub(1);
-            member
-        })
+        members(self.0.into())
     }
 }
 

@@ -5,6 +5,7 @@
 //! are most of what a small call costs.
 
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Deref;
 
@@ -76,7 +77,7 @@ impl<T> Slot<T> {
             return Err(Refusal::Stale);
         }
         match self.word.compare_exchange(key, key | LOCKED, Ordering::Acquire, Ordering::Relaxed) {
-            Ok(_) => Ok(Guard { slot: self, key }),
+            Ok(_) => Ok(Guard { slot: self, key, object: PhantomData }),
             Err(word) if word == key | LOCKED => Err(Refusal::Locked),
             Err(_) => Err(Refusal::Stale),
         }
@@ -108,6 +109,8 @@ impl<T> Slot<T> {
 pub struct Guard<'a, T> {
     slot: &'a Slot<T>,
     key: u64,
+    /// Lets threads share a guard only if they may share the object, which a slot does not ask.
+    object: PhantomData<&'a mut T>,
 }
 
 impl<T> Guard<'_, T> {
@@ -133,7 +136,7 @@ impl<T> Guard<'_, T> {
     /// The alias dies before this guard, and no reference from one is in use while the other modifies.
     #[inline(always)]
     pub unsafe fn alias(&self) -> ManuallyDrop<Self> {
-        ManuallyDrop::new(Self { slot: self.slot, key: self.key })
+        ManuallyDrop::new(Self { ..*self })
     }
 
     /// Takes the object out and leaves the slot vacant.

@@ -55,7 +55,7 @@ pub struct Call<const N: usize> {
 
 impl<const N: usize> Call<N> {
     #[inline(always)]
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             dims: ArrayVec::new(),
             operands: [Pinned::NOTHING; N],
