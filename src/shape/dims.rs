@@ -28,7 +28,7 @@ pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
 /// - S1: there are at most `MAX_DIMS` dims, and none is negative.
 /// - S2: the product of the non-zero dims fits `i64`, so no product of some of the dims overflows.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub struct Shape {
     pub(super) num_elements: i64,
     pub(super) rank: usize,
@@ -143,12 +143,6 @@ impl PartialEq for Shape {
 }
 
 impl Eq for Shape {}
-
-impl fmt::Debug for Shape {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, formatter)
-    }
-}
 
 impl fmt::Display for Shape {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -78,21 +78,13 @@ impl DimOrder {
         for start in (0..shape.rank()).rev().filter(|&axis| strides[axis] != 0) {
             let mut position = start;
             for inner in start + 1..shape.rank() {
-                let (moving, other) = (weight(order.axes[position]), weight(order.axes[inner]));
-                if other > moving {
+                if weight(order.axes[inner]) > weight(order.axes[position]) {
                     order.axes.swap(position, inner);
                     position = inner;
-                } else if other.0 != 0 && other.0 < moving.0 {
-                    break;
                 }
             }
         }
         order
-    }
-
-    #[inline]
-    pub fn rank(&self) -> usize {
-        self.rank
     }
 
     #[inline]

@@ -52,6 +52,8 @@ fn bounds_density_and_overlap_match_enumeration() {
         let mut positions = positions(&layout);
         let end = positions.iter().max().map_or(0, |last| last + 1);
         assert_eq!(layout.storage_size(Datatype::Int16).unwrap() as i64, 2 * end, "{layout:?}");
+        let start = positions.first().copied().unwrap_or(0);
+        assert_eq!(layout.byte_range(Datatype::Int32), 4 * start as usize..4 * end as usize, "{layout:?}");
         let consecutive: Vec<i64> = (layout.offset()..).take(positions.len()).collect();
         assert_eq!(layout.is_contiguous(), positions == consecutive, "{layout:?}");
         positions.sort_unstable();
@@ -65,8 +67,21 @@ fn bounds_density_and_overlap_match_enumeration() {
 fn packing_in_a_dense_layouts_own_order_gives_it_back() {
     for_random_layouts(|_, layout| {
         let packed = layout.packed_like(layout.shape()).unwrap().at_offset(layout.offset()).unwrap();
-        assert_eq!(packed, Layout::new(layout.shape(), packed.strides(), layout.offset()).unwrap());
+        let checked = Layout::new(layout.shape(), packed.strides(), layout.offset()).unwrap();
+        assert_eq!((packed, packed.is_contiguous()), (checked, checked.is_contiguous()));
         assert_eq!(positions(&packed) == positions(&layout), layout.is_dense(), "{layout:?}");
+    });
+}
+
+#[test]
+fn comparisons_match_the_fields_and_the_elements() {
+    for_random_layouts(|random, layout| {
+        let other = random_layout(random);
+        let fields = |layout: &Layout| (layout.axes().collect::<Vec<_>>(), layout.offset());
+        assert_eq!(layout == other, fields(&layout) == fields(&other), "{layout:?} {other:?}");
+        let elements = |layout: &Layout| positions(&layout.at_offset(0).unwrap());
+        let is_alike = layout.dims() == other.dims() && elements(&layout) == elements(&other);
+        assert_eq!(layout.is_arranged_like(&other), is_alike, "{layout:?} {other:?}");
     });
 }
 

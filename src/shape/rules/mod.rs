@@ -9,10 +9,10 @@ pub use window::{Window, convolution, pooling, transposed_convolution};
 use super::{DimOrder, Layout, MAX_DIMS, MemoryFormat, Shape, check_rank, resolve_axis};
 use crate::error::{Error, Result};
 
+/// No rule gives more dims than its largest operand has.
 fn shape_of(dims: impl IntoIterator<Item = Result<i64>>) -> Result<Shape> {
     let (mut all, mut rank) = ([0; MAX_DIMS], 0);
     for dim in dims {
-        check_rank(rank + 1)?;
         (all[rank], rank) = (dim?, rank + 1);
     }
     Shape::new(&all[..rank])

@@ -78,8 +78,8 @@ impl<'a> Operands<'a> {
         for (name, values) in
             names.into_iter().zip([strides, dilations, padding_before, padding_after, output_padding])
         {
-            for (index, &value) in values.iter().enumerate().filter(|&(_, &value)| value != 0) {
-                if index >= self.kernel.len() {
+            for (index, &value) in values.iter().enumerate() {
+                if index >= self.kernel.len() && value != 0 {
                     return Err(Error::WindowOption {
                         name,
                         index,
@@ -128,7 +128,7 @@ fn convolution_operands<'a>(
         return Err(refusal("the weight needs two channel dims before its spatial dims"));
     };
     let operands = Operands::new(input, kernel).map_err(refusal)?;
-    if groups < 0 || weight.is_empty() || all % groups != 0 {
+    if groups < 1 || weight.is_empty() || all % groups != 0 {
         return Err(refusal(
             "the channels and groups must be positive, and groups must divide the weight's dim 0",
         ));
