@@ -46,6 +46,20 @@ TEST(resizing_within_the_storage_allocates_nothing) {
   DELETE(tensor);
 }
 
+TEST(a_small_storage_is_one_block_and_a_middling_one_maps_no_huge_page) {
+  REQUIRE_HEAP_COUNT();
+  tc_storage_t small = NULL, middling = NULL;
+  long before = num_heap_calls;
+  heap_size_limit = 16384;
+  OK(tc_create_storage(1024, NULL, 0, &small));
+  CHECK(num_heap_calls == before + 1);
+  OK(tc_reserve_storage(small, 8192));
+  OK(tc_create_storage(8192, NULL, 0, &middling));
+  heap_size_limit = SIZE_MAX;
+  OK(tc_delete_storage(small));
+  OK(tc_delete_storage(middling));
+}
+
 TEST(small_operator_calls_allocate_nothing) {
   REQUIRE_HEAP_COUNT();
   tc_tensor_t matrix = counting(DIMS(4, 4)), transposed = view_of(matrix, DIMS(4, 4), LIST(1, 4), 0);

@@ -111,7 +111,7 @@ TEST(a_static_shape_binds_every_call_but_not_views) {
   tc_storage_t storage = NULL;
   OK(tc_create_storage(0, NULL, 0, &storage));
   FAILS(tc_resize(tensor, DIMS(6), tc_memory_format_default), invalid_state, "static shape [2, 3]");
-  FAILS(tc_resize_strided(tensor, DIMS(9), LIST(1)), invalid_state, "static shape");
+  FAILS(tc_resize_strided(tensor, DIMS(9), LIST(1)), invalid_state, "[9]");
   FAILS(tc_resize_output(tensor, DIMS(0), 0), invalid_state, "static shape");
   FAILS(tc_set_strided(tensor, LAYOUT((3, 2), (2, 1), 0)), invalid_state, "static shape");
   FAILS(tc_set_storage(tensor, storage, LAYOUT((6), (1), 0)), invalid_state, "static shape");

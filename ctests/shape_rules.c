@@ -51,6 +51,14 @@ TEST(convolution) {
   GIVES(tc_shape_convolution(image, weight, NULL, &out), 1, 8, 222, 222);
   GIVES(tc_shape_convolution(image, weight, CONVOLUTION(.strides = {2, 2}, .padding_after = {1}), &out), 1, 8, 112, 111);
   GIVES(tc_shape_convolution(SHAPE(8, 9), SHAPE(6, 4, 3), CONVOLUTION(.groups = 2, .dilations = {4}), &out), 6, 1);
+  GIVES(tc_shape_convolution(image, weight, CONVOLUTION(.padding_before = {3}), &out), 1, 8, 225, 222);
+  GIVES(tc_shape_convolution(SHAPE(0, 4, 5, 5), weight, NULL, &out), 0, 8, 3, 3);
+  REFUSED(tc_shape_convolution(SHAPE(1, 4, 0, 5), weight, CONVOLUTION(.padding_before = {3}), &out), "empty batch");
+  REFUSED(tc_shape_convolution(SHAPE(1, 4, 5, 2), weight, NULL, &out), "on axis 3");
+  REFUSED(tc_shape_convolution(image, SHAPE(0, 4, 3, 3), NULL, &out), "must be positive");
+  REFUSED(tc_shape_convolution(image, SHAPE(3, 2, 3, 3), CONVOLUTION(.groups = 2), &out), "groups must divide");
+  REFUSED(tc_shape_convolution(image, weight, CONVOLUTION(.groups = -1), &out), "must be positive");
+  REFUSED(tc_shape_convolution(image, weight, CONVOLUTION(.strides = {1, -1}), &out), "strides[1] is -1");
   REFUSED(tc_shape_convolution(image, weight, CONVOLUTION(.groups = 2), &out), "weight [8, 4, 3, 3] and groups 2");
   REFUSED(tc_shape_convolution(image, weight, CONVOLUTION(.groups = INT64_MIN), &out), "must be positive");
   REFUSED(tc_shape_convolution(image, weight, CONVOLUTION(.strides = {1, 1, 2}), &out), "strides[2] is 2");
@@ -77,10 +85,20 @@ TEST(pooling) {
   // A fourth window would start in the padding.
   GIVES(tc_shape_pooling(SHAPE(1, 5), DIMS(2), POOLING(.ceil_mode = true, .padding_before = {1}, .padding_after = {1}), &out),
         1, 3);
+  REFUSED(tc_shape_pooling(SHAPE(0, 5), DIMS(2), NULL, &out), "only the batch may be empty");
+  REFUSED(tc_shape_pooling(SHAPE(1, 0), DIMS(2), NULL, &out), "only the batch may be empty");
   REFUSED(tc_shape_pooling(SHAPE(1, 5), DIMS(3), POOLING(.padding_after = {2}), &out), "padding_after[0] is 2");
   REFUSED(tc_shape_pooling(SHAPE(1, 5), DIMS(6), NULL, &out), "spans 6 elements");
   REFUSED(tc_shape_pooling(SHAPE(1, 5), DIMS(0), NULL, &out), "window [0]");
   REFUSED(tc_shape_pooling(SHAPE(5), DIMS(2), NULL, &out), "input [5]");
+}
+
+TEST(ceil_mode_adds_a_window_only_for_elements_left_over) {
+  tc_pooling_options options = *POOLING(.ceil_mode = true, .strides = {2});
+  GIVES(tc_shape_pooling(SHAPE(1, 5), DIMS(3), &options, &out), 1, 2);
+  GIVES(tc_shape_pooling(SHAPE(1, 2), DIMS(3), &options, &out), 1, 1);
+  options.padding_before[0] = options.padding_after[0] = 1;
+  GIVES(tc_shape_pooling(SHAPE(1, 5), DIMS(3), &options, &out), 1, 3);
 }
 
 TEST(squeeze_and_unsqueeze) {
@@ -112,4 +130,21 @@ TEST(dim_orders) {
   CHECK(strides_are(layout, DIMS(20, 1, 5, 1)));
   REFUSED(tc_layout_from_dim_order(SHAPE(2, 3), 2, (uint8_t[]){1, 1}, &layout), "[1, 1] are not a permutation");
   REFUSED(tc_layout_from_dim_order(SHAPE(2, 3), 2, (uint8_t[]){0, 255}, &layout), "axis 255");
+}
+
+static bool has_dim_order(const tc_layout* layout, size_t num_dims, const int64_t* expected) {
+  uint8_t order[TC_MAX_DIMS];
+  OK(tc_layout_dim_order(layout, num_dims, order));
+  for (size_t position = 0; position < num_dims; position++) {
+    if (order[position] != expected[position]) return false;
+  }
+  return true;
+}
+
+TEST(dim_orders_that_the_strides_leave_open) {
+  CHECK(has_dim_order(LAYOUT((2, 1, 3), (3, 99, 1), 0), DIMS(0, 1, 2)));
+  CHECK(has_dim_order(LAYOUT((1, 3, 2, 2), (1, 1, 6, 3), 0), DIMS(0, 2, 3, 1)));
+  CHECK(has_dim_order(LAYOUT((2, 2), (1, 1), 0), DIMS(0, 1)));
+  CHECK(has_dim_order(LAYOUT((2, 3), (1, 1), 0), DIMS(1, 0)));
+  CHECK(has_dim_order(LAYOUT((2, 3, 4), (1, 0, 2), 0), DIMS(2, 1, 0)));
 }

@@ -83,6 +83,15 @@ TEST(formats_have_pytorchs_strides) {
   REFUSED(tc_layout_from_format(SHAPE(2, 3), tc_memory_format_preserve, &layout), "preserve");
 }
 
+TEST(a_layout_is_in_a_format_only_with_its_rank_and_strides) {
+  bool result = false;
+  CHECK(is_in(LAYOUT((2, 3, 4, 5), (60, 1, 15, 3), 0), tc_memory_format_channels_last));
+  CHECK(!is_in(LAYOUT((2, 3, 4, 5), (60, 20, 5, 1), 0), tc_memory_format_channels_last));
+  CHECK(!is_in(LAYOUT((3, 4, 5), (1, 15, 3), 0), tc_memory_format_channels_last));
+  CHECK(is_in(LAYOUT((2, 0), (7, 7), 0), tc_memory_format_contiguous));
+  REFUSED(tc_layout_is_contiguous(LAYOUT((2), (1), 0), tc_memory_format_preserve, &result), "preserve");
+}
+
 TEST(the_stride_of_a_dim_of_one_does_not_matter) {
   const tc_layout* one_channel = LAYOUT((2, 1, 3, 3), (9, 1, 3, 1), 0);
   CHECK(is_in(one_channel, tc_memory_format_contiguous) && is_in(one_channel, tc_memory_format_channels_last));
@@ -128,6 +137,25 @@ TEST(views_may_write_over_their_input) {
   CHECK(same_layout(layout, LAYOUT((5, 2), (2, 1), 0)));
 }
 
+TEST(a_slice_may_start_at_either_end) {
+  tc_layout result;
+  OK(tc_layout_slice(LAYOUT((9), (2), 1), 0, 0, 4, 1, &result));
+  CHECK(same_layout(result, LAYOUT((4), (2), 1)));
+  OK(tc_layout_slice(LAYOUT((9), (2), 1), 0, 9, 9, 1, &result));
+  CHECK(same_layout(result, LAYOUT((0), (2), 19)));
+}
+
+TEST(expand_stretches_only_dims_of_one_and_new_dims) {
+  const tc_layout* row = LAYOUT((1, 3), (6, 2), 0);
+  tc_layout result;
+  OK(tc_layout_expand(row, DIMS(4, 3), &result));
+  CHECK(same_layout(result, LAYOUT((4, 3), (0, 2), 0)));
+  OK(tc_layout_expand(row, DIMS(1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 3), &result));
+  CHECK(strides_are(result, DIMS(6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 2)));
+  REFUSED(tc_layout_expand(row, DIMS(1, 6), &result), "to [1, 6]");
+  REFUSED(tc_layout_expand(row, DIMS(-2, 3), &result), "to [-2, 3]");
+}
+
 TEST(a_refused_view_leaves_its_result_alone) {
   const tc_layout* transposed = LAYOUT((2, 3), (1, 2), 0);
   tc_layout result = *transposed;
@@ -137,6 +165,7 @@ TEST(a_refused_view_leaves_its_result_alone) {
   REFUSED(tc_layout_select(transposed, 1, INT64_MIN, &result), "-9223372036854775808");
   REFUSED(tc_layout_expand(transposed, DIMS(-1, 2, 3), &result), "[-1, 2, 3]");
   REFUSED(tc_layout_reshape(transposed, DIMS(4, -1), &result), "[4, -1]");
+  REFUSED(tc_layout_reshape(transposed, DIMS(2, 4), &result), "the numbers of elements differ");
   FAILS(tc_layout_reshape(transposed, DIMS(6), &result), unsupported_parameter, "without a copy");
   CHECK(same_layout(result, transposed));
 }

@@ -117,6 +117,17 @@ TEST(an_allocator_must_make_sense) {
   CHECK(record.allocations == 0 && record.releases == 0);
 }
 
+TEST(a_size_must_fit_with_its_padding) {
+  ledger record = {0};
+  tc_allocator allocator = allocator_for(&record);
+  allocator.tail_padding = 1;
+  tc_storage_t storage = new_storage(0, &allocator), refused = NULL;
+  REFUSED(tc_create_storage((size_t)PTRDIFF_MAX + 1, NULL, 0, &refused), "9223372036854775808");
+  REFUSED(tc_reserve_storage(storage, PTRDIFF_MAX), "9223372036854775808");
+  CHECK(record.allocations == 0);
+  OK(tc_delete_storage(storage));
+}
+
 TEST(padding_and_alignment_hold_through_growth) {
   for (int has_reallocate = 0; has_reallocate < 2; has_reallocate++) {
     ledger record = {0};
@@ -166,6 +177,15 @@ TEST(growth_does_without_spare_capacity_when_memory_is_short) {
   CHECK(is_settled(record));
 }
 
+TEST(an_allocator_is_not_asked_again_for_what_it_has_just_refused) {
+  ledger record = {.size_limit = 100};
+  tc_allocator allocator = allocator_for(&record);
+  tc_storage_t storage = new_storage(100, &allocator);
+  FAILS(tc_reserve_storage(storage, 200), out_of_memory, "200 bytes");
+  CHECK(record.allocations == 2);
+  OK(tc_delete_storage(storage));
+}
+
 TEST(spare_capacity_is_out_of_bounds) {
   tc_tensor_t tensor = counting(DIMS(100));
   OK(tc_resize(tensor, DIMS(101), tc_memory_format_default));
@@ -177,10 +197,24 @@ TEST(wrapped_bytes_go_back_to_their_owner_and_are_fixed_without_reallocate) {
   ledger record = {0};
   tc_allocator owner = allocator_for(&record);
   tc_tensor_t tensor = wrapping(take_block(&record, 12, 64), 3, &owner, 0);
-  FAILS(tc_resize(tensor, DIMS(4), tc_memory_format_default), invalid_state, "fixed");
+  FAILS(tc_resize(tensor, DIMS(4), tc_memory_format_default), invalid_state, "the caller's memory, and fixed");
   CHECK(info_of(tensor).flags == TC_FLAG_FIXED_STORAGE && record.allocations == 0);
   DELETE(tensor);
   CHECK(is_settled(record));
+}
+
+static void* hand_out_the_context(void* context, void* data, size_t old_size, size_t size, size_t alignment) {
+  CHECK(data == NULL && old_size == 0 && size == 16);
+  return (void)alignment, context;
+}
+
+TEST(an_owner_without_allocate_grows_no_bytes_by_reallocate) {
+  _Alignas(64) float values[4];
+  tc_allocator owner = {.struct_size = sizeof owner, .context = values, .reallocate = hand_out_the_context};
+  tc_tensor_t tensor = wrapping(NULL, 0, &owner, 0);
+  OK(tc_resize(tensor, DIMS(4), tc_memory_format_default));
+  CHECK(floats_of(tensor) == values);
+  DELETE(tensor);
 }
 
 TEST(flags_stop_an_owner_that_could_reallocate) {

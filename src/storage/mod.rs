@@ -197,6 +197,33 @@ mod tests {
     use super::*;
 
     #[test]
+    fn references_and_pins_are_counted_apart() {
+        let storage = Storage::create(8, None, false).unwrap();
+        let other = storage.clone();
+        assert!(other.is(&storage) && !storage.is_unshared() && !storage.usage.is_pinned());
+        drop(other);
+        let (pin, is_first) = storage.pin_and_tell_if_first();
+        assert!(is_first && storage.is_unshared() && storage.usage.is_pinned());
+        assert!(!storage.pin_and_tell_if_first().1);
+        drop(storage);
+        assert!(pin.usage.begin_move().is_none());
+        assert!(!pin.usage.add_pin() && !pin.usage.drop_pin());
+    }
+
+    #[test]
+    fn a_pin_waits_for_a_move_that_has_begun() {
+        let storage = Storage::create(8, None, false).unwrap();
+        std::thread::scope(|scope| {
+            let moving = storage.usage.begin_move().unwrap();
+            let pinning = scope.spawn(|| storage.pin_and_tell_if_first().1);
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            assert!(!pinning.is_finished());
+            drop(moving);
+            assert!(pinning.join().unwrap());
+        });
+    }
+
+    #[test]
     fn an_alignment_is_checked_after_a_rebinding_that_has_begun() {
         let mut words = [0u32; 2];
         let data = words.as_mut_ptr().cast::<u8>();
