@@ -49,7 +49,13 @@ impl Bf16 {
 
     #[inline]
     pub fn from_f32(value: f32) -> Self {
+        if value.is_nan() { Self(0x7fc0) } else { Self::from_number(value) }
+    }
+
+    /// As [`Self::from_f32`], for a value that is not NaN.
+    #[inline(always)]
+    pub fn from_number(value: f32) -> Self {
         let bits = value.to_bits();
-        Self(if value.is_nan() { 0x7fc0 } else { ((bits + 0x7fff + (bits >> 16 & 1)) >> 16) as u16 })
+        Self(((bits + 0x7fff + (bits >> 16 & 1)) >> 16) as u16)
     }
 }

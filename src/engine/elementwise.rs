@@ -1,16 +1,18 @@
 //! One kernel over operands of any layout and datatype.
 
+use std::mem::MaybeUninit;
+
 use super::nest::Operand;
-use super::walk::{Access, Role, Span, Walk, WalkOptions};
+use super::walk::{Access, Role, Span, Starts, Walk, WalkOptions};
 use crate::datatype::Element;
 use crate::kernels::movement::{Axis, Mover, fence};
-use crate::kernels::{Kernel, MAX_INPUTS, Run};
+use crate::kernels::{Isa, Kernel, MAX_INPUTS, Run, isa};
 use crate::threadpool::Pool;
 
 /// The output, then the inputs.
 const OPERANDS: usize = 1 + MAX_INPUTS;
 /// A unary kernel runs once for a constant row of this much work, which repays starting a fill.
-const MIN_FILLED_WORK: usize = 192;
+const MIN_FILLED_WORK: usize = 32;
 
 /// A plan that casts the inputs to the kernel's datatype, runs it, and casts its result to the
 /// output's datatype.
@@ -68,7 +70,20 @@ fn plan(walk: &mut Walk<OPERANDS>, kernel: &Kernel, dims: &[i64], output: Operan
         [input] => constant_row_len(dims, output, *input).saturating_mul(options.cost) >= MIN_FILLED_WORK,
         _ => inputs.len() == 2,
     };
-    walk.plan(dims, role, WalkOptions { max_repeated: repeats.into(), ..options });
+    walk.plan(dims, role, WalkOptions { max_repeated: repeats.into(), ..options }, starts(kernel));
+}
+
+fn starts(kernel: &Kernel) -> Starts {
+    // A kernel that takes rows is quick if they hold a step of its loop, which is two vectors at most.
+    let step_size = match isa() {
+        Isa::Portable => None,
+        Isa::Neon => Some(32),
+        Isa::Avx2 => Some(64),
+        Isa::Avx512 => Some(128),
+    };
+    let narrowest = kernel.input.size().min(kernel.output.size());
+    let cheap_len = step_size.filter(|_| kernel.takes_rows).map(|size| size >> narrowest.ilog2());
+    Starts { cheap_len, casts: kernel.input != kernel.output }
 }
 
 /// The elements in the output's innermost dims along which the input stays in place.
@@ -89,28 +104,44 @@ unsafe fn run(walk: &Walk<OPERANDS>, kernel: &Kernel, output: *mut u8, inputs: &
     });
     // SAFETY: the caller's promise, and a span is what the kernel takes.
     unsafe {
-        walk.run(&data, pool, |&Span { len, data: [output, inputs @ ..], repeated, stream }| {
-            let inputs = inputs.map(<*mut u8>::cast_const);
-            let run = Run { repeated: (repeated >> 1) as u8, stream, ..Run::new(len, output, inputs) };
-            if repeated != 0 && kernel.num_inputs == 1 {
-                run_once_and_fill(kernel, &run)
+        walk.run_by_rows(&data, pool, |first, rows| {
+            let run_of = |&Span { len, data: [output, a, b, c], repeated, stream }: &Span<OPERANDS>| Run {
+                repeated: (repeated >> 1) as u8,
+                stream,
+                ..Run::new(len, output, [a, b, c])
+            };
+            let [output, a, b, _] = rows.strides;
+            let all_rows = || Run { rows: Axis { len: rows.len, strides: [output, a, b] }, ..run_of(first) };
+            if first.repeated != 0 && kernel.num_inputs == 1 {
+                run_once_and_fill(kernel, &all_rows())
+            } else if kernel.takes_rows {
+                kernel.run(&all_rows())
             } else {
-                kernel.run(&run)
+                first.for_each_row(rows, |span| kernel.run(&run_of(span)))
             }
         });
     }
 }
 
-/// Stands in for a kernel whose only input is one repeated element.
+/// Stands in for a kernel whose only input is one repeated element in each row.
 #[inline(never)]
 unsafe fn run_once_and_fill(kernel: &Kernel, run: &Run) {
-    let size = kernel.output.size();
-    let mut value = Element::default();
-    // SAFETY: the caller's promise about the run, and an `Element` holds any result.
-    unsafe {
-        kernel.run(&Run { len: 1, output: value.0.as_mut_ptr(), repeated: 0, stream: false, ..*run });
-        let row = [Axis { len: run.len, strides: [size, 0] }];
-        Mover::new().copy_in_order(size, &row, run.output, value.as_ptr(), run.stream);
+    const BATCH: usize = 64;
+    let (input_size, size) = (kernel.input.size(), kernel.output.size());
+    let mut buffers = MaybeUninit::<[[Element; BATCH]; 2]>::uninit();
+    let values = buffers.as_mut_ptr().cast::<u8>();
+    let results = values.wrapping_add(BATCH * size_of::<Element>());
+    let [to, from, _] = run.rows.strides;
+    for start in (0..run.rows.len).step_by(BATCH) {
+        let len = BATCH.min(run.rows.len - start);
+        // SAFETY: the caller's promise about the rows, and each buffer holds a batch of any datatype.
+        unsafe {
+            let column = [Axis { len, strides: [input_size, from] }];
+            Mover::new().copy_in_order(input_size, &column, values, run.inputs[0].add(start * from), false);
+            kernel.run(&Run::new(len, results, [values.cast_const(); MAX_INPUTS]));
+            let rows = [Axis { len: run.len, strides: [size, 0] }, Axis { len, strides: [to, size] }];
+            Mover::new().copy_in_order(size, &rows, run.output.add(start * to), results, run.stream);
+        }
     }
     if run.stream {
         fence();

@@ -1,11 +1,9 @@
-//! Fetches the next tile while this one is worked on. A transposing tile touches a few lines in each
+//! Fetches the next tile while this one is streamed out. A transposing tile touches a few lines in each
 //! of many pages, which is a pattern that the processor does not foresee.
 
 use super::tiling::{Tile, Tiling};
 use crate::kernels::movement::{CACHE_LINE, prefetch};
 
-/// Work on this many bytes waits for the far caches or for memory.
-pub const MIN_LOOKAHEAD_BYTES: usize = 1 << 20;
 /// A tile's work is cut into this many slices, each with its share of the fetching: a burst of
 /// prefetches would stall like the loads that it is meant to spare.
 const SLICES: usize = 16;
@@ -48,9 +46,9 @@ impl Lookahead {
 
 /// Calls `work(start, len)` on slices of `0..len`, none empty, and fetches between them.
 #[inline(always)]
-pub fn in_slices(len: usize, lookaheads: &[Lookahead], mut work: impl FnMut(usize, usize)) {
+pub fn in_slices(len: usize, lookahead: &Lookahead, mut work: impl FnMut(usize, usize)) {
     for slice in 0..SLICES {
-        lookaheads.iter().for_each(|lookahead| lookahead.fetch(slice));
+        lookahead.fetch(slice);
         let (start, end) = (slice * len / SLICES, (slice + 1) * len / SLICES);
         if start < end {
             work(start, end - start);

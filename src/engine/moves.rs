@@ -2,22 +2,19 @@
 
 use super::buffer::{Buffered, with_scratch};
 use super::flat::{copy_flat, fill_flat};
-use super::lookahead::{Lookahead, MIN_LOOKAHEAD_BYTES, in_slices};
+use super::lookahead::{Lookahead, in_slices};
 use super::nest::{self, Operand};
 use super::split::{grain, outgrows_cache, spread};
-use super::tiling::{Tile, Tiling};
+use super::tiling::{BLOCKS, Tile, Tiling};
 use crate::datatype::{Datatype, Element};
-use crate::kernels::movement::{Axes, Axis, CACHE_LINE, DST, Mover, SRC, fence, push_merged};
+use crate::kernels::movement::{
+    ALIASING_STRIDE, Axes, Axis, CACHE_LINE, DST, Mover, SRC, fence, push_merged,
+};
 use crate::threadpool::Pool;
 
 /// The bytes in a tile that is not copied row by row, and so must stay in the cache meanwhile.
 const TILE_BYTES: usize = 16 << 10;
-/// A transposing tile is a square of this many elements or bytes a side, whichever is more, if that fits.
-const SIDE_ELEMENTS: usize = 64;
-const SIDE_BYTES: usize = 4 * CACHE_LINE;
-const MAX_TRANSPOSED_BYTES: usize = 32 << 10;
-/// Rows that lie a multiple of this apart compete for a few sets of the L1 cache.
-const ALIASING_STRIDE: usize = 512;
+const TRANSPOSED_TILE_BYTES: usize = 32 << 10;
 /// Short scattered rows miss the cache one by one, so bypassing it pays sooner than for long ones.
 const MIN_TRANSPOSED_STREAM_BYTES: usize = 4 << 20;
 
@@ -28,12 +25,13 @@ pub struct Move {
     cost: usize,
     /// Each tile is transposed into a buffer, and then written out row by row.
     buffered: bool,
+    streams: bool,
 }
 
 impl Move {
     #[inline(always)]
     pub fn empty(datatype: Datatype) -> Self {
-        Self { tiling: Tiling::empty(), datatype, cost: 1, buffered: false }
+        Self { tiling: Tiling::empty(), datatype, cost: 1, buffered: false, streams: false }
     }
 
     pub fn plan(&mut self, dims: &[i64], output: Operand, input: Operand) {
@@ -52,7 +50,7 @@ impl Move {
         let Tiling { ref axes, count, .. } = self.tiling;
         let bytes = count.saturating_mul(size);
         if bytes <= TILE_BYTES {
-            self.tiling.cut(count, 0, 0);
+            self.tiling.cut(count, 0, 0, &BLOCKS);
             return;
         }
         let (row, across) = (axes[0], self.tiling.innermost_axis(SRC));
@@ -60,15 +58,18 @@ impl Move {
         let by_rows = has_rows && row.strides[SRC] <= size;
         let transposes = has_rows && across != 0 && row.strides[SRC] >= CACHE_LINE;
         self.cost = size.div_ceil(size_of::<f32>()) + usize::from(!by_rows);
+        self.streams = outgrows_cache(count, size);
         if by_rows {
-            self.tiling.cut(grain(self.cost), 0, 0);
+            self.tiling.cut(grain(self.cost), 0, 0, &BLOCKS);
         } else if transposes {
-            let aliases = axes[across].strides[DST].is_multiple_of(ALIASING_STRIDE);
-            self.buffered = aliases && row.len * size > ALIASING_STRIDE || bytes >= MIN_LOOKAHEAD_BYTES;
-            let side = SIDE_ELEMENTS.max(SIDE_BYTES / size);
-            self.tiling.cut((side * side).min(MAX_TRANSPOSED_BYTES / size), 0, 1 << SRC);
+            let row_stride = axes[across].strides[DST];
+            // Rows that start within a line would be written partly through the cache and partly past it.
+            self.streams |= bytes >= MIN_TRANSPOSED_STREAM_BYTES && row_stride.is_multiple_of(CACHE_LINE);
+            let aliases = row_stride.is_multiple_of(ALIASING_STRIDE) && row.len * size > ALIASING_STRIDE;
+            self.buffered = aliases || self.streams;
+            self.tiling.cut(TRANSPOSED_TILE_BYTES / size, 0, 1 << SRC, &BLOCKS);
         } else {
-            self.tiling.cut(TILE_BYTES / size, 0, 1 << SRC);
+            self.tiling.cut(TILE_BYTES / size, 0, 1 << SRC, &BLOCKS);
         }
     }
 
@@ -89,21 +90,17 @@ impl Move {
                     fill_flat(datatype, row.len, dst, &value, pool);
                 }
                 _ if tiling.num_tiles == 1 && !self.buffered => {
-                    self.copy_tile(&tiling.first_tile(), dst, src, false)
+                    self.copy_tile(&tiling.first_tile(), dst, src)
                 }
                 _ => spread(pool, tiling.num_tiles, tiling.count, cost, &|tiles| {
-                    let stream = outgrows_cache(tiling.count, size)
-                        || self.buffered && tiling.count * size >= MIN_TRANSPOSED_STREAM_BYTES;
                     if self.buffered {
-                        with_scratch(MAX_TRANSPOSED_BYTES, &mut |buffer| {
-                            tiling.for_each(tiles.clone(), |tile| {
-                                self.copy_through(buffer, tile, dst, src, stream)
-                            });
+                        with_scratch(TRANSPOSED_TILE_BYTES, &mut |buffer| {
+                            tiling.for_each(tiles.clone(), |tile| self.copy_through(buffer, tile, dst, src));
                         });
                     } else {
-                        tiling.for_each(tiles, |tile| self.copy_tile(tile, dst, src, stream));
+                        tiling.for_each(tiles, |tile| self.copy_tile(tile, dst, src));
                     }
-                    if stream {
+                    if self.streams {
                         fence();
                     }
                 }),
@@ -112,7 +109,7 @@ impl Move {
     }
 
     #[inline(always)]
-    unsafe fn copy_tile(&self, tile: &Tile<2>, dst: *mut u8, src: *const u8, stream: bool) {
+    unsafe fn copy_tile(&self, tile: &Tile<2>, dst: *mut u8, src: *const u8) {
         let mut block = Axes::new();
         for (axis, &extent) in self.tiling.axes.iter().zip(&tile.extents) {
             push_merged(&mut block, Axis { len: extent as usize, ..*axis });
@@ -120,18 +117,11 @@ impl Move {
         // SAFETY: the tile is part of both operands.
         unsafe {
             let (dst, src) = (dst.add(tile.offsets[DST]), src.add(tile.offsets[SRC]));
-            Mover::new().copy(self.datatype.size(), &mut block, dst, src, stream);
+            Mover::new().copy(self.datatype.size(), &mut block, dst, src, self.streams);
         }
     }
 
-    unsafe fn copy_through(
-        &self,
-        buffer: *mut u8,
-        tile: &Tile<2>,
-        dst: *mut u8,
-        src: *const u8,
-        stream: bool,
-    ) {
+    unsafe fn copy_through(&self, buffer: *mut u8, tile: &Tile<2>, dst: *mut u8, src: *const u8) {
         let (tiling, size) = (&self.tiling, self.datatype.size());
         let mut rows = Axes::new();
         let mut dense = size;
@@ -144,7 +134,10 @@ impl Move {
         unsafe {
             let memory = src.add(tile.offsets[SRC]).cast_mut();
             Buffered { size, axes: tiling.axes_of(tile, SRC), memory, buffer }.gather();
-            in_slices(outermost.len, &[Lookahead::new(tiling, tile, SRC, src)], |start, len| {
+            if !self.streams {
+                return Mover::new().copy_in_order(size, &rows, dst.add(tile.offsets[DST]), buffer, false);
+            }
+            in_slices(outermost.len, &Lookahead::new(tiling, tile, SRC, src), |start, len| {
                 if let Some(slice) = rows.last_mut() {
                     slice.len = len;
                 }
@@ -154,7 +147,7 @@ impl Move {
                     &rows,
                     dst.add(tile.offsets[DST] + to),
                     buffer.add(from),
-                    stream,
+                    true,
                 );
             });
         }

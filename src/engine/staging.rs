@@ -3,13 +3,12 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::buffer::{Buffered, convert};
-use super::lookahead::{Lookahead, in_slices};
+use super::buffer::Buffered;
 use super::nest::members;
 use super::tiling::Tile;
 use super::walk::{Rows, Span, Walk};
 use crate::kernels::movement::{Axes, Axis, CACHE_LINE, for_each_offset, push_merged};
-use crate::kernels::{Kernel, cast};
+use crate::kernels::{Kernel, MAX_INPUTS, Run, cast};
 
 pub struct Stage<'a, const N: usize> {
     walk: &'a Walk<N>,
@@ -21,8 +20,8 @@ pub struct Stage<'a, const N: usize> {
     gathered: [(usize, u32); N],
     /// For each cast operand, a span in the presented datatype.
     spans: [*mut u8; N],
-    /// Which span that is, by its source and length.
-    converted: [(*mut u8, usize); N],
+    /// Which span that is, by its source, its length, and its rows' number and stride.
+    converted: [(*mut u8, usize, usize, usize); N],
     /// Set for the cast operands that are read, and for those that are written.
     casts_in: [MaybeUninit<Kernel>; N],
     casts_out: [MaybeUninit<Kernel>; N],
@@ -41,7 +40,7 @@ impl<'a, const N: usize> Stage<'a, N> {
             tiles: [ptr::null_mut(); N],
             gathered: [(usize::MAX, 0); N],
             spans: [ptr::null_mut(); N],
-            converted: [(ptr::null_mut(), 0); N],
+            converted: [(ptr::null_mut(), 0, 0, 0); N],
             casts_in: [MaybeUninit::uninit(); N],
             casts_out: [MaybeUninit::uninit(); N],
         };
@@ -103,10 +102,10 @@ impl<'a, const N: usize> Stage<'a, N> {
         let first = Span { len: run_len, data: starts, repeated: walk.repeated, stream: self.stream };
         // SAFETY: each operand has runs at these addresses, in its memory or in its buffer.
         unsafe {
-            if walk.looks_ahead && !runs.is_empty() {
-                self.run_looking_ahead(tile, &first, &mut runs, body);
+            if walk.cast == 0 && run_len <= walk.max_len {
+                body(&first, &runs);
             } else {
-                self.run_rows(&first, &runs, body);
+                self.run_in_groups(&first, &runs, body);
             }
         }
 
@@ -129,84 +128,102 @@ impl<'a, const N: usize> Stage<'a, N> {
         }
     }
 
-    unsafe fn run_looking_ahead(
+    /// Hands the body the runs, which are still in the stored datatypes, a few at a time, or in spans if
+    /// they are long.
+    #[inline(never)]
+    unsafe fn run_in_groups(&mut self, first: &Span<N>, runs: &[Axis<N>], body: &Rows<N>) {
+        let walk = self.walk;
+        let max_len = walk.max_len;
+        let (rows, outer) = runs.split_first().unwrap_or((&Axis::ONCE, runs));
+        let mut sizes = [0; N];
+        for operand in members(walk.read & !walk.repeated | walk.written) {
+            sizes[operand] = walk.stored[operand].size();
+        }
+        // As many rows go together as the buffers hold. One that stays in place is converted once.
+        let mut group = if first.len > max_len { 1 } else { rows.len };
+        let mut presented = *rows;
+        for operand in members(walk.cast).filter(|&operand| rows.strides[operand] != 0) {
+            let len = if sizes[operand] == 0 { 1 } else { first.len };
+            presented.strides[operand] = len * walk.presented[operand].size();
+            if group * len > max_len {
+                group = (max_len / len).max(1);
+            }
+        }
+
+        for_each_offset(outer, |offsets| {
+            let (mut row, mut done) = (0, 0);
+            while row < rows.len {
+                let offsets = std::array::from_fn(|operand| {
+                    offsets[operand] + row * rows.strides[operand] + done * sizes[operand]
+                });
+                let stored = Span { len: max_len.min(first.len - done), ..first.advanced(offsets) };
+                presented.len = group.min(rows.len - row);
+                // SAFETY: these are parts of the caller's runs, and fit the buffers.
+                unsafe { self.run_converted(&stored, &rows.strides, &presented, body) };
+                done += stored.len;
+                if done == first.len {
+                    (row, done) = (row + presented.len, 0);
+                }
+            }
+        });
+    }
+
+    /// Runs the body on some rows, which lie `strides` apart as stored, and as `rows` says for the body.
+    #[inline(always)]
+    unsafe fn run_converted(
         &mut self,
-        tile: &Tile<N>,
-        first: &Span<N>,
-        runs: &mut [Axis<N>],
+        stored: &Span<N>,
+        strides: &[usize; N],
+        rows: &Axis<N>,
         body: &Rows<N>,
     ) {
-        let next: [Lookahead; N] = std::array::from_fn(|operand| {
-            Lookahead::new(&self.walk.tiling, tile, operand, self.bases[operand])
-        });
-        let outermost = runs.len() - 1;
-        in_slices(runs[outermost].len, &next, |start, len| {
-            runs[outermost].len = len;
-            // SAFETY: the slices make up the caller's runs.
+        let walk = self.walk;
+        let is_cast = |operand: usize| walk.cast >> operand & 1 != 0;
+        let data =
+            std::array::from_fn(
+                |operand| if is_cast(operand) { self.spans[operand] } else { stored.data[operand] },
+            );
+        for operand in members(walk.cast & walk.read) {
+            let len = if stored.repeated >> operand & 1 != 0 { 1 } else { stored.len };
+            let (source, stride) = (stored.data[operand], strides[operand]);
+            let num_rows = if stride == 0 { 1 } else { rows.len };
+            if self.converted[operand] != (source, len, num_rows, stride) {
+                self.converted[operand] = (source, len, num_rows, stride);
+                let rows = Axis { len: num_rows, strides: [rows.strides[operand], stride, 0] };
+                let run = Run { rows, ..Run::new(len, data[operand], [source; MAX_INPUTS]) };
+                // SAFETY: `new` set this cast, and the rows fit the buffer.
+                unsafe { convert_rows(self.casts_in[operand].assume_init_ref(), run) };
+            }
+        }
+        let stream = stored.stream && walk.cast & walk.written == 0;
+        body(&Span { data, stream, ..*stored }, std::slice::from_ref(rows));
+        for operand in members(walk.cast & walk.written) {
+            let rows = Axis { len: rows.len, strides: [strides[operand], rows.strides[operand], 0] };
+            let run = Run::new(stored.len, stored.data[operand], [data[operand]; MAX_INPUTS]);
+            // SAFETY: `new` set this cast, and the body has written the rows.
             unsafe {
-                self.run_rows(
-                    &first.advanced(runs[outermost].strides.map(|stride| start * stride)),
-                    runs,
-                    body,
+                convert_rows(
+                    self.casts_out[operand].assume_init_ref(),
+                    Run { rows, stream: stored.stream, ..run },
                 )
             };
-        });
-    }
-
-    #[inline(always)]
-    unsafe fn run_rows(&mut self, first: &Span<N>, runs: &[Axis<N>], body: &Rows<N>) {
-        if self.walk.cast == 0 && first.len <= self.walk.max_len {
-            body(first, runs);
-        } else {
-            // SAFETY: the caller's promise.
-            for_each_offset(runs, |offsets| unsafe { self.run_in_spans(&first.advanced(offsets), body) });
         }
     }
+}
 
-    /// Hands the body a run, which is still in the stored datatypes, in converted spans.
-    unsafe fn run_in_spans(&mut self, run: &Span<N>, body: &Rows<N>) {
-        let walk = self.walk;
-        let mut done = 0;
-        while done < run.len {
-            let len = walk.max_len.min(run.len - done);
-            let is_repeated = |operand: usize| walk.repeated >> operand & 1 != 0;
-            let stored: [*mut u8; N] = std::array::from_fn(|operand| {
-                run.data[operand].wrapping_add(if is_repeated(operand) {
-                    0
-                } else {
-                    done * walk.stored[operand].size()
-                })
-            });
-            let stream = run.stream && walk.cast & walk.written == 0;
-            let mut span = Span { len, data: stored, repeated: run.repeated, stream };
-            for operand in members(walk.cast) {
-                span.data[operand] = self.spans[operand];
-            }
-            for operand in members(walk.cast & walk.read) {
-                let key @ (source, len) = (stored[operand], if is_repeated(operand) { 1 } else { len });
-                if self.converted[operand] != key {
-                    self.converted[operand] = key;
-                    // SAFETY: `new` set this cast, and the buffer has room for `max_len` elements.
-                    unsafe {
-                        convert(
-                            self.casts_in[operand].assume_init_ref(),
-                            len,
-                            self.spans[operand],
-                            source,
-                            false,
-                        )
-                    };
-                }
-            }
-            body(&span, &[]);
-            for operand in members(walk.cast & walk.written) {
-                // SAFETY: `new` set this cast, and the body has written `len` elements.
-                unsafe {
-                    let cast = self.casts_out[operand].assume_init_ref();
-                    convert(cast, len, stored[operand], self.spans[operand], run.stream);
-                }
-            }
-            done += len;
+/// # Safety
+/// As for `Kernel::run`, but any cast may be given rows.
+#[inline(always)]
+unsafe fn convert_rows(cast: &Kernel, mut run: Run) {
+    if run.rows.strides == [run.len * cast.output.size(), run.len * cast.input.size(), 0] {
+        (run.len, run.rows.len) = (run.len * run.rows.len, 1);
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        if cast.takes_rows || run.rows.len == 1 {
+            cast.run(&run)
+        } else {
+            run.for_each_row(|row| cast.run(row))
         }
     }
 }

@@ -5,8 +5,12 @@ use std::ops::Range;
 use super::nest::members;
 use crate::kernels::movement::{Axes, Axis, CACHE_LINE, MAX_AXES};
 
-/// How much of each operand a tile should cover in one piece: a cache line, then ever more.
-const PIECE_BYTES: [usize; 3] = [CACHE_LINE, 4 * CACHE_LINE, 8 * CACHE_LINE];
+/// How much a tile should cover in one piece, of the first operand and of each strided one. A line's
+/// worth for everyone comes before more for anyone.
+pub type Pieces = [[usize; 2]; 3];
+pub const BLOCKS: Pieces = [[CACHE_LINE; 2], [8 * CACHE_LINE, 4 * CACHE_LINE], [8 * CACHE_LINE; 2]];
+/// The processor prefetches long rows well, if the strided operands' lines stay in the cache meanwhile.
+pub const LONG_ROWS: Pieces = [[CACHE_LINE; 2], [128 * CACHE_LINE, CACHE_LINE], [0, 8 * CACHE_LINE]];
 /// Transposed operands may not squeeze a tile's rows below this many elements.
 const MIN_ROW: usize = 16;
 
@@ -47,26 +51,25 @@ impl<const N: usize> Tiling<N> {
     /// Chooses tiles of at most `capacity` elements, and returns how many a whole one has. They span
     /// the first `whole_axes` axes, which must fit, and use the cache lines of the `strided` operands.
     #[inline]
-    pub fn cut(&mut self, capacity: usize, whole_axes: usize, strided: u32) -> usize {
+    pub fn cut(&mut self, capacity: usize, whole_axes: usize, strided: u32, pieces: &Pieces) -> usize {
         if self.count > capacity {
-            return self.cut_several(capacity, whole_axes, strided);
+            return self.cut_several(capacity, whole_axes, strided, pieces);
         }
         self.extents.iter_mut().zip(&self.axes).for_each(|(extent, axis)| *extent = axis.len as u32);
         self.num_tiles = 1;
         self.count
     }
 
-    fn cut_several(&mut self, capacity: usize, whole_axes: usize, strided: u32) -> usize {
+    fn cut_several(&mut self, capacity: usize, whole_axes: usize, strided: u32, pieces: &Pieces) -> usize {
         let mut volume = 1;
         for axis in 0..whole_axes {
             self.grow(axis, usize::MAX, capacity, &mut volume);
         }
         let reserved = MIN_ROW.div_ceil(volume).min(self.axes[whole_axes].len);
         self.grow(whole_axes, reserved, capacity, &mut volume);
-        // A line's worth for everyone comes before more for anyone.
-        for bytes in PIECE_BYTES {
+        for bytes in pieces {
             for operand in members(strided | 1) {
-                self.cover(operand, bytes, capacity, &mut volume);
+                self.cover(operand, bytes[operand.min(1)], capacity, &mut volume);
             }
         }
         for axis in 0..self.axes.len() {

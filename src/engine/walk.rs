@@ -1,26 +1,32 @@
 //! The general iteration: any operands in, contiguous runs out.
 
 use super::buffer::{MAX_SCRATCH, with_scratch};
-use super::lookahead::MIN_LOOKAHEAD_BYTES;
 use super::nest::{self, Operand, UNUSED_STRIDES, mask_where, members};
 use super::split::{grain, is_small, outgrows_cache, spread};
 use super::staging::Stage;
-use super::tiling::Tiling;
+use super::tiling::{BLOCKS, LONG_ROWS, Tiling};
 use crate::datatype::Datatype;
-use crate::kernels::movement::{Axis, CACHE_LINE, for_each_offset};
+use crate::kernels::movement::{ALIASING_STRIDE, Axis, CACHE_LINE, for_each_offset};
 use crate::threadpool::Pool;
 
 /// The bytes that the buffers of moved operands share, when one is transposed and when none is.
 const TRANSPOSED_TILE_BYTES: usize = 32 << 10;
-const TILE_BYTES: usize = 12 << 10;
+const TILE_BYTES: usize = 16 << 10;
 /// The bytes that the buffers of converted operands share.
 const CAST_BYTES: usize = 8 << 10;
-/// Copying this many bytes takes about as long as starting a run.
+/// Copying this many bytes takes about as long as starting a run, and as a kernel's going on to its next row.
 const RUN_START_BYTES: usize = 128;
+const CHEAP_START_BYTES: usize = 16;
 /// A run that has this many bytes in all its operands together is long enough.
 const LONG_RUN_BYTES: usize = 1536;
 /// With fewer runs than this, starting them all is cheaper than setting up buffers.
 const MIN_RUNS_TO_JOIN: usize = 12;
+/// A shorter strided loop does not repay a call.
+const MIN_STRIDED_LEN: usize = 32;
+/// The elements in a tile of strided loops, which has no buffers.
+const STRIDED_TILE_LEN: usize = 8 << 10;
+/// Work that spans this many bytes waits for the far caches or for memory.
+const FAR_BYTES: usize = 1 << 20;
 /// A shorter run does not repay the fence that follows its non-temporal stores.
 const MIN_STREAM_RUN_BYTES: usize = 4 << 10;
 
@@ -57,6 +63,16 @@ impl Default for WalkOptions {
     }
 }
 
+/// What it costs the body to start a run.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Starts {
+    /// Set for a body that loops over rows itself. Rows of this many elements or more, or of only one,
+    /// then cost next to nothing to start.
+    pub cheap_len: Option<usize>,
+    /// Whether the body is a cast, and so as slow to start as the walk's own.
+    pub casts: bool,
+}
+
 /// Consecutive elements of each operand, in its presented datatype. `len` is never zero.
 #[derive(Debug, Clone, Copy)]
 pub struct Span<const N: usize> {
@@ -70,12 +86,22 @@ pub struct Span<const N: usize> {
 }
 
 impl<const N: usize> Span<N> {
+    /// Calls `body` for each turn of all the loops but the first, with that loop.
     #[inline(always)]
-    fn for_each_along(self, axes: &[Axis<N>], body: &impl Fn(&Self)) {
-        if axes.is_empty() {
-            body(&self)
-        } else {
-            for_each_offset(axes, |offsets| body(&self.advanced(offsets)))
+    fn for_each_plane(&self, axes: &[Axis<N>], body: &impl Fn(&Self, &Axis<N>)) {
+        match axes {
+            [] => body(self, &Axis::ONCE),
+            [rows, outer @ ..] => for_each_offset(outer, |offsets| body(&self.advanced(offsets), rows)),
+        }
+    }
+
+    /// Calls `body` for this span and those that follow it along `rows`.
+    #[inline(always)]
+    pub(super) fn for_each_row(&self, rows: &Axis<N>, body: impl Fn(&Self)) {
+        let mut span = *self;
+        for _ in 0..rows.len {
+            body(&span);
+            span = span.advanced(rows.strides);
         }
     }
 
@@ -97,7 +123,7 @@ pub struct Walk<const N: usize> {
     pub(super) tiling: Tiling<N>,
     pub(super) stored: [Datatype; N],
     pub(super) presented: [Datatype; N],
-    /// A run covers a tile along this many axes.
+    /// A run covers a tile along this many axes. With none, it is a single element.
     pub(super) run_axes: usize,
     pub(super) max_len: usize,
     /// The elements in a whole tile.
@@ -112,7 +138,6 @@ pub struct Walk<const N: usize> {
     pub(super) moved: u32,
     /// Converted to or from a buffer a span at a time.
     pub(super) cast: u32,
-    pub(super) looks_ahead: bool,
     stream: bool,
 }
 
@@ -122,7 +147,7 @@ impl<const N: usize> Walk<N> {
     pub fn new(dims: &[i64], roles: &[Role], options: WalkOptions) -> Self {
         let mut walk = Self::empty();
         assert!(roles.len() <= N);
-        walk.plan(dims, |index| roles.get(index).copied(), options);
+        walk.plan(dims, |index| roles.get(index).copied(), options, Starts::default());
         walk
     }
 
@@ -144,7 +169,6 @@ impl<const N: usize> Walk<N> {
             repeated: 0,
             moved: 0,
             cast: 0,
-            looks_ahead: false,
             stream: false,
         }
     }
@@ -155,6 +179,7 @@ impl<const N: usize> Walk<N> {
         dims: &[i64],
         role: impl Fn(usize) -> Option<Role<'a>>,
         options: WalkOptions,
+        starts: Starts,
     ) {
         (self.max_len, self.cost) = (options.max_len.max(1), options.cost.max(1));
         let mut sizes = [0; N];
@@ -182,7 +207,10 @@ impl<const N: usize> Walk<N> {
         self.repeated =
             members(constant).take(options.max_repeated).fold(0, |mask, operand| mask | 1 << operand);
         self.moved = mask_where(N, |operand| inner[operand] != sizes[operand]) & !self.repeated;
-        self.join_short_runs(&sizes);
+        if starts.cheap_len.is_some() && self.moved != 0 && self.suits_single_elements(&sizes, starts) {
+            return self.choose_single_elements();
+        }
+        self.join_short_runs(&sizes, starts);
         if !self.is_plain() || !is_small(self.tiling.count, self.cost) {
             self.choose_tiles(&sizes);
         }
@@ -194,10 +222,52 @@ impl<const N: usize> Walk<N> {
         self.moved | self.cast == 0 && self.tiling.axes[0].len <= self.max_len
     }
 
+    /// The operands that are closer together along some later axis than along the last of the first `num_axes`.
+    fn transposed(&self, num_axes: usize) -> u32 {
+        let (inner, outer) = self.tiling.axes.split_at(num_axes);
+        mask_where(N, |operand| {
+            outer
+                .iter()
+                .any(|axis| (1..inner[num_axes - 1].strides[operand]).contains(&axis.strides[operand]))
+        })
+    }
+
+    /// Whether one strided loop over single elements beats moving them to buffers and back. It keeps all
+    /// operands' memory busy at once, but computes one element at a time.
+    #[inline(never)]
+    fn suits_single_elements(&self, sizes: &[usize; N], starts: Starts) -> bool {
+        let Axis { len, strides } = self.tiling.axes[0];
+        let widest = sizes.iter().copied().max().unwrap_or(0);
+        let has_halves = self.stored.iter().any(|datatype| datatype.is_half());
+        let only_moves = self.cost * size_of::<f32>() <= widest;
+        if self.cast != 0 || has_halves || len < MIN_STRIDED_LEN || !only_moves {
+            return false;
+        }
+        let mut sparse =
+            members(self.moved).map(|operand| strides[operand]).filter(|&stride| stride > CACHE_LINE);
+        if widest == 16 {
+            return !sparse.any(|stride| stride.is_multiple_of(ALIASING_STRIDE));
+        }
+        let is_scattered = self.moved & self.written != 0;
+        let is_far = self.tiling.count.saturating_mul(strides.iter().sum()) >= FAR_BYTES;
+        sparse.next().is_none()
+            && (self.moved.count_ones() > 1
+                || is_scattered && starts.casts
+                || is_far && (is_scattered || widest == 8))
+    }
+
+    #[inline(never)]
+    fn choose_single_elements(&mut self) {
+        let transposed = self.moved & self.transposed(1);
+        self.cost += self.moved.count_ones() as usize;
+        (self.run_axes, self.repeated, self.moved) = (0, 0, 0);
+        self.tile_len = self.tiling.cut(STRIDED_TILE_LEN, 0, transposed, &BLOCKS);
+    }
+
     /// Extends runs over further axes, while moving the operands that this breaks up costs less than
     /// the starts that it saves.
     #[inline(always)]
-    fn join_short_runs(&mut self, sizes: &[usize; N]) {
+    fn join_short_runs(&mut self, sizes: &[usize; N], starts: Starts) {
         let axes = &self.tiling.axes[..];
         let mut len = axes[0].len;
         // A run that is streamed also ends in a fence.
@@ -216,7 +286,11 @@ impl<const N: usize> Walk<N> {
                     || len * next.len < TILE_BYTES && outer.iter().any(|axis| axis.strides[operand] != 0)
             };
             let moved_bytes: usize = members(broken).filter(varies).map(|operand| len * sizes[operand]).sum();
-            if moved_bytes > RUN_START_BYTES * (1 + self.cast.count_ones() as usize)
+            let is_cheap = starts.cheap_len.is_some_and(|cheap_len| len >= cheap_len);
+            let converts_once = members(self.cast).any(|operand| next.strides[operand] == 0);
+            let num_starts = 1 + self.cast.count_ones() as usize + usize::from(starts.casts);
+            if is_cheap && (moved_bytes > CHEAP_START_BYTES || converts_once)
+                || moved_bytes > RUN_START_BYTES * num_starts
                 || broken != 0 && self.tiling.count < len * MIN_RUNS_TO_JOIN
             {
                 break;
@@ -230,22 +304,20 @@ impl<const N: usize> Walk<N> {
 
     #[inline(never)]
     fn choose_tiles(&mut self, sizes: &[usize; N]) {
-        let axes = &self.tiling.axes;
         self.cost += (self.moved.count_ones() + self.cast.count_ones()) as usize;
         let moved_size: usize = members(self.moved).map(|operand| sizes[operand]).sum();
-        let is_transposed = |operand: usize| {
-            let last = axes[self.run_axes - 1].strides[operand];
-            axes[self.run_axes..].iter().any(|axis| (1..last).contains(&axis.strides[operand]))
-        };
         let capacity = if self.moved == 0 {
             grain(self.cost)
-        } else if members(self.moved).any(is_transposed) {
-            self.looks_ahead = self.tiling.count.saturating_mul(sizes.iter().sum()) >= MIN_LOOKAHEAD_BYTES;
+        } else if self.moved & self.transposed(self.run_axes) != 0 {
             TRANSPOSED_TILE_BYTES / moved_size
         } else {
             TILE_BYTES / moved_size
         };
-        self.tile_len = self.tiling.cut(capacity, self.run_axes - 1, self.moved);
+        let last = self.tiling.axes[self.run_axes - 1].strides;
+        let aliases = members(self.moved).any(|operand| last[operand].is_multiple_of(ALIASING_STRIDE));
+        let is_large = outgrows_cache(self.tiling.count, sizes.iter().sum());
+        let pieces = if is_large || aliases { &BLOCKS } else { &LONG_ROWS };
+        self.tile_len = self.tiling.cut(capacity, self.run_axes - 1, self.moved, pieces);
 
         let cast_size: usize = members(self.cast).map(|operand| self.presented[operand].size()).sum();
         self.max_len = self.max_len.min(self.tile_len);
@@ -270,13 +342,25 @@ impl<const N: usize> Walk<N> {
     /// `data` has each role's address, under the operands' contract.
     #[inline(always)]
     pub unsafe fn run(&self, data: &[*mut u8], pool: Pool, body: impl Fn(&Span<N>) + Sync) {
-        let bases = || std::array::from_fn(|operand| data.get(operand).copied().unwrap_or_default());
+        // SAFETY: the caller's promise.
+        unsafe { self.run_by_rows(data, pool, |first, rows| first.for_each_row(rows, &body)) }
+    }
+
+    /// As `run`, for a body that takes a span together with those that follow it along a loop.
+    #[inline(always)]
+    pub(super) unsafe fn run_by_rows(
+        &self,
+        data: &[*mut u8],
+        pool: Pool,
+        body: impl Fn(&Span<N>, &Axis<N>) + Sync,
+    ) {
+        let bases = std::array::from_fn(|operand| data.get(operand).copied().unwrap_or_default());
+        let body: &Rows<N> = &|first, axes| first.for_each_plane(axes, &body);
         if self.tiling.num_tiles != 0 {
             // SAFETY: the caller's promise.
-            unsafe { self.run_tiles(&bases(), pool, &|first, axes| first.for_each_along(axes, &body)) };
+            unsafe { self.run_tiles(&bases, pool, body) };
         } else if let [row, outer @ ..] = &self.tiling.axes[..] {
-            let first = Span { len: row.len, data: bases(), repeated: self.repeated, stream: false };
-            first.for_each_along(outer, &body);
+            body(&Span { len: row.len, data: bases, repeated: self.repeated, stream: false }, outer);
         }
     }
 

@@ -4,8 +4,9 @@ use super::entry::{Entry, moving};
 use super::number::{Bf16, Bool, Complex, F16};
 use super::scalar_loop::{Formula, ScalarLoop};
 use super::simd::{Float, Routine, Simd, Stored, Vector};
-use super::staged::CastThroughF32;
+use super::staged::{CastThroughF32, Loop};
 use super::streaming::{LINE_SIZE, copy_lines};
+use super::truncation::Truncation;
 use super::vector_loop::{VectorFormula, VectorLoop};
 use super::{Params, Run};
 use crate::datatype::{Category, Datatype, round_to_odd};
@@ -27,15 +28,16 @@ trait Number: Copy {
     /// The least and greatest values of an integer type.
     const LIMITS: Option<(i128, i128)> = None;
     const IS_FLOAT: bool = false;
+    const IS_COMPLEX: bool = false;
 
     fn value(self) -> Value;
     fn from_value(value: Value) -> Self;
 }
 
 macro_rules! number {
-    ($T:ty, |$this:ident| $value:expr, |$other:ident| $from_value:expr $(, $constant:item)?) => {
+    ($T:ty, |$this:ident| $value:expr, |$other:ident| $from_value:expr $(, $($constant:item)+)?) => {
         impl Number for $T {
-            $($constant)?
+            $($($constant)+)?
             #[inline(always)]
             fn value(self) -> Value {
                 let $this = self;
@@ -72,7 +74,7 @@ macro_rules! floats {
             Unsigned(x) => Complex { re: x as $T, im: 0.0 },
             Single(re, im) => Complex { re: re as $T, im: im as $T },
             Double(re, im) => Complex { re: re as $T, im: im as $T },
-        }, const IS_FLOAT: bool = true;);
+        }, const IS_FLOAT: bool = true; const IS_COMPLEX: bool = true;);
     )*};
 }
 floats!(f32 Single, f64 Double);
@@ -85,20 +87,40 @@ number!(Bool, |x| Small(x.get().into()), |value| Bool::new(match value {
     Double(re, im) => (re != 0.0) | (im != 0.0),
 }));
 
+// Only as a source: `RoundToOdd` and `IntegerToBf16` lead the other way.
+number!(Bf16, |x| Single(x.to_f32(), 0.0), |_value| unreachable!(), const IS_FLOAT: bool = true;);
+
 struct Cast;
+
+/// The low half of a 64-bit integer, and 0 if that is all of it.
+#[inline(always)]
+fn narrowed(value: Value) -> (i32, u32) {
+    match value {
+        Signed(x) => (x as i32, (x.wrapping_add(1 << 31) >> 32) as u32),
+        Unsigned(x) => (x as i32, (x >> 32) as u32 | x as u32 >> 31),
+        _ => unreachable!(),
+    }
+}
 
 impl<In: Number, Out: Number> Formula<In, Out> for Cast {
     const NUM_INPUTS: usize = 1;
-    const HAS_SHORTCUT: bool = In::IS_FLOAT && Out::LIMITS.is_some();
+    const HAS_SHORTCUT: bool = In::IS_FLOAT && Out::LIMITS.is_some()
+        || In::LIMITS.is_some() && size_of::<In>() == 8 && Out::IS_FLOAT;
+    // Only a loop has its real and imaginary parts interleaved in registers.
+    const IS_TINY: bool = !<Self as Formula<In, Out>>::HAS_SHORTCUT && (In::IS_COMPLEX || !Out::IS_COMPLEX);
 
     #[inline(always)]
     fn apply(x: In, _: In, _: In) -> Out {
         Out::from_value(x.value())
     }
 
-    /// Every instruction set truncates vectors to int32.
+    /// Every instruction set converts vectors to and from int32.
     #[inline(always)]
     fn shortcut(x: In) -> (Out, u32) {
+        if const { In::LIMITS.is_some() } {
+            let (low, doubt) = narrowed(x.value());
+            return (Out::from_value(Small(low)), doubt);
+        }
         macro_rules! truncate {
             ($x:ident) => {{
                 let fits = $x.abs() < 2_147_483_648.0;
@@ -121,9 +143,24 @@ impl<In: Number, Out: Number> Formula<In, Out> for Cast {
                 _ => unreachable!(),
             }
         };
-        let Some((least, most)) = Out::LIMITS else { unreachable!() };
-        let saturated = integer.max(least.max(i32::MIN.into()) as i32).min(most.min(i32::MAX.into()) as i32);
-        (Out::from_value(Small(saturated)), u32::from(!fits).wrapping_neg())
+        (Saturate::apply(integer, 0, 0), u32::from(!fits).wrapping_neg())
+    }
+}
+
+/// To an integer, without wrapping.
+struct Saturate;
+
+impl<In: Number, Out: Number> Formula<In, Out> for Saturate {
+    const NUM_INPUTS: usize = 1;
+
+    #[inline(always)]
+    fn apply(x: In, _: In, _: In) -> Out {
+        Out::from_value(match (x.value(), Out::LIMITS) {
+            (Small(x), Some((least, most))) => {
+                Small(x.max(least.max(i32::MIN.into()) as i32).min(most.min(i32::MAX.into()) as i32))
+            }
+            (float, _) => float,
+        })
     }
 }
 
@@ -148,12 +185,34 @@ impl<In: Number> Formula<In, f32> for RoundToOdd {
 
     #[inline(always)]
     fn shortcut(x: In) -> (f32, u32) {
-        let (low, high) = match x.value() {
-            Signed(x) => (x as i32, (x.wrapping_add(1 << 31) >> 32) as u32),
-            Unsigned(x) => (x as i32, (x >> 32) as u32 | x as u32 >> 31),
-            _ => unreachable!(),
-        };
-        (round_to_odd::from_i32(low), high)
+        let (low, doubt) = narrowed(x.value());
+        (round_to_odd::from_i32(low), doubt)
+    }
+}
+
+/// 0 only if fp32 holds `x` exactly.
+#[inline(always)]
+fn exceeds_f32(x: i32) -> u32 {
+    (x as u32).wrapping_add(1 << 24) & !0 << 25
+}
+
+/// Casts an integer that fits int32 to bf16 in one pass, which need not look for NaNs.
+struct IntegerToBf16;
+
+impl<In: Number> Formula<In, Bf16> for IntegerToBf16 {
+    const NUM_INPUTS: usize = 1;
+    const HAS_SHORTCUT: bool = size_of::<In>() == 4;
+    const IS_TINY: bool = size_of::<In>() < 4;
+
+    #[inline(always)]
+    fn apply(x: In, _: In, _: In) -> Bf16 {
+        Bf16::from_number(RoundToOdd::apply(x, x, x))
+    }
+
+    #[inline(always)]
+    fn shortcut(x: In) -> (Bf16, u32) {
+        let x = i32::from_value(x.value());
+        (Bf16::from_number(x as f32), exceeds_f32(x))
     }
 }
 
@@ -231,20 +290,42 @@ macro_rules! with_type {
 
 pub type Widen<Half> = VectorLoop<Identity, Half, f32, false>;
 pub type Narrow<Half> = VectorLoop<Identity, f32, Half, false>;
+type Widened<Half, Out> = CastThroughF32<Half, Widen<Half>, ScalarLoop<Cast, f32, Out>, Out>;
 
 const fn from_half<Half: Stored>(to: Datatype) -> Entry {
     match to {
-        Datatype::Fp32 => Entry::new::<Widen<Half>>(1),
-        Datatype::Fp16 => Entry::new::<VectorLoop<Identity, Half, F16, false>>(1),
-        Datatype::Bf16 => Entry::new::<VectorLoop<Identity, Half, Bf16, false>>(1),
-        _ => with_type!(to, Out =>
-            Entry::new::<CastThroughF32<Half, Widen<Half>, ScalarLoop<Cast, f32, Out>, Out>>(1 + moving::<Out>())),
+        Datatype::Fp32 => Entry::new::<Widen<Half>>(1).taking_rows(true),
+        Datatype::Fp16 => Entry::new::<VectorLoop<Identity, Half, F16, false>>(1).taking_rows(true),
+        Datatype::Bf16 => Entry::new::<VectorLoop<Identity, Half, Bf16, false>>(1).taking_rows(true),
+        Datatype::Fp64 if Half::IS_BF16 => Entry::conversion::<Cast, Bf16, f64>(2),
+        _ => with_type!(to, Out => Entry::new::<Widened<Half, Out>>(1 + moving::<Out>())),
     }
+}
+
+/// From a real float to an integer.
+const fn truncation(from: Datatype, to: Datatype, cost: u8) -> Entry {
+    const fn entry<Exact: Loop, In: Stored, Out: Number>(cost: u8) -> Entry {
+        Entry::new::<Truncation<Saturate, Exact, In, Out>>(cost).taking_rows(true)
+    }
+    with_type!(to, Out, match from {
+        Datatype::Fp16 => entry::<Widened<F16, Out>, F16, Out>(cost),
+        Datatype::Bf16 => entry::<Widened<Bf16, Out>, Bf16, Out>(cost),
+        Datatype::Fp32 => entry::<ScalarLoop<Cast, f32, Out>, f32, Out>(cost),
+        _ => entry::<ScalarLoop<Cast, f64, Out>, f64, Out>(cost),
+    }; Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64, Int8 i8, Int16 i16, Int32 i32, Int64 i64)
 }
 
 const fn to_half<Half: Stored>(from: Datatype) -> Entry {
     match from {
-        Datatype::Fp32 => Entry::new::<Narrow<Half>>(1),
+        Datatype::Fp32 => Entry::new::<Narrow<Half>>(1).taking_rows(true),
+        Datatype::Uint8 if Half::IS_BF16 => Entry::conversion::<IntegerToBf16, u8, Bf16>(1),
+        Datatype::Int8 if Half::IS_BF16 => Entry::conversion::<IntegerToBf16, i8, Bf16>(1),
+        Datatype::Int16 if Half::IS_BF16 => Entry::conversion::<IntegerToBf16, i16, Bf16>(1),
+        Datatype::Int32 if Half::IS_BF16 => Entry::new::<ScalarLoop<IntegerToBf16, i32, Bf16>>(2),
+        // What fp32 would round is infinite in fp16.
+        Datatype::Int32 => {
+            Entry::new::<CastThroughF32<i32, ScalarLoop<Cast, i32, f32>, Narrow<Half>, Half>>(2)
+        }
         _ => with_type!(from, In =>
             Entry::new::<CastThroughF32<In, ScalarLoop<RoundToOdd, In, f32>, Narrow<Half>, Half>>(2 * moving::<In>())),
     }
@@ -255,6 +336,9 @@ pub const fn cast(from: Datatype, to: Datatype) -> Entry {
     let cost = (from.size() + to.size()).div_ceil(8) as u8;
     match (from, to) {
         _ if from as u32 == to as u32 || are_integers && from.size() == to.size() => bit_copy(to.size()),
+        _ if matches!((from.category(), to.category()), (Category::Float, Category::Integer)) => {
+            truncation(from, to, cost)
+        }
         (Datatype::Fp16, _) => from_half::<F16>(to),
         (Datatype::Bf16, _) => from_half::<Bf16>(to),
         (_, Datatype::Fp16) => to_half::<F16>(from),
@@ -268,7 +352,7 @@ pub const fn cast(from: Datatype, to: Datatype) -> Entry {
                 Datatype::Int64 if are_integers => Datatype::Uint64,
                 _ => to,
             };
-            with_type!(from, In => with_type!(to, Out => Entry::vectorised::<ScalarLoop<Cast, In, Out>>(cost)))
+            with_type!(from, In => with_type!(to, Out => Entry::conversion::<Cast, In, Out>(cost)))
         }
     }
 }

@@ -132,17 +132,29 @@ impl<T: Part> Complex<T> {
 formulas! {
     tiny: false;
     Abs<T: Part>(z: Complex<T>) -> T { z.magnitude().canonical() }
+}
+
+formulas! {
+    tiny: true;
     Negate<T: Part>(z: Complex<T>) -> Complex<T> { z.negated() }
 }
 
 /// Formulas from complex numbers to one, whose NaNs are made canonical.
 macro_rules! arithmetic {
-    ($($name:ident($z:ident $(, $w:ident)?) $body:block)*) => {
-        formulas! { tiny: false; $($name<T: Part>($z: Complex<T> $(, $w)?) -> Complex<T> { Complex::<T>::canonical($body) })* }
+    (tiny: $tiny:literal; $($name:ident($z:ident $(, $w:ident)?) $body:block)*) => {
+        formulas! { tiny: $tiny; $($name<T: Part>($z: Complex<T> $(, $w)?) -> Complex<T> { Complex::<T>::canonical($body) })* }
     };
 }
 
 arithmetic! {
+    tiny: true;
+    Add(z, w) { z.plus(w) }
+    Subtract(z, w) { z.minus(w) }
+    Multiply(z, w) { z.times(w) }
+}
+
+arithmetic! {
+    tiny: false;
     Cosine(z) { T::COS(z) }
     Exp(z) { T::EXP(z) }
     Log(z) { T::LOG(z) }
@@ -158,9 +170,6 @@ arithmetic! {
     Cube(z) { z.squared().times(z) }
     InverseSquare(z) { Complex::one().over(z).squared() }
 
-    Add(z, w) { z.plus(w) }
-    Subtract(z, w) { z.minus(w) }
-    Multiply(z, w) { z.times(w) }
     Divide(z, w) { z.over(w) }
     SquaredDifference(z, w) { z.minus(w).squared() }
     Pow(z, w) { z.pow(w) }

@@ -10,16 +10,17 @@ use super::{Params, Run};
 pub struct Entry {
     pub code: Compiled<Run, Params>,
     pub cost: u8,
+    pub takes_rows: bool,
 }
 
 impl Entry {
     pub const fn new<R: Loop>(cost: u8) -> Self {
-        Self { code: Compiled::new::<R>(), cost }
+        Self { code: Compiled::new::<R>(), cost, takes_rows: false }
     }
 
     /// For a loop that gains nothing from vectors.
     pub const fn portable<R: Loop>(cost: u8) -> Self {
-        Self { code: Compiled::portable::<R>(), cost }
+        Self { code: Compiled::portable::<R>(), cost, takes_rows: false }
     }
 
     /// For a loop that is left to the compiler to vectorise, which it does not in a debug build.
@@ -28,7 +29,15 @@ impl Entry {
     }
 
     pub const fn formula<F: Formula<T>, T: Copy>(cost: u8) -> Self {
-        Self::vectorised::<ScalarLoop<F, T>>(cost)
+        Self::conversion::<F, T, T>(cost)
+    }
+
+    pub const fn conversion<F: Formula<In, Out>, In: Copy, Out: Copy>(cost: u8) -> Self {
+        Self::vectorised::<ScalarLoop<F, In, Out>>(cost).taking_rows(F::IS_TINY)
+    }
+
+    pub const fn taking_rows(self, takes_rows: bool) -> Self {
+        Self { takes_rows, ..self }
     }
 }
 
@@ -44,7 +53,7 @@ impl BinaryEntry {
     pub const fn formula<F: Formula<T>, T: Copy>(cost: u8) -> Self {
         Self {
             tensors: Entry::formula::<F, T>(cost),
-            scalar: Entry::vectorised::<WithScalar<ScalarLoop<F, T>>>(cost),
+            scalar: Entry::vectorised::<WithScalar<ScalarLoop<F, T>>>(cost).taking_rows(F::IS_TINY),
         }
     }
 

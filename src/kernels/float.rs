@@ -1,5 +1,7 @@
 //! Operators on fp16, bf16, fp32 and fp64.
 
+use std::hint::select_unpredictable;
+
 use super::cast::{Narrow, Widen};
 use super::entry::{BinaryEntry, Entry, Power, moving};
 use super::integer::{ClearSign, CopySign, FlipSign, Integer};
@@ -100,7 +102,13 @@ impl VectorFormula for PowF32 {
 
 formulas! {
     tiny: false;
-    PowF64(x: f64, y) -> f64 { Some(x.powf(y)).filter(|power| !power.is_nan()).unwrap_or(Float::nan()) }
+    PowF64(x: f64, y) -> f64 {
+        // The C library branches on a base of 1, which among small integers cannot be predicted.
+        let (base, one) = (x.to_bits(), 1f64.to_bits());
+        let power = f64::from_bits(select_unpredictable(base == one, 2f64.to_bits(), base)).powf(y);
+        let power = if power.is_nan() { Float::nan() } else { power };
+        f64::from_bits(select_unpredictable(base == one, one, power.to_bits()))
+    }
 }
 
 /// A floating-point datatype.
@@ -129,7 +137,7 @@ reals! {
 }
 
 const fn direct<F: VectorFormula, T: Real>(cost: u8) -> Entry {
-    Entry::new::<VectorLoop<F, T, T, false>>(cost * moving::<T>())
+    Entry::new::<VectorLoop<F, T, T, false>>(cost * moving::<T>()).taking_rows(!F::IS_LONG)
 }
 
 const fn shared<F: VectorFormula, T: Real>(cost: u8) -> Entry {
@@ -138,7 +146,7 @@ const fn shared<F: VectorFormula, T: Real>(cost: u8) -> Entry {
 
 const fn direct_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
     BinaryEntry {
-        tensors: Entry::new::<VectorLoop<F, T, T, true>>(cost * moving::<T>()),
+        tensors: Entry::new::<VectorLoop<F, T, T, true>>(cost * moving::<T>()).taking_rows(!F::IS_LONG),
         scalar: direct::<F, T>(cost),
     }
 }
@@ -157,7 +165,7 @@ pub const fn unary<T: Real>(op: UnaryOp) -> Option<Entry> {
         Op::Exp => direct::<Exp, T>(2),
         Op::Floor => direct::<Floor, T>(1),
         Op::Gelu => direct::<Gelu, T>(4),
-        Op::Hardswish => direct::<Hardswish, T>(1),
+        Op::Hardswish => direct::<Hardswish, T>(2),
         // The others wait for memory, and gain nothing from a loop of their own.
         Op::LeakyRelu if T::IS_F16 => direct::<LeakyRelu, T>(1),
         Op::LeakyRelu => direct::<Prelu, T>(1),

@@ -1,11 +1,16 @@
 //! Operators on integers and bools, and those on floats that only touch the sign bit.
 
+use std::marker::PhantomData;
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use super::cast::bit_copy;
 use super::entry::{BinaryEntry, Entry, Power, moving};
 use super::number::Bool;
-use super::scalar_loop::formulas;
+use super::scalar_loop::{ScalarLoop, formulas};
+use super::simd::{Routine, Simd};
+use super::staged::{WithScalar, raise};
+use super::unaligned::Read;
+use super::{Params, Run};
 use crate::operator::{BinaryOp, UnaryOp};
 
 pub trait Integer:
@@ -22,6 +27,7 @@ pub trait Integer:
     fn subtract(self, other: Self) -> Self;
     fn multiply(self, other: Self) -> Self;
     fn halve(self) -> Self;
+    fn to_u64(self) -> u64;
 }
 
 macro_rules! integers {
@@ -48,6 +54,10 @@ macro_rules! integers {
             #[inline(always)]
             fn halve(self) -> Self {
                 self >> 1
+            }
+            #[inline(always)]
+            fn to_u64(self) -> u64 {
+                self as u64
             }
         }
     )*};
@@ -101,6 +111,28 @@ formulas! {
     Pow<T: Integer>(x: T, y) -> T { power(x, y) }
 }
 
+/// Raises to the power of the first param.
+struct ConstantPower<T>(PhantomData<T>);
+
+impl<T: Integer> Routine for ConstantPower<T> {
+    type Data = Run;
+    type Params = Params;
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(run: &Run, params: &Params) {
+        // SAFETY: the caller's promise, and the param is a `T`.
+        unsafe {
+            let exponent = params[0].as_ptr().cast::<T>().get();
+            if exponent <= T::ONE {
+                return WithScalar::<ScalarLoop<Pow, T>>::with_portable(run, params);
+            }
+            let multiply = S::compiled::<ScalarLoop<Multiply, T::Unsigned>>();
+            raise(run, size_of::<T>(), exponent.to_u64(), multiply);
+        }
+    }
+}
+
 pub const fn unary<T: Integer>(op: UnaryOp) -> Option<Entry> {
     use UnaryOp as Op;
     let cost = moving::<T>();
@@ -125,7 +157,10 @@ pub const fn binary<T: Integer>(op: BinaryOp) -> Option<BinaryEntry> {
         Op::SquaredDifference => BinaryEntry::formula::<SquaredDifference, T::Unsigned>(cost),
         Op::Maximum => BinaryEntry::formula::<Maximum, T>(cost),
         Op::Minimum => BinaryEntry::formula::<Minimum, T>(cost),
-        Op::Pow => BinaryEntry::portable_formula::<Pow, T>(30),
+        Op::Pow => BinaryEntry {
+            tensors: Entry::portable::<ScalarLoop<Pow, T>>(30),
+            scalar: Entry::vectorised::<ConstantPower<T>>(4 * cost),
+        },
         Op::Divide | Op::Copysign | Op::Prelu => return None,
     })
 }

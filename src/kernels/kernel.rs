@@ -32,6 +32,17 @@ impl Run {
         Self { len, output, inputs, repeated: 0, stream: false, rows: Axis::ONCE }
     }
 
+    /// Visits each of the rows as a run of its own.
+    #[inline(always)]
+    pub fn for_each_row(&self, mut visit: impl FnMut(&Run)) {
+        let [to, a, b] = self.rows.strides;
+        for row in 0..self.rows.len {
+            let (output, [x, y, z]) = (self.output.wrapping_add(row * to), self.inputs);
+            let inputs = [x.wrapping_add(row * a), y.wrapping_add(row * b), z];
+            visit(&Run { output, inputs, rows: Axis::ONCE, ..*self });
+        }
+    }
+
     /// The `len` elements from `start`, to be written to `output` through the cache.
     #[inline(always)]
     pub(super) fn part(&self, start: usize, len: usize, input_size: usize, output: *mut u8) -> Run {

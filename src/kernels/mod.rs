@@ -16,8 +16,10 @@ mod scalar_loop;
 mod select;
 pub mod simd;
 mod staged;
+mod steps;
 mod streaming;
 pub mod training;
+mod truncation;
 mod unaligned;
 mod vector_loop;
 

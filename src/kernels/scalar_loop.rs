@@ -1,10 +1,10 @@
 //! The loop around a formula that is written for one element, which the compiler vectorises.
 
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
 
 use super::simd::{Routine, Simd, Vector};
-use super::streaming::{Buffered, Inner, LINE_SIZE, Line};
+use super::steps::{Step, StepBuffer, keep_rolled, run_steps};
+use super::streaming::{Buffered, Inner, copy_lines};
 use super::unaligned::{Read, Write};
 use super::{MAX_INPUTS, Params, Run};
 
@@ -12,7 +12,7 @@ use super::{MAX_INPUTS, Params, Run};
 /// second is the other input.
 pub trait Formula<In: Copy, Out = In> {
     const NUM_INPUTS: usize;
-    /// Whether it is a few instructions on types of one size, so that a cache line of them unrolls.
+    /// Whether it is a few instructions, so that a vector of them unrolls.
     const IS_TINY: bool = false;
     const HAS_SHORTCUT: bool = false;
 
@@ -58,7 +58,12 @@ impl<F: Formula<In, Out>, In: Copy, Out: Copy> Routine for ScalarLoop<F, In, Out
         let (a, b) = (run.inputs[0].cast::<In>(), run.inputs[1].cast::<In>());
         // SAFETY: `Kernel::run`'s conditions cover `len` elements, and an `Element` holds any `In`.
         unsafe {
-            let in_place = const { size_of::<In>() == size_of::<Out>() && !F::IS_TINY }
+            let (y, z) = (params[0].as_ptr().cast::<In>().get(), params[1].as_ptr().cast::<In>().get());
+            if F::IS_TINY {
+                let step = Unrolled::<S, F, In, Out> { y, z, formula: PhantomData };
+                return run_steps::<S, _>(run, params, S::compiled::<Self>(), &step);
+            }
+            let in_place = const { size_of::<In>() == size_of::<Out>() }
                 && (run.inputs[0] == run.output || F::NUM_INPUTS == 2 && run.inputs[1] == run.output);
             if S::STREAMS && run.stream || const { S::F32::LANES > 1 } && in_place {
                 let (input_size, output_size) = (size_of::<In>(), size_of::<Out>());
@@ -66,10 +71,7 @@ impl<F: Formula<In, Out>, In: Copy, Out: Copy> Routine for ScalarLoop<F, In, Out
                     Inner { function: S::compiled::<Self>(), params: *params, input_size, output_size };
                 return S::compiled::<Buffered>()(run, &kernel);
             }
-            let (y, z) = (params[0].as_ptr().cast::<In>().get(), params[1].as_ptr().cast::<In>().get());
-            if F::IS_TINY {
-                Self::by_lines(run, y, z);
-            } else if F::NUM_INPUTS == 1 {
+            if F::NUM_INPUTS == 1 {
                 Self::unary::<S>(len, output, a, y, z);
             } else if run.repeated == 0 || len == 0 {
                 for i in 0..len {
@@ -119,67 +121,100 @@ impl<F: Formula<In, Out>, In: Copy, Out: Copy> ScalarLoop<F, In, Out> {
             }
         }
     }
+}
 
-    /// Reads a whole cache line before it writes one, which is vectorised in place at no cost.
+/// A tiny formula with its params, on two or four vectors of the wider type.
+struct Unrolled<S, F, In, Out> {
+    y: In,
+    z: In,
+    formula: PhantomData<(S, F, Out)>,
+}
+
+impl<S: Simd, F: Formula<In, Out>, In: Copy, Out: Copy> Unrolled<S, F, In, Out> {
+    /// The portable form has no vectors of its own, but the compiler has some.
+    const VECTOR_SIZE: usize = if S::F32::LANES == 1 { 16 } else { size_of::<S::F32>() };
+
     #[inline(always)]
-    unsafe fn by_lines(run: &Run, y: In, z: In) {
-        let (len, output, count) = (run.len, run.output.cast::<Out>(), LINE_SIZE / size_of::<In>());
-        let (mut a, mut b) = (run.inputs[0].cast::<In>(), run.inputs[1].cast::<In>());
-        // SAFETY: the caller's promise covers `len` elements, and a line is read only where written.
+    unsafe fn one(&self, index: usize, output: *mut Out, a: *const In, b: *const In) {
+        // SAFETY: the caller passes operands that have this element.
         unsafe {
-            let mut copies = MaybeUninit::<Line>::uninit();
-            let (a_mask, b_mask) = if F::NUM_INPUTS == 2 {
-                spread_repeated(run, &mut a, &mut b, copies.as_mut_ptr().cast(), count)
-            } else {
-                (usize::MAX, 0)
-            };
-            let mut done = 0;
-            loop {
-                let (a, b, output) = (a.add(done & a_mask), b.wrapping_add(done & b_mask), output.add(done));
-                let second = |i| if F::NUM_INPUTS == 2 { b.add(i).get() } else { y };
-                if len - done < count {
-                    for i in 0..len % count {
-                        output.add(i).set(F::apply(a.add(i).get(), second(i), z));
-                    }
-                    return;
-                }
-                let mut line = MaybeUninit::<Line>::uninit();
-                let results = line.as_mut_ptr().cast::<Out>();
-                for i in 0..count {
-                    results.add(i).set(F::apply(a.add(i).get(), second(i), z));
-                }
-                output.cast::<Line>().set(line.assume_init());
-                done += count;
-            }
+            let y = if F::NUM_INPUTS == 2 { b.add(index).get() } else { self.y };
+            output.add(index).set(F::apply(a.add(index).get(), y, self.z));
         }
     }
 }
 
-/// Points a repeated input at `count` copies of its element. Returns a mask for each input's index,
-/// which keeps that of the copies at 0.
-#[inline(always)]
-pub unsafe fn spread_repeated<T: Copy>(
-    run: &Run,
-    a: &mut *const T,
-    b: &mut *const T,
-    copies: *mut T,
-    count: usize,
-) -> (usize, usize) {
-    if run.repeated == 0 || run.len == 0 {
-        return (usize::MAX, usize::MAX);
+impl<S: Simd, F: Formula<In, Out>, In: Copy, Out: Copy> Step for Unrolled<S, F, In, Out> {
+    type In = In;
+    type Out = Out;
+    type Results = StepBuffer;
+    const IS_BINARY: bool = F::NUM_INPUTS == 2;
+    const STREAMS: bool = size_of::<In>() == size_of::<Out>();
+    const HAS_SCALAR_FORM: bool = size_of::<In>() > 2 || size_of::<Out>() > 2;
+    const LEN: usize = {
+        let (input, output) = (size_of::<In>(), size_of::<Out>());
+        let (narrow, wide) = if input < output { (input, output) } else { (output, input) };
+        Self::VECTOR_SIZE * if 2 * narrow < wide { 4 } else { 2 } / wide
+    };
+
+    /// Works on local copies, which the compiler knows to be apart and keeps in registers.
+    #[inline(always)]
+    unsafe fn compute(&self, a: *const In, b: *const In) -> StepBuffer {
+        let (mut xs, mut ys, mut results) =
+            (StepBuffer::uninit(), StepBuffer::uninit(), StepBuffer::uninit());
+        let (xs, ys) = (xs.as_mut_ptr().cast::<In>(), ys.as_mut_ptr().cast::<In>());
+        // SAFETY: the caller's promise, and each buffer holds a step.
+        unsafe {
+            copy_vectors(a, xs, Self::LEN, Self::VECTOR_SIZE);
+            if Self::IS_BINARY {
+                copy_vectors(b, ys, Self::LEN, Self::VECTOR_SIZE);
+            }
+            for index in 0..Self::LEN {
+                self.one(index, results.as_mut_ptr().cast(), xs, ys);
+            }
+        }
+        results
     }
-    // SAFETY: the repeated element is readable, and the caller gives room for the copies.
-    unsafe {
-        let value = if run.repeated == 1 { *a } else { *b }.get();
-        for i in 0..count {
-            copies.add(i).set(value);
+
+    #[inline(always)]
+    unsafe fn store(results: StepBuffer, output: *mut Out) {
+        // SAFETY: the caller's promise.
+        unsafe { copy_vectors(results.as_ptr().cast(), output, Self::LEN, Self::VECTOR_SIZE) }
+    }
+
+    #[inline(always)]
+    unsafe fn stream(results: StepBuffer, output: *mut Out) {
+        // SAFETY: the caller's promise, and a step that streams is a whole number of vectors.
+        unsafe { copy_lines::<S>(results.as_ptr().cast(), output.cast(), Self::LEN * size_of::<Out>(), true) }
+    }
+
+    #[inline(always)]
+    unsafe fn run_one(&self, output: *mut Out, a: *const In, b: *const In) {
+        // SAFETY: the caller's promise.
+        unsafe { self.one(0, output, a, b) }
+    }
+
+    #[inline(always)]
+    unsafe fn run_part(&self, len: usize, output: *mut Out, a: *const In, b: *const In) {
+        for index in 0..len {
+            // SAFETY: the caller's promise.
+            unsafe { self.one(index, output, a, b) };
+            keep_rolled();
         }
     }
-    if run.repeated == 1 {
-        *a = copies;
-        (0, usize::MAX)
-    } else {
-        *b = copies;
-        (usize::MAX, 0)
+}
+
+/// Copies `len` elements a vector at a time, in ascending order, which one copy of them all would not keep.
+#[inline(always)]
+pub unsafe fn copy_vectors<T>(from: *const T, to: *mut T, len: usize, vector_size: usize) {
+    let size = len * size_of::<T>();
+    let piece = if size < vector_size { size } else { vector_size };
+    for start in 0..size / piece {
+        // SAFETY: the caller passes `len` elements on each side.
+        unsafe {
+            to.cast::<u8>()
+                .add(start * piece)
+                .copy_from_nonoverlapping(from.cast::<u8>().add(start * piece), piece)
+        };
     }
 }

@@ -99,7 +99,7 @@ impl Isa {
             output: datatype,
             num_inputs,
             cost: entry.cost,
-            takes_rows: false,
+            takes_rows: entry.takes_rows,
         }
     }
 

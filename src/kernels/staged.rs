@@ -35,20 +35,21 @@ unsafe fn run_stages(run: &Run, params: &Params, stages: &Stages) {
         let len = BLOCK.min(run.len - start);
         let part =
             run.part(start, len, stages.input_size, run.output.wrapping_add(start * stages.output_size));
-        let inputs = [buffers[0].cast_const(), buffers[1], std::ptr::null()];
-        let staged = Run { inputs, repeated: 0, ..part };
         // SAFETY: `part` lies within the run, and each buffer holds `len` fp32 elements. The result
         // replaces an input that is not repeated.
         unsafe {
             for (i, &output) in buffers[..stages.num_inputs].iter().enumerate() {
                 let len = if repeated >> i & 1 == 1 { 1 } else { len };
-                (stages.widen)(&Run { len, output, inputs: [part.inputs[i]; 3], ..staged }, params);
+                (stages.widen)(&Run::new(len, output, [part.inputs[i]; 3]), params);
             }
             let result = buffers[usize::from(repeated == 1)];
             if let Some(compute) = stages.compute {
-                compute(&Run { output: result, repeated, ..staged }, params);
+                compute(
+                    &Run { repeated, ..Run::new(len, result, [buffers[0], buffers[1], std::ptr::null()]) },
+                    params,
+                );
             }
-            (stages.narrow)(&Run { inputs: [result.cast_const(); 3], ..staged }, params);
+            (stages.narrow)(&Run::new(len, part.output, [result.cast_const(); 3]), params);
         }
     }
 }
@@ -98,6 +99,33 @@ impl<Widen: Loop, Compute: Loop, Narrow: Loop, const BINARY: bool> Routine
         };
         // SAFETY: the caller's promise.
         unsafe { run_stages(run, params, stages) }
+    }
+}
+
+/// Raises elements of `size` bytes to a power of 2 or more, by squaring and multiplying whole blocks.
+#[inline(never)]
+pub unsafe fn raise(run: &Run, size: usize, exponent: u64, multiply: Function) {
+    const BYTES: usize = 4 * BLOCK;
+    let mut buffer = MaybeUninit::<[Line; BYTES / LINE_SIZE]>::uninit();
+    let buffer = buffer.as_mut_ptr().cast::<u8>();
+    for start in (0..run.len).step_by(BYTES / size) {
+        let len = (BYTES / size).min(run.len - start);
+        let block = run.part(start, len, size, run.output.wrapping_add(start * size));
+        let (base, mut power) = (block.inputs[0], block.inputs[0]);
+        let mut times = |factor: Option<*const u8>, is_last: bool| {
+            let output = if is_last { block.output } else { buffer };
+            let inputs = [power, factor.unwrap_or(power), std::ptr::null()];
+            // SAFETY: the block lies within the run and fits the buffer. Its base is overwritten last.
+            unsafe { multiply(&Run { output, inputs, ..block }, &Params::default()) };
+            power = output;
+        };
+        for bit in (0..exponent.ilog2()).rev() {
+            let is_set = exponent >> bit & 1 == 1;
+            times(None, bit == 0 && !is_set);
+            if is_set {
+                times(Some(base), bit == 0);
+            }
+        }
     }
 }
 

@@ -7,6 +7,8 @@ use super::simd::{Routine, Simd, Vector};
 use super::{Params, Run};
 
 pub const LINE_SIZE: usize = 64;
+/// This many elements are whole cache lines, and whole steps of any loop.
+pub const STREAMED_UNIT: usize = 128;
 
 /// A cache line.
 #[repr(C, align(64))]
@@ -20,37 +22,52 @@ fn head(run: &Run, output_size: usize) -> usize {
     if gap.is_multiple_of(output_size) { run.len.min(gap / output_size) } else { run.len }
 }
 
-/// Splits a run for a kernel that can only stream from the start of a cache line.
-#[inline(never)]
-pub unsafe fn stream_from_next_line(
-    run: &Run,
-    params: &Params,
-    function: Function,
-    input_size: usize,
-    output_size: usize,
-) {
-    let head = head(run, output_size);
-    // SAFETY: the two parts divide the run between them.
-    unsafe {
-        function(&run.part(0, head, input_size, run.output), params);
-        if head < run.len {
-            let rest = run.part(head, run.len - head, input_size, run.output.add(head * output_size));
-            function(&Run { stream: true, ..rest }, params);
+/// Splits a run for a kernel that streams only from the start of a cache line, and only a multiple
+/// of `STREAMED_UNIT` elements.
+pub unsafe fn stream_whole_lines(run: &Run, kernel: &Inner) {
+    let head = head(run, kernel.output_size);
+    let tail = run.len - (run.len - head) % STREAMED_UNIT;
+    for (start, end, stream) in [(0, head, false), (head, tail, true), (tail, run.len, false)] {
+        if start < end {
+            let part = run.part(
+                start,
+                end - start,
+                kernel.input_size,
+                run.output.wrapping_add(start * kernel.output_size),
+            );
+            // SAFETY: the parts divide the run between them.
+            unsafe { (kernel.function)(&Run { stream, ..part }, &kernel.params) };
         }
     }
 }
 
-/// Copies `size` bytes, a whole number of cache lines. To stream, `to` must start one.
+/// Copies `size` bytes, a whole number of vectors. To stream, `to` must be aligned to one.
 #[inline(always)]
 pub unsafe fn copy_lines<S: Simd>(from: *const u8, to: *mut u8, size: usize, stream: bool) {
-    let mut done = 0;
-    while done < size {
+    #[inline(always)]
+    unsafe fn copy_vector<S: Simd>(from: *const u8, to: *mut u8, stream: bool) {
         // SAFETY: the caller's promise. Loading and storing a vector changes no bit.
         unsafe {
-            let (vector, to) = (S::F32::load(from.add(done).cast::<f32>()), to.add(done).cast::<f32>());
+            let (vector, to) = (S::F32::load(from.cast::<f32>()), to.cast::<f32>());
             if stream { vector.stream(to) } else { vector.store(to) }
         }
-        done += size_of::<S::F32>();
+    }
+
+    // A loop of one vector is a third slower if it happens to straddle two lines of code.
+    const UNROLL: usize = 4;
+    let (vector_size, mut done) = (size_of::<S::F32>(), 0);
+    // SAFETY: each vector lies within the `size` bytes.
+    unsafe {
+        while done + UNROLL * vector_size <= size {
+            for _ in 0..UNROLL {
+                copy_vector::<S>(from.add(done), to.add(done), stream);
+                done += vector_size;
+            }
+        }
+        while done < size {
+            copy_vector::<S>(from.add(done), to.add(done), stream);
+            done += vector_size;
+        }
     }
 }
 

@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::scalar_loop::spread_repeated;
 use super::simd::{Float, Pair, Routine, Simd, Stored, Vector};
-use super::streaming::{LINE_SIZE, stream_from_next_line};
+use super::steps::{Step, keep_rolled, run_row_by_row, run_steps, spread};
+use super::unaligned::{Read, Write};
 use super::{Params, Run};
 
 /// An operator on vectors. Its second and third arguments are the params; with two inputs the
@@ -36,16 +36,20 @@ impl<F: VectorFormula, In: Stored, Out: Stored, const BINARY: bool> Routine
         // SAFETY: the caller's promise.
         unsafe {
             // A debug build does not unroll, which halves the time that it takes to compile.
-            if const { cfg!(debug_assertions) && F::NEEDS_DOUBLES } {
-                Self::run_with::<S, S::F64, S::F64>(run, params)
+            if const { !F::IS_LONG && S::F32::LANES > 1 && cfg!(debug_assertions) } {
+                Self::run_in_steps::<S, In::Vector<S>, In::Vector<S>>(run, params)
+            } else if const { !F::IS_LONG && S::F32::LANES > 1 } {
+                Self::run_in_steps::<S, In::Vector<S>, Pair<In::Vector<S>>>(run, params)
+            } else if !F::IS_LONG && run.rows.len != 1 {
+                run_row_by_row(run, params, S::compiled::<Self>(), size_of::<In>(), size_of::<Out>(), false)
+            } else if const { cfg!(debug_assertions) && F::NEEDS_DOUBLES } {
+                Self::run_with::<S::F64, S::F64>(run, params)
             } else if cfg!(debug_assertions) {
-                Self::run_with::<S, In::Vector<S>, In::Vector<S>>(run, params)
+                Self::run_with::<In::Vector<S>, In::Vector<S>>(run, params)
             } else if F::NEEDS_DOUBLES {
-                Self::run_with::<S, S::F64, S::Unrolled<S::F64>>(run, params)
-            } else if F::IS_LONG {
-                Self::run_with::<S, In::Vector<S>, S::Unrolled<In::Vector<S>>>(run, params)
+                Self::run_with::<S::F64, S::Unrolled<S::F64>>(run, params)
             } else {
-                Self::run_with::<S, In::Vector<S>, Pair<In::Vector<S>>>(run, params)
+                Self::run_with::<In::Vector<S>, S::Unrolled<In::Vector<S>>>(run, params)
             }
         }
     }
@@ -75,60 +79,125 @@ impl<F: VectorFormula, In: Stored, Out: Stored, const BINARY: bool> VectorLoop<F
         }
     }
 
-    /// Takes `Wide` steps through the body, and `Narrow` ones through the tail.
     #[inline(always)]
-    unsafe fn run_with<S: Simd, Narrow: Vector, Wide: Vector<Scalar = Narrow::Scalar>>(
+    unsafe fn run_in_steps<S: Simd, Narrow: Vector, Wide: Vector<Scalar = Narrow::Scalar>>(
         run: &Run,
         params: &Params,
     ) {
-        // A long formula takes more time than memory does, so it gains nothing by streaming.
-        let stream = const { S::STREAMS && !F::IS_LONG } && run.stream;
-        if stream && !run.output.addr().is_multiple_of(LINE_SIZE) {
-            // SAFETY: the caller's promise.
-            return unsafe {
-                stream_from_next_line(run, params, S::compiled::<Self>(), size_of::<In>(), size_of::<Out>())
-            };
-        }
-        let (len, output) = (run.len, run.output.cast::<Out>());
+        // SAFETY: the caller's promise.
+        unsafe { run_steps::<S, _>(run, params, S::compiled::<Self>(), &Self::step::<Narrow, Wide>(params)) }
+    }
+
+    #[inline(always)]
+    fn step<Narrow: Vector, Wide>(params: &Params) -> VectorStep<Self, Narrow, Wide> {
+        VectorStep { y: Self::param(params, 0), z: Self::param(params, 1), formula: PhantomData }
+    }
+
+    /// The loop of a long formula, which has no room for an overlapping last step. It takes more time
+    /// than memory does, so it gains nothing by streaming.
+    #[inline(always)]
+    unsafe fn run_with<Narrow: Vector, Wide: Vector<Scalar = Narrow::Scalar>>(run: &Run, params: &Params) {
+        let (len, output, step) = (run.len, run.output.cast::<Out>(), Self::step::<Narrow, Wide>(params));
         let (mut a, mut b) = (run.inputs[0].cast::<In>(), run.inputs[1].cast::<In>());
-        let (y, z) = (Self::param(params, 0), Self::param(params, 1));
         // SAFETY: `Kernel::run`'s conditions cover `len` elements, and `copies` holds a wide vector.
-        // Streaming starts at a cache line and moves by whole vectors.
         unsafe {
+            // A repeated input is read from copies of its element, and a mask keeps its index at 0.
             let mut copies = MaybeUninit::<Wide>::uninit();
-            let (a_mask, b_mask) = if BINARY {
-                spread_repeated(run, &mut a, &mut b, copies.as_mut_ptr().cast(), Wide::LANES)
-            } else {
-                (usize::MAX, 0)
-            };
+            let (mut a_mask, mut b_mask) = (usize::MAX, usize::MAX);
+            if BINARY && run.repeated != 0 && len != 0 {
+                let copies = copies.as_mut_ptr().cast();
+                spread(if run.repeated == 1 { a } else { b }, copies, Wide::LANES);
+                if run.repeated == 1 { (a, a_mask) = (copies, 0) } else { (b, b_mask) = (copies, 0) }
+            }
             let mut done = 0;
             while done < len - len % Wide::LANES {
-                let x = Wide::load(a.add(done & a_mask));
-                let y = if BINARY { Wide::load(b.add(done & b_mask)) } else { Wide::splat(y) };
-                let result = Self::apply(x, y, Wide::splat(z));
-                if stream {
-                    result.stream(output.add(done))
-                } else {
-                    result.store(output.add(done))
-                }
+                step.compute(a.add(done & a_mask), b.wrapping_add(done & b_mask)).store(output.add(done));
                 done += Wide::LANES;
             }
-            while const { Wide::LANES > 1 } && done < len {
-                let count = Narrow::LANES.min(len - done);
-                let x = Narrow::load_part(a.add(done & a_mask), count);
-                let y =
-                    if BINARY { Narrow::load_part(b.add(done & b_mask), count) } else { Narrow::splat(y) };
-                let (result, to) = (Self::apply(x, y, Narrow::splat(z)), output.add(done));
+            if const { Wide::LANES > 1 } {
+                step.run_part(
+                    len - done,
+                    output.add(done),
+                    a.add(done & a_mask),
+                    b.wrapping_add(done & b_mask),
+                );
+            }
+        }
+    }
+}
+
+/// The formula of the loop `L` with its params, on a `Wide` vector or on some `Narrow` ones.
+struct VectorStep<L, Narrow: Vector, Wide> {
+    y: Narrow::Scalar,
+    z: Narrow::Scalar,
+    formula: PhantomData<(L, Wide)>,
+}
+
+impl<F, In, Out, const BINARY: bool, Narrow, Wide> Step
+    for VectorStep<VectorLoop<F, In, Out, BINARY>, Narrow, Wide>
+where
+    F: VectorFormula,
+    In: Stored,
+    Out: Stored,
+    Narrow: Vector,
+    Wide: Vector<Scalar = Narrow::Scalar>,
+{
+    type In = In;
+    type Out = Out;
+    type Results = Wide;
+    const LEN: usize = Wide::LANES;
+    const IS_BINARY: bool = BINARY;
+    const STREAMS: bool = true;
+    const HAS_SCALAR_FORM: bool = size_of::<In>() > 2 && size_of::<Out>() > 2;
+
+    #[inline(always)]
+    unsafe fn compute(&self, a: *const In, b: *const In) -> Wide {
+        // SAFETY: the caller's promise.
+        let (x, y) = unsafe { (Wide::load(a), if BINARY { Wide::load(b) } else { Wide::splat(self.y) }) };
+        VectorLoop::<F, In, Out, BINARY>::apply(x, y, Wide::splat(self.z))
+    }
+
+    #[inline(always)]
+    unsafe fn store(results: Wide, output: *mut Out) {
+        // SAFETY: the caller's promise.
+        unsafe { results.store(output) }
+    }
+
+    #[inline(always)]
+    unsafe fn stream(results: Wide, output: *mut Out) {
+        // SAFETY: the caller's promise.
+        unsafe { results.stream(output) }
+    }
+
+    #[inline(always)]
+    unsafe fn run_one(&self, output: *mut Out, a: *const In, b: *const In) {
+        // SAFETY: the caller's promise, and with a scalar form the elements are those of the lanes.
+        unsafe {
+            let x = Narrow::splat(a.cast::<Narrow::Scalar>().get());
+            let y = Narrow::splat(if BINARY { b.cast::<Narrow::Scalar>().get() } else { self.y });
+            let result = VectorLoop::<F, In, Out, BINARY>::apply(x, y, Narrow::splat(self.z));
+            output.cast::<Narrow::Scalar>().set(result.lanes()[0]);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn run_part(&self, len: usize, output: *mut Out, a: *const In, b: *const In) {
+        let mut done = 0;
+        while done < len {
+            let count = Narrow::LANES.min(len - done);
+            // SAFETY: the caller's promise.
+            unsafe {
+                let x = Narrow::load_part(a.add(done), count);
+                let y = if BINARY { Narrow::load_part(b.add(done), count) } else { Narrow::splat(self.y) };
+                let result = VectorLoop::<F, In, Out, BINARY>::apply(x, y, Narrow::splat(self.z));
                 if count == Narrow::LANES {
-                    result.store(to)
+                    result.store(output.add(done))
                 } else {
-                    result.store_part(to, count)
+                    result.store_part(output.add(done), count)
                 }
-                done += count;
             }
-            if stream {
-                S::fence();
-            }
+            done += count;
+            keep_rolled();
         }
     }
 }

@@ -137,6 +137,10 @@ fn outputs_larger_than_the_cache_are_streamed_correctly() {
             [output, input].map(|strides| Array::new(rng, datatype, &dims, strides.to_vec()));
         check_copy(rng, &dims, output, input);
     }
+    // A transpose streams sooner, into rows that are whole cache lines apart.
+    let [output, input] =
+        [[600, 1], [1, 500]].map(|strides| Array::new(rng, datatype, &[500, 599], strides.to_vec()));
+    check_copy(rng, &[500, 599], output, input);
     for strides in [[1403, 1], [1404, 1]] {
         let output = Array::new(rng, datatype, &dims, strides.to_vec());
         check_fill(rng, &dims, output);

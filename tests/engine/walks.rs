@@ -1,9 +1,10 @@
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use tensorcore::datatype::Datatype::{self, *};
 use tensorcore::engine::{Access, Elementwise, Operand, Role, Span, Walk, WalkOptions, apply, run_flat};
-use tensorcore::kernels::{Kernel, Params, Run};
+use tensorcore::kernels::{Isa, Kernel, Params, Run, isa};
 use tensorcore::threadpool::Pool;
 
 use crate::fixture::*;
@@ -36,14 +37,16 @@ unsafe fn load(data: *const u8, index: usize, repeated: bool) -> u32 {
 fn mixing_kernel(num_inputs: usize, cost: u8) -> Kernel {
     unsafe fn function<const INPUTS: usize>(run: &Run, _: &Params) {
         assert!(run.repeated == 0 || INPUTS == 2 && run.repeated < 3);
-        for index in 0..run.len {
-            // SAFETY: the promise of `Kernel::run`.
-            unsafe {
-                let values =
-                    (0..INPUTS).map(|input| load(run.inputs[input], index, run.repeated >> input & 1 != 0));
-                run.output.cast::<u32>().add(index).write_unaligned(values.fold(1, mix));
+        run.for_each_row(|row| {
+            for index in 0..row.len {
+                // SAFETY: the promise of `Kernel::run`.
+                unsafe {
+                    let values = (0..INPUTS)
+                        .map(|input| load(row.inputs[input], index, row.repeated >> input & 1 != 0));
+                    row.output.cast::<u32>().add(index).write_unaligned(values.fold(1, mix));
+                }
             }
-        }
+        });
     }
     let function = [function::<1>, function::<2>, function::<3>][num_inputs - 1];
     Kernel {
@@ -75,17 +78,42 @@ fn kernels_run_over_any_layouts_and_datatypes() {
         let operands: Vec<_> = inputs.iter().map(|input| input.operand()).collect();
         let context = format!("{dims:?} {operands:?}");
         let data: Vec<_> = inputs.iter().map(|input| input.data().cast_const()).collect();
-        let plan = Elementwise::new(
-            mixing_kernel(inputs.len(), pick(rng, &[1, 40])),
-            &dims,
-            output.operand(),
-            &operands,
-        );
+        let takes_rows = inputs.len() < 3 && rng.bool();
+        let kernel = Kernel { takes_rows, ..mixing_kernel(inputs.len(), pick(rng, &[1, 1, 40])) };
+        let plan = Elementwise::new(kernel, &dims, output.operand(), &operands);
         // SAFETY: the arrays have these dims, and each input is the output or apart from it.
         unsafe { plan.run(output.data(), &data, any_pool(rng)) };
         output.expect(0, to_bytes(expected), Uint32);
         output.check(context);
     });
+}
+
+#[test]
+fn a_kernel_that_takes_rows_gets_many_at_once() {
+    thread_local!(static FIRST: Cell<Option<(usize, usize)>> = const { Cell::new(None) });
+    unsafe fn note_first(run: &Run, params: &Params) {
+        FIRST.set(FIRST.get().or(Some((run.len, run.rows.len))));
+        // SAFETY: the promise of `Kernel::run`.
+        unsafe { (mixing_kernel(2, 1).function)(run, params) }
+    }
+    let kernel = Kernel { function: note_first, takes_rows: true, ..mixing_kernel(2, 1) };
+    let (rng, dims) = (&mut Rng::with_seed(1), [20, 50]);
+    for (strides, second, len_and_rows) in [
+        ([[50, 1], [53, 1], [1, 0]], Uint32, (50, 20)),
+        ([[50, 1], [53, 1], [2, 0]], Int16, (50, 20)),
+        ([[50, 1], [53, 1], [51, 1]], Int64, (50, 20)),
+        ([[100, 2], [150, 3], [50, 1]], Uint32, (1, 1000)),
+    ] {
+        let [mut output, a, b] = [(0, Uint32), (1, Uint32), (2, second)]
+            .map(|(index, datatype)| Array::new(rng, datatype, &dims, strides[index].to_vec()));
+        output.expect(0, to_bytes(mixed(a.len(), [&a, &b].into_iter())), Uint32);
+        let plan = Elementwise::new(kernel, &dims, output.operand(), &[a.operand(), b.operand()]);
+        // SAFETY: the arrays have these dims, and are apart.
+        unsafe { plan.run(output.data(), &[a.data(), b.data()], Pool::NONE) };
+        output.check(strides);
+        // The portable kernels loop over rows by calling themselves, so their runs are joined instead.
+        assert!(FIRST.take() == Some(len_and_rows) || isa() == Isa::Portable, "{strides:?}");
+    }
 }
 
 #[test]

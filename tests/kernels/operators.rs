@@ -67,7 +67,8 @@ fn binary_operators_with_a_scalar() {
     for (op, datatype) in binary_pairs() {
         let arithmetic = datatype.arithmetic();
         let mut scalars = vec![Value::decode(&random(&mut tester.rng, arithmetic, 1), arithmetic)];
-        scalars.extend([-2.0, -1.0, -0.5, -0.0, 0.5, 1.0, 2.0, 3.0, 0.1, 65536.0].map(Value::real));
+        scalars
+            .extend([-2.0, -1.0, -0.5, -0.0, 0.5, 1.0, 2.0, 3.0, 4.0, 13.0, 0.1, 65536.0].map(Value::real));
         for (i, scalar) in scalars.into_iter().map(|scalar| scalar.cast(arithmetic)).enumerate() {
             let name = format!("{op} with {scalar:?} in {datatype}");
             let select = |isa: Isa| isa.binary_scalar(op, datatype, scalar.encode(arithmetic)).unwrap();
@@ -95,8 +96,9 @@ fn casts() {
                 continue;
             }
             tester.check(&format!("{from} to {to}"), &|isa| isa.cast(from, to), &|x| Expected::Exactly(x[0]));
-            // Some casts take a shortcut through blocks whose values all fit int32.
-            let small = (0..1200).map(|i| tester.rng.i32(-i32::MAX..) >> (i % 32));
+            // Some casts take a shortcut through blocks whose values all fit int32, or fp32's 24 bits.
+            let small =
+                (0..1200).map(|i| tester.rng.i32(-i32::MAX..) >> (i % 32).max(if i < 600 { 7 } else { 0 }));
             let small = small
                 .map(|x| Value::real(if from.is_half() { f64::from(x % 60_000) } else { x.into() } * 0.999));
             let small = array(small, from);

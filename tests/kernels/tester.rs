@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use tensorcore::datatype::Datatype;
+use tensorcore::kernels::movement::Axis;
 use tensorcore::kernels::{Isa, Kernel, Run};
 
 use crate::guarded::{Guarded, POISON, Place};
@@ -108,6 +109,11 @@ impl Tester {
                 // SAFETY: there are no elements.
                 unsafe { select(isa).run(&Run { repeated, stream, ..Run::new(0, output, inputs) }) };
             }
+            if select(isa).takes_rows {
+                for len in [1, 1, 1, 3, 8, 21, 64, 75] {
+                    self.check_rows(name, &select(isa), &pools, len);
+                }
+            }
             for (len, stream) in lengths().flat_map(|len| [(len, false), (len, true)]) {
                 let start = self.rng.usize(..POOL - len);
                 let mut inputs: Vec<_> =
@@ -129,6 +135,47 @@ impl Tester {
                 }
             }
         }
+    }
+
+    /// Checks that a kernel does to several rows what it does to each, and nothing to the gaps between them.
+    fn check_rows(&mut self, name: &str, kernel: &Kernel, pools: &[&[u8]], len: usize) {
+        let (input_size, output_size) = (kernel.input.size(), kernel.output.size());
+        let num_rows = self.rng.usize(2..6);
+        let repeated = if pools.len() == 2 { self.rng.u8(..3) } else { 0 };
+        let in_place = input_size == output_size && repeated != 1 && self.rng.bool();
+        let mut strides = [(len + self.rng.usize(..3)) * output_size, 0, 0];
+        let mut inputs = [std::ptr::null(); 3];
+        let mut expected = vec![POISON; (num_rows - 1) * strides[0] + len * output_size];
+        for (i, pool) in pools.iter().enumerate() {
+            let row_len = if repeated >> i & 1 == 1 { 1 } else { len };
+            strides[1 + i] =
+                if in_place && i == 0 { strides[0] } else { self.rng.usize(..row_len + 3) * input_size };
+            let contents = &pool[..(num_rows - 1) * strides[1 + i] + row_len * input_size];
+            inputs[i] = self.memory[i].put(contents, Place::random(&mut self.rng, input_size));
+            if in_place && i == 0 {
+                expected = contents.to_vec();
+            }
+        }
+        let target = if in_place { 0 } else { 2 };
+        let output = if in_place {
+            inputs[0].cast_mut()
+        } else {
+            self.memory[2].put(&expected, Place::random(&mut self.rng, output_size))
+        };
+        for row in 0..num_rows {
+            let row_of = |i: usize| match &pools[i][row * strides[1 + i]..] {
+                rest if repeated >> i & 1 == 1 => rest[..input_size].repeat(len),
+                rest => rest[..len * input_size].to_vec(),
+            };
+            let rows: Vec<_> = (0..pools.len()).map(row_of).collect();
+            let results = run(kernel, &rows.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            expected[row * strides[0]..][..results.len()].copy_from_slice(&results);
+        }
+        let rows = Axis { len: num_rows, strides };
+        let run = Run { repeated, stream: self.rng.u8(..4) == 0, rows, ..Run::new(len, output, inputs) };
+        // SAFETY: each buffer holds what the kernel may touch.
+        unsafe { kernel.run(&run) };
+        assert!(self.memory[target].take() == expected, "{name} differs in {run:?}");
     }
 
     /// Runs a kernel at random places beside guard pages, at times in place.

@@ -4,6 +4,7 @@ use std::arch::x86_64::*;
 
 use super::plane::{self, Plane, PlaneCopies};
 use super::register::{LANE, Register};
+use super::rows::{self, CopyRows};
 
 pub static COPIES: PlaneCopies = [copy::<1, 16>, copy::<2, 8>, copy::<4, 4>, copy::<8, 2>, copy::<16, 1>];
 
@@ -13,9 +14,17 @@ unsafe fn copy<const SIZE: usize, const WIDTH: usize>(plane: &Plane) {
     unsafe { plane::copy_with::<__m256i, SIZE, WIDTH>(plane) }
 }
 
+#[inline(never)]
+#[target_feature(enable = "avx2")]
+unsafe fn copy_rows(plane: &Plane, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { rows::copy(plane, bytes) }
+}
+
 #[expect(unsafe_op_in_unsafe_fn, reason = "each body is intrinsics under the trait's own contract")]
 impl Register for __m256i {
     const LANES: usize = 2;
+    const COPY_ROWS: CopyRows = copy_rows;
 
     #[inline(always)]
     unsafe fn load(src: *const u8) -> Self {

@@ -13,6 +13,7 @@ pub const SRC: usize = 1;
 
 /// A plane with fewer elements than this costs more to start than to copy.
 const MIN_PLANE: usize = 48;
+const MIN_ROWS: usize = 8;
 const TABLE_LEN: usize = 64;
 
 /// The copying loops of one instruction set.
@@ -66,28 +67,36 @@ impl Mover {
             axes = &mut axes[1..];
         }
 
-        // Where the source repeats and the destination is dense, later slices are copies of the first.
-        let mut repeats = 1;
+        // Where the source repeats, later slices are copies of the first. That pays if they are next to
+        // each other, or if the first must be gathered.
+        let mut repeats = Axis::ONCE;
         let mut slice_bytes = 0;
         if let [inner @ .., last] = axes
             && !inner.is_empty()
             && last.strides[SRC] == 0
             && !stream
-            && dense_bytes(size, inner) == Some(last.strides[DST])
+            && let Some(bytes) = dense_bytes(size, inner)
+            && (bytes == last.strides[DST] || inner[0].strides[SRC] > size)
         {
-            (repeats, slice_bytes) = (last.len, last.strides[DST]);
+            (repeats, slice_bytes) = (*last, bytes);
             let rank = inner.len();
             axes = &mut axes[..rank];
         }
 
         // SAFETY: the caller's promises hold for every part of the block.
         unsafe {
-            if axes.len() <= 2 || choose_plane(axes) {
+            if axes.len() <= 2 || choose_plane(size, axes) {
                 self.copy_in_order(size, axes, dst, src, stream);
             } else {
                 copy_by_table(size, axes, dst, src);
             }
-            replicate(dst, slice_bytes, repeats);
+            if repeats.strides[DST] == slice_bytes {
+                replicate(dst, slice_bytes, repeats.len);
+            } else {
+                let others =
+                    [Axis { len: slice_bytes, strides: [1; 2] }, Axis { len: repeats.len - 1, ..repeats }];
+                self.copy_in_order(1, &others, dst.wrapping_add(repeats.strides[DST]), dst, false);
+            }
         }
     }
 
@@ -128,7 +137,7 @@ fn dense_bytes(size: usize, axes: &[Axis<2>]) -> Option<usize> {
 /// Moves the best partner of the first axis into second place: the axis along which the source is
 /// closest together, so that its cache lines are used whole, or else the longest. Returns false if
 /// every plane is tiny.
-fn choose_plane(axes: &mut [Axis<2>]) -> bool {
+fn choose_plane(size: usize, axes: &mut [Axis<2>]) -> bool {
     let others = 1..axes.len();
     let closest = (0..axes.len())
         .filter(|&index| axes[index].strides[SRC] != 0)
@@ -136,7 +145,10 @@ fn choose_plane(axes: &mut [Axis<2>]) -> bool {
         .map_or(1, |index| index.max(1));
     let is_large = |index: &usize| axes[0].len * axes[*index].len >= MIN_PLANE;
     let longest = || others.max_by_key(|&index| axes[index].len).filter(is_large);
-    let Some(partner) = Some(closest).filter(is_large).or_else(longest) else {
+    // Rows that are contiguous or constant use their lines whatever the partner, and want many in a plane.
+    let has_rows = axes[0].strides[SRC] <= size;
+    let suits = |index: &usize| is_large(index) && (!has_rows || axes[*index].len >= MIN_ROWS);
+    let Some(partner) = Some(closest).filter(suits).or_else(longest) else {
         return false;
     };
     axes[1..=partner].rotate_right(1);

@@ -2,8 +2,9 @@
 //! source is the same work, with one channel kept.
 
 use super::block::{DST, SRC};
-use super::plane::{Plane, copy_elements};
+use super::plane::Plane;
 use super::register::{LANE, NO_BYTE, Register, block_starts};
+use super::rows::move_bytes;
 use super::{AHEAD, CACHE_LINE, prefetch};
 
 /// `picks[output][input]` holds the bytes that one output lane takes from one input lane.
@@ -58,12 +59,15 @@ unsafe fn try_channels<R: Register, const SIZE: usize, const CHANNELS: usize>(pl
         unsafe { interleave::<R, SIZE, CHANNELS>(plane) };
     } else if cols.strides[SRC] == CHANNELS * SIZE && cols.len > pixels {
         let kept = if rows.strides[SRC] == SIZE && rows.len <= CHANNELS { rows.len } else { 1 };
+        let row_bytes = cols.len * CHANNELS * SIZE;
+        let is_one_stream = row_bytes >= AHEAD / 2 || rows.len == kept;
+        let ahead = if is_one_stream { AHEAD } else { plane.rows_ahead(row_bytes)[SRC] };
         let mut part = *plane;
         part.rows.len = kept;
         for row in 0..rows.len / kept {
             (part.dst, part.src) = plane.at(row, 0);
             // SAFETY: `part` is all of the plane, or one row of it.
-            unsafe { separate::<R, SIZE, CHANNELS>(&part) };
+            unsafe { separate::<R, SIZE, CHANNELS>(&part, ahead) };
         }
     } else {
         return false;
@@ -98,7 +102,7 @@ unsafe fn interleave<R: Register, const SIZE: usize, const CHANNELS: usize>(plan
 
 /// Each column is a pixel, and the rows are its first channels.
 #[inline(always)]
-unsafe fn separate<R: Register, const SIZE: usize, const CHANNELS: usize>(plane: &Plane) {
+unsafe fn separate<R: Register, const SIZE: usize, const CHANNELS: usize>(plane: &Plane, ahead: usize) {
     let picks = const { &picks::<CHANNELS>(SIZE, false) };
     let kept = plane.rows.len;
     // The last pixel's other channels lie beyond the source.
@@ -107,10 +111,8 @@ unsafe fn separate<R: Register, const SIZE: usize, const CHANNELS: usize>(plane:
         // SAFETY: whole pixels lie within the source, and the stores are to the plane's elements.
         unsafe {
             let (dst, src) = (plane.dst.add(pixel * SIZE), plane.src.add(pixel * CHANNELS * SIZE));
-            if whole_pixels * CHANNELS * SIZE >= AHEAD {
-                for line in 0..(CHANNELS * R::BYTES).div_ceil(CACHE_LINE) {
-                    prefetch(src.wrapping_add(AHEAD + line * CACHE_LINE));
-                }
+            for line in 0..(CHANNELS * R::BYTES).div_ceil(CACHE_LINE) {
+                prefetch(src.wrapping_add(ahead).wrapping_add(line * CACHE_LINE));
             }
             let mut inputs = [R::load_lanes(src, CHANNELS * LANE); CHANNELS];
             for (part, input) in inputs.iter_mut().enumerate() {
@@ -123,8 +125,9 @@ unsafe fn separate<R: Register, const SIZE: usize, const CHANNELS: usize>(plane:
             }
         }
     }
-    if kept < CHANNELS {
-        // SAFETY: the rest of the plane.
-        unsafe { copy_elements::<SIZE>(&plane.skip(0, whole_pixels)) };
+    for channel in (0..CHANNELS - 1).filter(|&channel| channel < kept) {
+        let (dst, src) = plane.at(channel, plane.cols.len - 1);
+        // SAFETY: an element of the plane.
+        unsafe { move_bytes::<SIZE>(dst, src) };
     }
 }

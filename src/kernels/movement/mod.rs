@@ -16,6 +16,8 @@ pub use axes::{Axes, Axis, MAX_AXES, for_each_offset, push_merged};
 pub use block::{DST, Mover, SRC};
 
 pub const CACHE_LINE: usize = 64;
+/// Rows that lie a multiple of this apart compete for a few sets of the L1 cache.
+pub const ALIASING_STRIDE: usize = 512;
 /// How far ahead a long loop prefetches: into the next page, where the processor's own prefetching stops.
 const AHEAD: usize = 4096;
 

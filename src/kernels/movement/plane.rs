@@ -27,6 +27,13 @@ impl Plane {
         (self.dst.wrapping_add(offset(DST)), self.src.wrapping_add(offset(SRC)))
     }
 
+    /// On each side, the bytes from a row to one that is worth prefetching meanwhile.
+    #[inline(always)]
+    pub fn rows_ahead(&self, row_bytes: usize) -> [usize; 2] {
+        let rows = ((AHEAD / 2) >> row_bytes.ilog2()).clamp(1, 32);
+        self.rows.strides.map(|stride| stride.wrapping_mul(rows))
+    }
+
     /// What is left without the first rows and columns.
     #[inline(always)]
     pub fn skip(mut self, rows: usize, cols: usize) -> Self {
@@ -41,7 +48,12 @@ impl Plane {
 pub type PlaneCopies = [unsafe fn(&Plane); 5];
 
 pub static PORTABLE: PlaneCopies =
-    [copy_plainly::<1>, copy_plainly::<2>, copy_plainly::<4>, copy_plainly::<8>, copy_plainly::<16>];
+    [copy_portably::<1>, copy_portably::<2>, copy_portably::<4>, copy_portably::<8>, copy_portably::<16>];
+
+unsafe fn copy_portably<const SIZE: usize>(plane: &Plane) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_plainly::<SIZE>(plane, rows::copy_portably) }
+}
 
 #[inline(always)]
 pub unsafe fn copy_with<R: Register, const SIZE: usize, const WIDTH: usize>(plane: &Plane) {
@@ -55,18 +67,18 @@ pub unsafe fn copy_with<R: Register, const SIZE: usize, const WIDTH: usize>(plan
                 || channels::try_copy::<R, SIZE>(&plane)
                 || transpose::try_copy::<R, SIZE, WIDTH>(&plane));
         if !done {
-            copy_plainly::<SIZE>(&plane);
+            copy_plainly::<SIZE>(&plane, R::COPY_ROWS);
         }
     }
 }
 
 /// Copies any plane, without shuffles.
 #[inline(always)]
-unsafe fn copy_plainly<const SIZE: usize>(plane: &Plane) {
+unsafe fn copy_plainly<const SIZE: usize>(plane: &Plane, copy_rows: rows::CopyRows) {
     // SAFETY: the caller's promise, and each loop gets the strides that it expects.
     unsafe {
         match plane.cols.strides {
-            [to, from] if to == SIZE && from == SIZE => rows::copy(plane, plane.cols.len * SIZE),
+            [to, from] if to == SIZE && from == SIZE => copy_rows(plane, plane.cols.len * SIZE),
             [to, 0] if to == SIZE => rows::fill::<SIZE>(plane),
             _ => copy_elements::<SIZE>(plane),
         }
@@ -107,15 +119,27 @@ unsafe fn copy_lines<const SIZE: usize>(plane: &Plane) {
     let (inner, outer) =
         if cols.len < 4 * UNROLL && rows.len > 2 * cols.len { (rows, cols) } else { (cols, rows) };
     let [to, from] = inner.strides;
-    let prefetches = to.max(from) <= CACHE_LINE && inner.len * to.max(from) >= AHEAD;
+    // Only the side whose elements lie further apart is prefetched.
+    let side = if to > from { DST } else { SRC };
+    let step = inner.strides[side];
+    let ahead = if step > CACHE_LINE {
+        // Each turn uses a little of many lines, and fetches some of those that come after them.
+        2 * CACHE_LINE
+    } else if inner.len * step >= AHEAD / 2 || outer.len == 1 {
+        AHEAD
+    } else {
+        Plane { rows: outer, ..*plane }.rows_ahead((inner.len * step).max(1))[side]
+    };
     for turn in 0..outer.len {
         let mut dst = dst.wrapping_add(turn * outer.strides[DST]);
         let mut src = src.wrapping_add(turn * outer.strides[SRC]);
+        let mut later = [dst.cast_const(), src][side].wrapping_add(ahead).wrapping_add(turn % UNROLL * step);
         for _ in 0..inner.len / UNROLL {
-            if prefetches {
-                prefetch(src.wrapping_add(AHEAD));
-                prefetch(dst.wrapping_add(AHEAD));
+            prefetch(later);
+            if SIZE >= 8 {
+                prefetch(later.wrapping_add(UNROLL / 2 * step));
             }
+            later = later.wrapping_add(UNROLL * step);
             for step in 0..UNROLL {
                 // SAFETY: an element of the plane.
                 unsafe { move_bytes::<SIZE>(dst.add(step * to), src.add(step * from)) };

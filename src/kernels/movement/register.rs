@@ -1,5 +1,7 @@
 //! The few vector operations that moving bytes needs.
 
+use super::rows::{CopyRows, copy_portably};
+
 /// The bytes in a lane. Shuffles stay within lanes.
 pub const LANE: usize = 16;
 
@@ -11,6 +13,7 @@ pub const LANE: usize = 16;
 pub trait Register: Copy {
     const LANES: usize;
     const BYTES: usize = Self::LANES * LANE;
+    const COPY_ROWS: CopyRows = copy_portably;
 
     unsafe fn load(src: *const u8) -> Self;
     unsafe fn store(self, dst: *mut u8);

@@ -3,16 +3,18 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::block::SRC;
-use super::plane::Plane;
+use super::block::{DST, SRC};
+use super::plane::{Plane, copy_elements};
 use super::register::{Register, block_starts};
 use super::{AHEAD, CACHE_LINE, prefetch};
 use crate::kernels::copy_bytes;
 
 /// The widest move that is written without a `Register`; the compiler splits it where it must.
 const WIDE: usize = 32;
-/// From here on, a row repays a call to `copy_bytes`, or streaming.
+/// From here on, a row repays streaming.
 const LONG_ROW: usize = 256;
+/// From here on, the processor prefetches a row by itself, and it repays a call to `copy_bytes`.
+const MIN_CALLED_ROW: usize = 2048;
 /// From here on, a fill repays the work of aligning its stores.
 const MIN_ALIGNED_FILL: usize = 1024;
 
@@ -25,13 +27,27 @@ pub unsafe fn move_bytes<const N: usize>(dst: *mut u8, src: *const u8) {
     unsafe { dst.cast::<Bytes<N>>().write(src.cast::<Bytes<N>>().read()) }
 }
 
+/// [`copy`] for one instruction set. It is the same for every element size.
+pub type CopyRows = unsafe fn(&Plane, usize);
+
+#[inline(never)]
+pub unsafe fn copy_portably(plane: &Plane, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { copy(plane, bytes) }
+}
+
 /// Copies rows of `bytes` each. The length is tested once, and a short row is two moves that overlap.
 #[inline(always)]
 pub unsafe fn copy(plane: &Plane, bytes: usize) {
     #[inline(always)]
     unsafe fn copy_short<const N: usize>(plane: &Plane, bytes: usize) {
+        let ahead = plane.rows_ahead(bytes);
         for row in 0..plane.rows.len {
             let (dst, src) = plane.at(row, 0);
+            if N >= 16 {
+                prefetch(dst.wrapping_add(ahead[DST]));
+                prefetch(src.wrapping_add(ahead[SRC]));
+            }
             // SAFETY: `N <= bytes`, so both moves lie in the row.
             unsafe {
                 move_bytes::<N>(dst, src);
@@ -40,6 +56,26 @@ pub unsafe fn copy(plane: &Plane, bytes: usize) {
         }
     }
 
+    #[inline(always)]
+    unsafe fn copy_by_lines(plane: &Plane, bytes: usize) {
+        let side = if plane.rows.strides[DST] > plane.rows.strides[SRC] { DST } else { SRC };
+        let (ahead, last) = (plane.rows_ahead(bytes)[side], bytes - CACHE_LINE);
+        for row in 0..plane.rows.len {
+            let (dst, src) = plane.at(row, 0);
+            let later = [dst.cast_const(), src][side].wrapping_add(ahead);
+            let copy_line = |start: usize| {
+                prefetch(later.wrapping_add(start));
+                for part in [start, start + WIDE] {
+                    // SAFETY: the line lies in the row.
+                    unsafe { move_bytes::<WIDE>(dst.add(part), src.add(part)) };
+                }
+            };
+            (0..last.div_ceil(CACHE_LINE)).for_each(|line| copy_line(line * CACHE_LINE));
+            copy_line(last);
+        }
+    }
+
+    let plane = &{ *plane };
     // SAFETY: every move lies within a row.
     unsafe {
         match bytes {
@@ -50,8 +86,7 @@ pub unsafe fn copy(plane: &Plane, bytes: usize) {
             8..16 => copy_short::<8>(plane, bytes),
             16..32 => copy_short::<16>(plane, bytes),
             32..=64 => copy_short::<32>(plane, bytes),
-            65..=128 => copy_short::<64>(plane, bytes),
-            129..=LONG_ROW => copy_short::<128>(plane, bytes),
+            65..MIN_CALLED_ROW => copy_by_lines(plane, bytes),
             _ => {
                 for row in 0..plane.rows.len {
                     let (dst, src) = plane.at(row, 0);
@@ -98,26 +133,40 @@ pub unsafe fn fill<const SIZE: usize>(plane: &Plane) {
         }
     }
 
+    /// Stores `N` bytes at a time, a line in each turn, and then the row's last line.
+    #[inline(always)]
+    unsafe fn fill_long<const SIZE: usize, const N: usize>(plane: &Plane, bytes: usize) {
+        let ahead = plane.rows_ahead(bytes)[DST];
+        for row in 0..plane.rows.len {
+            let (dst, src) = plane.at(row, 0);
+            // SAFETY: each block lies in the row, at a multiple of `SIZE`.
+            unsafe {
+                let pattern = splat::<SIZE, N>(src);
+                for start in block_starts(bytes, CACHE_LINE) {
+                    prefetch(dst.wrapping_add(ahead).wrapping_add(start));
+                    for part in 0..CACHE_LINE / N {
+                        dst.add(start + part * N).cast::<[u8; N]>().write(pattern);
+                    }
+                }
+            }
+        }
+    }
+
     let bytes = plane.cols.len * SIZE;
     // SAFETY: every store lies within a row, at a multiple of `SIZE`.
     unsafe {
         match bytes {
             0 => {}
+            // Two of the widest elements would meet on the stack, and stall there.
+            _ if SIZE == 16 && bytes >= CACHE_LINE => fill_long::<SIZE, 16>(plane, bytes),
+            _ if SIZE == 16 => copy_elements::<SIZE>(plane),
             1 if SIZE == 1 => fill_short::<SIZE, 1>(plane, bytes),
             2..4 if SIZE <= 2 => fill_short::<SIZE, 2>(plane, bytes),
             4..8 if SIZE <= 4 => fill_short::<SIZE, 4>(plane, bytes),
-            8..16 if SIZE <= 8 => fill_short::<SIZE, 8>(plane, bytes),
+            8..16 => fill_short::<SIZE, 8>(plane, bytes),
             16..WIDE => fill_short::<SIZE, 16>(plane, bytes),
-            WIDE..=64 => fill_short::<SIZE, WIDE>(plane, bytes),
-            _ => {
-                for row in 0..plane.rows.len {
-                    let (dst, src) = plane.at(row, 0);
-                    let pattern = splat::<SIZE, WIDE>(src);
-                    for start in block_starts(bytes, 2 * WIDE) {
-                        dst.add(start).cast::<[[u8; WIDE]; 2]>().write([pattern; 2]);
-                    }
-                }
-            }
+            WIDE..=CACHE_LINE => fill_short::<SIZE, WIDE>(plane, bytes),
+            _ => fill_long::<SIZE, WIDE>(plane, bytes),
         }
     }
 }

@@ -4,7 +4,11 @@
 use super::axes::Axis;
 use super::block::{DST, SRC};
 use super::plane::{Plane, copy_elements};
+use super::prefetch;
 use super::register::{LANE, Register, block_starts};
+
+/// How many tiles across the source is prefetched.
+const PREFETCH_TILES: usize = 3;
 
 /// Transposes the square of `WIDTH` elements a side that each lane of the registers holds.
 #[inline(always)]
@@ -80,7 +84,15 @@ unsafe fn copy_wide<R: Register, const SIZE: usize, const WIDTH: usize>(
             let offset = |side: usize| line * outer.strides[side] + start * inner.strides[side];
             let (mut dst, mut src) =
                 (plane.dst.wrapping_add(offset(DST)), plane.src.wrapping_add(offset(SRC)));
-            for _ in 0..tiles {
+            for tile in 0..tiles {
+                // The columns are too short for the processor to prefetch. Four tiles down use a line of
+                // each, so every tile fetches a quarter of some later columns.
+                if src_step >= dst_step {
+                    for index in 0..(across.1 / 4).max(1) {
+                        let col = PREFETCH_TILES * across.1 + (4 * index + tile % 4) % across.1;
+                        prefetch(src.wrapping_add(col.wrapping_mul(src_step)));
+                    }
+                }
                 // SAFETY: the caller has checked that a lane can be read at each of these columns.
                 unsafe {
                     let mut square = [R::load_lanes(src, WIDTH * src_step); WIDTH];

@@ -144,6 +144,21 @@ impl Vector for F32x8 {
     }
 
     #[inline(always)]
+    unsafe fn truncate(self, to: *mut i32) {
+        // SAFETY: the caller's promise.
+        unsafe { write(to, _mm256_cvttps_epi32(self.0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn truncate_pair(self, other: Self, to: *mut i16) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let packed = _mm256_packs_epi32(_mm256_cvttps_epi32(self.0), _mm256_cvttps_epi32(other.0));
+            write(to, _mm256_permute4x64_epi64::<0b11_01_10_00>(packed))
+        }
+    }
+
+    #[inline(always)]
     unsafe fn stream<T: Stored>(self, to: *mut T) {
         // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
         unsafe {
@@ -218,6 +233,18 @@ impl Vector for F64x4 {
         unsafe {
             if const { size_of::<T>() == 4 } { write(to, _mm256_cvtpd_ps(self.0)) } else { write(to, self.0) }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn truncate(self, to: *mut i32) {
+        // SAFETY: the caller's promise.
+        unsafe { write(to, _mm256_cvttpd_epi32(self.0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn truncate_pair(self, other: Self, to: *mut i16) {
+        // SAFETY: the caller's promise.
+        unsafe { write(to, _mm_packs_epi32(_mm256_cvttpd_epi32(self.0), _mm256_cvttpd_epi32(other.0))) }
     }
 
     #[inline(always)]

@@ -135,6 +135,12 @@ impl Vector for F32x16 {
     }
 
     #[inline(always)]
+    unsafe fn truncate(self, to: *mut i32) {
+        // SAFETY: the caller's promise.
+        unsafe { write(to, _mm512_cvttps_epi32(self.0)) }
+    }
+
+    #[inline(always)]
     unsafe fn stream<T: Stored>(self, to: *mut T) {
         // SAFETY: the caller's promise; each branch moves `LANES` elements of its size.
         unsafe {
@@ -220,6 +226,12 @@ impl Vector for F64x8 {
         unsafe {
             if const { size_of::<T>() == 4 } { write(to, _mm512_cvtpd_ps(self.0)) } else { write(to, self.0) }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn truncate(self, to: *mut i32) {
+        // SAFETY: the caller's promise.
+        unsafe { write(to, _mm512_cvttpd_epi32(self.0)) }
     }
 
     #[inline(always)]

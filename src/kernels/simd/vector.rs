@@ -151,6 +151,36 @@ pub trait Vector:
         unsafe { self.store(to) }
     }
 
+    /// Stores the lanes as int32, rounded towards zero. One that does not fit, or is NaN, gives `i32::MIN`.
+    ///
+    /// # Safety
+    /// `LANES` integers are writable, and `to` is aligned for one.
+    #[inline(always)]
+    unsafe fn truncate(self, to: *mut i32) {
+        for lane in 0..Self::LANES {
+            let x: f64 = self.lanes()[lane].into();
+            // SAFETY: the caller's promise.
+            unsafe { *to.add(lane) = if x.abs() < 2_147_483_648.0 { x as i32 } else { i32::MIN } };
+        }
+    }
+
+    /// As [`Vector::truncate`], for the lanes of `self` and then `other`, saturated to int16.
+    ///
+    /// # Safety
+    /// Twice `LANES` integers are writable, and `to` is aligned for one.
+    #[inline(always)]
+    unsafe fn truncate_pair(self, other: Self, to: *mut i16) {
+        let mut wide = [0; 32];
+        // SAFETY: `wide` holds two of the longest vectors; the rest is the caller's promise.
+        unsafe {
+            self.truncate(wide.as_mut_ptr());
+            other.truncate(wide[Self::LANES..].as_mut_ptr());
+            for (lane, integer) in wide[..2 * Self::LANES].iter().enumerate() {
+                *to.add(lane) = (*integer).clamp(i16::MIN.into(), i16::MAX.into()) as i16;
+            }
+        }
+    }
+
     /// Loads the first `count` lanes. The others are zero.
     ///
     /// # Safety
