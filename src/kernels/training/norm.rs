@@ -28,6 +28,9 @@ pub type NormKernel = unsafe fn(&Elements, &f64) -> f64;
 /// in the same order.
 const NUM_TOTALS: usize = 16;
 
+/// Fewer elements are read in order, which lets the processor prefetch the tensor after them.
+const MIN_HALVED_LEN: usize = 4096;
+
 struct Reduce<T, const NORM: u32>(PhantomData<T>);
 
 impl<T: Stored, const NORM: u32> Reduce<T, NORM> {
@@ -80,12 +83,13 @@ impl<T: Stored, const NORM: u32> Routine for Reduce<T, NORM> {
         let whole = len - len % NUM_TOTALS;
         // SAFETY: `data` holds `len` elements, and zero bits are a zero in every float type.
         unsafe {
-            // Taking from the two halves in turn keeps more reads from memory under way.
+            // Taking from the two halves of a long run in turn keeps more reads from memory under way.
             let num_groups = whole / NUM_TOTALS;
-            let (mut group, mut other) = (data, data.add(num_groups.div_ceil(2) * NUM_TOTALS));
+            let (gap, step) = if len < MIN_HALVED_LEN { (1, 2) } else { (num_groups.div_ceil(2), 1) };
+            let (mut group, mut other) = (data, data.wrapping_add(gap * NUM_TOTALS));
             for _ in 0..num_groups {
                 Self::take::<S>(&mut totals, group, scale);
-                (group, other) = (other, group.add(NUM_TOTALS));
+                (group, other) = (other, group.wrapping_add(step * NUM_TOTALS));
             }
             if whole < len {
                 let mut padded = MaybeUninit::<[T; NUM_TOTALS]>::zeroed();

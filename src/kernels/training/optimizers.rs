@@ -136,7 +136,7 @@ pub struct AdamStep {
     pub maximize: bool,
 }
 
-/// Makes an array's NaNs canonical.
+/// Makes an array's NaNs canonical. It runs so rarely that its portable form serves everywhere.
 struct Canonicalize<T>(PhantomData<T>);
 
 impl<T: Stored> Routine for Canonicalize<T> {
@@ -195,9 +195,9 @@ impl<P: Stored, State: Stored> Routine for Adam<P, State> {
             });
             // A NaN in either moment reaches the parameter, so one test serves all three.
             if has_nan.any() {
-                S::compiled::<Canonicalize<P>>()(&(parameter, len), &());
-                S::compiled::<Canonicalize<State>>()(&(means, len), &());
-                S::compiled::<Canonicalize<State>>()(&(squares, len), &());
+                Canonicalize::<P>::with_portable(&(parameter, len), &());
+                Canonicalize::<State>::with_portable(&(means, len), &());
+                Canonicalize::<State>::with_portable(&(squares, len), &());
             }
         }
     }
