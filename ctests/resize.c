@@ -66,6 +66,9 @@ TEST(a_format_restrides_the_same_shape_and_grows_its_storage) {
   tc_tensor_t base = counting(DIMS(1)), tensor = view_of(base, DIMS(4, 4), LIST(0, 0), 0);
   OK(tc_resize(tensor, DIMS(4, 4), tc_memory_format_contiguous));
   CHECK(HAS_STRIDES(tensor, 4, 1) && info_of(tensor).storage_size == 64);
+  OK(tc_set_strided(tensor, LAYOUT((4, 4), (1, 4), 0)));
+  OK(tc_resize(tensor, DIMS(4, 4), tc_memory_format_contiguous));
+  CHECK(HAS_STRIDES(tensor, 4, 1));
   DELETE(base, tensor);
 }
 

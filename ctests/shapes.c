@@ -63,6 +63,15 @@ TEST(a_count_may_fit_where_the_bytes_do_not) {
   CHECK(count == POW2(61) && size == 7 && tensor == NULL);
 }
 
+TEST(a_refusal_blames_no_zero_and_no_positive_offset) {
+  int64_t count;
+  bool result;
+  REFUSED(tc_shape_num_elements(SHAPE(POW2(62), 0, 4), &count), "passes PTRDIFF_MAX");
+  REFUSED(tc_layout_is_dense(LAYOUT((2, 3), (0, POW2(62)), 0), &result), "reach past PTRDIFF_MAX");
+  REFUSED(tc_layout_is_dense(LAYOUT((2), (1), INT64_MAX), &result), "reach past PTRDIFF_MAX");
+  REFUSED(tc_layout_is_dense(LAYOUT((2), (0), -1), &result), "offset -1 is negative");
+}
+
 TEST(sixteen_dims_are_the_most) {
   tc_shape shape = {TC_MAX_DIMS, {0}};
   int64_t count = 7;

@@ -202,6 +202,7 @@ mod tests {
         let other = storage.clone();
         assert!(other.is(&storage) && !storage.is_unshared() && !storage.usage.is_pinned());
         drop(other);
+        assert!(storage.is_unshared());
         let (pin, is_first) = storage.pin_and_tell_if_first();
         assert!(is_first && storage.is_unshared() && storage.usage.is_pinned());
         assert!(!storage.pin_and_tell_if_first().1);
