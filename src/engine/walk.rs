@@ -238,9 +238,9 @@ impl<const N: usize> Walk<N> {
     fn suits_single_elements(&self, sizes: &[usize; N], starts: Starts) -> bool {
         let Axis { len, strides } = self.tiling.axes[0];
         let widest = sizes.iter().copied().max().unwrap_or(0);
-        let has_halves = self.stored.iter().any(|datatype| datatype.is_half());
+        let has_narrow = sizes.iter().any(|size| matches!(size, 1 | 2));
         let only_moves = self.cost * size_of::<f32>() <= widest;
-        if self.cast != 0 || has_halves || len < MIN_STRIDED_LEN || !only_moves {
+        if self.cast != 0 || has_narrow || len < MIN_STRIDED_LEN || !only_moves {
             return false;
         }
         let mut sparse =

@@ -302,17 +302,16 @@ const fn from_half<Half: Stored>(to: Datatype) -> Entry {
     }
 }
 
-/// From a real float to an integer.
+/// From a float to an integer, for the pairs that are common enough to repay a second loop.
 const fn truncation(from: Datatype, to: Datatype, cost: u8) -> Entry {
     const fn entry<Exact: Loop, In: Stored, Out: Number>(cost: u8) -> Entry {
         Entry::new::<Truncation<Saturate, Exact, In, Out>>(cost).taking_rows(true)
     }
     with_type!(to, Out, match from {
-        Datatype::Fp16 => entry::<Widened<F16, Out>, F16, Out>(cost),
         Datatype::Bf16 => entry::<Widened<Bf16, Out>, Bf16, Out>(cost),
         Datatype::Fp32 => entry::<ScalarLoop<Cast, f32, Out>, f32, Out>(cost),
         _ => entry::<ScalarLoop<Cast, f64, Out>, f64, Out>(cost),
-    }; Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64, Int8 i8, Int16 i16, Int32 i32, Int64 i64)
+    }; Uint8 u8, Int8 i8, Int16 i16, Int32 i32, Int64 i64)
 }
 
 const fn to_half<Half: Stored>(from: Datatype) -> Entry {
@@ -336,9 +335,10 @@ pub const fn cast(from: Datatype, to: Datatype) -> Entry {
     let cost = (from.size() + to.size()).div_ceil(8) as u8;
     match (from, to) {
         _ if from as u32 == to as u32 || are_integers && from.size() == to.size() => bit_copy(to.size()),
-        _ if matches!((from.category(), to.category()), (Category::Float, Category::Integer)) => {
-            truncation(from, to, cost)
-        }
+        (
+            Datatype::Bf16 | Datatype::Fp32 | Datatype::Fp64,
+            Datatype::Uint8 | Datatype::Int8 | Datatype::Int16 | Datatype::Int32 | Datatype::Int64,
+        ) => truncation(from, to, cost),
         (Datatype::Fp16, _) => from_half::<F16>(to),
         (Datatype::Bf16, _) => from_half::<Bf16>(to),
         (_, Datatype::Fp16) => to_half::<F16>(from),

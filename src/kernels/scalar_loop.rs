@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::simd::{Routine, Simd, Vector};
 use super::steps::{Step, StepBuffer, keep_rolled, run_steps};
-use super::streaming::{Buffered, Inner, copy_lines};
+use super::streaming::{Buffered, Inner, LINE_SIZE, copy_lines};
 use super::unaligned::{Read, Write};
 use super::{MAX_INPUTS, Params, Run};
 
@@ -123,7 +123,7 @@ impl<F: Formula<In, Out>, In: Copy, Out: Copy> ScalarLoop<F, In, Out> {
     }
 }
 
-/// A tiny formula with its params, on two or four vectors of the wider type.
+/// A tiny formula with its params, on up to four vectors of the wider type.
 struct Unrolled<S, F, In, Out> {
     y: In,
     z: In,
@@ -150,11 +150,13 @@ impl<S: Simd, F: Formula<In, Out>, In: Copy, Out: Copy> Step for Unrolled<S, F, 
     type Results = StepBuffer;
     const IS_BINARY: bool = F::NUM_INPUTS == 2;
     const STREAMS: bool = size_of::<In>() == size_of::<Out>();
-    const HAS_SCALAR_FORM: bool = size_of::<In>() > 2 || size_of::<Out>() > 2;
+    const HAS_SCALAR_FORM: bool = size_of::<In>() > 2 && size_of::<Out>() > 2;
     const LEN: usize = {
         let (input, output) = (size_of::<In>(), size_of::<Out>());
         let (narrow, wide) = if input < output { (input, output) } else { (output, input) };
-        Self::VECTOR_SIZE * if 2 * narrow < wide { 4 } else { 2 } / wide
+        let size = if 2 * narrow < wide { 4 } else { 2 } * Self::VECTOR_SIZE;
+        // One vector is enough if it is a whole cache line.
+        (if narrow == wide && size > LINE_SIZE { LINE_SIZE } else { size }) / wide
     };
 
     /// Works on local copies, which the compiler knows to be apart and keeps in registers.

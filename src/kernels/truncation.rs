@@ -54,7 +54,7 @@ where
     type Results = StepBuffer;
     const LEN: usize = In::Vector::<S>::LANES * if size_of::<Out>() <= 2 { 4 } else { 2 };
     const IS_BINARY: bool = false;
-    const HAS_SCALAR_FORM: bool = size_of::<In>() > 2;
+    const HAS_SCALAR_FORM: bool = size_of::<In>() > 2 && size_of::<Out>() > 2;
 
     #[inline(always)]
     unsafe fn compute(&self, a: *const In, _: *const In) -> StepBuffer {

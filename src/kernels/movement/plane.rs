@@ -122,6 +122,8 @@ unsafe fn copy_lines<const SIZE: usize>(plane: &Plane) {
     // Only the side whose elements lie further apart is prefetched.
     let side = if to > from { DST } else { SRC };
     let step = inner.strides[side];
+    // Stores a short step apart are foreseen, and go faster alone.
+    let prefetches = side == SRC || step > CACHE_LINE;
     let ahead = if step > CACHE_LINE {
         // Each turn uses a little of many lines, and fetches some of those that come after them.
         2 * CACHE_LINE
@@ -135,9 +137,11 @@ unsafe fn copy_lines<const SIZE: usize>(plane: &Plane) {
         let mut src = src.wrapping_add(turn * outer.strides[SRC]);
         let mut later = [dst.cast_const(), src][side].wrapping_add(ahead).wrapping_add(turn % UNROLL * step);
         for _ in 0..inner.len / UNROLL {
-            prefetch(later);
-            if SIZE >= 8 {
-                prefetch(later.wrapping_add(UNROLL / 2 * step));
+            if prefetches {
+                prefetch(later);
+                if SIZE >= 8 {
+                    prefetch(later.wrapping_add(UNROLL / 2 * step));
+                }
             }
             later = later.wrapping_add(UNROLL * step);
             for step in 0..UNROLL {
