@@ -15,7 +15,9 @@ use super::{Params, Run, isa};
 /// The most bytes that a step may take from an input.
 pub const MAX_STEP_SIZE: usize = 4 * size_of::<Line>();
 
-const PREFETCH_DISTANCE: usize = 2048;
+/// The bytes by which prefetches run ahead, of one input and of each of two.
+const UNARY_AHEAD: usize = 2048;
+const BINARY_AHEAD: usize = 512;
 
 /// Room for one step of an operand.
 pub type StepBuffer = MaybeUninit<[Line; MAX_STEP_SIZE / size_of::<Line>()]>;
@@ -188,8 +190,9 @@ unsafe fn run_single_elements<T: Step>(
 
 #[inline(always)]
 fn prefetch_step<T: Step>(input: *const T::In) {
+    let ahead = if T::IS_BINARY { BINARY_AHEAD } else { UNARY_AHEAD };
     for line in 0..(T::LEN * size_of::<T::In>()).div_ceil(LINE_SIZE) {
-        prefetch(input.cast::<u8>().wrapping_add(PREFETCH_DISTANCE + line * LINE_SIZE));
+        prefetch(input.cast::<u8>().wrapping_add(ahead + line * LINE_SIZE));
     }
 }
 
