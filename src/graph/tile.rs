@@ -119,7 +119,7 @@ unsafe fn run_in_registers(
                     steps.push((form(link).action, form(link).operand.map_or(params, source)));
                 }
                 let first = source(form(&links[0]).subject);
-                done += isa().run_steps(first, &steps, len - done, output.add(done * SIZE), stream);
+                done += isa().run_fused(first, &steps, len - done, output.add(done * SIZE), stream);
             }
             // The kernels take the ends, and a tile from each NaN on.
             let count = (len - done).min(if gap < SIZE { TILE_BYTES } else { gap } / SIZE);

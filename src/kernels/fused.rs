@@ -159,7 +159,7 @@ impl Routine for Interpreter {
         let (copies, code) =
             (copies.as_mut_ptr().cast::<[S::F32; VECTORS]>(), code.as_mut_ptr().cast::<(Action, Blocks)>());
         let mut done = 0;
-        // SAFETY: the conditions of `Isa::run_steps` cover each whole block, and both arrays have a
+        // SAFETY: the conditions of `Isa::run_fused` cover each whole block, and both arrays have a
         // place for each step and one more.
         unsafe {
             let first = Blocks::new(first, copies.add(MAX_FUSED_STEPS));
@@ -271,7 +271,7 @@ impl Isa {
     /// The instruction set is available. Sources and output are as for [`super::Kernel::run`], in
     /// fp32. To `stream`, the output starts a cache line.
     #[inline]
-    pub unsafe fn run_steps(
+    pub unsafe fn run_fused(
         self,
         first: Source,
         steps: &[(Action, Source)],
