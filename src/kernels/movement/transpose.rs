@@ -9,6 +9,8 @@ use super::register::{LANE, Register, block_starts};
 
 /// How many tiles across the source is prefetched.
 const PREFETCH_TILES: usize = 3;
+/// Columns that lie a multiple of this apart share one set of the L1 cache.
+const EVICTING_STEP: usize = 4096;
 
 /// Transposes the square of `WIDTH` elements a side that each lane of the registers holds.
 #[inline(always)]
@@ -86,8 +88,8 @@ unsafe fn copy_wide<R: Register, const SIZE: usize, const WIDTH: usize>(
                 (plane.dst.wrapping_add(offset(DST)), plane.src.wrapping_add(offset(SRC)));
             for tile in 0..tiles {
                 // The columns are too short for the processor to prefetch. Four tiles down use a line of
-                // each, so every tile fetches a quarter of some later columns.
-                if src_step >= dst_step {
+                // each, so every tile fetches a quarter of some later columns, unless they would evict each other.
+                if src_step >= dst_step && !src_step.is_multiple_of(EVICTING_STEP) {
                     for index in 0..(across.1 / 4).max(1) {
                         let col = PREFETCH_TILES * across.1 + (4 * index + tile % 4) % across.1;
                         prefetch(src.wrapping_add(col.wrapping_mul(src_step)));
