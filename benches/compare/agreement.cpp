@@ -24,6 +24,8 @@ void compare(const Array& theirs, const std::string& ours, double tolerance) {
   for (size_t i = 0; i < theirs.size / size; i++) {
     if (memcmp(static_cast<char*>(theirs.data) + i * size, &ours[i * size], size) == 0) continue;
     auto found = read_element(theirs.datatype, ours.data(), i), expected = read_element(theirs.datatype, theirs.data, i);
+    // The sign and payload of a NaN are not part of a result.
+    if (std::isnan(std::norm(found)) && std::isnan(std::norm(expected))) continue;
     double magnitude = std::abs(expected.real()) + std::abs(expected.imag());
     double allowed = tolerance * (theirs.datatype < tc_datatype_fp16 ? 1 : 1 + magnitude);
     if (!(std::norm(found - expected) <= allowed * allowed)) {
