@@ -241,6 +241,17 @@ static tc_tensor_t random_input(tc_datatype datatype, int64_t rows, int64_t colu
   return tensor;
 }
 
+// Valgrind's negated fused multiply-add gives -0 where processors give +0, so under it the sign of a
+// zero depends on which form the compiler chose for a loop or its tail.
+static bool are_excused_zeros(tc_datatype datatype, const unsigned char* a, const unsigned char* b) {
+  if (datatype < tc_datatype_fp16 || !getenv("EXCUSE_SIGNS_OF_ZERO")) return false;
+  size_t last = element_size(datatype) - 1;
+  for (size_t byte = 0; byte <= last; byte++) {
+    if ((a[byte] | b[byte]) & (byte == last ? 0x7f : 0xff)) return false;
+  }
+  return true;
+}
+
 // Copies an input's elements to its buffer, or compares an output's with its buffer.
 static bool exchange(const item* it) {
   tc_tensor_info info = info_of(it->expected);
@@ -248,8 +259,9 @@ static bool exchange(const item* it) {
   size_t size = element_size(it->datatype);
   for (int64_t at = 0; at < info.num_elements; at++) {
     void* bound = it->buffer + (it->is_transposed ? at / columns + at % columns * it->strides[1] : at) * size;
-    if (it->kind == INPUT) memcpy(bound, (char*)info.data + at * size, size);
-    if (memcmp(bound, (char*)info.data + at * size, size)) return false;
+    const unsigned char* expected = (unsigned char*)info.data + at * size;
+    if (it->kind == INPUT) memcpy(bound, expected, size);
+    if (memcmp(bound, expected, size) && !are_excused_zeros(it->datatype, bound, expected)) return false;
   }
   return true;
 }
