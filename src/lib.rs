@@ -22,6 +22,8 @@ pub mod log;
 
 pub mod shape;
 
+pub mod array;
+
 pub mod handle;
 
 pub mod storage;
@@ -35,6 +37,8 @@ pub mod threadpool;
 pub mod kernels;
 
 pub mod engine;
+
+pub mod operators;
 
 pub mod ops;
 

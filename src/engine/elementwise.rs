@@ -63,7 +63,11 @@ fn plan(walk: &mut Walk<OPERANDS>, kernel: &Kernel, dims: &[i64], output: Operan
     debug_assert_eq!(inputs.len(), kernel.num_inputs.into());
     let role = |index: usize| match index {
         0 => Some(Role { operand: output, presented: kernel.output, access: Access::Write }),
-        _ => Some(Role { operand: *inputs.get(index - 1)?, presented: kernel.input, access: Access::Read }),
+        _ => Some(Role {
+            operand: *inputs.get(index - 1)?,
+            presented: kernel.inputs[index - 1],
+            access: Access::Read,
+        }),
     };
     let options = WalkOptions { cost: kernel.cost.into(), ..WalkOptions::default() };
     let repeats = match inputs {
@@ -81,9 +85,9 @@ fn starts(kernel: &Kernel) -> Starts {
         Isa::Avx2 => Some(64),
         Isa::Avx512 => Some(128),
     };
-    let narrowest = kernel.input.size().min(kernel.output.size());
+    let narrowest = kernel.inputs[0].size().min(kernel.output.size());
     let cheap_len = step_size.filter(|_| kernel.takes_rows).map(|size| size >> narrowest.ilog2());
-    Starts { cheap_len, casts: kernel.input != kernel.output }
+    Starts { cheap_len, casts: kernel.inputs[0] != kernel.output }
 }
 
 /// The elements in the output's innermost dims along which the input stays in place.
@@ -127,7 +131,7 @@ unsafe fn run(walk: &Walk<OPERANDS>, kernel: &Kernel, output: *mut u8, inputs: &
 #[inline(never)]
 unsafe fn run_once_and_fill(kernel: &Kernel, run: &Run) {
     const BATCH: usize = 64;
-    let (input_size, size) = (kernel.input.size(), kernel.output.size());
+    let (input_size, size) = (kernel.inputs[0].size(), kernel.output.size());
     let mut buffers = MaybeUninit::<[[Element; BATCH]; 2]>::uninit();
     let values = buffers.as_mut_ptr().cast::<u8>();
     let results = values.wrapping_add(BATCH * size_of::<Element>());

@@ -28,7 +28,7 @@ pub unsafe fn run_flat(
 }
 
 unsafe fn run_large(kernel: &Kernel, whole: &Run, pool: Pool) {
-    let (input_size, output_size) = (kernel.input.size(), kernel.output.size());
+    let (input_size, output_size) = (kernel.inputs[0].size(), kernel.output.size());
     let in_place = whole.inputs[..kernel.num_inputs.into()].contains(&whole.output.cast_const());
     let stream = outgrows_cache(whole.len, output_size) && !in_place;
     // SAFETY: each range is a part of the caller's operands that no other range has.

@@ -13,6 +13,7 @@
 //!
 //! In return the engine reads nothing outside that span, and writes nothing but elements.
 
+mod arrays;
 mod buffer;
 mod copy;
 mod elementwise;
@@ -21,7 +22,7 @@ mod flat;
 mod lookahead;
 mod moves;
 mod nest;
-
+pub mod rows;
 mod sequence;
 mod split;
 mod staging;

@@ -215,7 +215,7 @@ impl<'a, const N: usize> Stage<'a, N> {
 /// As for `Kernel::run`, but any cast may be given rows.
 #[inline(always)]
 unsafe fn convert_rows(cast: &Kernel, mut run: Run) {
-    if run.rows.strides == [run.len * cast.output.size(), run.len * cast.input.size(), 0] {
+    if run.rows.strides == [run.len * cast.output.size(), run.len * cast.inputs[0].size(), 0] {
         (run.len, run.rows.len) = (run.len * run.rows.len, 1);
     }
     // SAFETY: the caller's promise.

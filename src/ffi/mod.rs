@@ -25,6 +25,8 @@ pub mod threadpool;
 
 pub mod ops;
 
+pub mod operator;
+
 pub mod quantize;
 
 pub mod lists;

@@ -176,7 +176,7 @@ pub fn copy(source: Source, pool: Pool) -> Result<()> {
 pub fn unary(op: UnaryOp, params: &[Scalar], source: Source, pool: Pool) -> Result<()> {
     let work = |entry: &Entry| match op {
         UnaryOp::Convert => Ok(Work::Copy),
-        _ => compute(entry, select::unary(op, params, entry.datatype(0))),
+        _ => compute(entry, select::unary(op, params, entry.datatype(0), Some(output_datatype(entry)))),
     };
     source.run(&usage(&source, true), &Elementwise { binary_op: None, scalars: None, work: &work }, pool)
 }

@@ -7,10 +7,10 @@ use super::geometry::Geometry;
 use super::model::{Dims, Id, Origin, Role};
 use super::program::Program;
 use super::schedule::Need;
+use crate::array::ranges_meet;
 use crate::datatype::Datatype;
 use crate::error::Error;
 use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
-use crate::ops::overlap::ranges_meet;
 use crate::shape::{Layout, Shape};
 use crate::storage::{check_alignment, check_range};
 

@@ -164,7 +164,7 @@ impl Fusion {
             let source =
                 |input| leaves.iter().position(|&leaf| leaf == input).map_or(CARRIED, |leaf| leaf as u8);
             let [a, b, output_datatype] = [inputs[0], inputs[1], output].map(|id| graph.value(id).datatype);
-            let datatypes = [a, b, output_datatype, kernel.input, kernel.output];
+            let datatypes = [a, b, output_datatype, kernel.inputs[0], kernel.output];
             widest = datatypes.into_iter().map(Datatype::size).fold(widest, usize::max);
             let sources = inputs.map(source);
             self.links.try_push(Link {

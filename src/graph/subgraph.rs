@@ -12,7 +12,7 @@ use crate::fallible::{Arc, TryGrow, try_arc, try_collect};
 use crate::handle::{Handle, handle_object};
 use crate::kernels::{self, Kernel};
 use crate::operator::{BinaryOp, UnaryOp};
-use crate::ops::select;
+use crate::operators::select;
 use crate::shape::{DimOrder, MAX_DIMS, check_rank};
 use crate::sync::Mutex;
 use crate::tensor::TensorHandle;
@@ -178,8 +178,9 @@ impl Subgraph {
         if op == UnaryOp::Convert {
             return self.define_convert(input, output);
         }
+        let stored = self.value(output).ok().map(|value| value.datatype);
         self.define_elementwise(Operator::Unary(op), [input], output, |[input]| {
-            select::unary(op, params, input)
+            select::unary(op, params, input, stored)
         })
     }
 

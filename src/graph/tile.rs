@@ -149,12 +149,12 @@ unsafe fn run_kernels(
         for (index, link) in links.iter().enumerate() {
             let Link { ref kernel, input_datatypes, output_datatype, .. } = *link;
             let [mut a, mut b] = link.sources.map(|source| sources[usize::from(source)]);
-            if input_datatypes != [kernel.input; 2] {
-                a = converted(a, input_datatypes[0], kernel.input, len, cast_a);
+            if input_datatypes != [kernel.inputs[0]; 2] {
+                a = converted(a, input_datatypes[0], kernel.inputs[0], len, cast_a);
                 b = if kernel.num_inputs == 1 {
                     a
                 } else {
-                    converted(b, input_datatypes[1], kernel.input, len, cast_b)
+                    converted(b, input_datatypes[1], kernel.inputs[0], len, cast_b)
                 };
             }
             let is_last = index + 1 == links.len();

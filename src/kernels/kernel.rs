@@ -60,8 +60,8 @@ pub type Function = unsafe fn(&Run, &Params);
 pub struct Kernel {
     pub function: Function,
     pub params: Params,
-    /// The datatype of every input.
-    pub input: Datatype,
+    /// The datatype of each input. Those past `num_inputs` repeat the last.
+    pub inputs: [Datatype; MAX_INPUTS],
     pub output: Datatype,
     pub num_inputs: u8,
     /// The time that an element takes, roughly, where a cached fp32 add takes 1.

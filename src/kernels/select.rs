@@ -95,7 +95,7 @@ impl Isa {
         Kernel {
             function,
             params,
-            input: datatype,
+            inputs: [datatype; _],
             output: datatype,
             num_inputs,
             cost: entry.cost,

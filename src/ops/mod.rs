@@ -8,9 +8,8 @@ pub mod overlap;
 pub mod quantize;
 mod quantize_rows;
 mod resize_axis;
-pub mod select;
-mod work;
 
+pub use crate::operators::select;
+pub use crate::operators::work::{Work, takes_scale_factor, with_scale_factor};
 pub use elementwise::{Options, binary, binary_scalar, copy, fill, full_like, unary};
 pub use resize_axis::resize_axis;
-pub use work::{Work, takes_scale_factor, with_scale_factor};

@@ -39,6 +39,8 @@ pub struct Shape {
 impl Shape {
     /// No dims, and one element.
     pub const SCALAR: Self = Self { num_elements: 1, rank: 0, dims: [0; MAX_DIMS] };
+    /// What a shape without dims counts as, where an axis is asked for.
+    pub const ONE: Self = Self { num_elements: 1, rank: 1, dims: [1; MAX_DIMS] };
 
     #[inline]
     pub fn new(dims: &[i64]) -> Result<Self> {

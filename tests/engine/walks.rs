@@ -52,7 +52,7 @@ fn mixing_kernel(num_inputs: usize, cost: u8) -> Kernel {
     Kernel {
         function,
         params: Params::default(),
-        input: Uint32,
+        inputs: [Uint32; _],
         output: Uint32,
         num_inputs: num_inputs as u8,
         cost,

@@ -14,7 +14,7 @@ const INF: f64 = f64::INFINITY;
 /// Checks 35 copies, which fill both the body and the tail of a loop.
 fn check(select: impl Fn(Isa) -> Kernel, arguments: &[Value], expected: Value) {
     let kernel = select(Isa::Portable);
-    let inputs: Vec<_> = arguments.iter().map(|&argument| array([argument; 35], kernel.input)).collect();
+    let inputs: Vec<_> = arguments.iter().map(|&argument| array([argument; 35], kernel.inputs[0])).collect();
     let inputs: Vec<_> = inputs.iter().map(Vec::as_slice).collect();
     check_values("the case", &select, &inputs, &|_| Expected::Exactly(expected));
 }

@@ -18,7 +18,7 @@ pub fn lengths() -> impl Iterator<Item = usize> {
 pub fn run(kernel: &Kernel, inputs: &[&[u8]]) -> Vec<u8> {
     assert_eq!(inputs.len(), kernel.num_inputs.into());
     assert!(inputs.iter().all(|input| input.len() == inputs[0].len()));
-    let len = inputs[0].len() / kernel.input.size();
+    let len = inputs[0].len() / kernel.inputs[0].size();
     let mut output = vec![POISON; len * kernel.output.size()];
     let inputs = std::array::from_fn(|i| inputs.get(i).map_or(std::ptr::null(), |input| input.as_ptr()));
     // SAFETY: the arrays hold `len` elements.
@@ -49,7 +49,8 @@ pub fn check_values(
     let kernel = select(sets.next().unwrap());
     let (output, size) = (run(&kernel, inputs), kernel.output.size());
     let arguments = |i: usize| {
-        [0, inputs.len() - 1].map(|k| Value::decode(&inputs[k][i * kernel.input.size()..], kernel.input))
+        [0, inputs.len() - 1]
+            .map(|k| Value::decode(&inputs[k][i * kernel.inputs[0].size()..], kernel.inputs[0]))
     };
     for isa in sets {
         let actual = run(&select(isa), inputs);
@@ -69,7 +70,7 @@ pub fn check_values(
             "{name} of {:?} is {actual:?}, not {expected:?}",
             arguments(i)
         );
-        let is_copy = kernel.input == kernel.output && kernel.num_inputs == 1 && bytes[0] == inputs[0][i];
+        let is_copy = kernel.inputs[0] == kernel.output && kernel.num_inputs == 1 && bytes[0] == inputs[0][i];
         assert!(
             kernel.output != Datatype::Bool || bytes[0] <= 1 || is_copy,
             "{name} gave a bool of {bytes:?}"
@@ -97,10 +98,10 @@ impl Tester {
         const POOL: usize = 2200;
         let kernel = select(Isa::Portable);
         let pools: Vec<_> =
-            (0..kernel.num_inputs).map(|_| random(&mut self.rng, kernel.input, POOL)).collect();
+            (0..kernel.num_inputs).map(|_| random(&mut self.rng, kernel.inputs[0], POOL)).collect();
         let pools: Vec<_> = pools.iter().map(Vec::as_slice).collect();
         check_values(name, select, &pools, reference);
-        let (input_size, output_size) = (kernel.input.size(), kernel.output.size());
+        let (input_size, output_size) = (kernel.inputs[0].size(), kernel.output.size());
 
         for isa in instruction_sets(1) {
             let results = run(&select(isa), &pools);
@@ -139,7 +140,7 @@ impl Tester {
 
     /// Checks that a kernel does to several rows what it does to each, and nothing to the gaps between them.
     fn check_rows(&mut self, name: &str, kernel: &Kernel, pools: &[&[u8]], len: usize) {
-        let (input_size, output_size) = (kernel.input.size(), kernel.output.size());
+        let (input_size, output_size) = (kernel.inputs[0].size(), kernel.output.size());
         let num_rows = self.rng.usize(2..6);
         let repeated = if pools.len() == 2 { self.rng.u8(..3) } else { 0 };
         let in_place = input_size == output_size && repeated != 1 && self.rng.bool();
@@ -188,17 +189,18 @@ impl Tester {
         stream: bool,
         expected: &[u8],
     ) {
-        let places = [kernel.input, kernel.input, kernel.output]
+        let places = [kernel.inputs[0], kernel.inputs[0], kernel.output]
             .map(|datatype| Place::random(&mut self.rng, datatype.size()));
         let is_repeated = |i: usize| repeated >> i & 1 == 1;
-        let contents = |i: usize| if is_repeated(i) { &inputs[i][..kernel.input.size()] } else { inputs[i] };
+        let contents =
+            |i: usize| if is_repeated(i) { &inputs[i][..kernel.inputs[0].size()] } else { inputs[i] };
         let mut pointers = [std::ptr::null_mut(); 3];
         for i in 0..inputs.len() {
             pointers[i] = self.memory[i].put(contents(i), places[i]);
         }
         pointers[2] = self.memory[2].put(&vec![POISON; expected.len()], places[2]);
         let can_coincide =
-            |i: usize| i < inputs.len() && !is_repeated(i) && kernel.input.size() == kernel.output.size();
+            |i: usize| i < inputs.len() && !is_repeated(i) && kernel.inputs[0].size() == kernel.output.size();
         let target = Some(self.rng.usize(..4)).filter(|&i| can_coincide(i)).unwrap_or(2);
 
         let len = expected.len() / kernel.output.size();

@@ -173,7 +173,7 @@ pub fn scaled(op: ScaledOp, datatype: Datatype, scalar: Element) -> Option<Kerne
         takes_rows: false,
         function: entry.code.get(isa()),
         params: [Element::default(), scalar],
-        input: datatype,
+        inputs: [datatype; _],
         output: datatype,
         num_inputs: if matches!(op, ScaledOp::AddScaled | ScaledOp::Lerp) { 2 } else { 3 },
         cost: entry.cost,

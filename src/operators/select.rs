@@ -1,7 +1,8 @@
 //! From an operator and the datatypes of its operands to a kernel.
 
 use crate::datatype::{Category, Datatype, Element, Scalar, Strength, promote_operands};
-use crate::error::{Error, Result};
+use crate::error::{Count, Error, Result};
+use crate::kernels::training::{self, ScaledOp};
 use crate::kernels::{self, Kernel, Params};
 use crate::operator::{BinaryOp, UnaryOp};
 
@@ -33,11 +34,20 @@ pub fn check_cast(result: Datatype, output: Datatype) -> Result<()> {
 #[inline]
 pub fn check_num_params(op: UnaryOp, found: usize) -> Result<()> {
     let expected = op.num_params();
-    if found == expected { Ok(()) } else { Err(Error::ParamCount { operator: op.into(), expected, found }) }
+    if found == expected {
+        Ok(())
+    } else {
+        Err(Error::WrongCount {
+            operator: op.into(),
+            what: "params",
+            taken: Count(expected, expected),
+            found,
+        })
+    }
 }
 
 #[inline]
-pub fn unary(op: UnaryOp, params: &[Scalar], input: Datatype) -> Result<Kernel> {
+pub fn unary(op: UnaryOp, params: &[Scalar], input: Datatype, _output: Option<Datatype>) -> Result<Kernel> {
     check_num_params(op, params.len())?;
     let datatype = op.operand_datatype(input);
     let mut kernel = kernels::unary(op, datatype, Params::default()).ok_or_else(|| no_kernel(op, input))?;
@@ -66,10 +76,14 @@ fn check_operands(op: BinaryOp, a: Datatype, b: Datatype) -> Result<()> {
 }
 
 #[inline(always)]
+pub fn promote(a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Datatype> {
+    if a.0 == b.0 { Ok(a.0) } else { promote_operands(a, b).ok_or(Error::NoPromotion(a.0, b.0)) }
+}
+
+#[inline(always)]
 pub fn binary(op: BinaryOp, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Kernel> {
     check_operands(op, a.0, b.0)?;
-    let promoted =
-        if a.0 == b.0 { a.0 } else { promote_operands(a, b).ok_or(Error::NoPromotion(a.0, b.0))? };
+    let promoted = promote(a, b)?;
     kernels::binary(op, op.operand_datatype(promoted)).ok_or_else(|| no_kernel(op, promoted))
 }
 
@@ -85,4 +99,22 @@ pub fn binary_scalar(op: BinaryOp, a: Datatype, b: Scalar) -> Result<Kernel> {
     }
     kernels::binary_scalar(op, datatype, b.wrapping_element(datatype.arithmetic()))
         .ok_or_else(|| no_kernel(op, promoted))
+}
+
+/// For operands that have promoted to `datatype`.
+pub fn scaled(op: ScaledOp, datatype: Datatype, scalar: Scalar) -> Result<Kernel> {
+    let select = |element| training::scaled(op, datatype, element).ok_or_else(|| no_kernel(op, datatype));
+    select(Element::default())?;
+    // Truncating a float would silently change the result; a complex value is checked as in a fill.
+    if datatype.category() == Category::Integer
+        && scalar.kind().default_datatype().category() > Category::Integer
+    {
+        return Err(Error::ScalarCategory { scalar, datatype });
+    }
+    select(fill_element(scalar, datatype.arithmetic())?)
+}
+
+/// The kernel of `where`.
+pub fn choose(_condition: Datatype, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Kernel> {
+    Err(no_kernel("where", promote(a, b)?))
 }

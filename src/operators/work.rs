@@ -34,7 +34,7 @@ impl Work {
         if op == UnaryOp::Convert {
             return select::check_num_params(op, params.len()).map(|()| Self::Copy);
         }
-        Self::compute(select::unary(op, params, input)?, output)
+        Self::compute(select::unary(op, params, input, Some(output))?, output)
     }
 
     /// The kernel may have one input, with the value that `b` holds now as its constant.
@@ -79,7 +79,7 @@ impl Work {
     #[inline(always)]
     pub fn is_direct(&self, output: Datatype, mut inputs: impl Iterator<Item = Datatype>) -> bool {
         match self {
-            Self::Compute(kernel) => kernel.output == output && inputs.all(|input| input == kernel.input),
+            Self::Compute(kernel) => kernel.output == output && inputs.all(|input| input == kernel.inputs[0]),
             Self::Fill(_) => true,
             Self::Copy => inputs.all(|input| input == output),
         }
@@ -135,7 +135,7 @@ impl Work {
 /// scalar: a loss scale of 65536 must not become infinite on the way.
 #[inline(always)]
 pub fn takes_scale_factor(op: BinaryOp, kernel: &Kernel, b: Datatype) -> bool {
-    kernel.input != b && kernel.input.is_half() && matches!(op, BinaryOp::Multiply | BinaryOp::Divide)
+    kernel.inputs[0] != b && kernel.inputs[0].is_half() && matches!(op, BinaryOp::Multiply | BinaryOp::Divide)
 }
 
 /// The kernel of one input that stands in for `kernel` when `takes_scale_factor` holds.
@@ -152,5 +152,5 @@ pub unsafe fn with_scale_factor(
     let mut value = 0f64;
     // SAFETY: the caller's promise, and `value` is one fp64 apart from it.
     unsafe { engine::run_flat(&widen, 1, (&raw mut value).cast(), [data; _], Pool::NONE) };
-    select::binary_scalar(op, kernel.input, Scalar::Float(value))
+    select::binary_scalar(op, kernel.inputs[0], Scalar::Float(value))
 }

@@ -1,7 +1,13 @@
 //! Why a call failed: a status for programs, and the offending values for people.
 
+mod indexing;
+mod rows;
+
 use std::ffi::CStr;
 use std::fmt;
+
+pub use indexing::IndexingError;
+pub use rows::RowsError;
 
 use crate::datatype::{Datatype, Scalar};
 use crate::fallible::OutOfMemory;
@@ -84,6 +90,17 @@ impl fmt::Display for Values {
             write!(formatter, "{}{value}", if position == 0 { "" } else { ", " })?;
         }
         Ok(())
+    }
+}
+
+/// The least and the most of something that an operator takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Count(pub usize, pub usize);
+
+impl fmt::Display for Count {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(least, most) = self;
+        if least == most { write!(formatter, "{least}") } else { write!(formatter, "{least} to {most}") }
     }
 }
 
@@ -248,8 +265,26 @@ pub enum Error {
     // Operators
     #[error("{operator} has no meaning for {datatype}")]
     NoKernel { operator: &'static str, datatype: Datatype },
-    #[error("{operator} takes {expected} params, but got {found}")]
-    ParamCount { operator: &'static str, expected: usize, found: usize },
+    #[error("{operator} takes {taken} {what}, but got {found}")]
+    WrongCount { operator: &'static str, what: &'static str, taken: Count, found: usize },
+    #[error("{operator} needs {list}[{position}], which is absent")]
+    AbsentOperand { operator: &'static str, list: &'static str, position: usize },
+    #[error("the field `op` is {op}, but must be 0 for {operator}")]
+    UnreadOp { operator: &'static str, op: u32 },
+    #[error("the field `flags`, {flags:#x}, has {:#x}, which {operator} does not take", flags & !allowed)]
+    UnreadFlags { operator: &'static str, flags: u32, allowed: u32 },
+    #[error("params[{position}] of {operator} is {value}, but must be {expected}")]
+    BadParam { operator: &'static str, position: usize, value: Scalar, expected: &'static str },
+    #[error("the scalar is {scalar}, but the tensors meet in {datatype}, a lower category")]
+    ScalarCategory { scalar: Scalar, datatype: Datatype },
+    #[error("it has shape [{found}], but the result has [{expected}]")]
+    OutputShape { found: Values, expected: Values },
+    #[error("it overlaps outputs[{0}]")]
+    OutputsOverlap(usize),
+    #[error(transparent)]
+    Rows(#[from] RowsError),
+    #[error(transparent)]
+    Indexing(#[from] IndexingError),
     #[error("{datatype} cannot be raised to the negative integer power {exponent}")]
     NegativePower { datatype: Datatype, exponent: i64 },
     #[error("a result of {result} cannot be stored in an output of {output}")]
@@ -283,6 +318,8 @@ impl Failure for Error {
     fn status(&self) -> Status {
         use Error::*;
         match self {
+            Rows(error) => error.status(),
+            Indexing(error) => error.status(),
             Plan(PlanError::OutOfMemory(_)) => Status::OutOfMemory,
             Plan(PlanError::TooManyBuffers { .. }) => Status::UnsupportedParameter,
             OutOfMemory(_) | TooManyHandles { .. } | ThreadStart { .. } => Status::OutOfMemory,

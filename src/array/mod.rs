@@ -1,0 +1,139 @@
+//! Elements in memory: the one form in which operators get the caller's arrays, tensors and graph values.
+//!
+//! Making an array is the one unsafe step. Views of it, and operators on it, are safe. Elements are
+//! reached through raw pointers only, because another thread may be writing them.
+
+mod overlap;
+
+use std::ops::Deref;
+
+pub use overlap::{Footprint, Overlap, ranges_meet};
+
+use crate::datatype::Datatype;
+use crate::error::{Error, Result};
+use crate::shape::{Layout, LayoutRef, Shape};
+
+/// Invariants:
+/// - A1: the datatype is not quantized, and `layout.storage_size(datatype)` succeeds.
+/// - A2: the bytes from the first element to the end of the last are readable for `'a`, and aligned.
+#[derive(Debug, Clone, Copy)]
+pub struct Array<'a> {
+    /// Where the layout's offset counts from.
+    base: *mut u8,
+    datatype: Datatype,
+    layout: &'a Layout,
+}
+
+/// An array that is written. Further invariants:
+/// - A3: its bytes are writable, and it does not overlap itself, unless it is only filled.
+/// - A4: an array that is read to write it is apart from it, or the same: see `Footprint::overlap`.
+#[derive(Debug, Clone, Copy)]
+pub struct ArrayMut<'a>(Array<'a>);
+
+// SAFETY: an array only describes memory that any thread may use.
+unsafe impl Send for Array<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Array<'_> {}
+
+/// Checks A1, and that `size` bytes hold the layout.
+#[inline(always)]
+pub fn check_room(layout: LayoutRef, datatype: Datatype, size: usize) -> Result<()> {
+    if datatype.is_quantized() {
+        return Err(Error::QuantizedDatatype(datatype));
+    }
+    let needed = layout.storage_size(datatype)?;
+    if needed <= size {
+        return Ok(());
+    }
+    Err(layout.explain(|layout| {
+        let (dims, strides) = (layout.shape().values(), layout.strides().into());
+        Error::OutOfBounds { dims, strides, offset: layout.offset(), needed, size }
+    }))
+}
+
+#[inline]
+pub fn check_no_self_overlap(layout: &Layout) -> Result<()> {
+    if layout.may_overlap_itself() {
+        return Err(Error::SelfOverlap { dims: layout.shape().values(), strides: layout.strides().into() });
+    }
+    Ok(())
+}
+
+impl<'a> Array<'a> {
+    /// # Safety
+    /// A1 and A2 hold.
+    #[inline(always)]
+    pub unsafe fn new(base: *const u8, datatype: Datatype, layout: &'a Layout) -> Self {
+        Self { base: base.cast_mut(), datatype, layout }
+    }
+
+    #[inline(always)]
+    pub fn datatype(&self) -> Datatype {
+        self.datatype
+    }
+
+    #[inline(always)]
+    pub fn layout(&self) -> &'a Layout {
+        self.layout
+    }
+
+    #[inline(always)]
+    pub fn shape(&self) -> &'a Shape {
+        self.layout.shape()
+    }
+
+    /// The first element, if there is one.
+    #[inline(always)]
+    pub fn data(&self) -> *const u8 {
+        self.base.wrapping_add(self.layout.byte_range(self.datatype).start)
+    }
+
+    #[inline(always)]
+    pub fn footprint(&self) -> Footprint<'a> {
+        Footprint::of_layout(self.base.addr(), self.datatype, self.layout)
+    }
+
+    /// The same memory in a layout that was made from this one, such as a slice or a broadcast.
+    #[inline]
+    pub fn view<'b>(&self, layout: &'b Layout) -> Array<'b>
+    where
+        'a: 'b,
+    {
+        let [own, viewed] = [self.layout, layout].map(|layout| layout.byte_range(Datatype::Uint8));
+        assert!(viewed.is_empty() || own.start <= viewed.start && viewed.end <= own.end);
+        Array { layout, ..*self }
+    }
+}
+
+impl<'a> ArrayMut<'a> {
+    /// # Safety
+    /// A1 to A4 hold.
+    #[inline(always)]
+    pub unsafe fn new(base: *mut u8, datatype: Datatype, layout: &'a Layout) -> Self {
+        Self(Array { base, datatype, layout })
+    }
+
+    #[inline(always)]
+    pub fn data_mut(&self) -> *mut u8 {
+        self.data().cast_mut()
+    }
+
+    /// As `Array::view`, for a layout of some of its elements, each once.
+    #[inline]
+    pub fn part<'b>(&self, layout: &'b Layout) -> ArrayMut<'b>
+    where
+        'a: 'b,
+    {
+        assert!(!layout.may_overlap_itself());
+        ArrayMut(self.view(layout))
+    }
+}
+
+impl<'a> Deref for ArrayMut<'a> {
+    type Target = Array<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Array<'a> {
+        &self.0
+    }
+}

@@ -1,0 +1,1 @@
+//! Strided arrays in; rows or columns out.

@@ -1,0 +1,1 @@
+//! The loops of: Ranges, sorting, indexing, padding and static quantization.

@@ -1,0 +1,1 @@
+//! The loops of: Reductions, cumulative sums, softmax and the norms.

@@ -1,0 +1,56 @@
+//! Joining arrays along an axis, which is a copy into each part of the output.
+
+use super::{Attributes, Family, Job, Shapes, Signature};
+use crate::array::{Array, ArrayMut};
+use crate::error::{Error, Result};
+use crate::shape::{Shape, resolve_axis, rules};
+use crate::threadpool::Pool;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Concatenate {
+    pub axis: i64,
+}
+
+impl Concatenate {
+    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+        let promoted = signature.inputs.from(1).try_fold(signature.input(0), |promoted, (next, _)| {
+            promoted.promote(next).ok_or(Error::NoPromotion(promoted, next))
+        })?;
+        signature.result(0, promoted)?;
+        Ok(Self { axis: attributes.axes[0] })
+    }
+
+    pub fn shape_of(&self, inputs: impl Iterator<Item = Shape> + Clone) -> Result<Shape> {
+        let with_an_axis = |shape: Shape| if shape.rank() == 0 { Shape::ONE } else { shape };
+        rules::concatenate_past_placeholders(inputs.map(with_an_axis), self.axis)
+    }
+
+    /// Copies an input to the output from index `start` on, and returns where the next one starts.
+    pub fn place(&self, input: Array, output: ArrayMut, start: i64, pool: Pool) -> Result<i64> {
+        if input.shape().is_empty() {
+            return Ok(start);
+        }
+        let axis = resolve_axis(self.axis, output.shape().rank())?;
+        let end = start + input.shape().dims().get(axis).unwrap_or(&1);
+        let part = output.layout().slice(self.axis, start, end, 1)?;
+        input.shape().check_broadcasts_to(part.shape())?;
+        output.part(&part).copy_from(input, pool);
+        Ok(end)
+    }
+}
+
+impl Family for Concatenate {
+    /// An input that is the same as the output has all its elements.
+    fn works_in_place(&self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
+        self.shape_of(inputs.from(0).copied())
+    }
+
+    fn run(&self, job: Job) {
+        let place = |start, input| self.place(input, job.output(), start, job.pool);
+        job.inputs.from(0).try_fold(0, place).expect("the inputs make up the output");
+    }
+}

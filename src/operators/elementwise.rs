@@ -1,0 +1,152 @@
+//! The operators that make each element of the output from the same element of the inputs.
+
+use arrayvec::ArrayVec;
+
+use super::{Attributes, Family, Job, OperatorType, Shapes, Signature, Work, select};
+use crate::array::{Array, ArrayMut};
+use crate::datatype::{Datatype, Scalar, Strength};
+use crate::error::Result;
+use crate::kernels::training::ScaledOp;
+use crate::kernels::{Kernel, MAX_INPUTS};
+use crate::operator::{BinaryOp, UnaryOp};
+use crate::shape::Shape;
+use crate::threadpool::Pool;
+
+/// What the work computes, for those who fuse it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Formula {
+    Unary(UnaryOp),
+    /// If its kernel has one input, the second operand is that kernel's first param.
+    Binary(BinaryOp),
+    /// Multiplies or divides half-precision values by a `b` without dims. As in PyTorch, that is read
+    /// at fp32 precision, like a scalar: a loss scale of 65536 must not become infinite on the way.
+    Scale(BinaryOp),
+    Other,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Elementwise {
+    pub work: Work,
+    pub formula: Formula,
+}
+
+impl Elementwise {
+    #[inline(always)]
+    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+        let (inputs, params) = (signature.inputs, attributes.params);
+        let first = inputs.get(0);
+        let output = signature.outputs[0];
+        let selected = match attributes.kind {
+            OperatorType::Unary => {
+                Self::unary(attributes.op_as("tc_unary_op", UnaryOp::from_repr)?, params, first.0, output)
+            }
+            OperatorType::Binary => {
+                let op = attributes.op_as("tc_binary_op", BinaryOp::from_repr)?;
+                let b = inputs.optional(1);
+                let (name, count) =
+                    if b.is_some() { ("binary with two inputs", 0) } else { ("binary with one input", 1) };
+                attributes.check_num_params(name, count..=count)?;
+                b.map_or_else(|| Self::binary_scalar(op, first.0, params[0]), |b| Self::binary(op, first, b))
+            }
+            OperatorType::AddScaled => {
+                let datatype = select::promote(first, inputs.get(1))?;
+                select::scaled(ScaledOp::AddScaled, datatype, params[0]).map(Self::other)
+            }
+            OperatorType::Where => select::choose(first.0, inputs.get(1), inputs.get(2)).map(Self::other),
+            _ => Self::fill(params[0], output.unwrap_or(first.0)),
+        }?;
+        match selected.work {
+            Work::Compute(kernel) => _ = signature.result(0, kernel.output)?,
+            Work::Fill(_) | Work::Copy => _ = signature.chosen(0, first.0),
+        }
+        Ok(selected)
+    }
+
+    #[inline(always)]
+    pub fn other(kernel: Kernel) -> Self {
+        Self { work: Work::Compute(kernel), formula: Formula::Other }
+    }
+
+    #[inline(always)]
+    pub fn fill(value: Scalar, output: Datatype) -> Result<Self> {
+        Ok(Self { work: Work::Fill(select::fill_element(value, output)?), formula: Formula::Other })
+    }
+
+    /// `output` is `None` while it is being inferred.
+    #[inline(always)]
+    pub fn unary(op: UnaryOp, params: &[Scalar], input: Datatype, output: Option<Datatype>) -> Result<Self> {
+        let work = match op {
+            UnaryOp::Convert => select::check_num_params(op, params.len()).map(|()| Work::Copy),
+            _ => select::unary(op, params, input, output).map(Work::Compute),
+        };
+        Ok(Self { work: work?, formula: Formula::Unary(op) })
+    }
+
+    #[inline(always)]
+    pub fn binary(op: BinaryOp, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Self> {
+        let kernel = select::binary(op, a, b)?;
+        let scales = b.1 == Strength::ZeroDim
+            && kernel.inputs[1] != b.0
+            && kernel.inputs[1].is_half()
+            && matches!(op, BinaryOp::Multiply | BinaryOp::Divide);
+        Ok(Self {
+            work: Work::Compute(kernel),
+            formula: if scales { Formula::Scale(op) } else { Formula::Binary(op) },
+        })
+    }
+
+    #[inline(always)]
+    pub fn binary_scalar(op: BinaryOp, a: Datatype, b: Scalar) -> Result<Self> {
+        Ok(Self { work: Work::Compute(select::binary_scalar(op, a, b)?), formula: Formula::Binary(op) })
+    }
+
+    /// Checks that storing the result in `output` drops no category, which only a copy may do.
+    #[inline(always)]
+    pub fn check_output(&self, output: Datatype) -> Result<()> {
+        if let Work::Compute(kernel) = &self.work {
+            select::check_cast(kernel.output, output)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The inputs that it reads broadcast to the output.
+    pub fn run_on(&self, output: ArrayMut, inputs: &[Array], pool: Pool) {
+        match (&self.work, self.formula) {
+            (Work::Fill(value), _) => output.fill(value, pool),
+            (Work::Copy, _) => output.copy_from(inputs[0], pool),
+            (Work::Compute(kernel), Formula::Scale(op)) => {
+                let factor = Scalar::Float(inputs[1].only_element());
+                let kernel =
+                    select::binary_scalar(op, kernel.inputs[0], factor).expect("halves can be scaled");
+                output.compute(&kernel, &inputs[..1], pool);
+            }
+            (Work::Compute(kernel), _) => output.compute(kernel, inputs, pool),
+        }
+    }
+}
+
+impl Family for Elementwise {
+    fn reads(&self, input: usize) -> bool {
+        input < self.work.num_inputs()
+    }
+
+    fn works_in_place(&self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
+        let mut shape = *inputs.get(0);
+        for input in inputs.from(1) {
+            if !input.broadcasts_to(&shape) {
+                shape = shape.broadcast(input)?;
+            }
+        }
+        Ok(shape)
+    }
+
+    fn run(&self, job: Job) {
+        let inputs: ArrayVec<Array, MAX_INPUTS> = job.inputs.from(0).collect();
+        self.run_on(job.output(), &inputs, job.pool);
+    }
+}
