@@ -1,4 +1,7 @@
-//! The elementwise operators, and the datatype in which each one works.
+//! The elementwise operators, and the datatypes that each one takes and gives.
+//!
+//! A new operator needs a value here, a mention in `signature` unless it keeps its operands' datatype,
+//! and its formula in one file of `kernels`.
 
 use crate::datatype::{Category, Datatype};
 
@@ -79,13 +82,65 @@ pub enum BinaryOp {
     /// `a` where it is positive, else `a * b`.
     Prelu = 9,
     Pow = 10,
+    /// The comparisons give bool. A scalar is rounded to the promoted datatype, but an integer that
+    /// an integer datatype cannot hold is compared by value.
+    Equal = 11,
+    NotEqual = 12,
+    Less = 13,
+    LessEqual = 14,
+    Greater = 15,
+    GreaterEqual = 16,
 }
 
-fn at_least_float(datatype: Datatype) -> Datatype {
-    if datatype.category() < Category::Float { Datatype::Fp32 } else { datatype }
+/// How an operator's datatypes follow from the one to which its operands promote.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Signature {
+    /// Takes and gives that datatype.
+    Same,
+    /// Takes and gives fp32 in place of bool and the integers.
+    Floating,
+    /// Takes and gives int64 in place of bool.
+    Counting,
+    /// Gives the datatype of a complex number's parts.
+    Real,
+    /// Gives bool.
+    Test,
+}
+
+impl Signature {
+    #[inline(always)]
+    fn operand(self, promoted: Datatype) -> Datatype {
+        match self {
+            Self::Floating if promoted.category() < Category::Float => Datatype::Fp32,
+            Self::Counting if promoted == Datatype::Bool => Datatype::Int64,
+            _ => promoted,
+        }
+    }
+
+    #[inline(always)]
+    fn result(self, operand: Datatype) -> Datatype {
+        match self {
+            Self::Real => operand.real(),
+            Self::Test => Datatype::Bool,
+            _ => operand,
+        }
+    }
 }
 
 impl UnaryOp {
+    #[inline(always)]
+    fn signature(self) -> Signature {
+        use UnaryOp::*;
+        match self {
+            Cosine | Exp | Log | Reciprocal | ReciprocalSquareRoot | Sigmoid | Sine | SquareRoot | Tanh => {
+                Signature::Floating
+            }
+            Square => Signature::Counting,
+            Abs => Signature::Real,
+            _ => Signature::Same,
+        }
+    }
+
     pub fn num_params(self) -> usize {
         match self {
             Self::Clamp => 2,
@@ -97,24 +152,45 @@ impl UnaryOp {
     /// The datatype to which an input is converted first.
     #[inline]
     pub fn operand_datatype(self, input: Datatype) -> Datatype {
-        use UnaryOp::*;
-        match self {
-            Cosine | Exp | Log | Reciprocal | ReciprocalSquareRoot | Sigmoid | Sine | SquareRoot | Tanh => {
-                at_least_float(input)
-            }
-            Square if input == Datatype::Bool => Datatype::Int64,
-            _ => input,
-        }
+        self.signature().operand(input)
+    }
+
+    #[inline]
+    pub fn result_datatype(self, operand: Datatype) -> Datatype {
+        self.signature().result(operand)
     }
 }
 
 impl BinaryOp {
+    #[inline(always)]
+    fn signature(self) -> Signature {
+        use BinaryOp::*;
+        match self {
+            Divide | Copysign => Signature::Floating,
+            Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => Signature::Test,
+            _ => Signature::Same,
+        }
+    }
+
+    #[inline]
+    pub fn is_comparison(self) -> bool {
+        self.signature() == Signature::Test
+    }
+
     /// The datatype to which inputs that promote to `promoted` are converted first.
     #[inline]
     pub fn operand_datatype(self, promoted: Datatype) -> Datatype {
-        match self {
-            Self::Divide | Self::Copysign => at_least_float(promoted),
-            _ => promoted,
-        }
+        self.signature().operand(promoted)
+    }
+
+    /// The datatype in which a scalar is held beside an input of `operand`.
+    #[inline]
+    pub fn scalar_datatype(self, operand: Datatype) -> Datatype {
+        if self.is_comparison() { operand } else { operand.arithmetic() }
+    }
+
+    #[inline]
+    pub fn result_datatype(self, operand: Datatype) -> Datatype {
+        self.signature().result(operand)
     }
 }

@@ -105,6 +105,13 @@ impl Datatype {
         if self.is_half() { Fp32 } else { self }
     }
 
+    /// The least and the greatest value of an integer datatype.
+    #[inline]
+    pub const fn integer_limits(self) -> (i128, i128) {
+        let bits = 8 * self.size();
+        if self.is_unsigned() { (0, (1 << bits) - 1) } else { (-1 << (bits - 1), (1 << (bits - 1)) - 1) }
+    }
+
     #[inline]
     pub const fn is_half(self) -> bool {
         matches!(self, Fp16 | Bf16)

@@ -18,6 +18,12 @@ impl Strength {
 }
 
 impl Datatype {
+    /// Orders by category, then width, then sign. Only the two halves tie.
+    #[inline]
+    fn rank(self) -> (Category, usize, bool) {
+        (self.category(), self.size(), !self.is_unsigned())
+    }
+
     /// `None` for the pairs that PyTorch's table leaves out.
     #[inline]
     pub fn promote(self, other: Datatype) -> Option<Datatype> {
@@ -27,14 +33,14 @@ impl Datatype {
         if self == other {
             return Some(self);
         }
-        let (low, high) = if (self as u32) < other as u32 { (self, other) } else { (other, self) };
+        let (low, high) = if self.rank() < other.rank() { (self, other) } else { (other, self) };
         let is_wide_unsigned = |datatype| matches!(datatype, Uint16 | Uint32 | Uint64);
         match (low, high) {
             _ if is_wide_unsigned(low) || is_wide_unsigned(high) => {
                 (high.category() == Category::Float).then_some(high)
             }
             (Uint8, Int8) => Some(Int16),
-            (Fp16, Bf16) => Some(Fp32),
+            (Fp16, Bf16) | (Bf16, Fp16) => Some(Fp32),
             (Fp64, Complex64) => Some(Complex128),
             _ => Some(high),
         }

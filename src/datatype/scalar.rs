@@ -56,7 +56,7 @@ impl Scalar {
     }
 
     #[inline]
-    fn integer(self) -> Option<i128> {
+    pub fn integer(self) -> Option<i128> {
         match self {
             Self::Bool(value) => Some(value.into()),
             Self::Int(value) => Some(value.into()),
@@ -91,12 +91,7 @@ impl Scalar {
     }
 
     fn fits_integer(self, datatype: Datatype) -> bool {
-        let bits = 8 * datatype.size();
-        let (min, max): (i128, i128) = if datatype.is_unsigned() {
-            (0, (1 << bits) - 1)
-        } else {
-            (-1 << (bits - 1), (1 << (bits - 1)) - 1)
-        };
+        let (min, max) = datatype.integer_limits();
         match self.integer() {
             Some(value) if datatype.is_unsigned() => value.abs() <= max,
             Some(value) => (min..=max).contains(&value),
@@ -106,6 +101,13 @@ impl Scalar {
                 !real.is_nan() && real.floor() as i128 >= min && real.ceil() as i128 <= max
             }
         }
+    }
+
+    /// The nearest value that an integer datatype holds.
+    pub fn saturated(value: i128, datatype: Datatype) -> Self {
+        let (min, max) = datatype.integer_limits();
+        let value = value.max(min).min(max);
+        if datatype.is_unsigned() { Self::Uint(value as u64) } else { Self::Int(value as i64) }
     }
 
     /// The value as an element, if it fits.

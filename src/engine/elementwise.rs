@@ -70,11 +70,13 @@ fn plan(walk: &mut Walk<OPERANDS>, kernel: &Kernel, dims: &[i64], output: Operan
         }),
     };
     let options = WalkOptions { cost: kernel.cost.into(), ..WalkOptions::default() };
-    let repeats = match inputs {
-        [input] => constant_row_len(dims, output, *input).saturating_mul(options.cost) >= MIN_FILLED_WORK,
-        _ => inputs.len() == 2,
+    let max_repeated = match inputs {
+        [input] => {
+            (constant_row_len(dims, output, *input).saturating_mul(options.cost) >= MIN_FILLED_WORK).into()
+        }
+        _ => kernel.max_repeated(),
     };
-    walk.plan(dims, role, WalkOptions { max_repeated: repeats.into(), ..options }, starts(kernel));
+    walk.plan(dims, role, WalkOptions { max_repeated, ..options }, starts(kernel));
 }
 
 fn starts(kernel: &Kernel) -> Starts {
@@ -85,9 +87,10 @@ fn starts(kernel: &Kernel) -> Starts {
         Isa::Avx2 => Some(64),
         Isa::Avx512 => Some(128),
     };
-    let narrowest = kernel.inputs[0].size().min(kernel.output.size());
+    let input = kernel.inputs[MAX_INPUTS - 1];
+    let narrowest = input.size().min(kernel.output.size());
     let cheap_len = step_size.filter(|_| kernel.takes_rows).map(|size| size >> narrowest.ilog2());
-    Starts { cheap_len, casts: kernel.inputs[0] != kernel.output }
+    Starts { cheap_len, casts: input != kernel.output }
 }
 
 /// The elements in the output's innermost dims along which the input stays in place.
@@ -114,8 +117,7 @@ unsafe fn run(walk: &Walk<OPERANDS>, kernel: &Kernel, output: *mut u8, inputs: &
                 stream,
                 ..Run::new(len, output, [a, b, c])
             };
-            let [output, a, b, _] = rows.strides;
-            let all_rows = || Run { rows: Axis { len: rows.len, strides: [output, a, b] }, ..run_of(first) };
+            let all_rows = || Run { rows: *rows, ..run_of(first) };
             if first.repeated != 0 && kernel.num_inputs == 1 {
                 run_once_and_fill(kernel, &all_rows())
             } else if kernel.takes_rows {
@@ -135,7 +137,7 @@ unsafe fn run_once_and_fill(kernel: &Kernel, run: &Run) {
     let mut buffers = MaybeUninit::<[[Element; BATCH]; 2]>::uninit();
     let values = buffers.as_mut_ptr().cast::<u8>();
     let results = values.wrapping_add(BATCH * size_of::<Element>());
-    let [to, from, _] = run.rows.strides;
+    let [to, from, ..] = run.rows.strides;
     for start in (0..run.rows.len).step_by(BATCH) {
         let len = BATCH.min(run.rows.len - start);
         // SAFETY: the caller's promise about the rows, and each buffer holds a batch of any datatype.

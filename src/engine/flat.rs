@@ -28,14 +28,14 @@ pub unsafe fn run_flat(
 }
 
 unsafe fn run_large(kernel: &Kernel, whole: &Run, pool: Pool) {
-    let (input_size, output_size) = (kernel.inputs[0].size(), kernel.output.size());
+    let (input_sizes, output_size) = (kernel.inputs.map(Datatype::size), kernel.output.size());
     let in_place = whole.inputs[..kernel.num_inputs.into()].contains(&whole.output.cast_const());
     let stream = outgrows_cache(whole.len, output_size) && !in_place;
     // SAFETY: each range is a part of the caller's operands that no other range has.
     unsafe {
         spread_row(pool, whole.output, whole.len, output_size, kernel.cost.into(), |range| {
             let output = whole.output.add(range.start * output_size);
-            let inputs = whole.inputs.map(|input| input.wrapping_add(range.start * input_size));
+            let inputs = std::array::from_fn(|i| whole.inputs[i].wrapping_add(range.start * input_sizes[i]));
             kernel.run(&Run { stream, ..Run::new(range.len(), output, inputs) });
         });
     }

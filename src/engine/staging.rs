@@ -189,7 +189,7 @@ impl<'a, const N: usize> Stage<'a, N> {
             let num_rows = if stride == 0 { 1 } else { rows.len };
             if self.converted[operand] != (source, len, num_rows, stride) {
                 self.converted[operand] = (source, len, num_rows, stride);
-                let rows = Axis { len: num_rows, strides: [rows.strides[operand], stride, 0] };
+                let rows = Axis { len: num_rows, strides: [rows.strides[operand], stride, 0, 0] };
                 let run = Run { rows, ..Run::new(len, data[operand], [source; MAX_INPUTS]) };
                 // SAFETY: `new` set this cast, and the rows fit the buffer.
                 unsafe { convert_rows(self.casts_in[operand].assume_init_ref(), run) };
@@ -198,7 +198,7 @@ impl<'a, const N: usize> Stage<'a, N> {
         let stream = stored.stream && walk.cast & walk.written == 0;
         body(&Span { data, stream, ..*stored }, std::slice::from_ref(rows));
         for operand in members(walk.cast & walk.written) {
-            let rows = Axis { len: rows.len, strides: [strides[operand], rows.strides[operand], 0] };
+            let rows = Axis { len: rows.len, strides: [strides[operand], rows.strides[operand], 0, 0] };
             let run = Run::new(stored.len, stored.data[operand], [data[operand]; MAX_INPUTS]);
             // SAFETY: `new` set this cast, and the body has written the rows.
             unsafe {
@@ -215,7 +215,7 @@ impl<'a, const N: usize> Stage<'a, N> {
 /// As for `Kernel::run`, but any cast may be given rows.
 #[inline(always)]
 unsafe fn convert_rows(cast: &Kernel, mut run: Run) {
-    if run.rows.strides == [run.len * cast.output.size(), run.len * cast.inputs[0].size(), 0] {
+    if run.rows.strides == [run.len * cast.output.size(), run.len * cast.inputs[0].size(), 0, 0] {
         (run.len, run.rows.len) = (run.len * run.rows.len, 1);
     }
     // SAFETY: the caller's promise.

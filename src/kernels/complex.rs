@@ -210,7 +210,7 @@ pub const fn binary<T: Part>(op: BinaryOp) -> Option<BinaryEntry> {
         Op::Divide => BinaryEntry::formula::<Divide, Complex<T>>(4 * cost),
         Op::SquaredDifference => BinaryEntry::formula::<SquaredDifference, Complex<T>>(cost),
         Op::Pow => BinaryEntry::portable_formula::<Pow, Complex<T>>(u8::MAX),
-        Op::Maximum | Op::Minimum | Op::Copysign | Op::Prelu => return None,
+        _ => return None,
     })
 }
 

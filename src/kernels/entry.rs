@@ -2,8 +2,8 @@
 
 use super::scalar_loop::{Formula, ScalarLoop};
 use super::simd::Compiled;
-use super::staged::{Loop, WithScalar};
-use super::{Params, Run};
+use super::staged::Loop;
+use super::{Arguments, Params, Run};
 
 /// An elementwise loop for each instruction set, with its [`super::Kernel::cost`].
 #[derive(Clone, Copy)]
@@ -11,16 +11,23 @@ pub struct Entry {
     pub code: Compiled<Run, Params>,
     pub cost: u8,
     pub takes_rows: bool,
+    pub arguments: Arguments,
+    /// The second param, by which one loop serves several operators or datatypes.
+    pub setting: u16,
 }
 
 impl Entry {
+    const fn of(code: Compiled<Run, Params>, cost: u8) -> Self {
+        Self { code, cost, takes_rows: false, arguments: Arguments::AsGiven, setting: 0 }
+    }
+
     pub const fn new<R: Loop>(cost: u8) -> Self {
-        Self { code: Compiled::new::<R>(), cost, takes_rows: false }
+        Self::of(Compiled::new::<R>(), cost)
     }
 
     /// For a loop that gains nothing from vectors.
     pub const fn portable<R: Loop>(cost: u8) -> Self {
-        Self { code: Compiled::portable::<R>(), cost, takes_rows: false }
+        Self::of(Compiled::portable::<R>(), cost)
     }
 
     /// For a loop that is left to the compiler to vectorise, which it does not in a debug build.
@@ -39,29 +46,45 @@ impl Entry {
     pub const fn taking_rows(self, takes_rows: bool) -> Self {
         Self { takes_rows, ..self }
     }
+
+    pub const fn with_setting(self, setting: u16) -> Self {
+        Self { setting, ..self }
+    }
+
+    /// For a loop of two inputs, to take them in the other order.
+    pub const fn swapped(self) -> Self {
+        Self { arguments: Arguments::Swapped, ..self }
+    }
+
+    /// For a loop of two inputs, to take the first param as the operator's second operand.
+    pub const fn with_param(self) -> Self {
+        let is_swapped = matches!(self.arguments, Arguments::Swapped);
+        Self {
+            arguments: if is_swapped { Arguments::ParamAndInput } else { Arguments::InputAndParam },
+            ..self
+        }
+    }
 }
 
 /// The two forms of a binary operator.
 #[derive(Clone, Copy)]
 pub struct BinaryEntry {
     pub tensors: Entry,
-    /// Has one input, and the second operand as its first param.
-    pub scalar: Entry,
+    /// Has one input, and the second operand as its first param. Without it, the other form serves.
+    pub scalar: Option<Entry>,
 }
 
 impl BinaryEntry {
+    pub const fn new(tensors: Entry) -> Self {
+        Self { tensors, scalar: None }
+    }
+
     pub const fn formula<F: Formula<T>, T: Copy>(cost: u8) -> Self {
-        Self {
-            tensors: Entry::formula::<F, T>(cost),
-            scalar: Entry::vectorised::<WithScalar<ScalarLoop<F, T>>>(cost).taking_rows(F::IS_TINY),
-        }
+        Self::new(Entry::formula::<F, T>(cost))
     }
 
     pub const fn portable_formula<F: Formula<T>, T: Copy>(cost: u8) -> Self {
-        Self {
-            tensors: Entry::portable::<ScalarLoop<F, T>>(cost),
-            scalar: Entry::portable::<WithScalar<ScalarLoop<F, T>>>(cost),
-        }
+        Self::new(Entry::portable::<ScalarLoop<F, T>>(cost))
     }
 }
 
@@ -77,3 +100,21 @@ pub enum Power {
 pub const fn moving<T>() -> u8 {
     size_of::<T>().div_ceil(4) as u8
 }
+
+/// The option `$entry`, with `$T` as the type of `$datatype`, or `None` if that is no integer.
+macro_rules! with_integer {
+    ($datatype:expr, $T:ident => $entry:expr) => {
+        with_integer!($datatype, $T, $entry; Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64,
+            Int8 i8, Int16 i16, Int32 i32, Int64 i64)
+    };
+    ($datatype:expr, $T:ident, $entry:expr; $($variant:ident $type:ty),*) => {
+        match $datatype {
+            $($crate::datatype::Datatype::$variant => {
+                type $T = $type;
+                $entry
+            })*
+            _ => None,
+        }
+    };
+}
+pub(super) use with_integer;

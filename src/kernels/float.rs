@@ -147,7 +147,7 @@ const fn shared<F: VectorFormula, T: Real>(cost: u8) -> Entry {
 const fn direct_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
     BinaryEntry {
         tensors: Entry::new::<VectorLoop<F, T, T, true>>(cost * moving::<T>()).taking_rows(!F::IS_LONG),
-        scalar: direct::<F, T>(cost),
+        scalar: Some(direct::<F, T>(cost)),
     }
 }
 
@@ -159,7 +159,6 @@ pub const fn unary<T: Real>(op: UnaryOp) -> Option<Entry> {
         Op::BankersRounding => direct::<Round, T>(1),
         Op::Ceiling => direct::<Ceiling, T>(1),
         Op::Clamp => direct::<Clamp, T>(1),
-        Op::Convert => return None,
         Op::Cosine => shared::<Cosine, T>(4),
         Op::Elu => direct::<Elu, T>(3),
         Op::Exp => direct::<Exp, T>(2),
@@ -180,6 +179,7 @@ pub const fn unary<T: Real>(op: UnaryOp) -> Option<Entry> {
         Op::Square => direct::<Square, T>(1),
         Op::SquareRoot => direct::<SquareRoot, T>(2),
         Op::Tanh => direct::<Tanh, T>(3),
+        _ => return None,
     })
 }
 
@@ -198,8 +198,9 @@ pub const fn binary<T: Real>(op: BinaryOp) -> Option<BinaryEntry> {
         Op::Pow if size_of::<T>() == 8 => BinaryEntry::portable_formula::<PowF64, f64>(120),
         Op::Pow => {
             let scalar = shared::<PowF32, T>(16);
-            BinaryEntry { tensors: Entry::new::<T::Shared<PowF32, true>>(scalar.cost), scalar }
+            BinaryEntry { tensors: Entry::new::<T::Shared<PowF32, true>>(scalar.cost), scalar: Some(scalar) }
         }
+        _ => return None,
     })
 }
 

@@ -8,7 +8,7 @@ use super::entry::{BinaryEntry, Entry, Power, moving};
 use super::number::Bool;
 use super::scalar_loop::{ScalarLoop, formulas};
 use super::simd::{Routine, Simd};
-use super::staged::{WithScalar, raise};
+use super::staged::raise;
 use super::unaligned::Read;
 use super::{Params, Run};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -125,7 +125,7 @@ impl<T: Integer> Routine for ConstantPower<T> {
         unsafe {
             let exponent = params[0].as_ptr().cast::<T>().get();
             if exponent <= T::ONE {
-                return WithScalar::<ScalarLoop<Pow, T>>::with_portable(run, params);
+                return ScalarLoop::<Pow, T>::with_portable(&run.with_constant(&params[0]), params);
             }
             let multiply = S::compiled::<ScalarLoop<Multiply, T::Unsigned>>();
             raise(run, size_of::<T>(), exponent.to_u64(), multiply);
@@ -159,9 +159,9 @@ pub const fn binary<T: Integer>(op: BinaryOp) -> Option<BinaryEntry> {
         Op::Minimum => BinaryEntry::formula::<Minimum, T>(cost),
         Op::Pow => BinaryEntry {
             tensors: Entry::portable::<ScalarLoop<Pow, T>>(30),
-            scalar: Entry::vectorised::<ConstantPower<T>>(4 * cost),
+            scalar: Some(Entry::vectorised::<ConstantPower<T>>(4 * cost)),
         },
-        Op::Divide | Op::Copysign | Op::Prelu => return None,
+        _ => return None,
     })
 }
 

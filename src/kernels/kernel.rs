@@ -14,15 +14,15 @@ pub struct Run {
     pub len: usize,
     pub output: *mut u8,
     pub inputs: [*const u8; MAX_INPUTS],
-    /// Bit `i` says that input `i` is one element, to be used `len` times. Only kernels with
-    /// exactly two inputs take it, and for one input at most.
+    /// Bit `i` says that input `i` is one element, to be used `len` times. At most
+    /// [`Kernel::max_repeated`] bits are set.
     pub repeated: u8,
     /// A hint that the output will leave the cache before it is read, so stores should bypass it.
     /// A kernel that follows the hint fences its stores before it returns.
     pub stream: bool,
-    /// Further runs like this one, by the strides of the output and the first two inputs. Only a
+    /// Further runs like this one, by the strides of the output and the inputs. Only a
     /// kernel that [`Kernel::takes_rows`] may be given more than one.
-    pub rows: Axis<3>,
+    pub rows: Axis<4>,
 }
 
 impl Run {
@@ -35,12 +35,27 @@ impl Run {
     /// Visits each of the rows as a run of its own.
     #[inline(always)]
     pub fn for_each_row(&self, mut visit: impl FnMut(&Run)) {
-        let [to, a, b] = self.rows.strides;
+        let [to, a, b, c] = self.rows.strides;
         for row in 0..self.rows.len {
             let (output, [x, y, z]) = (self.output.wrapping_add(row * to), self.inputs);
-            let inputs = [x.wrapping_add(row * a), y.wrapping_add(row * b), z];
+            let inputs = [x.wrapping_add(row * a), y.wrapping_add(row * b), z.wrapping_add(row * c)];
             visit(&Run { output, inputs, rows: Axis::ONCE, ..*self });
         }
+    }
+
+    /// With `constant` as a second input, which is repeated.
+    #[inline(always)]
+    pub(super) fn with_constant(&self, constant: &Element) -> Run {
+        let ([to, a, ..], inputs) =
+            (self.rows.strides, [self.inputs[0], constant.as_ptr(), std::ptr::null()]);
+        Run { inputs, repeated: 0b10, rows: Axis { strides: [to, a, 0, 0], ..self.rows }, ..*self }
+    }
+
+    #[inline(always)]
+    fn swapped(mut self) -> Run {
+        self.inputs.swap(0, 1);
+        self.rows.strides.swap(1, 2);
+        Run { repeated: self.repeated >> 1 | (self.repeated & 1) << 1, ..self }
     }
 
     /// The `len` elements from `start`, to be written to `output` through the cache.
@@ -55,11 +70,22 @@ impl Run {
 
 pub type Function = unsafe fn(&Run, &Params);
 
+/// How a loop of two inputs gets them from a run, so that one loop serves several kernels.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Arguments {
+    AsGiven,
+    Swapped,
+    /// The run's only input, and the first param.
+    InputAndParam,
+    ParamAndInput,
+}
+
 /// An elementwise loop, chosen for an operator, a datatype and this processor.
 #[derive(Debug, Clone, Copy)]
 pub struct Kernel {
     pub function: Function,
     pub params: Params,
+    pub arguments: Arguments,
     /// The datatype of each input. Those past `num_inputs` repeat the last.
     pub inputs: [Datatype; MAX_INPUTS],
     pub output: Datatype,
@@ -71,6 +97,16 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// How many inputs of a run may be repeated. Of the kernels with three, those that take rows take any.
+    #[inline]
+    pub fn max_repeated(&self) -> usize {
+        match self.num_inputs {
+            2 => 1,
+            3 if self.takes_rows => 3,
+            _ => 0,
+        }
+    }
+
     /// # Safety
     /// The first `num_inputs` inputs are readable, and the output is writable, for `len` elements
     /// (one, for a repeated input). The output is apart from each input, or coincides with it
@@ -78,6 +114,24 @@ impl Kernel {
     #[inline]
     pub unsafe fn run(&self, run: &Run) {
         // SAFETY: the caller's promise, and `function` was chosen for this processor.
-        unsafe { (self.function)(run, &self.params) }
+        unsafe {
+            if self.arguments == Arguments::AsGiven {
+                (self.function)(run, &self.params)
+            } else {
+                self.run_rearranged(run)
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn run_rearranged(&self, run: &Run) {
+        let run = match self.arguments {
+            Arguments::AsGiven => *run,
+            Arguments::Swapped => run.swapped(),
+            Arguments::InputAndParam => run.with_constant(&self.params[0]),
+            Arguments::ParamAndInput => run.with_constant(&self.params[0]).swapped(),
+        };
+        // SAFETY: as in `run`, and the param is one element of the inputs' datatype.
+        unsafe { (self.function)(&run, &self.params) }
     }
 }

@@ -1,6 +1,8 @@
 //! Loops over raw memory.
 
 mod cast;
+mod choice;
+mod comparison;
 mod complex;
 mod entry;
 mod float;
@@ -26,6 +28,6 @@ mod unaligned;
 mod vector_loop;
 
 pub use isa::{Isa, isa};
-pub use kernel::{Kernel, MAX_INPUTS, Params, Run};
+pub use kernel::{Arguments, Kernel, MAX_INPUTS, Params, Run};
 pub use quantization::{QuantizationParams, Quantizer, Range};
-pub use select::{binary, binary_scalar, cast, copy_bytes, unary};
+pub use select::{binary, binary_scalar, cast, choose, copy_bytes, unary};

@@ -123,6 +123,11 @@ impl<F: Formula<In, Out>, In: Copy, Out: Copy> ScalarLoop<F, In, Out> {
     }
 }
 
+/// The portable form has no vectors of its own, but the compiler has some.
+pub const fn vector_size<S: Simd>() -> usize {
+    if S::F32::LANES == 1 { 16 } else { size_of::<S::F32>() }
+}
+
 /// A tiny formula with its params, on up to four vectors of the wider type.
 struct Unrolled<S, F, In, Out> {
     y: In,
@@ -131,8 +136,7 @@ struct Unrolled<S, F, In, Out> {
 }
 
 impl<S: Simd, F: Formula<In, Out>, In: Copy, Out: Copy> Unrolled<S, F, In, Out> {
-    /// The portable form has no vectors of its own, but the compiler has some.
-    const VECTOR_SIZE: usize = if S::F32::LANES == 1 { 16 } else { size_of::<S::F32>() };
+    const VECTOR_SIZE: usize = vector_size::<S>();
 
     #[inline(always)]
     unsafe fn one(&self, index: usize, output: *mut Out, a: *const In, b: *const In) {

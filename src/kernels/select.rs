@@ -4,7 +4,7 @@ use strum::VariantArray;
 
 use super::entry::{BinaryEntry, Entry, Power};
 use super::number::{Bf16, F16};
-use super::{Isa, Kernel, Params, cast as casts, complex, float, integer, isa};
+use super::{Isa, Kernel, Params, cast as casts, choice, comparison, complex, float, integer, isa};
 use crate::datatype::{Datatype, Element};
 use crate::operator::{BinaryOp, UnaryOp};
 
@@ -32,6 +32,17 @@ macro_rules! by_datatype {
     };
 }
 
+/// The first of the options that has a value.
+macro_rules! first_of {
+    ($only:expr) => { $only };
+    ($first:expr, $($others:expr),+) => {
+        match $first {
+            None => first_of!($($others),+),
+            found => found,
+        }
+    };
+}
+
 const NUM_DATATYPES: usize = Datatype::PLAIN.len();
 
 /// A table with a row for each value of an enum that counts from 1, and a column for each datatype.
@@ -55,14 +66,21 @@ table!(UNARY: Entry = UnaryOp::VARIANTS, |op, datatype| match op {
     UnaryOp::Convert => Some(casts::bit_copy(datatype.size())),
     _ => by_datatype!(unary(op), datatype, bool => None),
 });
-table!(BINARY: BinaryEntry = BinaryOp::VARIANTS, |op, datatype|
-    by_datatype!(binary(op), datatype, bool => integer::bool_binary(op)));
+table!(BINARY: BinaryEntry = BinaryOp::VARIANTS, |op, datatype| first_of!(
+    by_datatype!(binary(op), datatype, bool => integer::bool_binary(op)),
+    comparison::binary(op, datatype)
+));
 table!(POWERS: Entry = Power::VARIANTS, |power, datatype|
     by_datatype!(special_power(power), datatype, bool => None));
 
 #[inline(always)]
 fn find<T>(table: &[[Option<T>; NUM_DATATYPES]], row: usize, datatype: Datatype) -> Option<&T> {
     table.get(row - 1)?.get(datatype as usize - 1)?.as_ref()
+}
+
+#[inline(always)]
+fn with_setting(first: Element, entry: &Entry) -> Params {
+    [first, Element(u128::from(entry.setting).to_le_bytes())]
 }
 
 /// A quicker loop for raising to `exponent`, if there is one. PyTorch singles out the same powers.
@@ -95,6 +113,7 @@ impl Isa {
         Kernel {
             function,
             params,
+            arguments: entry.arguments,
             inputs: [datatype; _],
             output: datatype,
             num_inputs,
@@ -105,25 +124,36 @@ impl Isa {
 
     #[inline]
     pub fn unary(self, op: UnaryOp, datatype: Datatype, params: Params) -> Option<Kernel> {
-        let output = if op == UnaryOp::Abs { datatype.real() } else { datatype };
-        Some(Kernel { output, ..self.kernel(find(&UNARY, op as usize, datatype)?, datatype, 1, params) })
+        let entry = find(&UNARY, op as usize, datatype)?;
+        let params = if op.num_params() == 0 { with_setting(Element::default(), entry) } else { params };
+        Some(Kernel { output: op.result_datatype(datatype), ..self.kernel(entry, datatype, 1, params) })
     }
 
     #[inline]
     pub fn binary(self, op: BinaryOp, datatype: Datatype) -> Option<Kernel> {
-        Some(self.kernel(&find(&BINARY, op as usize, datatype)?.tensors, datatype, 2, Params::default()))
+        let entry = &find(&BINARY, op as usize, datatype)?.tensors;
+        let params = with_setting(Element::default(), entry);
+        Some(Kernel { output: op.result_datatype(datatype), ..self.kernel(entry, datatype, 2, params) })
     }
 
     #[inline]
     pub fn binary_scalar(self, op: BinaryOp, datatype: Datatype, mut scalar: Element) -> Option<Kernel> {
-        let mut entry = &find(&BINARY, op as usize, datatype)?.scalar;
+        let forms = find(&BINARY, op as usize, datatype)?;
+        let mut entry = forms.scalar.unwrap_or(forms.tensors.with_param());
         if op == BinaryOp::Pow {
-            entry = special_power(datatype, scalar).unwrap_or(entry);
+            entry = special_power(datatype, scalar).copied().unwrap_or(entry);
         } else if op == BinaryOp::Copysign && datatype.is_half() {
             // The loop works on a half's bits, and the sign of an fp32 is in its upper half.
             scalar = Element::from_bytes([scalar.0[2], scalar.0[3]]);
         }
-        Some(self.kernel(entry, datatype, 1, [scalar, Element::default()]))
+        let params = with_setting(scalar, &entry);
+        Some(Kernel { output: op.result_datatype(datatype), ..self.kernel(&entry, datatype, 1, params) })
+    }
+
+    #[inline]
+    pub fn choice(self, datatype: Datatype) -> Kernel {
+        let kernel = self.kernel(&choice::choose(datatype.size()), datatype, 3, Params::default());
+        Kernel { inputs: [Datatype::Bool, datatype, datatype], ..kernel }
     }
 
     #[inline]
@@ -146,10 +176,16 @@ pub fn binary(op: BinaryOp, datatype: Datatype) -> Option<Kernel> {
     isa().binary(op, datatype)
 }
 
-/// As [`binary`], with one input: the second operand is `scalar`, in `datatype.arithmetic()`.
+/// As [`binary`], with one input: the second operand is `scalar`, in `op.scalar_datatype(datatype)`.
 #[inline]
 pub fn binary_scalar(op: BinaryOp, datatype: Datatype, scalar: Element) -> Option<Kernel> {
     isa().binary_scalar(op, datatype, scalar)
+}
+
+/// The kernel of `where`: a bool, and the two elements of `datatype` between which it chooses.
+#[inline]
+pub fn choose(datatype: Datatype) -> Kernel {
+    isa().choice(datatype)
 }
 
 /// The conversion between two datatypes that are not quantized. Equal ones are copied bit for bit.

@@ -128,19 +128,3 @@ pub unsafe fn raise(run: &Run, size: usize, exponent: u64, multiply: Function) {
         }
     }
 }
-
-/// Runs the binary kernel `R` with the first param as its second input.
-pub struct WithScalar<R>(PhantomData<R>);
-
-impl<R: Loop> Routine for WithScalar<R> {
-    type Data = Run;
-    type Params = Params;
-    type Output = ();
-
-    #[inline(always)]
-    unsafe fn run<S: Simd>(run: &Run, params: &Params) {
-        let inputs = [run.inputs[0], params[0].as_ptr(), std::ptr::null()];
-        // SAFETY: the caller's promise, and the param is one element of the inputs' datatype.
-        unsafe { S::compiled::<R>()(&Run { inputs, repeated: 0b10, ..*run }, params) }
-    }
-}

@@ -100,7 +100,7 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
     }
     let (mut output, mut a, mut b) =
         (run.output.cast::<T::Out>(), run.inputs[0].cast::<T::In>(), run.inputs[1].cast::<T::In>());
-    let [output_stride, a_stride, b_stride] = &run.rows.strides;
+    let [output_stride, a_stride, b_stride, _] = &run.rows.strides;
 
     // A repeated input is read from copies of its element. Choosing by pointers and masks, and making
     // the copies even if nothing is repeated, leaves one loop for all three cases.
@@ -165,12 +165,12 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
 #[inline(always)]
 unsafe fn run_single_elements<T: Step>(
     step: &T,
-    rows: &Axis<3>,
+    rows: &Axis<4>,
     mut output: *mut T::Out,
     mut a: *const T::In,
     mut b: *const T::In,
 ) {
-    let Axis { len, strides: [to, from_a, from_b] } = *rows;
+    let Axis { len, strides: [to, from_a, from_b, _] } = *rows;
     // SAFETY: the caller passes an element in each row.
     unsafe {
         if len % 2 == 1 {

@@ -93,12 +93,32 @@ pub fn binary_scalar(op: BinaryOp, a: Datatype, b: Scalar) -> Result<Kernel> {
     check_operands(op, a, b.kind().default_datatype())?;
     let promoted = a.promote_with_scalar(b.kind());
     let datatype = op.operand_datatype(promoted);
-    // As in PyTorch and NumPy: nearly every result would truncate to 0.
-    if let (BinaryOp::Pow, Category::Integer, Scalar::Int(exponent @ ..0)) = (op, datatype.category(), b) {
-        return Err(Error::NegativePower { datatype, exponent });
-    }
-    kernels::binary_scalar(op, datatype, b.wrapping_element(datatype.arithmetic()))
+    let (form, b) = match b.integer() {
+        Some(value) if datatype.category() == Category::Integer => with_integer(op, datatype, value)?,
+        _ => (op, b),
+    };
+    kernels::binary_scalar(form, datatype, b.wrapping_element(op.scalar_datatype(datatype)))
         .ok_or_else(|| no_kernel(op, promoted))
+}
+
+/// The operator and the scalar that stand for `op` with `value`, which `datatype` may not hold.
+fn with_integer(op: BinaryOp, datatype: Datatype, value: i128) -> Result<(BinaryOp, Scalar)> {
+    use BinaryOp::*;
+    let (min, max) = datatype.integer_limits();
+    // As in PyTorch and NumPy: nearly every result would truncate to 0.
+    if op == Pow && value < 0 {
+        return Err(Error::NegativePower { datatype, exponent: value as i64 });
+    }
+    if op.is_comparison() && !(min..=max).contains(&value) {
+        // Every element compares with it alike, and none is greater than the greatest.
+        let holds = match op {
+            Less | LessEqual => value > max,
+            Greater | GreaterEqual => value < min,
+            _ => op == NotEqual,
+        };
+        return Ok((if holds { LessEqual } else { Greater }, Scalar::saturated(max, datatype)));
+    }
+    Ok((op, Scalar::Uint(value as u64)))
 }
 
 /// For operands that have promoted to `datatype`.
@@ -115,6 +135,9 @@ pub fn scaled(op: ScaledOp, datatype: Datatype, scalar: Scalar) -> Result<Kernel
 }
 
 /// The kernel of `where`.
-pub fn choose(_condition: Datatype, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Kernel> {
-    Err(no_kernel("where", promote(a, b)?))
+pub fn choose(condition: Datatype, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Kernel> {
+    if condition != Datatype::Bool {
+        return Err(no_kernel("the condition of where", condition));
+    }
+    Ok(kernels::choose(promote(a, b)?))
 }

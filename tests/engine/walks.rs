@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use fastrand::Rng;
 use tensorcore::datatype::Datatype::{self, *};
 use tensorcore::engine::{Access, Elementwise, Operand, Role, Span, Walk, WalkOptions, apply, run_flat};
-use tensorcore::kernels::{Isa, Kernel, Params, Run, isa};
+use tensorcore::kernels::{Arguments, Isa, Kernel, Params, Run, isa};
 use tensorcore::threadpool::Pool;
 
 use crate::fixture::*;
@@ -36,7 +36,7 @@ unsafe fn load(data: *const u8, index: usize, repeated: bool) -> u32 {
 
 fn mixing_kernel(num_inputs: usize, cost: u8) -> Kernel {
     unsafe fn function<const INPUTS: usize>(run: &Run, _: &Params) {
-        assert!(run.repeated == 0 || INPUTS == 2 && run.repeated < 3);
+        assert!(run.repeated == 0 || INPUTS == 2 && run.repeated < 3 || INPUTS == 3);
         run.for_each_row(|row| {
             for index in 0..row.len {
                 // SAFETY: the promise of `Kernel::run`.
@@ -52,6 +52,7 @@ fn mixing_kernel(num_inputs: usize, cost: u8) -> Kernel {
     Kernel {
         function,
         params: Params::default(),
+        arguments: Arguments::AsGiven,
         inputs: [Uint32; _],
         output: Uint32,
         num_inputs: num_inputs as u8,
@@ -78,7 +79,7 @@ fn kernels_run_over_any_layouts_and_datatypes() {
         let operands: Vec<_> = inputs.iter().map(|input| input.operand()).collect();
         let context = format!("{dims:?} {operands:?}");
         let data: Vec<_> = inputs.iter().map(|input| input.data().cast_const()).collect();
-        let takes_rows = inputs.len() < 3 && rng.bool();
+        let takes_rows = rng.bool();
         let kernel = Kernel { takes_rows, ..mixing_kernel(inputs.len(), pick(rng, &[1, 1, 40])) };
         let plan = Elementwise::new(kernel, &dims, output.operand(), &operands);
         // SAFETY: the arrays have these dims, and each input is the output or apart from it.

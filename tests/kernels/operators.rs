@@ -65,7 +65,7 @@ fn binary_operators() {
 fn binary_operators_with_a_scalar() {
     let mut tester = Tester::new(3);
     for (op, datatype) in binary_pairs() {
-        let arithmetic = datatype.arithmetic();
+        let arithmetic = op.scalar_datatype(datatype);
         let mut scalars = vec![Value::decode(&random(&mut tester.rng, arithmetic, 1), arithmetic)];
         scalars
             .extend([-2.0, -1.0, -0.5, -0.0, 0.5, 1.0, 2.0, 3.0, 4.0, 13.0, 0.1, 65536.0].map(Value::real));
@@ -79,6 +79,16 @@ fn binary_operators_with_a_scalar() {
                 check_values(&name, &select, &[&random(&mut tester.rng, datatype, 100)], &reference);
             }
         }
+    }
+}
+
+#[test]
+fn choices() {
+    let mut tester = Tester::new(7);
+    for datatype in Datatype::PLAIN {
+        tester.check(&format!("where in {datatype}"), &|isa| isa.choice(datatype), &|x| {
+            Expected::Exactly(if x[0] == Value::Integer(1) { x[1] } else { x[2] })
+        });
     }
 }
 

@@ -81,8 +81,23 @@ pub fn unary(op: UnaryOp, datatype: Datatype, x: Value, params: [Value; 2]) -> E
     }
 }
 
+pub fn compare(op: BinaryOp, x: Value, y: Value) -> bool {
+    match op {
+        BinaryOp::Equal => x == y,
+        BinaryOp::NotEqual => x != y,
+        BinaryOp::Less => x < y,
+        BinaryOp::LessEqual => x <= y,
+        BinaryOp::Greater => x > y,
+        BinaryOp::GreaterEqual => x >= y,
+        _ => panic!("{op} is no comparison"),
+    }
+}
+
 pub fn binary(op: BinaryOp, datatype: Datatype, x: Value, y: Value) -> Expected {
     use BinaryOp::*;
+    if op.is_comparison() {
+        return Exactly(Integer(compare(op, x, y).into()));
+    }
     if let (Integer(x), Integer(y)) = (x, y) {
         return Exactly(Integer(match op {
             Add => x + y,
@@ -126,6 +141,7 @@ pub fn binary(op: BinaryOp, datatype: Datatype, x: Value, y: Value) -> Expected 
             }
         }
         Pow => return near(x.powf(y), x.powf(y), real::POW_BOUND, datatype),
+        _ => panic!("{op} has no meaning for floats"),
     };
     rounded(exact, datatype)
 }

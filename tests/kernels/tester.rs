@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tensorcore::datatype::Datatype;
 use tensorcore::kernels::movement::Axis;
-use tensorcore::kernels::{Isa, Kernel, Run};
+use tensorcore::kernels::{Isa, Kernel, MAX_INPUTS, Run};
 
 use crate::guarded::{Guarded, POISON, Place};
 use crate::reference::Expected;
@@ -17,8 +17,8 @@ pub fn lengths() -> impl Iterator<Item = usize> {
 /// Runs a kernel over whole arrays.
 pub fn run(kernel: &Kernel, inputs: &[&[u8]]) -> Vec<u8> {
     assert_eq!(inputs.len(), kernel.num_inputs.into());
-    assert!(inputs.iter().all(|input| input.len() == inputs[0].len()));
     let len = inputs[0].len() / kernel.inputs[0].size();
+    assert!(inputs.iter().zip(kernel.inputs).all(|(input, datatype)| input.len() == len * datatype.size()));
     let mut output = vec![POISON; len * kernel.output.size()];
     let inputs = std::array::from_fn(|i| inputs.get(i).map_or(std::ptr::null(), |input| input.as_ptr()));
     // SAFETY: the arrays hold `len` elements.
@@ -49,8 +49,9 @@ pub fn check_values(
     let kernel = select(sets.next().unwrap());
     let (output, size) = (run(&kernel, inputs), kernel.output.size());
     let arguments = |i: usize| {
-        [0, inputs.len() - 1]
-            .map(|k| Value::decode(&inputs[k][i * kernel.inputs[0].size()..], kernel.inputs[0]))
+        [0, 1, 2]
+            .map(|k| k.min(inputs.len() - 1))
+            .map(|k| Value::decode(&inputs[k][i * kernel.inputs[k].size()..], kernel.inputs[k]))
     };
     for isa in sets {
         let actual = run(&select(isa), inputs);
@@ -70,7 +71,7 @@ pub fn check_values(
             "{name} of {:?} is {actual:?}, not {expected:?}",
             arguments(i)
         );
-        let is_copy = kernel.inputs[0] == kernel.output && kernel.num_inputs == 1 && bytes[0] == inputs[0][i];
+        let is_copy = kernel.num_inputs != 2 && inputs.iter().any(|input| bytes[0] == input[i]);
         assert!(
             kernel.output != Datatype::Bool || bytes[0] <= 1 || is_copy,
             "{name} gave a bool of {bytes:?}"
@@ -80,8 +81,11 @@ pub fn check_values(
 
 pub struct Tester {
     pub rng: Rng,
-    memory: [Guarded; 3],
+    /// For each input, and then for the output.
+    memory: [Guarded; MAX_INPUTS + 1],
 }
+
+const OUTPUT: usize = MAX_INPUTS;
 
 impl Tester {
     pub fn new(seed: u64) -> Self {
@@ -97,76 +101,85 @@ impl Tester {
     ) {
         const POOL: usize = 2200;
         let kernel = select(Isa::Portable);
-        let pools: Vec<_> =
-            (0..kernel.num_inputs).map(|_| random(&mut self.rng, kernel.inputs[0], POOL)).collect();
+        let datatypes = &kernel.inputs[..kernel.num_inputs.into()];
+        let mut pools: Vec<_> = datatypes.iter().map(|&input| random(&mut self.rng, input, POOL)).collect();
+        for (pool, _) in pools.iter_mut().zip(datatypes).filter(|&(_, &input)| input == Datatype::Bool) {
+            pool.iter_mut().for_each(|byte| *byte *= self.rng.u8(..2));
+        }
         let pools: Vec<_> = pools.iter().map(Vec::as_slice).collect();
         check_values(name, select, &pools, reference);
-        let (input_size, output_size) = (kernel.inputs[0].size(), kernel.output.size());
 
-        for isa in instruction_sets(1) {
-            let results = run(&select(isa), &pools);
+        for kernel in instruction_sets(1).map(select) {
+            let results = run(&kernel, &pools);
             let (output, inputs) = (std::ptr::null_mut(), [std::ptr::null(); 3]);
             for (repeated, stream) in [(0, false), (kernel.num_inputs & 2, true)] {
                 // SAFETY: there are no elements.
-                unsafe { select(isa).run(&Run { repeated, stream, ..Run::new(0, output, inputs) }) };
+                unsafe { kernel.run(&Run { repeated, stream, ..Run::new(0, output, inputs) }) };
             }
-            if select(isa).takes_rows {
-                for len in [1, 1, 1, 3, 8, 21, 64, 75] {
-                    self.check_rows(name, &select(isa), &pools, len);
+            if kernel.takes_rows {
+                for len in [1, 1, 1, 3, 8, 21, 64, 75].repeat(kernel.max_repeated().max(1)) {
+                    self.check_rows(name, &kernel, &pools, len);
                 }
             }
             for (len, stream) in lengths().flat_map(|len| [(len, false), (len, true)]) {
                 let start = self.rng.usize(..POOL - len);
+                let part = |all: &[u8], size: usize| all[start * size..][..len * size].to_vec();
                 let mut inputs: Vec<_> =
-                    pools.iter().map(|pool| &pool[start * input_size..][..len * input_size]).collect();
-                let expected = &results[start * output_size..][..len * output_size];
-                self.check_run(name, &select(isa), &inputs, 0, stream, expected);
-                if inputs.len() == 2 && len != 0 {
-                    let which = self.rng.usize(..2);
-                    let copies = inputs[which][..input_size].repeat(len);
-                    inputs[which] = &copies;
-                    self.check_run(
-                        name,
-                        &select(isa),
-                        &inputs,
-                        1 << which,
-                        stream,
-                        &run(&select(isa), &inputs),
-                    );
+                    pools.iter().zip(datatypes).map(|(pool, input)| part(pool, input.size())).collect();
+                self.check_run(name, &kernel, &inputs, 0, stream, &part(&results, kernel.output.size()));
+                let repeated = self.some_repeated(&kernel);
+                if repeated != 0 && len != 0 {
+                    for i in (0..inputs.len()).filter(|i| repeated >> i & 1 == 1) {
+                        inputs[i] = inputs[i][..datatypes[i].size()].repeat(len);
+                    }
+                    let expected = run(&kernel, &inputs.iter().map(Vec::as_slice).collect::<Vec<_>>());
+                    self.check_run(name, &kernel, &inputs, repeated, stream, &expected);
                 }
             }
         }
     }
 
+    /// At least one input, if the kernel takes repeated ones.
+    fn some_repeated(&mut self, kernel: &Kernel) -> u8 {
+        (0..kernel.max_repeated()).fold(0, |mask, _| mask | 1 << self.rng.u8(..kernel.num_inputs))
+    }
+
+    /// Where the output goes: at times into an input that allows it.
+    fn some_target(&mut self, kernel: &Kernel, repeated: u8) -> usize {
+        let can_coincide = |&i: &usize| {
+            i < kernel.num_inputs.into()
+                && repeated >> i & 1 == 0
+                && kernel.inputs[i].size() == kernel.output.size()
+        };
+        Some(self.rng.usize(..4)).filter(can_coincide).unwrap_or(OUTPUT)
+    }
+
     /// Checks that a kernel does to several rows what it does to each, and nothing to the gaps between them.
     fn check_rows(&mut self, name: &str, kernel: &Kernel, pools: &[&[u8]], len: usize) {
-        let (input_size, output_size) = (kernel.inputs[0].size(), kernel.output.size());
+        let (sizes, output_size) = (kernel.inputs.map(Datatype::size), kernel.output.size());
         let num_rows = self.rng.usize(2..6);
-        let repeated = if pools.len() == 2 { self.rng.u8(..3) } else { 0 };
-        let in_place = input_size == output_size && repeated != 1 && self.rng.bool();
-        let mut strides = [(len + self.rng.usize(..3)) * output_size, 0, 0];
+        let repeated = if self.rng.u8(..3) == 0 { 0 } else { self.some_repeated(kernel) };
+        let target = self.some_target(kernel, repeated);
+        let mut strides = [(len + self.rng.usize(..3)) * output_size, 0, 0, 0];
         let mut inputs = [std::ptr::null(); 3];
         let mut expected = vec![POISON; (num_rows - 1) * strides[0] + len * output_size];
         for (i, pool) in pools.iter().enumerate() {
             let row_len = if repeated >> i & 1 == 1 { 1 } else { len };
-            strides[1 + i] =
-                if in_place && i == 0 { strides[0] } else { self.rng.usize(..row_len + 3) * input_size };
-            let contents = &pool[..(num_rows - 1) * strides[1 + i] + row_len * input_size];
-            inputs[i] = self.memory[i].put(contents, Place::random(&mut self.rng, input_size));
-            if in_place && i == 0 {
+            strides[1 + i] = if i == target { strides[0] } else { self.rng.usize(..row_len + 3) * sizes[i] };
+            let contents = &pool[..(num_rows - 1) * strides[1 + i] + row_len * sizes[i]];
+            inputs[i] = self.memory[i].put(contents, Place::random(&mut self.rng, sizes[i]));
+            if i == target {
                 expected = contents.to_vec();
             }
         }
-        let target = if in_place { 0 } else { 2 };
-        let output = if in_place {
-            inputs[0].cast_mut()
-        } else {
-            self.memory[2].put(&expected, Place::random(&mut self.rng, output_size))
+        let output = match target {
+            OUTPUT => self.memory[OUTPUT].put(&expected, Place::random(&mut self.rng, output_size)),
+            _ => inputs[target].cast_mut(),
         };
         for row in 0..num_rows {
             let row_of = |i: usize| match &pools[i][row * strides[1 + i]..] {
-                rest if repeated >> i & 1 == 1 => rest[..input_size].repeat(len),
-                rest => rest[..len * input_size].to_vec(),
+                rest if repeated >> i & 1 == 1 => rest[..sizes[i]].repeat(len),
+                rest => rest[..len * sizes[i]].to_vec(),
             };
             let rows: Vec<_> = (0..pools.len()).map(row_of).collect();
             let results = run(kernel, &rows.iter().map(Vec::as_slice).collect::<Vec<_>>());
@@ -184,31 +197,24 @@ impl Tester {
         &mut self,
         name: &str,
         kernel: &Kernel,
-        inputs: &[&[u8]],
+        inputs: &[Vec<u8>],
         repeated: u8,
         stream: bool,
         expected: &[u8],
     ) {
-        let places = [kernel.inputs[0], kernel.inputs[0], kernel.output]
-            .map(|datatype| Place::random(&mut self.rng, datatype.size()));
-        let is_repeated = |i: usize| repeated >> i & 1 == 1;
-        let contents =
-            |i: usize| if is_repeated(i) { &inputs[i][..kernel.inputs[0].size()] } else { inputs[i] };
-        let mut pointers = [std::ptr::null_mut(); 3];
+        let (sizes, output_size) = (kernel.inputs.map(Datatype::size), kernel.output.size());
+        let contents = |i: usize| if repeated >> i & 1 == 1 { &inputs[i][..sizes[i]] } else { &inputs[i] };
+        let mut pointers = [std::ptr::null_mut(); MAX_INPUTS + 1];
         for i in 0..inputs.len() {
-            pointers[i] = self.memory[i].put(contents(i), places[i]);
+            pointers[i] = self.memory[i].put(contents(i), Place::random(&mut self.rng, sizes[i]));
         }
-        pointers[2] = self.memory[2].put(&vec![POISON; expected.len()], places[2]);
-        let can_coincide =
-            |i: usize| i < inputs.len() && !is_repeated(i) && kernel.inputs[0].size() == kernel.output.size();
-        let target = Some(self.rng.usize(..4)).filter(|&i| can_coincide(i)).unwrap_or(2);
+        pointers[OUTPUT] =
+            self.memory[OUTPUT].put(&vec![POISON; expected.len()], Place::random(&mut self.rng, output_size));
+        let target = self.some_target(kernel, repeated);
 
-        let len = expected.len() / kernel.output.size();
-        let run = Run {
-            repeated,
-            stream,
-            ..Run::new(len, pointers[target], [pointers[0], pointers[1], std::ptr::null()])
-        };
+        let sources = std::array::from_fn(|i| pointers[i].cast_const());
+        let run =
+            Run { repeated, stream, ..Run::new(expected.len() / output_size, pointers[target], sources) };
         // SAFETY: each buffer holds what the kernel may touch.
         unsafe { kernel.run(&run) };
         assert!(self.memory[target].take() == expected, "{name} differs in {run:?}");

@@ -5,7 +5,7 @@ use tensorcore::datatype::{Category, Datatype, Element};
 
 use crate::real::{format, power_of_two, ulp};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
 pub enum Value {
     Integer(i128),
     /// The real and imaginary parts.

@@ -171,6 +171,7 @@ pub fn scaled(op: ScaledOp, datatype: Datatype, scalar: Element) -> Option<Kerne
     }?;
     Some(Kernel {
         takes_rows: false,
+        arguments: entry.arguments,
         function: entry.code.get(isa()),
         params: [Element::default(), scalar],
         inputs: [datatype; _],

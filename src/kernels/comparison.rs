@@ -1,0 +1,132 @@
+//! The comparisons, which give bool.
+//!
+//! Few loops serve them all: `a > b` is `b < a`, and among integers `a <= b` is not `b < a`.
+
+use super::entry::{BinaryEntry, Entry, moving, with_integer};
+use super::integer::Integer;
+use super::number::{Bool, Complex};
+use super::scalar_loop::{Formula, formulas};
+use super::simd::Float;
+use crate::datatype::Datatype;
+use crate::operator::BinaryOp;
+
+/// The bits of infinity, which are all that tells the halves apart in a comparison.
+const fn half_infinity(datatype: Datatype) -> u16 {
+    if matches!(datatype, Datatype::Fp16) { 0x7c00 } else { 0x7f80 }
+}
+
+/// Integers in the order of two halves, and whether neither is NaN.
+#[inline(always)]
+fn half_keys(x: i16, y: i16, infinity: i16) -> (i16, i16, bool) {
+    let (a, b) = (x & i16::MAX, y & i16::MAX);
+    let (x, y) = (if x < 0 { a.wrapping_neg() } else { a }, if y < 0 { b.wrapping_neg() } else { b });
+    (x, y, a.max(b) <= infinity)
+}
+
+formulas! {
+    tiny: true;
+    // `flip` is 0, or 1 for the opposite.
+    Equal<T: Integer>(x: T, y; flip) -> Bool { Bool(u8::from(x == y) ^ flip.to_u64() as u8) }
+    Less<T: Integer>(x: T, y; flip) -> Bool { Bool(u8::from(x < y) ^ flip.to_u64() as u8) }
+    BoolEqual(x: Bool, y; flip) -> Bool { Bool(u8::from(x.get() == y.get()) ^ flip.0) }
+    BoolLess(x: Bool, y; flip) -> Bool { Bool(u8::from(!x.get() & y.get()) ^ flip.0) }
+
+    FloatEqual<T: Float>(x: T, y) -> Bool { Bool::new(x == y) }
+    FloatNotEqual<T: Float>(x: T, y) -> Bool { Bool::new(x != y) }
+    FloatLess<T: Float>(x: T, y) -> Bool { Bool::new(x < y) }
+    FloatLessEqual<T: Float>(x: T, y) -> Bool { Bool::new(x <= y) }
+
+    HalfEqual(x: i16, y; infinity) -> Bool {
+        Bool::new((x == y) & (x & i16::MAX <= infinity) | ((x | y) & i16::MAX == 0))
+    }
+    HalfNotEqual(x: i16, y; infinity) -> Bool { Bool(HalfEqual::apply(x, y, infinity).0 ^ 1) }
+    HalfLess(x: i16, y; infinity) -> Bool {
+        let (x, y, are_numbers) = half_keys(x, y, infinity);
+        Bool::new((x < y) & are_numbers)
+    }
+    HalfLessEqual(x: i16, y; infinity) -> Bool {
+        let (x, y, are_numbers) = half_keys(x, y, infinity);
+        Bool::new((x <= y) & are_numbers)
+    }
+
+    ComplexEqual<T: Float>(z: Complex<T>, w) -> Bool { Bool::new((z.re == w.re) & (z.im == w.im)) }
+    ComplexNotEqual<T: Float>(z: Complex<T>, w) -> Bool { Bool::new((z.re != w.re) | (z.im != w.im)) }
+}
+
+const fn test<F: Formula<T, Bool>, T: Copy>() -> Entry {
+    Entry::conversion::<F, T, Bool>(moving::<T>())
+}
+
+/// For a type without NaNs.
+const fn total(op: BinaryOp, equal: Entry, less: Entry) -> Option<Entry> {
+    Some(match op {
+        BinaryOp::Equal => equal,
+        BinaryOp::NotEqual => equal.with_setting(1),
+        BinaryOp::Less => less,
+        BinaryOp::LessEqual => less.swapped().with_setting(1),
+        BinaryOp::Greater => less.swapped(),
+        BinaryOp::GreaterEqual => less.with_setting(1),
+        _ => return None,
+    })
+}
+
+const fn partial(op: BinaryOp, [equal, not_equal, less, less_equal]: [Entry; 4]) -> Option<Entry> {
+    Some(match op {
+        BinaryOp::Equal => equal,
+        BinaryOp::NotEqual => not_equal,
+        BinaryOp::Less => less,
+        BinaryOp::LessEqual => less_equal,
+        BinaryOp::Greater => less.swapped(),
+        BinaryOp::GreaterEqual => less_equal.swapped(),
+        _ => return None,
+    })
+}
+
+const fn float<T: Float>(op: BinaryOp) -> Option<Entry> {
+    partial(
+        op,
+        [
+            test::<FloatEqual, T>(),
+            test::<FloatNotEqual, T>(),
+            test::<FloatLess, T>(),
+            test::<FloatLessEqual, T>(),
+        ],
+    )
+}
+
+const fn half(op: BinaryOp, infinity: u16) -> Option<Entry> {
+    let (equal, not_equal) = (test::<HalfEqual, i16>(), test::<HalfNotEqual, i16>());
+    match partial(op, [equal, not_equal, test::<HalfLess, i16>(), test::<HalfLessEqual, i16>()]) {
+        Some(entry) => Some(entry.with_setting(infinity)),
+        None => None,
+    }
+}
+
+const fn complex<T: Float>(op: BinaryOp) -> Option<Entry> {
+    match op {
+        BinaryOp::Equal => Some(test::<ComplexEqual, Complex<T>>()),
+        BinaryOp::NotEqual => Some(test::<ComplexNotEqual, Complex<T>>()),
+        _ => None,
+    }
+}
+
+const fn compare(op: BinaryOp, datatype: Datatype) -> Option<Entry> {
+    match datatype {
+        Datatype::Bool => total(op, test::<BoolEqual, Bool>(), test::<BoolLess, Bool>()),
+        Datatype::Fp16 | Datatype::Bf16 => half(op, half_infinity(datatype)),
+        Datatype::Fp32 => float::<f32>(op),
+        Datatype::Fp64 => float::<f64>(op),
+        Datatype::Complex64 => complex::<f32>(op),
+        Datatype::Complex128 => complex::<f64>(op),
+        _ => {
+            with_integer!(datatype, T => total(op, test::<Equal, <T as Integer>::Unsigned>(), test::<Less, T>()))
+        }
+    }
+}
+
+pub const fn binary(op: BinaryOp, datatype: Datatype) -> Option<BinaryEntry> {
+    match compare(op, datatype) {
+        Some(entry) => Some(BinaryEntry::new(entry)),
+        None => None,
+    }
+}
