@@ -147,6 +147,27 @@ CALL(tc_quantize_dynamic, TENSOR(B), INTEGER(1), TENSOR(INT8S), ROOM(17), OUTS(t
 CALL(tc_dequantize_dynamic, TENSOR(INT8S), INTEGER(1), ROOM(2), POINTER(((tc_quantization_params[]){PARAMS(1), PARAMS(2)})),
      TENSOR(EMPTY), STRICT, POOL)
 
+// Operators as values: in place, into an array that overlaps an input, and into tensors that must grow
+
+#define OPERATOR(name, ...) \
+  OPTIONS(tc_operator, .type = ENUM(tc_operator_type_##name, tc_operator_type_dequantize), __VA_ARGS__)
+#define WITH_AXIS(axis) .num_axes = COUNT(1), .axes = POINTER((int64_t[]){INTEGER(axis)})
+#define WITH_PARAM(value) .num_params = COUNT(1), .params = POINTER((tc_scalar[]){SCALAR(value)})
+// At most 64 floats of the host's.
+#define FLOATS_AT(start, layout, ...) \
+  ((tc_array){POINTER(host.y + (start)), ROOM(256), DATATYPE(fp32), 0, DIMS(__VA_ARGS__), layout})
+#define STRIDES(...) pass_pointer(ROLE_OPTIONAL_POINTER, pass_integers((int64_t[TC_MAX_DIMS]){0}, ITEMS(int64_t, __VA_ARGS__)), 8)
+
+CALL(tc_infer_operator, OPERATOR(concatenate, WITH_AXIS(0)), ARRAY(tc_array, {.datatype = DATATYPE(fp16), 0, DIMS(2, 3)}),
+     COUNT(1), OPTIONAL_OUT(tc_datatype), OPTIONAL_OUT(tc_shape))
+CALL(tc_run_operator, OPERATOR(binary, .op = BINARY(add)), ARRAY(tc_array, FLOATS_AT(0, NULL, 2, 3), FLOATS_AT(64, NULL, 2, 3)),
+     ARRAY(tc_array, FLOATS_AT(0, NULL, 2, 3)), NO_FLAGS, POOL)
+CALL(tc_run_operator, OPERATOR(add_scaled, WITH_PARAM(2)),
+     ARRAY(tc_array, FLOATS_AT(0, STRIDES(1, 2), 2, 3), FLOATS_AT(64, STRIDES(2), 3)),
+     ARRAY(tc_array, FLOATS_AT(2, STRIDES(4, 1), 2, 3)), NO_FLAGS, POOL)
+CALL(tc_apply_operator, OPERATOR(concatenate, WITH_AXIS(0)), ARRAY(tc_tensor_t, TENSOR(SQUARE), TENSOR(TRANSPOSED)),
+     ARRAY(tc_tensor_t, TENSOR(EMPTY)), STRICT, POOL)
+
 // Lists, and plans over the lists A to E
 
 static inline tc_tensor_list pass_list(role as, size_t first, tc_tensor_t* tensors) {

@@ -74,3 +74,17 @@ impl<T> TryGrow<T> for Vec<T> {
         Ok(())
     }
 }
+
+/// Makes room for `additional` more items of an array that stays on the stack while it is short.
+#[inline]
+pub fn reserve<A: smallvec::Array>(
+    items: &mut smallvec::SmallVec<A>,
+    additional: usize,
+) -> Result<(), OutOfMemory> {
+    if items.capacity() - items.len() >= additional {
+        return Ok(());
+    }
+    let result =
+        if items.is_empty() { items.try_reserve_exact(additional) } else { items.try_reserve(additional) };
+    result.map_err(|_| OutOfMemory { size: additional.saturating_mul(size_of::<A::Item>()) })
+}

@@ -53,7 +53,12 @@ pub unsafe fn text<'a>(pointer: *const c_char, limit: usize) -> &'a [u8] {
         return &[];
     }
     // SAFETY: the caller's promise.
-    unsafe { std::slice::from_raw_parts(pointer.cast(), libc::strnlen(pointer, limit)) }
+    unsafe {
+        std::slice::from_raw_parts(
+            pointer.cast(),
+            (0..limit).take_while(|&index| *pointer.add(index) != 0).count(),
+        )
+    }
 }
 
 /// An `_out` argument: checked before the work, and written after it.
@@ -151,6 +156,9 @@ pub unsafe fn read_growable<T: Growable>(pointer: *const T, name: &'static str) 
     unsafe {
         if !pointer.is_null() {
             let size = struct_size(pointer, name)?;
+            if size == size_of::<T>() {
+                return Ok(pointer.read());
+            }
             let (bytes, known) = (pointer.cast::<u8>(), size.min(size_of::<T>()));
             if (known..size).any(|position| *bytes.add(position) != 0) {
                 return Err(Error::UnknownField { name, size, known });

@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use super::convert::{c_enum, decode};
 use crate::error::Status;
 use crate::log::{self, LogLevel};
+use crate::operators::Flag;
 
 /// Wrapping bytes, where the function lists it: writes and growth are invalid_state.
 pub const TC_FLAG_READ_ONLY: u32 = 0x01;
@@ -27,6 +28,23 @@ pub const TC_FLAG_THOROUGH: u32 = 0x80;
 pub const TC_FLAG_STRIDED_INPUTS: u32 = 0x100;
 /// `tc_define_custom`: the node is right even when its first output lies over its first input.
 pub const TC_FLAG_IN_PLACE: u32 = 0x200;
+/// The operator reduce: the reduced dims become 1.
+pub const TC_FLAG_KEEP_DIMS: u32 = 0x400;
+/// Operators that take indices: those from -dim to -1 count from the end. Otherwise they are refused.
+pub const TC_FLAG_NEGATIVE_INDICES: u32 = 0x800;
+/// The operators index_put and scatter: add instead of replacing.
+pub const TC_FLAG_ACCUMULATE: u32 = 0x1000;
+/// The operator top_k: the smallest, ascending.
+pub const TC_FLAG_SMALLEST: u32 = 0x2000;
+/// The operator quantize: `x * (1 / scale)`, as PyTorch has it. Otherwise it divides, as ONNX does.
+pub const TC_FLAG_RECIPROCAL_SCALE: u32 = 0x4000;
+const _: () = assert!(
+    TC_FLAG_KEEP_DIMS == Flag::KeepDims as u32
+        && TC_FLAG_NEGATIVE_INDICES == Flag::NegativeIndices as u32
+        && TC_FLAG_ACCUMULATE == Flag::Accumulate as u32
+        && TC_FLAG_SMALLEST == Flag::Smallest as u32
+        && TC_FLAG_RECIPROCAL_SCALE == Flag::ReciprocalScale as u32
+);
 
 c_enum!(Status, "tc_status");
 

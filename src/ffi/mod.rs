@@ -27,6 +27,8 @@ pub mod ops;
 
 pub mod operator;
 
+pub mod operator_calls;
+
 pub mod quantize;
 
 pub mod lists;

@@ -35,7 +35,7 @@ pub(super) unsafe fn read_params(
     num_params: usize,
     params: *const tc_scalar,
 ) -> Result<ArrayVec<Scalar, 2>> {
-    ops::select::check_num_params(op, num_params)?;
+    crate::operators::select::check_num_params(op, num_params)?;
     // SAFETY: the caller's promise.
     unsafe { slice(params, num_params, "params") }?.iter().map(tc_scalar::decode).collect()
 }

@@ -7,9 +7,9 @@ use std::mem::MaybeUninit;
 
 use smallvec::SmallVec;
 
-use super::buffer::reserve;
 use super::table::Row;
 use crate::fallible::OutOfMemory;
+use crate::fallible::reserve;
 use crate::kernels::movement::prefetch;
 use crate::storage::{Pin, State};
 

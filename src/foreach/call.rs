@@ -11,9 +11,9 @@ use super::resize::Resizes;
 use super::restrictions::OneDatatype;
 use super::table::Table;
 use super::view::View;
+use crate::array::Array;
 use crate::fallible::TryGrow;
-use crate::ops::overlap::Snapshot;
-use crate::shape::{Shape, Strides};
+use crate::ops::Snapshot;
 use crate::threadpool::Pool;
 
 /// A call's lists, in the order in which its operation takes them.
@@ -138,31 +138,21 @@ impl Holdings {
             resizes.grow()?;
         }
         hazards.dedup();
+        let describe = |table: &Table, index: usize, column| {
+            let row = &table.rows()[index];
+            (row.datatypes.get(column).expect("a NULL overlaps nothing"), table.layout(row, column))
+        };
         for (index, column) in hazards {
-            let (shape, strides, datatype) = self.describe(index, column);
-            let snapshot = Snapshot::for_axes(shape.dims().iter().copied().zip(strides), datatype)?;
-            self.snapshots.try_push((index, column, snapshot))?;
+            let (datatype, layout) = describe(&self.table, index, column);
+            self.snapshots.try_push((index, column, Snapshot::allocate(datatype, &layout)?))?;
         }
         resizes.commit()?;
-        for (index, column, snapshot) in &self.snapshots {
-            let (shape, strides, datatype) = self.describe(*index, *column);
-            let input = self.table.data(*index)[*column];
-            // SAFETY: this is the pinned input that the snapshot was allocated for. It overlaps an
-            // output, so it has elements.
-            let (copy, strides) = unsafe { snapshot.take(&shape, datatype, &strides, input, pool) };
-            self.table.divert(*index, *column, copy, &strides[..shape.rank()]);
+        for &(index, column, ref snapshot) in &self.snapshots {
+            let (datatype, layout) = describe(&self.table, index, column);
+            // SAFETY: the table's tensors are pinned.
+            snapshot.take(unsafe { Array::new(self.table.data(index)[column], datatype, &layout) }, pool);
+            self.table.divert(index, column, snapshot.array());
         }
         Ok(())
-    }
-
-    fn describe(&self, index: usize, column: usize) -> (Shape, Strides, crate::datatype::Datatype) {
-        let (table, row) = (&self.table, &self.table.rows()[index]);
-        let flat = [row.len as i64];
-        let (dims, own_strides) =
-            if row.is_flat() { (&flat[..], &[1][..]) } else { (table.dims(row), table.strides(row, column)) };
-        let mut strides = Strides::default();
-        strides[..dims.len()].copy_from_slice(own_strides);
-        let shape = Shape::new(dims).expect("these are a tensor's dims");
-        (shape, strides, row.datatypes.get(column).expect("a NULL overlaps nothing"))
     }
 }

@@ -7,12 +7,14 @@ use super::error::{ForeachError, Place, Result};
 use super::list::{ListName, ListSet, MAX_LISTS, Usage};
 use super::operation::Operation;
 use super::view::{Entry, Part};
-use crate::datatype::{Category, Datatype, Scalar, Strength};
+use crate::array::{Array, ArrayMut};
+use crate::datatype::{Datatype, Scalar, Strength};
 use crate::error::Error;
-use crate::kernels::training::{self, ScaledOp};
-use crate::kernels::{Kernel, MAX_INPUTS, Run};
+use crate::kernels::training::ScaledOp;
+use crate::kernels::{MAX_INPUTS, Run};
 use crate::operator::{BinaryOp, UnaryOp};
-use crate::ops::{self, Work, select};
+use crate::operators::{Elementwise, Formula, Work, select};
+use crate::shape::Layout;
 use crate::threadpool::Pool;
 
 /// One scalar for all entries, or one for each. They stay in the caller's array.
@@ -30,21 +32,20 @@ impl Scalars<'_> {
     }
 }
 
-struct Elementwise<'a> {
-    /// Set for an operator on two lists.
-    binary_op: Option<BinaryOp>,
+struct OnEachEntry<'a> {
     scalars: Option<Scalars<'a>>,
-    work: &'a (dyn Fn(&Entry) -> Result<Work> + Sync),
+    select: &'a (dyn Fn(&Entry) -> Result<Elementwise> + Sync),
 }
 
 struct Choice {
-    work: Work,
+    operator: Elementwise,
+    /// Set if no tensor needs a cast.
+    direct: Option<Work>,
     output: Datatype,
-    /// Whether no tensor needs a cast.
-    is_direct: bool,
+    output_list: usize,
 }
 
-impl Operation for Elementwise<'_> {
+impl Operation for OnEachEntry<'_> {
     type Choice = Choice;
 
     fn check_length(&self, length: usize) -> Result<()> {
@@ -62,76 +63,53 @@ impl Operation for Elementwise<'_> {
     }
 
     fn choose(&self, entry: &Entry) -> Result<Choice> {
-        let (last, output) = (entry.num_lists() - 1, output_datatype(entry));
-        let work = match (self.work)(entry)? {
-            Work::Copy => Work::copy(entry.datatype(0), output),
-            work => work,
-        };
-        let is_direct = work.is_direct(output, (0..last).map(|list| entry.datatype(list)));
-        Ok(Choice { work, output, is_direct })
+        let (output_list, output, operator) =
+            (entry.num_lists() - 1, output_datatype(entry), (self.select)(entry)?);
+        operator.check_output(output).map_err(|error| entry.place(output_list).blame(error))?;
+        let inputs: ArrayVec<_, MAX_INPUTS> = (0..output_list).map(|list| entry.datatype(list)).collect();
+        Ok(Choice { operator, direct: operator.work.direct(output, &inputs), output, output_list })
     }
 
     fn cost(choice: &Choice) -> usize {
-        choice.work.cost()
+        choice.direct.unwrap_or(choice.operator.work).cost()
     }
 
     #[inline(always)]
     fn takes_arrays(choice: &Choice, _: usize) -> bool {
-        choice.is_direct
+        choice.direct.is_some()
     }
 
     #[inline(always)]
-    unsafe fn run_arrays(
-        &self,
-        choice: &Choice,
-        _: usize,
-        len: usize,
-        &[a, b, c, output, ..]: &[*mut u8; MAX_LISTS],
-    ) {
-        let inputs = [a.cast_const(), b, c];
+    unsafe fn run_arrays(&self, choice: &Choice, _: usize, len: usize, arrays: &[*mut u8; MAX_LISTS]) {
+        let (output, inputs) =
+            (arrays[choice.output_list % MAX_LISTS], [arrays[0].cast_const(), arrays[1], arrays[2]]);
         // SAFETY: the caller's promise.
         unsafe {
-            match &choice.work {
-                Work::Compute(kernel) => kernel.run(&Run::new(len, output, inputs)),
-                _ => choice.run_flat(len, output, inputs, Pool::NONE),
+            match &choice.direct {
+                Some(Work::Compute(kernel)) => kernel.run(&Run::new(len, output, inputs)),
+                Some(work) => work.run_flat(choice.output, len, output, inputs, Pool::NONE),
+                None => unreachable!("the choice takes arrays"),
             }
         }
     }
 
     unsafe fn run_part(&self, choice: &Choice, part: &Part) {
-        let (entry, last) = (&part.entry, part.entry.num_lists() - 1);
-        let (output, inputs) =
-            (part.data(last), std::array::from_fn(|list| part.data(list.min(last)).cast_const()));
-        // SAFETY: the caller's promise makes up the operands' contract.
-        unsafe {
-            if choice.is_direct && entry.row.is_flat() {
-                return choice.run_flat(part.range.len(), output, inputs, part.pool);
-            }
-            let work = match (self.binary_op, choice.work) {
-                (Some(op), Work::Compute(kernel))
-                    if !entry.row.has_dims && ops::takes_scale_factor(op, &kernel, entry.datatype(1)) =>
-                {
-                    ops::with_scale_factor(op, &kernel, entry.datatype(1), inputs[1])
-                        .map_or(choice.work, Work::Compute)
-                }
-                _ => choice.work,
-            };
-            let operands: ArrayVec<_, MAX_INPUTS> =
-                (0..work.num_inputs()).map(|list| entry.operand(list)).collect();
-            part.with_dims(|dims| {
-                work.run(dims, entry.operand(last), output, &operands, &inputs[..operands.len()], part.pool)
-            });
+        let (entry, mut operator) = (&part.entry, choice.operator);
+        if let (Formula::Scale(op), true) = (operator.formula, entry.row.has_dims) {
+            operator.formula = Formula::Binary(op);
         }
-    }
-}
-
-impl Choice {
-    /// # Safety
-    /// The choice is direct, and the arrays hold `len` elements under the engine's contract.
-    #[inline(never)]
-    unsafe fn run_flat(&self, len: usize, output: *mut u8, inputs: [*const u8; MAX_INPUTS], pool: Pool) {
-        // SAFETY: the caller's promise.
-        unsafe { self.work.run_flat(self.output, len, output, inputs, pool) }
+        let layouts: ArrayVec<Layout, { MAX_INPUTS + 1 }> =
+            (0..entry.num_lists()).map(|list| part.layout(list)).collect();
+        // SAFETY: the table's tensors are pinned, and by the caller's promise they have been checked for overlap.
+        let (inputs, output) = unsafe {
+            let input = |list| Array::new(part.data(list), entry.datatype(list), &layouts[list]);
+            let inputs: ArrayVec<_, MAX_INPUTS> = (0..choice.output_list).map(input).collect();
+            (
+                inputs,
+                ArrayMut::new(part.data(choice.output_list), choice.output, &layouts[choice.output_list]),
+            )
+        };
+        operator.run_on(output, &inputs, part.pool);
     }
 }
 
@@ -139,11 +117,9 @@ fn output_datatype(entry: &Entry) -> Datatype {
     entry.datatype(entry.num_lists() - 1)
 }
 
-/// The work of a kernel that was chosen for the entry's inputs.
-fn compute(entry: &Entry, kernel: Result<Kernel, Error>) -> Result<Work> {
-    let kernel = kernel.map_err(|error| entry.place(0).blame(error))?;
-    Work::compute(kernel, output_datatype(entry))
-        .map_err(|error| entry.place(entry.num_lists() - 1).blame(error))
+fn at_first(entry: &Entry) -> impl Fn(Error) -> ForeachError {
+    let place = entry.place(0);
+    move |error| place.blame(error)
 }
 
 fn usage(source: &Source, resizes_last: bool) -> Usage {
@@ -156,74 +132,58 @@ fn usage(source: &Source, resizes_last: bool) -> Usage {
     }
 }
 
+fn run(
+    source: Source,
+    usage: &Usage,
+    scalars: Option<Scalars>,
+    pool: Pool,
+    select: &(dyn Fn(&Entry) -> Result<Elementwise> + Sync),
+) -> Result<()> {
+    source.run(usage, &OnEachEntry { scalars, select }, pool)
+}
+
 pub fn fill(source: Source, values: Scalars, pool: Pool) -> Result<()> {
-    let work = |entry: &Entry| {
-        Work::fill(values.of(entry)?.1, entry.datatype(0)).map_err(|error| entry.place(0).blame(error))
-    };
     let usage = Usage { alike: ListSet::only(0), only_fills: true, ..usage(&source, false) };
-    source.run(&usage, &Elementwise { binary_op: None, scalars: Some(values), work: &work }, pool)
+    run(source, &usage, Some(values), pool, &|entry| {
+        Elementwise::fill(values.of(entry)?.1, entry.datatype(0)).map_err(at_first(entry))
+    })
 }
 
 pub fn copy(source: Source, pool: Pool) -> Result<()> {
-    source.run(
-        &usage(&source, false),
-        &Elementwise { binary_op: None, scalars: None, work: &|_| Ok(Work::Copy) },
-        pool,
-    )
+    run(source, &usage(&source, false), None, pool, &|_| Ok(Elementwise::COPY))
 }
 
-/// There are as many params as `op` takes.
 pub fn unary(op: UnaryOp, params: &[Scalar], source: Source, pool: Pool) -> Result<()> {
-    let work = |entry: &Entry| match op {
-        UnaryOp::Convert => Ok(Work::Copy),
-        _ => compute(entry, select::unary(op, params, entry.datatype(0), Some(output_datatype(entry)))),
-    };
-    source.run(&usage(&source, true), &Elementwise { binary_op: None, scalars: None, work: &work }, pool)
+    run(source, &usage(&source, true), None, pool, &|entry| {
+        Elementwise::unary(op, params, entry.datatype(0), Some(output_datatype(entry)))
+            .map_err(at_first(entry))
+    })
 }
 
 pub fn binary(op: BinaryOp, source: Source, pool: Pool) -> Result<()> {
-    let work = |entry: &Entry| {
-        // Equal shapes have an equal say, whatever their rank.
-        let operand = |list| (entry.datatype(list), Strength::Dimensioned);
-        compute(entry, select::binary(op, operand(0), operand(1)))
-    };
-    source.run(&usage(&source, true), &Elementwise { binary_op: Some(op), scalars: None, work: &work }, pool)
+    run(source, &usage(&source, true), None, pool, &|entry| {
+        // Equal shapes have an equal say, whatever their rank. One choice serves entries with dims and without.
+        let operand = |list| (entry.datatype(list), Strength::ZeroDim);
+        Elementwise::binary(op, operand(0), operand(1)).map_err(at_first(entry))
+    })
 }
 
 pub fn binary_scalar(op: BinaryOp, source: Source, scalars: Scalars, pool: Pool) -> Result<()> {
-    let work =
-        |entry: &Entry| compute(entry, select::binary_scalar(op, entry.datatype(0), scalars.of(entry)?.1));
-    source.run(
-        &usage(&source, true),
-        &Elementwise { binary_op: None, scalars: Some(scalars), work: &work },
-        pool,
-    )
+    run(source, &usage(&source, true), Some(scalars), pool, &|entry| {
+        Elementwise::binary_scalar(op, entry.datatype(0), scalars.of(entry)?.1).map_err(at_first(entry))
+    })
 }
 
 pub fn scaled(op: ScaledOp, source: Source, scalars: Scalars, pool: Pool) -> Result<()> {
-    let work = |entry: &Entry| {
+    run(source, &usage(&source, true), Some(scalars), pool, &|entry| {
         let datatype = (1..entry.num_lists() - 1).try_fold(entry.datatype(0), |promoted, list| {
             let next = entry.datatype(list);
             promoted.promote(next).ok_or_else(|| entry.place(list).blame(Error::NoPromotion(promoted, next)))
         })?;
-        let select = |element| {
-            training::scaled(op, datatype, element).ok_or(Error::NoKernel { operator: op.into(), datatype })
-        };
-        select(Default::default()).map_err(|error| entry.place(0).blame(error))?;
         let (place, scalar) = scalars.of(entry)?;
-        // Truncating a float would silently change the result; a complex value is checked as in a fill.
-        if datatype.category() == Category::Integer
-            && scalar.kind().default_datatype().category() > Category::Integer
-        {
-            return Err(ForeachError::ScalarCategory { place, scalar, index: entry.index, datatype });
-        }
-        let element =
-            select::fill_element(scalar, datatype.arithmetic()).map_err(|error| place.blame(error))?;
-        compute(entry, select(element))
-    };
-    source.run(
-        &usage(&source, true),
-        &Elementwise { binary_op: None, scalars: Some(scalars), work: &work },
-        pool,
-    )
+        select::scaled(op, datatype, scalar).map(Elementwise::other).map_err(|error| match error {
+            Error::NoKernel { .. } => at_first(entry)(error),
+            _ => place.blame(error),
+        })
+    })
 }

@@ -5,7 +5,6 @@
 //! every entry, and only then runs it.
 
 mod arrays;
-mod buffer;
 mod call;
 mod custom;
 mod elementwise;

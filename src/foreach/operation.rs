@@ -42,7 +42,7 @@ pub trait Operation: Sync {
     /// Whether `run_arrays` will do for a flat part of this length: no tensor needs a cast.
     fn takes_arrays(choice: &Self::Choice, len: usize) -> bool;
 
-    /// Runs `len` consecutive elements of entry `index`. The last list fills any spare places.
+    /// Runs `len` consecutive elements of entry `index`. The spare places mean nothing.
     ///
     /// # Safety
     /// As for `run_part`, and `takes_arrays` holds.

@@ -2,11 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::buffer::reserve;
 use super::error::{ForeachError, Result};
 use super::list::{List, ListSet};
 use super::resize::Resizes;
 use super::table::{Row, Table};
+use crate::array::{Footprint, Overlap};
+use crate::fallible::reserve;
 
 #[derive(Clone, Copy)]
 struct Extent {
@@ -30,6 +31,18 @@ impl Extents<'_> {
         let span = if row.is_flat() { row.len } else { self.strided_span(row, column) };
         let end = start.saturating_add(span * row.datatypes.size(column));
         Extent { start, end, index: index as u32, column: column as u32 }
+    }
+
+    /// To compare it with another of its entry. Flat ones are alike in all but their start and their element.
+    #[inline]
+    fn footprint(&self, extent: &Extent) -> Footprint<'_> {
+        let (row, column) = (&self.rows[extent.index as usize], extent.column as usize);
+        let (dims, strides) = if row.is_flat() {
+            (&[][..], &[][..])
+        } else {
+            (self.table.dims(row), self.table.strides(row, column))
+        };
+        Footprint { bytes: extent.start..extent.end, element_size: row.datatypes.size(column), dims, strides }
     }
 
     fn strided_span(&self, row: &Row, column: usize) -> usize {
@@ -96,27 +109,11 @@ pub fn check(
                 if output.index != input.index {
                     return Err(refusal(output, &input));
                 }
-                if !coincide(table, output, &input) {
+                if extents.footprint(output).overlap(&extents.footprint(&input)) == Overlap::Partial {
                     hazard(index, column, output.column as usize)?;
                 }
             }
         }
     }
     Ok(())
-}
-
-/// For two tensors of one entry.
-#[inline]
-fn coincide(table: &Table, a: &Extent, b: &Extent) -> bool {
-    let row = &table.rows()[a.index as usize];
-    let size = |extent: &Extent| row.datatypes.size(extent.column as usize);
-    let strides = |extent: &Extent| table.strides(row, extent.column as usize);
-    a.start == b.start
-        && size(a) == size(b)
-        && (row.is_flat()
-            || table
-                .dims(row)
-                .iter()
-                .zip(strides(a).iter().zip(strides(b)))
-                .all(|(&dim, (a, b))| dim == 1 || a == b))
 }

@@ -2,23 +2,24 @@
 
 use arrayvec::ArrayVec;
 
-use super::buffer::reserve;
 use super::error::{ForeachError, Result};
 use super::list::{List, ListSet, MAX_LISTS, Usage};
 use super::plain::DistinctLists;
 use super::resize::Resizes;
 use super::restrictions::check_same_shape;
 use super::table::{Datatypes, Table};
+use crate::array::check_no_self_overlap;
 use crate::error::Error;
-use crate::handle::LockSet;
-use crate::ops::output::check_no_self_overlap;
+use crate::fallible::reserve;
+use crate::handle::{Guard, LockSet};
 use crate::shape::{Layout, Shape};
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, TensorHandle};
 
 /// The tensors of one entry, locked. A column that is not present repeats the first that is.
 struct Locked {
     present: ListSet,
-    tensors: LockSet<Tensor, MAX_LISTS>,
+    handles: [TensorHandle; MAX_LISTS],
+    locks: LockSet<Tensor>,
 }
 
 impl Locked {
@@ -29,8 +30,14 @@ impl Locked {
         for column in present.members() {
             handles[column] = lists[column].tensors[index];
         }
-        let tensors = LockSet::lock(handles).map_err(|error| blame_handle(lists, index, present, error))?;
-        Ok(Self { present, tensors })
+        let locks = LockSet::lock(handles[..lists.len()].iter().copied())
+            .map_err(|error| blame_handle(lists, index, present, error))?;
+        Ok(Self { present, handles, locks })
+    }
+
+    #[inline]
+    fn get(&self, column: usize) -> &Guard<Tensor> {
+        self.locks.get(self.handles[column])
     }
 }
 
@@ -81,7 +88,7 @@ impl Table {
             }
             let locked = Locked::new(lists, index, present)?;
             self.add(lists, &locked, &usage, &mut Resizes::default())?;
-            present.members().for_each(|column| seen(index, column, locked.tensors.get(column).revision()));
+            present.members().for_each(|column| seen(index, column, locked.get(column).revision()));
         }
         Ok(())
     }
@@ -94,8 +101,7 @@ impl Table {
 
     fn add(&mut self, lists: &[List], locked: &Locked, usage: &Usage, resizes: &mut Resizes) -> Result<()> {
         let (index, last) = (self.rows().len(), lists.len() - 1);
-        let tensors: ArrayVec<&Tensor, MAX_LISTS> =
-            (0..=last).map(|column| &**locked.tensors.get(column)).collect();
+        let tensors: ArrayVec<&Tensor, MAX_LISTS> = (0..=last).map(|column| &**locked.get(column)).collect();
         let mut layouts: ArrayVec<&Layout, MAX_LISTS> =
             tensors.iter().map(|tensor| tensor.layout()).collect();
         let (first, first_place) = (layouts[0], lists[locked.present.lowest()].place(index));
@@ -122,7 +128,7 @@ impl Table {
             (datatypes, data[column]) = (datatypes.with(column, tensor.datatype()), tensor.data());
         }
         if is_resized {
-            let resize = resizes.add(&lists[last], index, &tensors, locked.tensors.get(last).revision())?;
+            let resize = resizes.add(&lists[last], index, &tensors, locked.get(last).revision())?;
             (layouts[last], data[last]) = (&resize.layout, resize.data());
         }
 

@@ -2,9 +2,9 @@
 
 use super::error::{ForeachError, Place, Result};
 use super::list::List;
+use crate::array::ranges_meet;
 use crate::fallible::TryGrow;
 use crate::ops::output::{self, OutputRules};
-use crate::ops::overlap::ranges_meet;
 use crate::shape::Layout;
 use crate::storage::{State, Storage};
 use crate::tensor::{Aftermath, Tensor, TensorHandle};
@@ -44,9 +44,8 @@ impl Resizes {
     pub fn add(&mut self, list: &List, index: usize, tensors: &[&Tensor], revision: u64) -> Result<&Resize> {
         let (output, inputs) = tensors.split_last().expect("an entry has an output");
         let (place, rules) = (list.place(index), OutputRules { strict: self.strict, is_input: false });
-        let layout = output::new_layout(output, inputs[0].shape(), inputs, rules)
+        let layout = output::resized(output, inputs[0].shape(), inputs.iter().copied(), rules)
             .map_err(|error| place.blame(error))?;
-        let layout = layout.unwrap_or(*output.layout());
         let (storage, bytes) = (output.storage().clone(), layout.byte_range(output.datatype()));
         let (handle, old_size) = (list.tensors[index], storage.size());
         self.all.try_push(Resize { place, handle, revision, layout, storage, old_size, bytes })?;

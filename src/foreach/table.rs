@@ -6,9 +6,10 @@ use smallvec::SmallVec;
 
 use super::arrays::Arrays;
 use super::list::ListSet;
+use crate::array::Array;
 use crate::datatype::Datatype;
 use crate::fallible::OutOfMemory;
-use crate::shape::Shape;
+use crate::shape::{Layout, Shape};
 use crate::storage::{Pin, Storage};
 
 /// Work is shared out in pieces of this many elements, which are whole cache lines in any datatype.
@@ -182,9 +183,19 @@ impl Table {
         &self.axes[self.strides_range(row, column)]
     }
 
-    /// Points a tensor at a copy of its elements. `strides` is ignored in a flat row.
-    pub fn divert(&mut self, index: usize, column: usize, data: *mut u8, strides: &[i64]) {
-        self.arrays.addresses_mut()[index * self.width + column] = data;
+    /// Counted from the first element. A flat row has one dim, in the order of memory.
+    pub fn layout(&self, row: &Row, column: usize) -> Layout {
+        let (flat, mut layout) = ([row.len as i64], Layout::SCALAR);
+        let (dims, strides) =
+            if row.is_flat() { (&flat[..], None) } else { (self.dims(row), Some(self.strides(row, column))) };
+        layout.copy_and_check(dims, strides).expect("these are a tensor's");
+        layout
+    }
+
+    /// Points a tensor at a copy of its elements, which has the shape of `layout`.
+    pub fn divert(&mut self, index: usize, column: usize, copy: Array) {
+        let strides = copy.layout().strides();
+        self.arrays.addresses_mut()[index * self.width + column] = copy.data().cast_mut();
         let row = self.rows()[index];
         if !row.is_flat() {
             let range = self.strides_range(&row, column);

@@ -9,6 +9,7 @@ use super::list::{ListName, ListSet, MAX_LISTS};
 use super::table::{Row, Table};
 use crate::datatype::{Datatype, Scalar};
 use crate::engine::{Access, Operand, Role, Walk, WalkOptions};
+use crate::shape::Layout;
 use crate::threadpool::Pool;
 
 pub struct View<'a> {
@@ -140,6 +141,14 @@ impl Part<'_> {
         let skipped =
             if self.range.start == 0 { 0 } else { self.range.start * self.entry.datatype(list).size() };
         self.entry.data(list).wrapping_add(skipped)
+    }
+
+    /// That of `data`.
+    pub fn layout(&self, list: usize) -> Layout {
+        let Entry { view, row, .. } = self.entry;
+        let mut part = *row;
+        part.len = self.range.len();
+        view.table.layout(&part, view.lists[list].0)
     }
 
     /// Calls `work` with the dims that go with `Entry::operand`.

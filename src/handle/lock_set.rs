@@ -1,93 +1,86 @@
-//! Locking several objects at once.
+//! Locking several objects at once, without ever waiting while a lock is held. So no two calls can deadlock.
 
-use std::mem::ManuallyDrop;
+use smallvec::SmallVec;
 
 use super::{Guard, Handle, Object};
 use crate::error::Result;
+use crate::fallible::reserve;
 
-/// Several objects locked together. A handle may appear more than once.
-///
-/// It never waits while it holds a lock, so any number of sets cannot deadlock.
-pub struct LockSet<T: Object, const N: usize> {
-    /// Only a handle's first position owns its guard, and the later ones have aliases of it. So a
-    /// position is never looked up at run time, and a set can live in registers.
-    guards: [Option<ManuallyDrop<Guard<T>>>; N],
+/// So many handles need no heap.
+const FEW: usize = 8;
+
+/// The objects of any number of handles, among which some may be equal.
+pub struct LockSet<T: Object> {
+    /// One for each distinct handle, in the order of their keys.
+    guards: SmallVec<[Guard<T>; FEW]>,
 }
 
-impl<T: Object, const N: usize> LockSet<T, N> {
-    /// Holds nothing yet.
+impl<T: Object> LockSet<T> {
+    #[inline]
+    pub fn lock(handles: impl Iterator<Item = Handle<T>> + Clone) -> Result<Self> {
+        let (mut keys, mut guards) = (SmallVec::<[u64; FEW]>::new(), SmallVec::new());
+        reserve(&mut keys, handles.clone().count())?;
+        keys.extend(handles.clone().map(Handle::bits));
+        keys.sort_unstable();
+        keys.dedup();
+        reserve(&mut guards, keys.len())?;
+        loop {
+            guards.extend(keys.iter().map_while(|&key| Handle::from_bits(key).try_lock()));
+            if guards.len() == keys.len() {
+                return Ok(Self { guards });
+            }
+            guards.clear();
+            // This fails for the first handle that is stale.
+            handles.clone().try_for_each(|handle| handle.lock().map(drop))?;
+        }
+    }
+
+    #[inline(always)]
+    fn position(&self, handle: Handle<T>) -> usize {
+        self.guards.binary_search_by_key(&handle.bits(), Guard::key).expect("the set has this handle")
+    }
+
+    #[inline(always)]
+    pub fn get(&self, handle: Handle<T>) -> &Guard<T> {
+        &self.guards[self.position(handle)]
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, handle: Handle<T>) -> &mut Guard<T> {
+        let position = self.position(handle);
+        &mut self.guards[position]
+    }
+}
+
+/// A fixed number of handles, locked in registers for a call that can give up.
+pub struct FewLocks<T: Object, const N: usize> {
+    /// `None` for a handle that an earlier position has too.
+    guards: [Option<Guard<T>>; N],
+}
+
+impl<T: Object, const N: usize> FewLocks<T, N> {
     pub const EMPTY: Self = Self { guards: [const { None }; N] };
 
+    /// Fills an empty set where it lies. `None` if a handle is stale, or another thread has its lock.
     #[inline(always)]
-    pub fn lock(handles: [Handle<T>; N]) -> Result<Self> {
-        loop {
-            let mut set = Self::EMPTY;
-            if set.try_lock(handles).is_some() {
-                return Ok(set);
-            }
-            set.unlock();
-            wait_for_each(&handles)?;
-        }
-    }
-
-    /// Fills an empty set where it lies. `None` if a handle is stale, or another thread has its
-    /// lock; the set may then hold some of the locks, and must be unlocked or dropped.
-    #[inline(always)]
-    pub fn try_lock(&mut self, handles: [Handle<T>; N]) -> Option<()> {
+    pub fn try_lock(&mut self, handles: [Handle<T>; N]) -> Option<[&T; N]> {
         for position in 0..N {
-            let mut alias = None;
-            for earlier in (0..position).filter(|&earlier| handles[earlier] == handles[position]) {
-                // SAFETY: the set owns both, and lends out one mutably only when it lends out no other.
-                alias = Some(unsafe { self.get(earlier).alias() });
+            if (0..position).all(|earlier| handles[earlier] != handles[position]) {
+                self.guards[position] = Some(handles[position].try_lock()?);
             }
-            self.guards[position] = Some(match alias {
-                Some(alias) => alias,
-                None => ManuallyDrop::new(handles[position].try_lock()?),
-            });
         }
-        Some(())
+        let mut objects = [self.guards[0].as_deref()?; N];
+        for position in 1..N {
+            for earlier in (1..position).filter(|&earlier| handles[earlier] == handles[position]) {
+                objects[position] = objects[earlier];
+            }
+            objects[position] = self.guards[position].as_deref().unwrap_or(objects[position]);
+        }
+        Some(objects)
     }
 
-    /// Whether no earlier position has the same handle.
-    #[inline(always)]
-    pub fn is_first(&self, position: usize) -> bool {
-        (0..position).all(|earlier| !self.is_same(position, earlier))
-    }
-
-    #[inline(always)]
-    pub fn is_same(&self, position: usize, other: usize) -> bool {
-        self.get(position).key() == self.get(other).key()
-    }
-
-    #[inline(always)]
-    pub fn get(&self, position: usize) -> &Guard<T> {
-        self.guards[position].as_ref().expect("every position is locked")
-    }
-
-    #[inline(always)]
-    pub fn get_mut(&mut self, position: usize) -> &mut Guard<T> {
-        self.guards[position].as_mut().expect("every position is locked")
-    }
-
-    /// Lets go of every lock. After it the set can only be dropped or unlocked again.
     #[inline(always)]
     pub fn unlock(&mut self) {
-        for position in (0..N).rev() {
-            let is_owner = self.guards[position].is_some() && self.is_first(position);
-            drop(self.guards[position].take().filter(|_| is_owner).map(ManuallyDrop::into_inner));
-        }
+        *self = Self::EMPTY;
     }
-}
-
-impl<T: Object, const N: usize> Drop for LockSet<T, N> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.unlock();
-    }
-}
-
-/// Fails for the first handle that is stale.
-#[cold]
-fn wait_for_each<T: Object>(handles: &[Handle<T>]) -> Result<()> {
-    handles.iter().try_for_each(|handle| handle.lock().map(drop))
 }

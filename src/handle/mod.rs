@@ -10,7 +10,7 @@ mod table;
 use std::fmt;
 use std::marker::PhantomData;
 
-pub use lock_set::LockSet;
+pub use lock_set::{FewLocks, LockSet};
 use slot::{Slot, TAG_MASK};
 use table::{Exhausted, INDEX_BITS};
 pub use table::{MAX_HANDLES, Table};

@@ -6,7 +6,7 @@
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ops::Deref;
 
 use crate::sync::{AtomicU64, Backoff, Ordering};
@@ -130,13 +130,6 @@ impl<T> Guard<'_, T> {
         self.slot.revision.store(self.revision() + 1, Ordering::Release);
         // SAFETY: the slot is filled, and this guard is the only way to it.
         unsafe { (*self.slot.object.get()).assume_init_mut() }
-    }
-
-    /// # Safety
-    /// The alias dies before this guard, and no reference from one is in use while the other modifies.
-    #[inline(always)]
-    pub unsafe fn alias(&self) -> ManuallyDrop<Self> {
-        ManuallyDrop::new(Self { ..*self })
     }
 
     /// Takes the object out and leaves the slot vacant.

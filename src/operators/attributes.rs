@@ -149,7 +149,7 @@ struct Form {
 }
 
 impl OperatorType {
-    #[inline]
+    #[inline(always)]
     fn form(self) -> Form {
         use OperatorType::*;
         const INDEXED: u32 = Flag::NegativeIndices as u32;
@@ -232,8 +232,9 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    #[inline]
-    pub(super) fn check(&self, signature: &Signature) -> Result<()> {
+    /// Checks all that the type alone decides.
+    #[inline(always)]
+    pub fn check(&self, signature: &Signature) -> Result<()> {
         use OperatorType::*;
         let (kind, form, inputs) = (self.kind, self.kind.form(), &signature.inputs);
         kind.check_num_operands(inputs.len(), signature.num_outputs)?;

@@ -31,8 +31,11 @@ pub struct Elementwise {
 }
 
 impl Elementwise {
+    pub const COPY: Self = Self { work: Work::Copy, formula: Formula::Unary(UnaryOp::Convert) };
+
+    /// For attributes that have been checked.
     #[inline(always)]
-    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let (inputs, params) = (signature.inputs, attributes.params);
         let first = inputs.get(0);
         let output = signature.outputs[0];

@@ -10,7 +10,7 @@ mod indexing;
 mod operands;
 mod rows;
 pub mod select;
-pub mod work;
+mod work;
 
 pub use attributes::{
     Attributes, Flag, MAX_FIXED_INPUTS, MAX_OUTPUTS, MAX_PARAMS, OperatorType, PadOp, ReduceOp,

@@ -61,7 +61,21 @@ pub struct Signature<'a> {
     pub infers: bool,
 }
 
-impl Signature<'_> {
+impl<'a> Signature<'a> {
+    #[inline(always)]
+    pub fn new(
+        inputs: Operands<'a, (Datatype, Strength)>,
+        num_outputs: usize,
+        outputs: [Option<Datatype>; MAX_OUTPUTS],
+    ) -> Self {
+        Self { inputs, num_outputs, outputs, infers: false }
+    }
+
+    #[inline(always)]
+    pub fn inferring(inputs: Operands<'a, (Datatype, Strength)>, num_outputs: usize) -> Self {
+        Self { inputs, num_outputs, outputs: [None; _], infers: true }
+    }
+
     #[inline(always)]
     pub fn input(&self, position: usize) -> Datatype {
         self.inputs.get(position).0

@@ -1,72 +1,75 @@
-//! The elementwise operators on single tensors.
+//! The elementwise operators that have calls of their own.
 
-use super::call::{Call, Tensors};
-use super::output::{self, OutputRules};
-use super::{Work, flat, select};
+use super::output;
+use super::tensors::{Call, Locked, Options, apply};
+use super::{OperandError, flat};
+use crate::array::check_no_self_overlap;
 use crate::datatype::{Scalar, Strength};
 use crate::error::Result;
 use crate::operator::{BinaryOp, UnaryOp};
-use crate::shape::{Layout, MemoryFormat};
+use crate::operators::{Attributes, Elementwise, Job, OperatorType};
+use crate::shape::MemoryFormat;
 use crate::tensor::{Tensor, TensorHandle};
 use crate::threadpool::Pool;
 
-#[derive(Debug, Clone, Copy)]
-pub struct Options {
-    /// Whether resizing an output that has elements is refused.
-    pub strict: bool,
-    pub pool: Pool,
+/// These calls have no absent operands, and their messages have no lists to point to.
+fn on_present(handles: &[TensorHandle], call: impl FnOnce() -> Result<(), OperandError>) -> Result<()> {
+    handles.iter().filter(|handle| handle.is_null()).try_for_each(|handle| handle.check())?;
+    call().map_err(|failure| failure.error)
 }
 
-impl Options {
-    pub(super) fn rules<const N: usize>(self, tensors: &Tensors<N>) -> OutputRules {
-        OutputRules { strict: self.strict, is_input: (1..N).any(|position| tensors.is_same(position, 0)) }
-    }
-}
-
-/// The general path. `choose` checks the datatypes; `check_shapes` does the rest, and sets the
-/// layout that the output must take on, if it must.
+/// `handles` are the output, and then the inputs.
 #[inline(never)]
-fn run<const N: usize>(
-    handles: [TensorHandle; N],
-    pool: Pool,
-    choose: impl FnOnce(&Tensors<N>) -> Result<Work>,
-    check_shapes: impl FnOnce(&Tensors<N>, &mut Option<Layout>) -> Result<()>,
+fn apply_to(
+    kind: OperatorType,
+    op: u32,
+    params: &[Scalar],
+    handles: &[TensorHandle],
+    options: Options,
 ) -> Result<()> {
-    let (mut call, mut new_layout) = (Call::new(), None);
-    let mut tensors = Tensors::lock(handles)?;
-    let work = choose(&tensors)?;
-    check_shapes(&tensors, &mut new_layout)?;
-    call.commit(&mut tensors, work.num_inputs(), new_layout.as_ref())?;
-    drop(tensors);
-    call.run(&work, pool);
-    Ok(())
+    let attributes = Attributes { op, ..Attributes::new(kind, params) };
+    on_present(handles, || apply(&attributes, &handles[1..], &handles[..1], options))
 }
 
-/// For an output that takes the shape to which the inputs broadcast.
-#[inline(always)]
-fn run_resizing<const N: usize>(
-    handles: [TensorHandle; N],
-    options: Options,
-    choose: impl FnOnce(&Tensors<N>) -> Result<Work>,
+/// For a call with a rule of its own for the output's shape.
+#[inline(never)]
+pub(super) fn with_own_rule<T>(
+    handles: &[TensorHandle],
+    num_read: usize,
+    pool: Pool,
+    prepare: &dyn Fn(&mut Locked) -> Result<T>,
+    run: impl FnOnce(T, Job),
 ) -> Result<()> {
-    run(handles, options.pool, choose, |tensors, new_layout| {
-        let all: [&Tensor; N] = std::array::from_fn(|position| &**tensors.get(position));
-        let (output, inputs) = (all[0], &all[1..]);
-        if output::plainly_has_result_shape(output, inputs) {
-            return output::check_no_self_overlap(output.layout());
-        }
-        *new_layout =
-            output::new_layout(output, &output::result_shape(inputs)?, inputs, options.rules(tensors))?;
+    on_present(handles, || {
+        let mut call = Call::default();
+        let mut tensors = Call::lock(&handles[1..], &handles[..1])?;
+        let prepared = prepare(&mut tensors)?;
+        call.commit(&mut tensors, &|input| input < num_read, &|_, _| true)?;
+        drop(tensors);
+        call.with_job(pool, |job| run(prepared, job));
         Ok(())
     })
 }
 
+fn run_elementwise(elementwise: Elementwise, job: Job) {
+    elementwise.run_on(job.output(), job.inputs.optional(0).as_slice(), job.pool);
+}
+
+impl Locked {
+    /// For a call that has one of each.
+    pub(super) fn output_and_input(&self) -> (&Tensor, &Tensor) {
+        self.output(0).zip(self.input(0)).expect("both are present")
+    }
+}
+
 #[inline(always)]
 pub fn fill(tensor: TensorHandle, value: Scalar, pool: Pool) -> Result<()> {
-    if flat::try_run([tensor], pool, |[datatype]| value.checked_element(datatype).map(Work::Fill)).is_some() {
+    if flat::try_tensors([tensor], pool, |[datatype]| Elementwise::fill(value, datatype).ok()).is_some() {
         return Ok(());
     }
-    run([tensor], pool, |tensors| Work::fill(value, tensors.get(0).datatype()), |_, _| Ok(()))
+    let prepare =
+        |tensors: &mut Locked| Elementwise::fill(value, tensors.output(0).expect("it is present").datatype());
+    with_own_rule(&[tensor], 0, pool, &prepare, run_elementwise)
 }
 
 pub fn full_like(
@@ -76,30 +79,33 @@ pub fn full_like(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    let choose = |tensors: &Tensors<2>| Work::fill(value, tensors.get(0).datatype());
-    run([output, input], options.pool, choose, |tensors, new_layout| {
-        let (output, input, rules) = (tensors.get(0), tensors.get(1), options.rules(tensors));
-        *new_layout = match format {
-            MemoryFormat::Default => output::new_layout(output, input.shape(), &[input], rules)?,
-            MemoryFormat::Preserve if input.layout().is_dense() => {
-                Some(output::place(output, *input.layout(), rules)?)
-            }
-            _ => Some(output::place(output, input.layout().reformatted(input.shape(), format)?, rules)?),
+    if format == MemoryFormat::Default {
+        return apply_to(OperatorType::FullLike, 0, &[value], &[output, input], options);
+    }
+    let prepare = |tensors: &mut Locked| {
+        let (output, input) = tensors.output_and_input();
+        let fill = Elementwise::fill(value, output.datatype())?;
+        let layout = match format {
+            MemoryFormat::Preserve if input.layout().is_dense() => *input.layout(),
+            _ => input.layout().reformatted(input.shape(), format)?,
         };
-        Ok(())
-    })
+        tensors.new_layouts[0] = Some(output::place(output, layout, tensors.rules(0, options.strict))?);
+        Ok(fill)
+    };
+    with_own_rule(&[output, input], 0, options.pool, &prepare, run_elementwise)
 }
 
 #[inline(always)]
 pub fn copy(input: TensorHandle, output: TensorHandle, pool: Pool) -> Result<()> {
-    if flat::try_run([output, input], pool, |_| Some(Work::Copy)).is_some() {
+    if flat::try_tensors([output, input], pool, |_| Some(Elementwise::COPY)).is_some() {
         return Ok(());
     }
-    let check_shapes = |tensors: &Tensors<2>, _: &mut _| {
-        tensors.get(1).shape().check_broadcasts_to(tensors.get(0).shape())?;
-        output::check_no_self_overlap(tensors.get(0).layout())
+    let prepare = |tensors: &mut Locked| {
+        let (output, input) = tensors.output_and_input();
+        input.shape().check_broadcasts_to(output.shape())?;
+        check_no_self_overlap(output.layout()).map(|()| Elementwise::COPY)
     };
-    run([output, input], pool, |_| Ok(Work::Copy), check_shapes)
+    with_own_rule(&[output, input], 1, pool, &prepare, run_elementwise)
 }
 
 #[inline(always)]
@@ -110,13 +116,11 @@ pub fn unary(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    let choose = |[output, input]: [_; 2]| Work::unary(op, params, input, output);
-    if flat::try_run([output, input], options.pool, |datatypes| choose(datatypes).ok()).is_some() {
+    let select = |[output, input]: [_; 2]| Elementwise::unary(op, params, input, Some(output)).ok();
+    if flat::try_tensors([output, input], options.pool, select).is_some() {
         return Ok(());
     }
-    run_resizing([output, input], options, |tensors| {
-        choose([0, 1].map(|position| tensors.get(position).datatype()))
-    })
+    apply_to(OperatorType::Unary, op as u32, params, &[output, input], options)
 }
 
 #[inline(always)]
@@ -127,16 +131,14 @@ pub fn binary(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    // A flat call casts nothing, so there is nothing to promote.
-    let choose = |[_, a, _]: [_; 3]| {
-        select::binary(op, (a, Strength::Dimensioned), (a, Strength::Dimensioned)).ok().map(Work::Compute)
+    // A flat call casts no input, so there is nothing to promote.
+    let select = |[_, a, _]: [_; 3]| {
+        Elementwise::binary(op, (a, Strength::Dimensioned), (a, Strength::Dimensioned)).ok()
     };
-    if flat::try_run([output, a, b], options.pool, choose).is_some() {
+    if flat::try_tensors([output, a, b], options.pool, select).is_some() {
         return Ok(());
     }
-    run_resizing([output, a, b], options, |tensors| {
-        Work::binary(op, tensors.get(1), tensors.get(2), tensors.get(0).datatype())
-    })
+    apply_to(OperatorType::Binary, op as u32, &[], &[output, a, b], options)
 }
 
 #[inline(always)]
@@ -147,11 +149,10 @@ pub fn binary_scalar(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    let choose = |[output, a]: [_; 2]| Work::compute(select::binary_scalar(op, a, b)?, output);
-    if flat::try_run([output, a], options.pool, |datatypes| choose(datatypes).ok()).is_some() {
+    if flat::try_tensors([output, a], options.pool, |[_, a]| Elementwise::binary_scalar(op, a, b).ok())
+        .is_some()
+    {
         return Ok(());
     }
-    run_resizing([output, a], options, |tensors| {
-        choose([0, 1].map(|position| tensors.get(position).datatype()))
-    })
+    apply_to(OperatorType::Binary, op as u32, &[b], &[output, a], options)
 }

@@ -1,56 +1,30 @@
-//! The common call, on tensors that are dense and alike: no layout is copied, and nothing is planned.
+//! The common call, on operands that are dense and alike: no layout is copied, and nothing is planned.
+//!
+//! Each function here runs the call if it is flat and right. Otherwise it does nothing, and leaves the call,
+//! and the reason for any refusal, to the general path. The operands are the output and then the inputs.
 
-use super::Work;
-use super::call::Tensors;
-use super::overlap::ranges_meet;
-use crate::datatype::Datatype;
+use super::Describe;
+use crate::array::ranges_meet;
+use crate::datatype::{Datatype, Strength};
+use crate::handle::FewLocks;
+use crate::kernels::MAX_INPUTS;
+use crate::operators::{Attributes, Elementwise, Operands, Signature};
+use crate::shape::{LayoutRef, ShapeRef};
 use crate::storage::Pin;
-use crate::tensor::TensorHandle;
+use crate::tensor::{Tensor, TensorHandle};
 use crate::threadpool::Pool;
 
 /// Up to this much work, in elements times `Kernel::cost`, is over sooner than a waiter would stop
 /// spinning. It runs under the tensors' locks, which spares it the pins of unshared storages.
 const MAX_LOCKED_WORK: usize = 1024;
 
-/// Runs the call if it is flat and right. Otherwise it does nothing, and leaves the call, and the
-/// reason for any refusal, to the general path. `choose` gets the tensors' datatypes.
+/// The inputs as a kernel takes them, if each is apart from the output or the same.
 #[inline(always)]
-pub fn try_run<const N: usize>(
-    handles: [TensorHandle; N],
-    pool: Pool,
-    choose: impl FnOnce([Datatype; N]) -> Option<Work>,
-) -> Option<()> {
-    let mut tensors = Tensors::EMPTY;
-    tensors.try_lock(handles)?;
-    let output = tensors.get(0);
-    let mut datatypes = [output.datatype(); N];
-    let mut is_flat = output.layout().is_dense() && !output.storage().traits().read_only;
-    for (position, datatype) in datatypes.iter_mut().enumerate() {
-        let tensor = tensors.get(position);
-        *datatype = tensor.datatype();
-        is_flat = is_flat
-            && tensor.storage().device().is_cpu()
-            && (position == 0 || tensor.layout().is_arranged_like(output.layout()));
-    }
-    let mut work = is_flat.then_some(datatypes).and_then(choose)?;
-    if matches!(work, Work::Copy) && datatypes[N - 1] != datatypes[0] {
-        work = Work::copy(datatypes[N - 1], datatypes[0]);
-    }
-    if !work.is_direct(datatypes[0], datatypes[1..].iter().copied()) {
-        return None;
-    }
-
-    let len = output.shape().num_elements();
-    let keeps_locks = len <= MAX_LOCKED_WORK && len * work.cost() <= MAX_LOCKED_WORK;
-    let mut pins: [Option<Pin>; N] = [const { None }; N];
-    let mut data = [std::ptr::null_mut(); N];
-    for position in 0..N {
-        let tensor = tensors.get(position);
-        if !(keeps_locks && tensor.storage().is_unshared()) && tensors.is_first(position) {
-            pins[position] = Some(tensor.storage().pin());
-        }
-        data[position] = tensor.data();
-    }
+fn safe_inputs<const N: usize>(
+    data: [*mut u8; N],
+    datatypes: [Datatype; N],
+    len: usize,
+) -> Option<[*const u8; MAX_INPUTS]> {
     let bytes =
         |position: usize| data[position].addr()..data[position].addr() + len * datatypes[position].size();
     for position in 1..N {
@@ -58,18 +32,82 @@ pub fn try_run<const N: usize>(
             return None;
         }
     }
-
     let input = |position: usize| data[position.min(N - 1)].cast_const();
-    let inputs = [input(1), input(2), input(3)];
+    Some([input(1), input(2), input(3)])
+}
+
+/// `select` gets the tensors' datatypes.
+#[inline(always)]
+pub fn try_tensors<const N: usize>(
+    handles: [TensorHandle; N],
+    pool: Pool,
+    select: impl FnOnce([Datatype; N]) -> Option<Elementwise>,
+) -> Option<()> {
+    // Dropped after the locks: a pin may turn out to be its storage's last user, and call back.
+    let mut pins: [Option<Pin>; N] = [const { None }; N];
+    let mut locks = FewLocks::<Tensor, N>::EMPTY;
+    let tensors = locks.try_lock(handles)?;
+    let output = tensors[0];
+    let mut datatypes = [output.datatype(); N];
+    let mut is_flat = output.layout().is_dense() && !output.storage().traits().read_only;
+    for position in 0..N {
+        let tensor = tensors[position];
+        datatypes[position] = tensor.datatype();
+        is_flat = is_flat
+            && tensor.storage().device().is_cpu()
+            && (position == 0 || tensor.layout().is_arranged_like(output.layout()));
+    }
+    let work = is_flat.then_some(datatypes).and_then(select)?.work.direct(datatypes[0], &datatypes[1..])?;
+
+    let len = output.shape().num_elements();
+    let keeps_locks = len <= MAX_LOCKED_WORK && len * work.cost() <= MAX_LOCKED_WORK;
+    let mut data = [std::ptr::null_mut(); N];
+    for position in 0..N {
+        let (tensor, is_first) =
+            (tensors[position], (0..position).all(|earlier| handles[earlier] != handles[position]));
+        if !(keeps_locks && tensor.storage().is_unshared()) && is_first {
+            pins[position] = Some(tensor.storage().pin());
+        }
+        data[position] = tensor.data();
+    }
+    let inputs = safe_inputs(data, datatypes, len)?;
     let pool = if keeps_locks { Pool::NONE } else { pool };
     if !keeps_locks {
-        tensors.unlock();
+        locks.unlock();
     }
     // SAFETY: each tensor is `len` consecutive elements of the datatype that the work takes, held in
-    // place by a pin or by the lock on its storage's only reference. Each input is apart from the
-    // output or coincides with it.
+    // place by a pin or by the lock on its storage's only reference.
     unsafe { work.run_flat(datatypes[0], len, data[0], inputs, pool) };
-    // Before the pins: one of those may turn out to be its storage's last user, and call back.
-    tensors.unlock();
+    Some(())
+}
+
+/// For an elementwise type of operator, with `N - 1` inputs that it reads.
+#[inline(always)]
+pub fn try_arrays<const N: usize>(
+    attributes: &Attributes,
+    inputs: &[impl Describe],
+    output: &impl Describe,
+    pool: Pool,
+) -> Option<()> {
+    let output = output.loan().ok()??;
+    let shape = ShapeRef::try_new(output.dims)?;
+    let layout = match output.strides {
+        None => LayoutRef::contiguous(shape),
+        Some(strides) => LayoutRef::try_new(shape, strides, 0).filter(|layout| layout.is_dense())?,
+    };
+    let len = shape.num_elements();
+    let (mut data, mut datatypes) = ([output.dense_data(len)?; N], [output.datatype; N]);
+    for position in 1..N {
+        let input = inputs[position - 1].loan().ok()??;
+        (data[position], datatypes[position]) = (input.dense_data(len)?, input.datatype);
+        layout.plainly_is(input.dims, input.strides).then_some(())?;
+    }
+    let operand = |position: usize| Some((datatypes[position + 1], Strength::of_rank(output.dims.len())));
+    let signature = &mut Signature::new(Operands::new(N - 1, &operand), 1, [Some(datatypes[0]), None, None]);
+    attributes.check(signature).ok()?;
+    let work = Elementwise::select(attributes, signature).ok()?.work.direct(datatypes[0], &datatypes[1..])?;
+    let inputs = safe_inputs(data, datatypes, len)?;
+    // SAFETY: by the loans, each array is `len` consecutive elements of the datatype that the work takes.
+    unsafe { work.run_flat(datatypes[0], len, data[0], inputs, pool) };
     Some(())
 }

@@ -1,15 +1,19 @@
-//! Operators on tensors: validate, size the output, and hand the work to the engine.
+//! Operators called one at a time, on the caller's arrays or on tensors.
 
-pub mod call;
+mod arrays;
 mod elementwise;
+mod error;
 mod flat;
 pub mod output;
-pub mod overlap;
 pub mod quantize;
 mod quantize_rows;
 mod resize_axis;
+mod temporaries;
+mod tensors;
 
-pub use crate::operators::select;
-pub use crate::operators::work::{Work, takes_scale_factor, with_scale_factor};
-pub use elementwise::{Options, binary, binary_scalar, copy, fill, full_like, unary};
+pub use arrays::{Describe, Loan, infer, run};
+pub use elementwise::{binary, binary_scalar, copy, fill, full_like, unary};
+pub use error::OperandError;
 pub use resize_axis::resize_axis;
+pub use temporaries::Snapshot;
+pub use tensors::{Options, apply};

@@ -1,5 +1,6 @@
 //! The rules for an operator's output: when it may be resized, and to what layout.
 
+use crate::array::{Footprint, Overlap};
 use crate::error::{Error, Result};
 use crate::shape::{Layout, Shape};
 use crate::tensor::Tensor;
@@ -13,45 +14,19 @@ pub struct OutputRules {
     pub is_input: bool,
 }
 
-#[inline]
-pub fn check_no_self_overlap(layout: &Layout) -> Result<()> {
-    if layout.may_overlap_itself() {
-        return Err(Error::SelfOverlap { dims: layout.shape().values(), strides: layout.strides().into() });
-    }
-    Ok(())
-}
-
-/// The shape to which the inputs broadcast.
+/// The layout in which the output is to hold a result of `shape`, which is not its own.
 #[inline(never)]
-pub fn result_shape(inputs: &[&Tensor]) -> Result<Shape> {
-    inputs[1..].iter().try_fold(*inputs[0].shape(), |shape, input| shape.broadcast(input.shape()))
-}
-
-/// True only if `result_shape` is the output's. It builds no shape, and sees the usual case.
-#[inline(always)]
-pub fn plainly_has_result_shape(output: &Tensor, inputs: &[&Tensor]) -> bool {
-    inputs.iter().all(|input| input.shape().broadcasts_to(output.shape()))
-        && inputs.iter().any(|input| input.shape() == output.shape())
-}
-
-/// The layout that the output must take on to hold a result of `shape`; `None` if it has that shape.
-#[inline(never)]
-pub fn new_layout(
+pub fn resized<'a>(
     output: &Tensor,
     shape: &Shape,
-    inputs: &[&Tensor],
+    inputs: impl Iterator<Item = &'a Tensor>,
     rules: OutputRules,
-) -> Result<Option<Layout>> {
-    if output.shape() == shape {
-        return check_no_self_overlap(output.layout()).map(|()| None);
-    }
-    let model = inputs
-        .iter()
-        .map(|input| input.layout())
-        .find(|input| input.shape() == shape && !input.strides().contains(&0));
+) -> Result<Layout> {
+    let model =
+        inputs.map(Tensor::layout).find(|input| input.shape() == shape && !input.strides().contains(&0));
     let layout =
         model.map_or_else(|| Layout::contiguous(shape), |model| Layout::packed(shape, &model.dim_order()));
-    place(output, layout, rules).map(Some)
+    place(output, layout, rules)
 }
 
 /// Checks that the output may take on `layout`, and returns it at the output's offset.
@@ -70,4 +45,21 @@ pub fn place(output: &Tensor, layout: Layout, rules: OutputRules) -> Result<Layo
     let layout = layout.at_offset(output.layout().offset())?;
     output.storage().check_may_grow(layout.storage_size(output.datatype())?)?;
     Ok(layout)
+}
+
+/// How two tensors overlap once they have these layouts, into which they need not have grown yet.
+#[inline]
+pub fn overlap(a: (&Tensor, &Layout), b: (&Tensor, &Layout)) -> Overlap {
+    // Two storages may wrap the same memory, but not bytes that one of them has yet to grow into.
+    fn by_address<'a>((tensor, layout): (&Tensor, &'a Layout)) -> Footprint<'a> {
+        let (size, base) = (tensor.storage().size(), tensor.storage().data().addr());
+        let mut footprint = Footprint::of_layout(base, tensor.datatype(), layout);
+        footprint.bytes.end = footprint.bytes.end.min(base + size);
+        footprint
+    }
+    if a.0.storage().is(b.0.storage()) {
+        Footprint::of_layout(0, a.0.datatype(), a.1).overlap(&Footprint::of_layout(0, b.0.datatype(), b.1))
+    } else {
+        by_address(a).overlap(&by_address(b))
+    }
 }

@@ -1,12 +1,14 @@
 //! Dynamic quantization of tensors, and its inverse.
 
-use super::call::{Call, Tensors};
-use super::output;
+use super::Options;
+use super::elementwise::with_own_rule;
 pub use super::quantize_rows::{RawTensor, dequantize_rows, quantize_rows};
-use super::{Options, select};
+use super::tensors::Locked;
+use crate::array::Array;
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result};
 use crate::kernels::QuantizationParams;
+use crate::operators::select;
 use crate::shape::Shape;
 use crate::tensor::TensorHandle;
 
@@ -30,26 +32,24 @@ fn run_on_rows(
     num_nonbatch_dims: usize,
     num_params: usize,
     options: Options,
-    check_datatypes: impl FnOnce(Datatype, Datatype) -> Result<()>,
+    check_datatypes: impl Fn(Datatype, Datatype) -> Result<()>,
     run: impl FnOnce(&Shape, RawTensor, RawTensor),
 ) -> Result<()> {
-    let mut call = Call::new();
-    {
-        let mut tensors = Tensors::lock([output, input])?;
-        let (output, input) = (tensors.get(0), tensors.get(1));
+    let prepare = |tensors: &mut Locked| {
+        let (output, input) = tensors.output_and_input();
         check_datatypes(input.datatype(), output.datatype())?;
-        let num_rows = input.shape().num_rows(num_nonbatch_dims)?;
+        let (shape, num_rows) = (*input.shape(), input.shape().num_rows(num_nonbatch_dims)?);
         if num_params < num_rows {
-            return Err(Error::TooFewParams { dims: input.shape().values(), num_rows, num_params });
+            return Err(Error::TooFewParams { dims: shape.values(), num_rows, num_params });
         }
-        let new_layout = output::new_layout(output, input.shape(), &[input], options.rules(&tensors))?;
-        call.commit(&mut tensors, 1, new_layout.as_ref())?;
+        tensors.size_output(0, &shape, options.strict)
+    };
+    fn raw(array: Array) -> RawTensor {
+        RawTensor { operand: array.operand(), data: array.data().cast_mut() }
     }
-    let (shape, operands) = (&call.shape(), call.operands(options.pool));
-    let [output, input] =
-        operands.each_ref().map(|it| RawTensor { operand: it.operand(shape.rank()), data: it.data });
-    run(shape, input, output);
-    Ok(())
+    with_own_rule(&[output, input], 1, options.pool, &prepare, |(), job| {
+        run(job.output().shape(), raw(job.inputs.get(0)), raw(*job.output()))
+    })
 }
 
 /// # Safety

@@ -48,6 +48,11 @@ impl<'a> ShapeRef<'a> {
         self.dims
     }
 
+    #[inline(always)]
+    pub fn num_elements(self) -> usize {
+        self.num_elements as usize
+    }
+
     /// The bytes that the elements take side by side.
     #[inline(always)]
     pub fn size(self, datatype: Datatype) -> Result<usize> {
@@ -181,6 +186,23 @@ impl<'a> LayoutRef<'a> {
     #[inline(always)]
     pub fn shape(self) -> ShapeRef<'a> {
         self.shape
+    }
+
+    /// Whether some permutation of it is contiguous.
+    #[inline(always)]
+    pub fn is_dense(self) -> bool {
+        self.packing != Packing::Other
+    }
+
+    /// True only if these describe this layout, at any offset. It may miss another spelling of it.
+    #[inline(always)]
+    pub fn plainly_is(self, dims: &[i64], strides: Option<&[i64]>) -> bool {
+        are_equal(self.shape.dims, dims)
+            && match (self.strides, strides) {
+                (_, None) => self.packing == Packing::Contiguous,
+                (Some(own), Some(strides)) => are_equal(own, strides),
+                (None, Some(_)) => false,
+            }
     }
 
     /// The bytes that a storage needs to hold the layout, offset included; 0 without elements.

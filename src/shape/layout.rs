@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::borrowed::{Packing, are_equal, may_overlap};
-use super::{DimOrder, LayoutRef, MAX_DIMS, MemoryFormat, Shape};
+use super::{DimOrder, LayoutRef, MAX_DIMS, MemoryFormat, Shape, ShapeRef, check_rank};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 
@@ -74,6 +74,36 @@ impl Layout {
             self.strides[axis] = source.strides.map_or(contiguous_stride, |strides| strides[axis]);
             contiguous_stride *= dims[axis].max(1); // S2
         }
+    }
+
+    /// Takes on dims and strides, contiguous if `None`, that another thread may be changing: it checks its own
+    /// copy of them. After a failure it is the scalar layout.
+    #[inline]
+    pub fn copy_and_check(&mut self, dims: &[i64], strides: Option<&[i64]>) -> Result<()> {
+        let rank = dims.len();
+        check_rank(rank)?;
+        let mut contiguous_stride = 1i64;
+        for axis in (0..rank).rev() {
+            self.shape.dims[axis] = dims[axis];
+            self.strides[axis] = strides.map_or(contiguous_stride, |strides| strides[axis]);
+            contiguous_stride = contiguous_stride.wrapping_mul(self.shape.dims[axis].max(1));
+        }
+        let (dims, own_strides) = (&self.shape.dims[..rank], &self.strides[..rank]);
+        let error = match ShapeRef::try_new(dims) {
+            None => ShapeRef::refusal(dims),
+            Some(shape) => match strides
+                .map_or(Some(LayoutRef::contiguous(shape)), |_| LayoutRef::try_new(shape, own_strides, 0))
+            {
+                None => LayoutRef::refusal(dims, own_strides, 0),
+                Some(LayoutRef { shape: ShapeRef { num_elements, .. }, span, packing, .. }) => {
+                    (self.packing, self.offset, self.span) = (packing, 0, span);
+                    (self.shape.rank, self.shape.num_elements) = (rank, num_elements);
+                    return Ok(());
+                }
+            },
+        };
+        *self = Self::SCALAR;
+        Err(error)
     }
 
     /// Whether `assign` would change nothing.

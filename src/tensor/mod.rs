@@ -8,6 +8,7 @@ use std::ops::Range;
 pub use aftermath::Aftermath;
 pub use resize::{resize, resize_output, resize_strided, set_storage, set_strided};
 
+use crate::array::check_room;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 use crate::fallible::Arc;
@@ -40,18 +41,6 @@ pub type TensorHandle = Handle<Tensor>;
 #[inline]
 fn check_plain(datatype: Datatype) -> Result<()> {
     if datatype.is_quantized() { Err(Error::QuantizedDatatype(datatype)) } else { Ok(()) }
-}
-
-#[inline(always)]
-fn check_in_bounds(storage: &Storage, datatype: Datatype, layout: LayoutRef) -> Result<()> {
-    let (needed, size) = (layout.storage_size(datatype)?, storage.size());
-    if needed <= size {
-        return Ok(());
-    }
-    Err(layout.explain(|layout| {
-        let (dims, strides) = (layout.shape().values(), layout.strides().into());
-        Error::OutOfBounds { dims, strides, offset: layout.offset(), needed, size }
-    }))
 }
 
 /// Puts a tensor, whose layout has been checked against its storage, into its slot.
@@ -102,7 +91,7 @@ pub fn create(
 pub fn create_view(base: TensorHandle, layout: LayoutRef, static_shape: bool) -> Result<TensorHandle> {
     let (storage, datatype) = {
         let base = base.lock()?;
-        check_in_bounds(&base.storage, base.datatype, layout)?;
+        check_room(layout, base.datatype, base.storage.size())?;
         (base.storage.clone(), base.datatype)
     };
     Ok(install(Handle::reserve()?, storage, datatype, layout, static_shape))
@@ -116,8 +105,7 @@ impl Tensor {
         layout: &Layout,
         static_shape: bool,
     ) -> Result<Self> {
-        check_plain(datatype)?;
-        check_in_bounds(storage, datatype, layout.borrowed())?;
+        check_room(layout.borrowed(), datatype, storage.size())?;
         storage.require_alignment(datatype.alignment())?;
         Ok(Self { storage: storage.clone(), datatype, static_shape, layout: *layout })
     }

@@ -1,6 +1,7 @@
 //! Changing a tensor's layout or storage: validate, allocate, commit.
 
-use super::{Aftermath, Tensor, TensorHandle, check_in_bounds};
+use super::{Aftermath, Tensor, TensorHandle};
+use crate::array::check_room;
 use crate::error::{Error, Result};
 use crate::handle::Guard;
 use crate::shape::{Layout, LayoutRef, MemoryFormat, Shape, ShapeRef};
@@ -13,7 +14,7 @@ impl Tensor {
         tensor.check_may_become(layout.shape())?;
         let needed = layout.storage_size(tensor.datatype)?;
         if needed > tensor.storage.size() {
-            return Self::grow_into(tensor, &layout.into(), needed, aftermath);
+            return Self::grow_into(tensor, &layout.into(), aftermath);
         }
         // Only a real change is a new revision, which makes the plans that hold the tensor stale.
         if !tensor.layout.is(layout) {
@@ -24,14 +25,15 @@ impl Tensor {
 
     /// Takes a copy of the layout, since the caller's arrays may lie in the bytes that move.
     #[inline(never)]
-    fn grow_into(
-        tensor: &mut Guard<Self>,
-        layout: &Layout,
-        size: usize,
-        aftermath: &mut Aftermath,
-    ) -> Result<()> {
-        aftermath.left_block = tensor.storage.reserve(size)?;
+    fn grow_into(tensor: &mut Guard<Self>, layout: &Layout, aftermath: &mut Aftermath) -> Result<()> {
+        Self::make_room(tensor, layout, aftermath)?;
         tensor.modify().layout = *layout; // T2
+        Ok(())
+    }
+
+    /// Grows the storage, so that taking on `layout` will not.
+    pub fn make_room(tensor: &mut Guard<Self>, layout: &Layout, aftermath: &mut Aftermath) -> Result<()> {
+        aftermath.left_block = tensor.storage.reserve(layout.storage_size(tensor.datatype)?)?;
         Ok(())
     }
 
@@ -126,7 +128,7 @@ pub fn resize_output(handle: TensorHandle, shape: &Shape, strict: bool) -> Resul
 pub fn set_strided(handle: TensorHandle, layout: LayoutRef) -> Result<()> {
     let mut aftermath = Aftermath::default();
     let mut tensor = handle.lock()?;
-    check_in_bounds(&tensor.storage, tensor.datatype, layout)?;
+    check_room(layout, tensor.datatype, tensor.storage.size())?;
     Tensor::relayout(&mut tensor, layout, &mut aftermath)
 }
 

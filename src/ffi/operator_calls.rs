@@ -1,0 +1,182 @@
+//! Calling any operator, on the caller's arrays or on tensors.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use super::boundary::boundary_with;
+use super::convert::{check_array, check_reserved, decode, slice, take_flags};
+use super::operator::{OperatorCopy, tc_operator};
+use super::ops::options;
+use super::shape::{per_dim, tc_shape};
+use super::tensor::tc_tensor_t;
+use super::threadpool::{pool, tc_threadpool_t};
+use crate::datatype::Datatype;
+use crate::error::{Result, Status};
+use crate::ops::{self, Describe, Loan, OperandError};
+use crate::tensor::TensorHandle;
+
+/// Elements in the caller's memory, on the CPU: no handle, no lock and nothing to delete. A call checks an
+/// array as it would a tensor, and keeps nothing of it. A zeroed array is an absent operand.
+#[repr(C)]
+pub struct tc_array {
+    /// The first element, aligned for the datatype. It may be NULL without elements.
+    data: *mut c_void,
+    /// The bytes of room at `data`. A layout that needs more is refused.
+    size: usize,
+    datatype: MaybeUninit<Datatype>,
+    /// Must be 0.
+    reserved: u32,
+    num_dims: usize,
+    dims: *const i64,
+    /// NULL is contiguous.
+    strides: *const i64,
+}
+
+// SAFETY: the module's contract.
+unsafe impl Describe for tc_array {
+    #[inline(always)]
+    fn outline(&self) -> Result<Option<(Datatype, &[i64])>> {
+        check_reserved(self.reserved)?;
+        // SAFETY: the module's contract.
+        unsafe {
+            if self.datatype.as_ptr().cast::<u32>().read() == 0 && self.num_dims == 0 && self.dims.is_null() {
+                return Ok(None);
+            }
+            Ok(Some((decode(self.datatype)?, per_dim(self.dims, self.num_dims, "dims")?)))
+        }
+    }
+
+    #[inline(always)]
+    fn loan(&self) -> Result<Option<Loan<'_>>> {
+        let Some((datatype, dims)) = self.outline()? else {
+            let is_zeroed = self.data.is_null() && self.size == 0 && self.strides.is_null();
+            return if is_zeroed { Ok(None) } else { decode(self.datatype).map(|_| None) };
+        };
+        // SAFETY: the module's contract.
+        let strides = (!self.strides.is_null())
+            .then(|| unsafe { slice(self.strides, dims.len(), "strides") })
+            .transpose()?;
+        Ok(Some(Loan { data: self.data.cast(), size: self.size, datatype, dims, strides }))
+    }
+}
+
+#[inline(always)]
+fn operator_boundary(function: &'static str, body: impl FnOnce() -> Result<(), OperandError>) -> Status {
+    boundary_with(function, || body().map(|()| Status::Success))
+}
+
+/// The datatypes and shapes of the first `num_outputs` outputs. It is pure: the inputs' `data`, `size` and
+/// `strides` are not looked at. Either `_out` array may be NULL.
+///
+/// Where the datatype is the caller's to choose, it gives the first input's, int8 for quantize, and fp32
+/// for dequantize.
+///
+/// Returns success, invalid_parameter, or unsupported_parameter when the operator has no meaning for the datatypes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_infer_operator(
+    op: *const tc_operator,
+    num_inputs: usize,
+    inputs: *const tc_array,
+    num_outputs: usize,
+    datatypes_out: *mut Datatype,
+    shapes_out: *mut tc_shape,
+) -> Status {
+    operator_boundary("tc_infer_operator", || {
+        let mut copy = OperatorCopy::default();
+        // SAFETY: the module's contract.
+        unsafe {
+            let attributes = copy.read(op)?;
+            attributes.kind.check_num_operands(num_inputs, num_outputs)?;
+            check_array(
+                datatypes_out,
+                if datatypes_out.is_null() { 0 } else { num_outputs },
+                "datatypes_out",
+            )?;
+            check_array(shapes_out, if shapes_out.is_null() { 0 } else { num_outputs }, "shapes_out")?;
+            ops::infer(
+                &attributes,
+                slice(inputs, num_inputs, "inputs")?,
+                num_outputs,
+                |output, datatype, shape| {
+                    if !datatypes_out.is_null() {
+                        datatypes_out.add(output).write(datatype);
+                    }
+                    if !shapes_out.is_null() {
+                        shapes_out.add(output).write(shape.into());
+                    }
+                },
+            )
+        }
+    })
+}
+
+/// Runs an operator on arrays. Each output has the inferred shape already. It takes no flags.
+///
+/// An elementwise result is cast to the output as in `tc_binary`. Reductions, scans, softmax and norms work
+/// in fp32 or wider (int64 for integers) and round once, so a sum of fp16 into fp32 does not overflow. No cast
+/// may drop a category, except in convert and quantize.
+///
+/// Outputs may overlap inputs as in `tc_binary`, but not one another. The call takes no lock. It allocates only
+/// for a top_k of more than 1024, and to copy an input that an output overlaps. An input that coincides with the
+/// output needs no copy in the operators that can work in place: the elementwise ones, cumulative_sum, softmax,
+/// the norms, index_put and scatter, each for its x.
+///
+/// On the same layouts an operator gives the same bits here, on tensors and in a graph, on any pool and any
+/// instruction set. Over the last axes of a contiguous input, a row's bits do not depend on the other rows,
+/// their number or its address: a batch of 1 and a batch of 64 agree.
+///
+/// Returns the statuses of `tc_infer_operator`, or out_of_memory. A message names the operand, as in `inputs[1]`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_run_operator(
+    op: *const tc_operator,
+    num_inputs: usize,
+    inputs: *const tc_array,
+    num_outputs: usize,
+    outputs: *const tc_array,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    operator_boundary("tc_run_operator", || {
+        take_flags(flags, [])?;
+        let mut copy = OperatorCopy::default();
+        // SAFETY: the module's contract.
+        unsafe {
+            let attributes = copy.read(op)?;
+            attributes.kind.check_num_operands(num_inputs, num_outputs)?;
+            let (inputs, outputs) =
+                (slice(inputs, num_inputs, "inputs")?, slice(outputs, num_outputs, "outputs")?);
+            ops::run(&attributes, inputs, outputs, pool(threadpool)?)
+        }
+    })
+}
+
+/// As `tc_run_operator`, on tensors, and it sizes the outputs as `tc_binary` does. A NULL tensor is an absent
+/// operand. Flags: TC_FLAG_STRICT_OUTPUT.
+///
+/// Returns the statuses of `tc_binary`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_apply_operator(
+    op: *const tc_operator,
+    num_inputs: usize,
+    inputs: *const tc_tensor_t,
+    num_outputs: usize,
+    outputs: *const tc_tensor_t,
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Status {
+    operator_boundary("tc_apply_operator", || {
+        let mut copy = OperatorCopy::default();
+        // SAFETY: the module's contract, and a handle has the layout of a pointer.
+        unsafe {
+            let attributes = copy.read(op)?;
+            attributes.kind.check_num_operands(num_inputs, num_outputs)?;
+            let inputs: &[TensorHandle] = slice(inputs.cast(), num_inputs, "inputs")?;
+            ops::apply(
+                &attributes,
+                inputs,
+                slice(outputs.cast(), num_outputs, "outputs")?,
+                options(flags, threadpool)?,
+            )
+        }
+    })
+}
