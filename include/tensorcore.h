@@ -1,4 +1,4 @@
-// tensorcore: shapes, storage, elementwise operators and memory planning for C and C++ tensor runtimes.
+// tensorcore: shapes, storage, operators and memory planning for C and C++ tensor runtimes.
 // SPDX-License-Identifier: MIT OR Apache-2.0
 // Generated from src/ffi by tools/generate-header.
 //
@@ -25,7 +25,8 @@
 //    an export, a plan or a graph constant pins a storage: growth that would move pinned bytes is
 //    invalid_state, and never waits. Overlapping calls on one runtime are invalid_state.
 //  - Every callback but allocate and reallocate may call the library. None may throw or longjmp through it.
-//  - Kernels assume the default floating-point environment.
+//  - Kernels assume the default floating-point environment. A pool works in the mode of the calling thread.
+//  - A call uses at most 56 KB of stack, apart from its callbacks.
 //  - An `_out` argument of a pure function may be the same object as an input.
 //  - Besides the statuses that it lists, any function may return internal_error.
 //  - Later releases keep every name, value, signature and rule here. They may add functions, flags, enum
@@ -72,6 +73,21 @@ struct DLManagedTensorVersioned;
 
 // `tc_define_custom`: the node is right even when its first output lies over its first input.
 #define TC_FLAG_IN_PLACE 512
+
+// The operator reduce: the reduced dims become 1.
+#define TC_FLAG_KEEP_DIMS 1024
+
+// Operators that take indices: those from -dim to -1 count from the end. Otherwise they are refused.
+#define TC_FLAG_NEGATIVE_INDICES 2048
+
+// The operators index_put and scatter: add instead of replacing.
+#define TC_FLAG_ACCUMULATE 4096
+
+// The operator top_k: the smallest, ascending.
+#define TC_FLAG_SMALLEST 8192
+
+// The operator quantize: `x * (1 / scale)`, as PyTorch has it. Otherwise it divides, as ONNX does.
+#define TC_FLAG_RECIPROCAL_SCALE 16384
 
 // The most dims that a shape may have. More are unsupported_parameter.
 #define TC_MAX_DIMS 16
@@ -283,12 +299,94 @@ enum tc_binary_op
   // `a` where it is positive, else `a * b`.
   tc_binary_op_prelu = 9,
   tc_binary_op_pow = 10,
+  // The comparisons give bool. A scalar is rounded to the promoted datatype, but an integer that
+  // an integer datatype cannot hold is compared by value.
+  tc_binary_op_equal = 11,
+  tc_binary_op_not_equal = 12,
+  tc_binary_op_less = 13,
+  tc_binary_op_less_equal = 14,
+  tc_binary_op_greater = 15,
+  tc_binary_op_greater_equal = 16,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
 typedef enum tc_binary_op tc_binary_op;
 #else
 typedef uint32_t tc_binary_op;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What a `tc_operator` does. Each comment gives `inputs -> outputs`, and then the fields that the type reads;
+// any other field must be 0. An operand with `?` may be absent or, at the end, left out.
+//
+// Every operand may have any strides. Indices are int32 or int64, and all are checked before the first
+// write. Where an axis is asked for, an operand without dims counts as `[1]`.
+enum tc_operator_type
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // x -> y. op: a `tc_unary_op`; params. As `tc_unary`. With strides on x, convert is every view's
+  // copy: permute, expand, slice, select, repeat, clone.
+  tc_operator_type_unary = 1,
+  // a, b -> y. op: a `tc_binary_op`. As `tc_binary`; with one input and one param, as `tc_binary_scalar`.
+  tc_operator_type_binary = 2,
+  // a, b -> a + alpha * b. params: alpha. As `tc_foreach_add_scaled`, but it broadcasts.
+  tc_operator_type_add_scaled = 3,
+  // condition, a, b -> y. The condition is bool; all three broadcast; a and b promote.
+  tc_operator_type_where = 4,
+  // like -> y, of its shape. params: the value. As `tc_full_like`. An array `like` needs no data.
+  tc_operator_type_full_like = 5,
+  // like -> y, of its shape: `start + step * index` along one axis, in int64 or fp64 by the params'
+  // kinds, rounded once. params: start, step. An array `like` needs no data.
+  tc_operator_type_range_like = 6,
+  // x -> y. op: a `tc_reduce_op`; axes, of which none is all; TC_FLAG_KEEP_DIMS.
+  tc_operator_type_reduce = 7,
+  // x -> y. One axis. Of bool and integers: int64.
+  tc_operator_type_cumulative_sum = 8,
+  // x -> y. One axis. Floats. A row with NaN or +infinity, or with nothing but -infinity, gives NaN.
+  tc_operator_type_softmax = 9,
+  // The logarithm of softmax, under its rules.
+  tc_operator_type_log_softmax = 10,
+  // x, weight?, bias? -> y, mean?, inverse_deviation?. One or more axes; params: epsilon. Weight and
+  // bias have any float datatype and broadcast to x, so group and instance norm are views of this.
+  // The two statistics have x's datatype, and its shape with the axes at 1.
+  tc_operator_type_layer_norm = 11,
+  // x, weight? -> y. As layer_norm, with the mean square and no centring.
+  tc_operator_type_rms_norm = 12,
+  // x -> values?, indices?. One axis; params: k, or none to sort the whole axis; TC_FLAG_SMALLEST.
+  // Sorted, equal elements by their index, NaN as the largest. The indices are int64.
+  tc_operator_type_top_k = 13,
+  // x, indices... -> y. One axis; TC_FLAG_NEGATIVE_INDICES. The n index arrays broadcast together,
+  // and their shape replaces the n dims from the axis on: `x[:, i, j, :]`. With one index array it is
+  // index_select and embedding.
+  tc_operator_type_index = 14,
+  // x, values, indices... -> y: x, with the elements that index would read replaced by `values`,
+  // which broadcast to index's shape. One axis; TC_FLAG_NEGATIVE_INDICES, TC_FLAG_ACCUMULATE. Repeated
+  // indices apply in row-major order. Where y coincides with x, the time is that of the values alone.
+  tc_operator_type_index_put = 15,
+  // x, indices -> y, of the indices' shape. One axis; TC_FLAG_NEGATIVE_INDICES. As `torch.gather`.
+  tc_operator_type_gather = 16,
+  // x, values, indices -> y. One axis; flags and order as for index_put. As `torch.scatter`.
+  tc_operator_type_scatter = 17,
+  // x... -> y. One axis. The inputs, at most 2^23, promote, and join by the rule of `tc_shape_concatenate`.
+  tc_operator_type_concatenate = 18,
+  // x -> y. op: a `tc_pad_op`; axes; params: the amounts before and after each axis in turn, and
+  // for constant an optional value. A negative amount crops.
+  tc_operator_type_pad = 19,
+  // x, scale, zero_point? -> `clamp(round_even(x / scale) + zero_point)`, in fp32, as an integer
+  // datatype of at most 32 bits; NaN gives the zero point. Scale and zero point broadcast to x, so
+  // per tensor, channel, token and block are one operator. params: none, or the least and the greatest;
+  // TC_FLAG_RECIPROCAL_SCALE.
+  tc_operator_type_quantize = 20,
+  // q, scale, zero_point? -> `(q - zero_point) * scale`.
+  tc_operator_type_dequantize = 21,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_operator_type tc_operator_type;
+#else
+typedef uint32_t tc_operator_type;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -310,6 +408,60 @@ enum tc_norm
 typedef enum tc_norm tc_norm;
 #else
 typedef uint32_t tc_norm;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What a reduce operator makes of the elements along its axes.
+enum tc_reduce_op
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // Of bool and integers: int64.
+  tc_reduce_op_sum = 1,
+  // Of bool and integers: int64.
+  tc_reduce_op_product = 2,
+  // Floats; NaN of no elements.
+  tc_reduce_op_mean = 3,
+  // Floats. Params: the correction, which is taken off the count.
+  tc_reduce_op_variance = 4,
+  // This and the next three are refused over no elements. NaN propagates.
+  tc_reduce_op_maximum = 5,
+  tc_reduce_op_minimum = 6,
+  // int64: the row-major index, within the reduced dims, of the first NaN, or else of the first maximum.
+  tc_reduce_op_argmax = 7,
+  // As argmax, for the minimum.
+  tc_reduce_op_argmin = 8,
+  // Gives bool, as does all.
+  tc_reduce_op_any = 9,
+  tc_reduce_op_all = 10,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_reduce_op tc_reduce_op;
+#else
+typedef uint32_t tc_reduce_op;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What a pad operator puts beyond the edges.
+enum tc_pad_op
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // One value, by default 0.
+  tc_pad_op_constant = 1,
+  // The mirror image, without the edge itself: 1, 2, 3 continues with 2, 1.
+  tc_pad_op_reflect = 2,
+  // The element at the edge.
+  tc_pad_op_replicate = 3,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tc_pad_op tc_pad_op;
+#else
+typedef uint32_t tc_pad_op;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -466,6 +618,37 @@ typedef void (*tc_task_fn)(void *task_context, size_t index);
 // Runs `task(task_context, index)` for each index below `count`, in any order, and returns when
 // all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
 typedef void (*tc_parallel_for_fn)(void *context, size_t count, tc_task_fn task, void *task_context);
+
+// An operator and its attributes. Build one on the stack; the library copies what it keeps.
+typedef struct tc_operator {
+  size_t struct_size;
+  tc_operator_type type;
+  // A `tc_unary_op`, `tc_binary_op`, `tc_reduce_op` or `tc_pad_op`, as the type says.
+  uint32_t op;
+  size_t num_axes;
+  const int64_t *axes;
+  size_t num_params;
+  const struct tc_scalar *params;
+  uint32_t flags;
+  // Must be 0.
+  uint32_t reserved;
+} tc_operator;
+
+// Elements in the caller's memory, on the CPU: no handle, no lock and nothing to delete. A call checks an
+// array as it would a tensor, and keeps nothing of it. A zeroed array is an absent operand.
+typedef struct tc_array {
+  // The first element, aligned for the datatype. It may be NULL without elements.
+  void *data;
+  // The bytes of room at `data`. A layout that needs more is refused.
+  size_t size;
+  tc_datatype datatype;
+  // Must be 0.
+  uint32_t reserved;
+  size_t num_dims;
+  const int64_t *dims;
+  // NULL is contiguous.
+  const int64_t *strides;
+} tc_array;
 
 // XNNPACK's layout: real = (quantized - zero_point) * scale.
 typedef struct tc_quantization_params {
@@ -1208,6 +1391,56 @@ tc_status tc_binary_scalar(tc_binary_op op,
                            tc_tensor_t output,
                            uint32_t flags,
                            tc_threadpool_t threadpool);
+
+// The datatypes and shapes of the first `num_outputs` outputs. It is pure: the inputs' `data`, `size` and
+// `strides` are not looked at. Either `_out` array may be NULL.
+//
+// Where the datatype is the caller's to choose, it gives the first input's, int8 for quantize, and fp32
+// for dequantize.
+//
+// Returns success, invalid_parameter, or unsupported_parameter when the operator has no meaning for the datatypes.
+tc_status tc_infer_operator(const struct tc_operator *op,
+                            size_t num_inputs,
+                            const struct tc_array *inputs,
+                            size_t num_outputs,
+                            tc_datatype *datatypes_out,
+                            struct tc_shape *shapes_out);
+
+// Runs an operator on arrays. Each output has the inferred shape already. It takes no flags.
+//
+// An elementwise result is cast to the output as in `tc_binary`. Reductions, scans, softmax and norms work
+// in fp32 or wider (int64 for integers) and round once, so a sum of fp16 into fp32 does not overflow. No cast
+// may drop a category, except in convert and quantize.
+//
+// Outputs may overlap inputs as in `tc_binary`, but not one another. The call takes no lock. It allocates only
+// for a top_k of more than 1024, and to copy an input that an output overlaps. An input that coincides with the
+// output needs no copy in the operators that can work in place: the elementwise ones, cumulative_sum, softmax,
+// the norms, index_put and scatter, each for its x.
+//
+// On the same layouts an operator gives the same bits here, on tensors and in a graph, on any pool and any
+// instruction set. Over the last axes of a contiguous input, a row's bits do not depend on the other rows,
+// their number or its address: a batch of 1 and a batch of 64 agree.
+//
+// Returns the statuses of `tc_infer_operator`, or out_of_memory. A message names the operand, as in `inputs[1]`.
+tc_status tc_run_operator(const struct tc_operator *op,
+                          size_t num_inputs,
+                          const struct tc_array *inputs,
+                          size_t num_outputs,
+                          const struct tc_array *outputs,
+                          uint32_t flags,
+                          tc_threadpool_t threadpool);
+
+// As `tc_run_operator`, on tensors, and it sizes the outputs as `tc_binary` does. A NULL tensor is an absent
+// operand. Flags: TC_FLAG_STRICT_OUTPUT.
+//
+// Returns the statuses of `tc_binary`.
+tc_status tc_apply_operator(const struct tc_operator *op,
+                            size_t num_inputs,
+                            const tc_tensor_t *inputs,
+                            size_t num_outputs,
+                            const tc_tensor_t *outputs,
+                            uint32_t flags,
+                            tc_threadpool_t threadpool);
 
 // Quantizes each row of a real float tensor by its own range, as XNNPACK does, working in fp32.
 //

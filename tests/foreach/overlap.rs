@@ -1,10 +1,11 @@
 //! The sorted overlap check against the plain one that compares every pair.
 
 use fastrand::Rng;
+use tensorcore::array::ranges_meet;
 use tensorcore::datatype::Datatype;
 use tensorcore::foreach::{self, ForeachError};
 use tensorcore::operator::BinaryOp;
-use tensorcore::ops::{self, Options, overlap::ranges_meet};
+use tensorcore::ops::{self, Options};
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::threadpool::Pool;
 
