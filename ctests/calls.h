@@ -19,7 +19,7 @@
 #define DATATYPE(name) ENUM(tc_datatype_##name, tc_datatype_qduint8)
 #define FORMAT(name) ENUM(tc_memory_format_##name, tc_memory_format_preserve)
 #define UNARY(name) ENUM(tc_unary_op_##name, tc_unary_op_tanh)
-#define BINARY(name) ENUM(tc_binary_op_##name, tc_binary_op_pow)
+#define BINARY(name) ENUM(tc_binary_op_##name, tc_binary_op_greater_equal)
 #define NORM ENUM(tc_norm_two, tc_norm_infinity)
 #define SCALAR(value) ((tc_scalar){ENUM(tc_scalar_kind_float, tc_scalar_kind_complex), INTEGER(value), REAL(value), REAL(0)})
 #define SCALARS(value) ARRAY(tc_scalar, SCALAR(value))
