@@ -1,15 +1,32 @@
-//! Link options of the shared library.
+//! What the code cannot ask for itself: the shared library's link options, and a name for a set of systems.
 
 use std::env;
 
 fn main() {
+    let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
+    let (family, vendor, os, runtime) = (target("FAMILY"), target("VENDOR"), target("OS"), target("ENV"));
     println!("cargo::rerun-if-changed=build.rs");
     // The C tests compile for the same target.
     println!("cargo::rustc-env=TENSORCORE_TARGET={}", env::var("TARGET").unwrap());
-    if env::var("CARGO_CFG_TARGET_OS").unwrap() == "linux" {
-        // No release breaks an older program, so the soname never changes.
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libtensorcore.so.0");
-        // A thread that outlives `dlclose` may still be in the library's code.
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+
+    // Where a thread's first use of a `thread_local!` allocates, and aborts if it cannot.
+    println!("cargo::rustc-check-cfg=cfg(keyed_thread_state)");
+    if os == "android" || runtime == "ohos" || vendor == "apple" || os == "windows" && runtime == "gnu" {
+        println!("cargo::rustc-cfg=keyed_thread_state");
+    }
+
+    // No release breaks an older program, so the library's name never changes. With nodelete, a
+    // thread that outlives `dlclose` may still be in the library's code.
+    let options: &[&str] = match os.as_str() {
+        // An app can carry only files named lib*.so, and must load on devices with 16 KB pages.
+        "android" => &["-soname,libtensorcore.so", "-z,nodelete", "-z,max-page-size=16384"],
+        _ if vendor == "apple" => &["-install_name,@rpath/libtensorcore.0.dylib"],
+        _ if family == "unix" && os != "aix" && os != "cygwin" => {
+            &["-soname,libtensorcore.so.0", "-z,nodelete"]
+        }
+        _ => &[],
+    };
+    for option in options {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,{option}");
     }
 }

@@ -3,8 +3,7 @@
 //! The product is the C interface in `ffi`; the Rust items are public for the project's own tests
 //! and carry no promise. Each module uses only those listed before it.
 
-#[cfg(not(target_pointer_width = "64"))]
-compile_error!("tensorcore needs a 64-bit target: a handle packs 64 bits into a pointer");
+mod platform;
 
 pub mod fallible;
 

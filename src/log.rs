@@ -4,7 +4,10 @@ use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::fmt;
 use std::io::{Cursor, Write};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
+use crate::platform::{PerThread, per_thread};
 use crate::sync::Mutex;
 
 /// How serious a logged message is.
@@ -19,31 +22,59 @@ pub enum LogLevel {
 
 pub type LogFn = unsafe extern "C" fn(context: *mut c_void, level: LogLevel, message: *const c_char);
 
-#[derive(Clone, Copy)]
+/// The callback and its context. A reader never waits for a writer, who may be missing after a fork:
+/// the writer fills the pair that is not in use, and then counts a new version.
 struct Sink {
-    callback: LogFn,
-    context: *mut c_void,
+    pairs: [[AtomicPtr<c_void>; 2]; 2],
+    version: AtomicUsize,
+    writing: Mutex<()>,
 }
 
-// SAFETY: `set_callback`'s caller promised that any thread may use it.
-unsafe impl Send for Sink {}
+static SINK: Sink = Sink {
+    pairs: [const { [const { AtomicPtr::new(null_mut()) }; _] }; _],
+    version: AtomicUsize::new(0),
+    writing: Mutex::new(()),
+};
 
-/// NUL-terminated. Its size is fixed, so that it works when memory has run out, and needs no destructor.
-type Message = [u8; 2048];
-
-static SINK: Mutex<Option<Sink>> = Mutex::new(None);
-
-thread_local! {
-    static LAST_ERROR: Cell<Message> = const { Cell::new([0; _]) };
-    static NUM_FAILURES: Cell<u64> = const { Cell::new(0) };
-    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+impl Sink {
+    fn get(&self) -> Option<(LogFn, *mut c_void)> {
+        loop {
+            let version = self.version.load(Ordering::Acquire);
+            let [callback, context] =
+                self.pairs[version % 2].each_ref().map(|half| half.load(Ordering::Acquire));
+            if self.version.load(Ordering::Relaxed) == version {
+                // SAFETY: `set_callback` stored a `LogFn` or null.
+                let callback = unsafe { std::mem::transmute::<*mut c_void, Option<LogFn>>(callback) };
+                return Some((callback?, context));
+            }
+        }
+    }
 }
 
 /// # Safety
 /// Any thread may call `callback` with `context` until it is replaced and the calls then running have ended.
 pub unsafe fn set_callback(callback: Option<LogFn>, context: *mut c_void) {
-    *SINK.lock() = callback.map(|callback| Sink { callback, context });
+    let _writing = SINK.writing.lock();
+    let version = SINK.version.load(Ordering::Relaxed).wrapping_add(1);
+    let pair = &SINK.pairs[version % 2];
+    pair[0].store(callback.map_or(null_mut(), |callback| callback as *mut c_void), Ordering::Release);
+    pair[1].store(context, Ordering::Release);
+    SINK.version.store(version, Ordering::Release);
 }
+
+/// NUL-terminated. Its size is fixed, so that it works when memory has run out, and needs no destructor.
+type Message = [u8; 2048];
+
+struct Journal {
+    last_error: Cell<Message>,
+    num_failures: Cell<u64>,
+    in_callback: Cell<bool>,
+}
+
+static JOURNAL: PerThread<Journal> = per_thread!(
+    Journal,
+    Journal { last_error: Cell::new([0; _]), num_failures: Cell::new(0), in_callback: Cell::new(false) }
+);
 
 fn compose(text: fmt::Arguments) -> Message {
     let mut message: Message = [0; _];
@@ -55,40 +86,45 @@ fn compose(text: fmt::Arguments) -> Message {
     message
 }
 
-/// Calls made by the callback itself are not logged, or one that fails would never return.
-fn emit(level: LogLevel, message: &Message) {
-    let sink = *SINK.lock();
-    if let Some(sink) = sink
-        && !IN_CALLBACK.replace(true)
-    {
-        // SAFETY: the promise made to `set_callback`.
-        unsafe { (sink.callback)(sink.context, level, message.as_ptr().cast()) };
-        IN_CALLBACK.set(false);
+impl Journal {
+    /// Calls made by the callback itself are not logged, or one that fails would never return.
+    fn emit(&self, level: LogLevel, message: &Message) {
+        if let Some((callback, context)) = SINK.get()
+            && !self.in_callback.replace(true)
+        {
+            // SAFETY: the promise made to `set_callback`.
+            unsafe { callback(context, level, message.as_ptr().cast()) };
+            self.in_callback.set(false);
+        }
     }
 }
 
 /// The caller holds no lock, since the callback may call the library.
 #[cold]
 pub fn warn(text: fmt::Arguments) {
-    emit(LogLevel::Warning, &compose(text));
+    if SINK.get().is_some() {
+        JOURNAL.with(|journal| journal.emit(LogLevel::Warning, &compose(text)));
+    }
 }
 
 #[cold]
 pub fn record_failure(text: fmt::Arguments) {
     let message = compose(text);
-    NUM_FAILURES.set(NUM_FAILURES.get() + 1);
-    LAST_ERROR.set(message);
-    emit(LogLevel::Error, &message);
-    // Again, in case a call made by the callback failed too.
-    LAST_ERROR.set(message);
+    JOURNAL.with(|journal| {
+        journal.num_failures.update(|count| count + 1);
+        journal.last_error.set(message);
+        journal.emit(LogLevel::Error, &message);
+        // Again, in case a call made by the callback failed too.
+        journal.last_error.set(message);
+    });
 }
 
 /// How many calls have failed on this thread.
 pub fn num_failures() -> u64 {
-    NUM_FAILURES.get()
+    JOURNAL.peek(|journal| journal.num_failures.get()).unwrap_or(0)
 }
 
 /// Valid for as long as this thread lives.
 pub fn last_error() -> *const c_char {
-    LAST_ERROR.with(|message| message.as_ptr().cast_const().cast())
+    JOURNAL.peek(|journal| journal.last_error.as_ptr().cast_const().cast()).unwrap_or(c"".as_ptr())
 }

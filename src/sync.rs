@@ -1,22 +1,26 @@
 //! The primitives that threads meet on, in one place so that a model checker can replace them.
 
-pub use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+#[cfg(target_has_atomic = "64")]
+pub use std::sync::atomic::AtomicU64;
+pub use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use parking_lot::MutexGuard;
+#[cfg(not(target_has_atomic = "64"))]
+pub use portable_atomic::AtomicU64;
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 /// A mutex whose waiters back off and never park: parking allocates, and aborts if it cannot.
 #[derive(Default)]
-pub struct Mutex<T>(parking_lot::Mutex<T>);
+pub struct Mutex<T>(SpinMutex<T>);
 
 impl<T> Mutex<T> {
     #[inline]
     pub const fn new(value: T) -> Self {
-        Self(parking_lot::Mutex::new(value))
+        Self(SpinMutex::new(value))
     }
 
     #[inline]
-    pub fn lock(&self) -> MutexGuard<'_, T> {
+    pub fn lock(&self) -> SpinMutexGuard<'_, T> {
         let mut backoff = Backoff::default();
         loop {
             match self.try_lock() {
@@ -27,7 +31,7 @@ impl<T> Mutex<T> {
     }
 
     #[inline]
-    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+    pub fn try_lock(&self) -> Option<SpinMutexGuard<'_, T>> {
         self.0.try_lock()
     }
 

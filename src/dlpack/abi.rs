@@ -32,15 +32,6 @@ pub struct DLDevice {
     pub device_id: i32,
 }
 
-impl DLDevice {
-    /// Whether `data` is an address, to which `byte_offset` may be added. On other devices it can be
-    /// a handle, such as a `cl_mem`.
-    pub fn has_addresses(self) -> bool {
-        // The CPU; CUDA and its host memory; ROCm and its host memory; CUDA managed; oneAPI.
-        matches!(self.device_type, 0..=3 | 10 | 11 | 13 | 14)
-    }
-}
-
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct DLDataType {

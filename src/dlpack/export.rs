@@ -9,6 +9,7 @@ use super::abi::{DLDevice, FLAG_READ_ONLY};
 use super::{DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor};
 use crate::error::{Error, Result};
 use crate::fallible::try_box;
+use crate::platform::{PerThread, per_thread};
 use crate::shape::MAX_DIMS;
 use crate::storage::Pin;
 use crate::tensor::Tensor;
@@ -34,7 +35,7 @@ fn export<M>(tensor: &Tensor, manage: impl FnOnce(DLTensor, *mut c_void) -> M) -
     let (device_type, device_id) = pin.device().kind_and_index();
     let device = DLDevice { device_type, device_id };
     // Many consumers ignore `byte_offset`, so it is used only where nothing else can be.
-    let (data, byte_offset) = if device.has_addresses() || tensor.shape().is_empty() {
+    let (data, byte_offset) = if pin.device().has_addresses() || tensor.shape().is_empty() {
         (first, 0)
     } else {
         (pin.data(), tensor.byte_range().start as u64)
@@ -83,24 +84,37 @@ pub fn export_unversioned(tensor: &Tensor) -> Result<*mut DLManagedTensor> {
 /// this depth a deleter leaves its work to the one that called it, so the stack stays bounded.
 const MAX_NESTED_DELETERS: u32 = 16;
 
-thread_local! {
-    static NESTED_DELETERS: Cell<u32> = const { Cell::new(0) };
-    static DEFERRED: Cell<Option<NonNull<Export>>> = const { Cell::new(None) };
+struct Deleters {
+    depth: Cell<u32>,
+    deferred: Cell<Option<NonNull<Export>>>,
+}
+
+static DELETERS: PerThread<Deleters> =
+    per_thread!(Deleters, Deleters { depth: Cell::new(0), deferred: Cell::new(None) });
+
+impl Deleters {
+    fn delete(&self, mut export: Box<Export>) {
+        export.next_deferred = self.deferred.get();
+        self.deferred.set(Some(Box::leak(export).into()));
+        let depth = self.depth.get();
+        if depth == MAX_NESTED_DELETERS {
+            return;
+        }
+        self.depth.set(depth + 1);
+        while let Some(export) = self.deferred.get() {
+            // SAFETY: it was leaked above, and leaves the list before its drop can come back here.
+            let export = unsafe { Box::from_raw(export.as_ptr()) };
+            self.deferred.set(export.next_deferred);
+        }
+        self.depth.set(depth);
+    }
 }
 
 unsafe extern "C" fn delete<M>(managed: *mut M) {
-    let Some(mut export) = NonNull::new(managed.cast::<Export>()) else { return };
-    // SAFETY: the consumer gives back, once, what `export` allocated.
-    unsafe { export.as_mut() }.next_deferred = DEFERRED.replace(Some(export));
-    let depth = NESTED_DELETERS.get();
-    if depth == MAX_NESTED_DELETERS {
-        return;
+    if !managed.is_null() {
+        // SAFETY: the consumer gives back, once, what `export` allocated.
+        let export = unsafe { Box::from_raw(managed.cast::<Export>()) };
+        // On a thread that can have no state, the closure is dropped and the export with it.
+        DELETERS.with(move |deleters| deleters.delete(export));
     }
-    NESTED_DELETERS.set(depth + 1);
-    while let Some(export) = DEFERRED.get() {
-        // SAFETY: as above; and it leaves the list before its drop can come back here.
-        let export = unsafe { Box::from_raw(export.as_ptr()) };
-        DEFERRED.set(export.next_deferred);
-    }
-    NESTED_DELETERS.set(depth);
 }

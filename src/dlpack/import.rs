@@ -7,7 +7,7 @@ use super::{DLManagedTensor, DLManagedTensorVersioned, DLTensor};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 use crate::shape::{Layout, Shape, Strides};
-use crate::storage::{Allocator, Callbacks, Device, Storage, check_alignment, check_range};
+use crate::storage::{Allocator, Callbacks, Device, Storage};
 use crate::tensor::Tensor;
 
 /// Whom to tell when nothing uses the bytes any more.
@@ -72,17 +72,19 @@ impl Import {
         if shape.is_empty() {
             return Ok(Self { data: null_mut(), size, device, datatype, layout });
         }
-        let (data, byte_offset) = (source.data.cast::<u8>(), source.byte_offset as usize);
-        check_range(data, byte_offset)?;
-        check_range(data, byte_offset.saturating_add(size))?;
-        let (data, layout) = if source.device.has_addresses() {
+        let data = source.data.cast::<u8>();
+        let byte_offset = usize::try_from(source.byte_offset)
+            .map_err(|_| Error::SizeTooLarge(source.byte_offset.into()))?;
+        device.check_range(data, byte_offset)?;
+        device.check_range(data, byte_offset.saturating_add(size))?;
+        let (data, layout) = if device.has_addresses() {
             (data.wrapping_add(byte_offset), layout)
         } else if byte_offset.is_multiple_of(datatype.size()) {
             (data, layout.at_offset((byte_offset / datatype.size()) as i64)?)
         } else {
             return Err(Error::DlpackOffset { byte_offset, datatype });
         };
-        check_alignment(data, datatype.alignment())?;
+        device.check_alignment(data, datatype.alignment())?;
         Ok(Self { data, size: layout.storage_size(datatype)?, device, datatype, layout })
     }
 

@@ -2,10 +2,11 @@
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::{Failure, Result, Status};
 use crate::log::record_failure;
+use crate::platform::with_variable;
 
 /// Runs an entry point's body.
 #[inline(always)]
@@ -16,8 +17,9 @@ pub fn boundary(function: &'static str, body: impl FnOnce() -> Result<()>) -> St
 /// `boundary` for a body with its own error type, or with more than one way to succeed.
 #[inline(always)]
 pub fn boundary_with<E: Failure>(function: &'static str, body: impl FnOnce() -> Result<Status, E>) -> Status {
-    static SILENCE_PANICS: Once = Once::new();
-    SILENCE_PANICS.call_once(silence_panics);
+    if !PANICS_ARE_SILENCED.load(Ordering::Relaxed) {
+        silence_panics();
+    }
     panic::catch_unwind(AssertUnwindSafe(|| match body() {
         Ok(status) => status,
         Err(ref failure) => report(function, failure),
@@ -25,10 +27,15 @@ pub fn boundary_with<E: Failure>(function: &'static str, body: impl FnOnce() -> 
     .unwrap_or_else(|payload| report_panic(function, &*payload))
 }
 
+/// Not a `Once`, whose waiters allocate on some systems, and wait for ever in the child of a fork.
+static PANICS_ARE_SILENCED: AtomicBool = AtomicBool::new(false);
+
 /// The hook is private to the library, which carries its own copy of Rust's runtime.
+#[cold]
 fn silence_panics() {
-    // SAFETY: the name is NUL-terminated, and the result is not dereferenced.
-    if unsafe { libc::getenv(c"TENSORCORE_PRINT_PANICS".as_ptr()) }.is_null() {
+    if !PANICS_ARE_SILENCED.swap(true, Ordering::Relaxed)
+        && with_variable(c"TENSORCORE_PRINT_PANICS", |value| value.is_none())
+    {
         panic::set_hook(Box::new(|_| {}));
     }
 }

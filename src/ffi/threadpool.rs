@@ -10,7 +10,8 @@ use crate::threadpool::{Foreign, Pool, TaskFn, Threadpool};
 
 pub struct tc_threadpool;
 
-/// Threads for large work. NULL is the calling thread. Results are the same bits on any pool.
+/// Threads for large work. NULL is the calling thread. Results are the same bits on any pool,
+/// whose threads take on the caller's rounding and flushing of subnormals while they work for it.
 pub type tc_threadpool_t = *mut tc_threadpool;
 
 impl Opaque for tc_threadpool {
@@ -30,9 +31,10 @@ pub type tc_parallel_for_fn =
 /// Starts a pool, for the caller to delete. It takes no flags.
 ///
 /// `num_threads` counts the calling thread, which works too, so one fewer are started; 0 is one for
-/// each core that the caller may run on. The pool serves one call at a time: a call that finds it
-/// busy runs on its own thread. Idle threads poll for 0.2 ms and then sleep. The threads block every
-/// signal but those of their own faults, such as SIGSEGV.
+/// each core that the caller may run on, or fewer under a Linux CPU quota. The pool serves one call
+/// at a time: a call that finds it busy runs on its own thread. Idle threads poll for 0.2 ms and then
+/// sleep. The threads have at least 1 MB of stack, and block every signal but those of their own
+/// faults, such as SIGSEGV.
 ///
 /// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 1024 threads.
 #[unsafe(no_mangle)]
@@ -86,7 +88,8 @@ pub unsafe extern "C" fn tc_get_num_threads(
     })
 }
 
-const MAX_TASKS: usize = 1 << 32;
+/// On 32 bits, few enough that threads can count past the last.
+const MAX_TASKS: usize = 1 << if usize::BITS < 64 { 31 } else { 32 };
 
 /// Runs the caller's own work on a pool: `task(task_context, index)`, once for each index below
 /// `num_tasks`. It returns when all have ended, allocates nothing, and takes no flags.
@@ -94,7 +97,7 @@ const MAX_TASKS: usize = 1 << 32;
 /// Tasks run in any order, and perhaps all on the calling thread, so none may wait for another.
 /// `task_context` may be NULL.
 ///
-/// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks.
+/// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks (2^31 on 32 bits).
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_parallel_for(
     num_tasks: usize,

@@ -4,6 +4,7 @@
 
 mod free_list;
 mod lock_set;
+mod quarantine;
 mod slot;
 mod table;
 
@@ -22,6 +23,8 @@ pub type Guard<T> = slot::Guard<'static, T>;
 
 const INDEX_SHIFT: u32 = TAG_MASK.count_ones();
 const GENERATION_SHIFT: u32 = INDEX_SHIFT + INDEX_BITS;
+/// C holds a handle in a pointer.
+const LAST_GENERATION: u64 = usize::MAX as u64 >> GENERATION_SHIFT;
 
 /// The value is the handle's tag: even, as a slot's key must be.
 #[repr(u64)]
@@ -66,7 +69,7 @@ macro_rules! handle_object {
 }
 pub(crate) use handle_object;
 
-/// Any 64 bits that a caller gave as a handle to a `T`. Each use checks them.
+/// Any bits that a caller gave as a handle to a `T`. Each use checks them.
 #[repr(transparent)]
 pub struct Handle<T>(u64, PhantomData<fn() -> T>);
 
@@ -166,11 +169,14 @@ impl<T: Object> Handle<T> {
         if self.is_null() {
             return Ok(());
         }
-        let _object = self.lock()?.vacate();
-        // A slot whose generations are used up is never reused, so no handle is ever issued twice.
-        if self.0.checked_add(1 << GENERATION_SHIFT).is_some() {
-            T::table().give_back(self.index());
+        let mut object = self.lock()?;
+        let is_used_up = self.0 >> GENERATION_SHIFT == LAST_GENERATION;
+        if is_used_up {
+            // A new revision, so that `is_at` can tell even if the same handles are issued again.
+            object.modify();
         }
+        let _object = object.vacate();
+        T::table().recycle(self.index(), is_used_up);
         Ok(())
     }
 }
@@ -216,7 +222,8 @@ impl<T: Object> Vacancy<T> {
         let index = self.0;
         std::mem::forget(self);
         let slot = T::table().used_slot(index);
-        let generation = (slot.last_key() >> GENERATION_SHIFT) + 1;
+        let last = slot.last_key() >> GENERATION_SHIFT;
+        let generation = if last == LAST_GENERATION { 1 } else { last + 1 };
         let key = generation << GENERATION_SHIFT | u64::from(index) << INDEX_SHIFT | T::KIND as u64;
         // SAFETY: the table gave this vacant slot to this vacancy alone; and the caller's promise.
         unsafe {

@@ -3,6 +3,8 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU8, Ordering};
 
+use crate::platform::with_variable;
+
 /// An instruction set for which every kernel is compiled. Those of one architecture are in order.
 #[repr(u8)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr)]
@@ -69,12 +71,7 @@ pub fn isa() -> Isa {
 
 #[cold]
 fn choose_once() -> Isa {
-    // SAFETY: `getenv` returns NULL or a C string. Unlike `std::env`, it does not allocate.
-    let requested = unsafe {
-        let value = libc::getenv(c"TENSORCORE_ISA".as_ptr());
-        (!value.is_null()).then(|| CStr::from_ptr(value))
-    };
-    let chosen = Isa::choose(Isa::available(), requested);
+    let chosen = with_variable(c"TENSORCORE_ISA", |requested| Isa::choose(Isa::available(), requested));
     CHOSEN.store(chosen as u8, Ordering::Relaxed);
     chosen
 }

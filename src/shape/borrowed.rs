@@ -8,6 +8,12 @@ use super::{Layout, MAX_DIMS, check_rank};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 
+/// `count`, unless it has overflowed or is past what the target can address.
+#[inline(always)]
+fn addressable(count: Option<i64>) -> Option<i64> {
+    count.filter(|&count| isize::try_from(count).is_ok())
+}
+
 /// Dims that keep S1 and S2.
 #[derive(Debug, Clone, Copy)]
 pub struct ShapeRef<'a> {
@@ -28,7 +34,7 @@ impl<'a> ShapeRef<'a> {
         }
         let (mut product, mut smallest) = (1i64, 1);
         for &dim in dims {
-            (product, smallest) = (product.checked_mul(dim.max(1))?, smallest.min(dim));
+            (product, smallest) = (addressable(product.checked_mul(dim.max(1)))?, smallest.min(dim));
         }
         (smallest >= 0).then(|| Self { dims, num_elements: product * smallest })
     }
@@ -56,7 +62,7 @@ impl<'a> ShapeRef<'a> {
     /// The bytes that the elements take side by side.
     #[inline(always)]
     pub fn size(self, datatype: Datatype) -> Result<usize> {
-        match self.num_elements.checked_mul(datatype.size() as i64) {
+        match addressable(self.num_elements.checked_mul(datatype.size() as i64)) {
             Some(size) => Ok(size as usize),
             None => Err(Error::TooManyBytes { dims: self.dims.into(), datatype }),
         }
@@ -154,7 +160,8 @@ impl<'a> LayoutRef<'a> {
 
     #[inline(always)]
     pub fn try_at_offset(self, offset: i64) -> Option<Self> {
-        (offset >= 0 && offset.checked_add(self.span).is_some()).then_some(Self { offset, ..self })
+        (offset >= 0 && addressable(offset.checked_add(self.span)).is_some())
+            .then_some(Self { offset, ..self })
     }
 
     /// Why `try_at_offset` failed.
@@ -211,7 +218,7 @@ impl<'a> LayoutRef<'a> {
         if self.shape.size(datatype)? == 0 {
             return Ok(0);
         }
-        match (self.offset + self.span).checked_mul(datatype.size() as i64) {
+        match addressable((self.offset + self.span).checked_mul(datatype.size() as i64)) {
             Some(size) => Ok(size as usize),
             None => Err(self.refusal_at(self.offset)),
         }

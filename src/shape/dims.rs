@@ -26,7 +26,7 @@ pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
 
 /// Invariants:
 /// - S1: there are at most `MAX_DIMS` dims, and none is negative.
-/// - S2: the product of the non-zero dims fits `i64`, so no product of some of the dims overflows.
+/// - S2: the product of the non-zero dims fits `isize`, so no product of some of the dims overflows.
 #[repr(C)]
 #[derive(Debug, Clone, Copy)]
 pub struct Shape {

@@ -12,7 +12,7 @@ pub type Strides = [i64; MAX_DIMS];
 
 /// Invariants:
 /// - L1: no stride is negative, nor is the offset.
-/// - L2: with elements, the index of the last one is below `i64::MAX`. So only a dim of 1, or a
+/// - L2: with elements, the index of the last one is below `isize::MAX`. So only a dim of 1, or a
 ///   layout without elements, can have a stride whose multiples overflow.
 ///
 /// The fields that a small call reads come first, to share a cache line.

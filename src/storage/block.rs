@@ -4,9 +4,8 @@ use std::alloc::Layout;
 use std::ptr::{NonNull, null_mut};
 
 use super::allocator::{Allocator, DEFAULT_ALIGNMENT};
-#[cfg(target_os = "linux")]
-use super::pages;
 use crate::fallible::{Arc, OutOfMemory};
+use crate::platform::pages;
 
 /// Below this `malloc` recycles freed blocks, which beats faulting in new pages.
 const NEW_BLOCK_MAPPED_FROM: usize = 32 << 20;
@@ -17,7 +16,6 @@ enum Owner {
     /// Lent by the caller, part of the storage's own allocation, or empty.
     Nobody,
     Heap,
-    #[cfg(target_os = "linux")]
     Pages,
     Caller(Arc<Allocator>),
 }
@@ -56,12 +54,11 @@ impl Block {
         Ok(Self { data, size, capacity, owner: Owner::Caller(allocator.clone()) })
     }
 
-    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     fn built_in(size: usize, mapped_from: usize) -> Result<Self, OutOfMemory> {
-        #[cfg(target_os = "linux")]
-        if size >= mapped_from {
-            let size = size.next_multiple_of(pages::GRANULE);
-            return Ok(Self { data: pages::map(size)?.as_ptr(), size, capacity: size, owner: Owner::Pages });
+        if pages::CAN_REMAP && size >= mapped_from {
+            let size = pages::rounded(size);
+            let data = pages::map(size).ok_or(OutOfMemory { size })?;
+            return Ok(Self { data: data.as_ptr(), size, capacity: size, owner: Owner::Pages });
         }
         let layout =
             Layout::from_size_align(size.max(1), DEFAULT_ALIGNMENT).map_err(|_| OutOfMemory { size })?;
@@ -90,11 +87,10 @@ impl Block {
     /// Nothing is using the bytes, and they are on the CPU unless their owner can reallocate.
     pub(super) unsafe fn grow(&mut self, used: usize, capacity: usize) -> Result<Option<Block>, OutOfMemory> {
         let grown = match &self.owner {
-            #[cfg(target_os = "linux")]
             Owner::Pages => {
-                let size = capacity.next_multiple_of(pages::GRANULE);
+                let size = pages::rounded(capacity);
                 // SAFETY: this block's mapping, unused by the caller's promise.
-                if let Ok(data) = unsafe { pages::remap(self.data, self.size, size) } {
+                if let Some(data) = unsafe { pages::remap(self.data, self.size, size) } {
                     (self.data, self.size, self.capacity) = (data.as_ptr(), size, size);
                     return Ok(None);
                 }
@@ -144,7 +140,6 @@ impl Drop for Block {
                         Layout::from_size_align_unchecked(self.size, DEFAULT_ALIGNMENT),
                     );
                 }
-                #[cfg(target_os = "linux")]
                 Owner::Pages => pages::unmap(self.data, self.size),
                 Owner::Caller(_) if self.data.is_null() => {}
                 Owner::Caller(allocator) => allocator.deallocate(self.data, self.size),

@@ -3,8 +3,6 @@
 mod allocator;
 mod block;
 mod device;
-#[cfg(target_os = "linux")]
-mod pages;
 mod shared;
 mod usage;
 
@@ -37,22 +35,15 @@ fn check_size(size: u128) -> Result<()> {
     if size > isize::MAX as u128 { Err(Error::SizeTooLarge(size)) } else { Ok(()) }
 }
 
-/// Checks that `size` bytes at `data` could exist.
+/// Checks that `size` bytes at `data` could exist on the CPU.
 pub fn check_range(data: *const u8, size: usize) -> Result<()> {
-    check_size(size as u128)?;
-    if data.is_null() && size > 0 {
-        return Err(Error::NullPointer { name: "data" });
-    }
-    data.addr().checked_add(size).map(drop).ok_or(Error::AddressOverflow { address: data.addr(), size })
+    Device::CPU.check_range(data, size)
 }
 
+/// For an address on the CPU.
 #[inline]
 pub fn check_alignment(data: *const u8, alignment: usize) -> Result<()> {
-    if data.addr() & (alignment - 1) == 0 {
-        Ok(())
-    } else {
-        Err(Error::MisalignedData { address: data.addr(), alignment })
-    }
+    Device::CPU.check_alignment(data, alignment)
 }
 
 impl Storage {
@@ -82,8 +73,8 @@ impl Storage {
         read_only: bool,
         fixed: bool,
     ) -> Result<Self> {
-        check_range(data, size)?;
         let device = owner.as_ref().map_or(Device::CPU, Allocator::device);
+        device.check_range(data, size)?;
         let fixed = fixed || !owner.as_ref().is_some_and(Allocator::can_reallocate);
         let owner = owner.map(try_arc).transpose()?;
         Ok(Self::assemble(size, 0, device, Traits { read_only, fixed, wrapped: true }, |_| {
@@ -162,7 +153,7 @@ impl Storage {
     /// # Safety
     /// The owner has moved the bytes to `data`, which is valid as `wrap` requires.
     pub unsafe fn rebind(&self, data: *mut u8, new_size: usize) -> Result<()> {
-        check_range(data, new_size)?;
+        self.device.check_range(data, new_size)?;
         let mut block = self.block.lock();
         let refusal = |reason| Error::CannotRebind { size: self.size(), new_size, reason };
         if !self.traits.wrapped {
@@ -171,7 +162,7 @@ impl Storage {
         if new_size < self.size() {
             return Err(refusal("a storage never shrinks")); // B1
         }
-        check_alignment(data, self.element_alignment.load(Ordering::Relaxed).into())?;
+        self.device.check_alignment(data, self.element_alignment.load(Ordering::Relaxed).into())?;
         let _moving = self.usage.begin_move().ok_or_else(|| refusal("it is pinned"))?;
         // SAFETY: the caller's promise.
         unsafe { block.rebind(data, new_size) };
@@ -184,7 +175,7 @@ impl Storage {
     #[inline]
     pub fn require_alignment(&self, alignment: usize) -> Result<()> {
         let no_rebinding = self.traits.wrapped.then(|| self.block.lock());
-        check_alignment(self.data(), alignment)?;
+        self.check_alignment(alignment)?;
         if no_rebinding.is_some() {
             self.element_alignment.fetch_max(alignment as u8, Ordering::Relaxed);
         }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering};
 use super::allocator::DEFAULT_ALIGNMENT;
 use super::usage::Usage;
 use super::{Block, Device, Traits};
+use crate::error;
 use crate::fallible::OutOfMemory;
 use crate::sync::Mutex;
 
@@ -187,6 +188,17 @@ impl State {
     #[inline]
     pub fn data(&self) -> *mut u8 {
         self.data.load(Ordering::Acquire)
+    }
+
+    /// The address of a byte just now; or, where `data` is a handle, that handle.
+    #[inline]
+    pub fn locate(&self, byte_offset: usize) -> *mut u8 {
+        self.data().wrapping_add(if self.device.has_addresses() { byte_offset } else { 0 })
+    }
+
+    #[inline]
+    pub fn check_alignment(&self, alignment: usize) -> error::Result<()> {
+        self.device.check_alignment(self.data(), alignment)
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::fallible::Arc;
 use crate::handle::{Handle, Vacancy, handle_object};
 use crate::shape::{Layout, LayoutRef, Shape, ShapeRef};
-use crate::storage::{Allocator, Pin, State, Storage, check_alignment};
+use crate::storage::{Allocator, Pin, State, Storage};
 
 /// Invariants:
 /// - T1: the datatype is not quantized.
@@ -81,7 +81,7 @@ pub fn create(
     let vacancy = Handle::reserve()?;
     let storage = Storage::create(size, allocator, fixed_storage)?;
     if let Some(allocator) = allocator {
-        check_alignment(storage.data(), datatype.alignment())?;
+        storage.check_alignment(datatype.alignment())?;
         allocator.adopt();
     }
     Ok(install(vacancy, storage, datatype, layout, static_shape))
@@ -147,7 +147,7 @@ impl Tensor {
         if self.shape().is_empty() {
             return std::ptr::null_mut();
         }
-        self.storage.data().wrapping_add(self.byte_range().start)
+        self.storage.locate(self.byte_range().start)
     }
 
     /// The first element, and the pin that keeps every element of the present layout valid.

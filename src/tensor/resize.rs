@@ -5,7 +5,7 @@ use crate::array::check_room;
 use crate::error::{Error, Result};
 use crate::handle::Guard;
 use crate::shape::{Layout, LayoutRef, MemoryFormat, Shape, ShapeRef};
-use crate::storage::{Storage, check_alignment};
+use crate::storage::Storage;
 
 impl Tensor {
     /// Takes on `layout`, growing the storage if it needs more.
@@ -78,7 +78,7 @@ impl Tensor {
             });
         }
         tensor.check_may_become(layout.shape().borrowed())?;
-        check_alignment(storage.data(), tensor.datatype.alignment())?;
+        storage.check_alignment(tensor.datatype.alignment())?;
         aftermath.left_block = storage.reserve(layout.storage_size(tensor.datatype)?)?;
         // This fails only if another thread has just rebound the storage, which sets its size anew.
         storage.require_alignment(tensor.datatype.alignment())?;

@@ -3,6 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use crate::platform::FloatMode;
+
 const MAX_SHARES: usize = 64;
 
 /// Each participant starts on its own contiguous share of the chunks, so that repeated calls find
@@ -15,6 +17,8 @@ pub struct Job<'a> {
     /// How many chunks of each share have been claimed.
     claimed: [AtomicUsize; MAX_SHARES],
     panicked: AtomicBool,
+    /// The caller's.
+    float_mode: FloatMode,
 }
 
 impl<'a> Job<'a> {
@@ -25,6 +29,7 @@ impl<'a> Job<'a> {
             num_shares: num_participants.min(MAX_SHARES),
             claimed: [const { AtomicUsize::new(0) }; _],
             panicked: AtomicBool::new(false),
+            float_mode: FloatMode::current(),
         }
     }
 
@@ -37,7 +42,7 @@ impl<'a> Job<'a> {
         let own = participant % self.num_shares;
         let work =
             AssertUnwindSafe(|| (own..self.num_shares).chain(0..own).for_each(|share| self.drain(share)));
-        if catch_unwind(work).is_err() {
+        if self.float_mode.during(|| catch_unwind(work)).is_err() {
             self.panicked.store(true, Ordering::Relaxed);
         }
     }

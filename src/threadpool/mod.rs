@@ -11,6 +11,7 @@ use workers::Workers;
 use crate::error::{Error, Result};
 use crate::fallible::{Arc, try_arc};
 use crate::handle::{Handle, handle_object};
+use crate::platform::num_cores;
 
 pub const MAX_THREADS: usize = 1024;
 
@@ -85,9 +86,9 @@ impl Pool {
         self.0
     }
 
-    /// A built-in pool. The count includes the calling thread; 0 is one for each core.
+    /// A built-in pool. The count includes the calling thread; 0 is one for each core that it may use.
     pub fn create(num_threads: usize) -> Result<Self> {
-        let num_threads = if num_threads == 0 { workers::num_cores().min(MAX_THREADS) } else { num_threads };
+        let num_threads = if num_threads == 0 { num_cores().min(MAX_THREADS) } else { num_threads };
         Self::register(num_threads, || Ok(Threads::Own(try_arc(Workers::start(num_threads - 1)?)?)))
     }
 

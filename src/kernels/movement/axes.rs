@@ -54,10 +54,12 @@ pub fn for_each_offset<const N: usize>(axes: &[Axis<N>], mut visit: impl FnMut([
             let turn = &mut turns[depth];
             if *turn + 1 < axis.len {
                 *turn += 1;
-                start = std::array::from_fn(|operand| start[operand] + axis.strides[operand]);
+                start = std::array::from_fn(|operand| start[operand].wrapping_add(axis.strides[operand]));
                 continue 'nest;
             }
-            start = std::array::from_fn(|operand| start[operand] - axis.strides[operand] * *turn);
+            start = std::array::from_fn(|operand| {
+                start[operand].wrapping_sub(axis.strides[operand].wrapping_mul(*turn))
+            });
             *turn = 0;
         }
         return;

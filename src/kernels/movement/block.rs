@@ -32,11 +32,11 @@ impl Mover {
     #[inline]
     pub unsafe fn for_isa(isa: Isa) -> Self {
         match isa {
-            Isa::Portable => Self(&plane::PORTABLE),
             #[cfg(target_arch = "x86_64")]
-            _ => Self(&super::avx2::COPIES),
+            Isa::Avx2 | Isa::Avx512 => Self(&super::avx2::COPIES),
             #[cfg(target_arch = "aarch64")]
-            _ => Self(&super::neon::COPIES),
+            Isa::Neon => Self(&super::neon::COPIES),
+            _ => Self(&plane::PORTABLE),
         }
     }
 

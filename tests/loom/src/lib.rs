@@ -5,26 +5,7 @@
 
 /// Stands in for the library's module of this name.
 mod sync {
-    use loom::sync::atomic;
     pub use loom::sync::atomic::{AtomicU64, Ordering};
-
-    /// Its `swap` leaves out a write that changes nothing. Loom would let that write come after the
-    /// store that unlocks, though hardware cannot, and a waiter would spin for ever.
-    pub struct AtomicU32(pub atomic::AtomicU32);
-
-    impl AtomicU32 {
-        pub fn swap(&self, new: u32, order: Ordering) -> u32 {
-            self.fetch_update(order, order, |old| (old != new).then_some(new)).unwrap_or(new)
-        }
-    }
-
-    impl std::ops::Deref for AtomicU32 {
-        type Target = atomic::AtomicU32;
-
-        fn deref(&self) -> &Self::Target {
-            &self.0
-        }
-    }
 
     #[derive(Default)]
     pub struct Backoff {}
@@ -116,7 +97,7 @@ struct Table(FreeList, [Slot<Cell<u32>>; 2]);
 
 impl Table {
     fn new() -> Self {
-        let table = Self(FreeList(sync::AtomicU32(0.into())), [filled_slot(), Slot::vacant()]);
+        let table = Self(FreeList(0.into()), [filled_slot(), Slot::vacant()]);
         table.0.push(1, &table.1[1].link);
         table
     }
@@ -151,6 +132,23 @@ fn a_slot_that_is_given_back_is_not_lost_and_is_seen_vacant_with_its_last_key() 
     loom::model(move || {
         let (taken, (), table) = race(Table::new(), take, Table::delete_first);
         assert_eq!([table.pop(), table.pop()], [Some(1 - taken), None]);
+    });
+}
+
+#[test]
+fn a_slot_that_comes_first_again_is_not_taken_with_its_old_link() {
+    let take_both_and_return_one = |table: &Table| {
+        let (first, second) = (table.pop().unwrap(), table.pop());
+        table.0.push(first, &table.1[first as usize].link);
+        second
+    };
+    loom::model(move || {
+        let table = Table::new();
+        table.delete_first();
+        let (a, b, table) = race(table, Table::pop, take_both_and_return_one);
+        let mut taken: Vec<u32> = [a, b, table.pop(), table.pop()].into_iter().flatten().collect();
+        taken.sort();
+        assert_eq!(taken, [0, 1]);
     });
 }
 

@@ -1,0 +1,39 @@
+//! All that differs between operating systems: threads, pages, each thread's state, and the
+//! floating-point mode. Nothing here aborts when memory runs out, as parts of `std` do.
+
+mod float_mode;
+pub mod pages;
+#[cfg(target_os = "linux")]
+mod quota;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(not(any(unix, windows)), path = "threadless.rs")]
+mod system;
+
+#[cfg_attr(unix, path = "bell_posix.rs")]
+#[cfg_attr(not(unix), path = "bell_std.rs")]
+mod bell;
+
+// build.rs says where `thread_local!` allocates.
+#[cfg(any(keyed_thread_state, all(test, unix)))]
+mod keyed;
+#[cfg(not(keyed_thread_state))]
+mod native;
+
+pub use bell::Bell;
+pub use float_mode::FloatMode;
+#[cfg(keyed_thread_state)]
+pub(crate) use keyed::{PerThread, per_thread, thread_number};
+#[cfg(not(keyed_thread_state))]
+pub(crate) use native::{PerThread, per_thread, thread_number};
+pub use system::{Thread, num_cores, process_id, with_variable};
+
+/// What a `Thread` does.
+pub trait Runnable: Sync {
+    fn run(&self);
+}
+
+/// A host's tasks run on the library's threads too, and musl would give them only 128 KB.
+#[cfg(any(unix, windows))]
+const MIN_STACK_SIZE: usize = 1 << 20;
