@@ -8,12 +8,13 @@ project(tensorcore
   DESCRIPTION "Shapes, storage, elementwise operators and memory planning for C and C++ tensor runtimes"
   LANGUAGES C)
 
-option(TENSORCORE_BUILD_TESTS "Build the C tests" ${PROJECT_IS_TOP_LEVEL})
+# The tests are in the C of GCC and Clang, with POSIX threads.
+set(can_test ${PROJECT_IS_TOP_LEVEL})
+if(WIN32 AND NOT MINGW OR IOS)
+  set(can_test OFF)
+endif()
+option(TENSORCORE_BUILD_TESTS "Build the C tests" ${can_test})
 option(TENSORCORE_INSTALL "Install the headers, libraries and packages" ${PROJECT_IS_TOP_LEVEL})
-
-# The name that build.rs gives the shared library, and the file behind it.
-set(soname libtensorcore.so.0)
-set(shared_file libtensorcore.so.${PROJECT_VERSION})
 
 include(cmake/Libraries.cmake)
 
@@ -22,14 +23,5 @@ if(TENSORCORE_INSTALL)
 endif()
 
 if(TENSORCORE_BUILD_TESTS)
-  enable_testing()
-  file(GLOB test_sources CONFIGURE_DEPENDS ctests/*.c)
-  foreach(source IN LISTS test_sources)
-    cmake_path(GET source STEM name)
-    add_executable(tensorcore_test_${name} "${source}")
-    target_compile_features(tensorcore_test_${name} PRIVATE c_std_11)
-    target_compile_options(tensorcore_test_${name} PRIVATE -Wall -Wextra)
-    target_link_libraries(tensorcore_test_${name} PRIVATE tensorcore::tensorcore pthread m)
-    add_test(NAME tensorcore.${name} COMMAND tensorcore_test_${name})
-  endforeach()
+  include(cmake/Tests.cmake)
 endif()

@@ -1,7 +1,7 @@
 # Builds both libraries into `library_dir`, and defines their targets.
 
 include(cmake/Cargo.cmake)
-include(cmake/tensorcoreTargets.cmake)
+include(cmake/Names.cmake)
 
 _tensorcore_add_targets("${PROJECT_SOURCE_DIR}/include" ${soname} GLOBAL)
 get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
@@ -22,36 +22,57 @@ if(PROJECT_IS_TOP_LEVEL OR TENSORCORE_INSTALL)
   set(all ALL)
 endif()
 
-# Only cargo knows whether the sources changed, so it always runs; unchanged copies relink nothing.
 set(rust_archive "${library_dir}/rust.a")
+set(copy COMMAND "${CMAKE_COMMAND}" -E copy_if_different)
+set(copied "${library_dir}/${shared_file}" "${rust_archive}")
+set(copies ${copy} "${cargo_output}/${cargo_shared}" "${library_dir}/${shared_file}"
+  ${copy} "${cargo_output}/${cargo_static}" "${rust_archive}")
+if(import_file)
+  list(APPEND copied "${library_dir}/${import_file}")
+  list(APPEND copies ${copy} "${cargo_output}/${cargo_import}" "${library_dir}/${import_file}")
+endif()
+set(linked ${shared_file})
+foreach(name IN LISTS link_names)
+  list(APPEND copies COMMAND "${CMAKE_COMMAND}" -E create_symlink ${linked} "${library_dir}/${name}")
+  set(linked ${name})
+endforeach()
+
+# Only cargo knows whether the sources changed, so it always runs; unchanged copies relink nothing.
 add_custom_target(tensorcore_build_shared ${all}
   COMMAND ${cargo_command}
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${library_dir}"
-  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}/libtensorcore.a" "${rust_archive}"
-  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}/libtensorcore.so" "${library_dir}/${shared_file}"
-  COMMAND "${CMAKE_COMMAND}" -E create_symlink ${shared_file} "${library_dir}/${soname}"
-  COMMAND "${CMAKE_COMMAND}" -E create_symlink ${soname} "${library_dir}/libtensorcore.so"
-  BYPRODUCTS "${library_dir}/${shared_file}" "${rust_archive}"
+  ${copies}
+  BYPRODUCTS ${copied}
   COMMENT "Building tensorcore with cargo"
   USES_TERMINAL VERBATIM)
 add_dependencies(tensorcore::tensorcore tensorcore_build_shared)
 
-# Rust's archive exports Rust's runtime. Beside another Rust library that is a clash of symbols, or
-# else a shared allocator and panic hook. So it becomes one object in which only `tc_` names are
-# global, and without section groups, which the linker would merge with the other library's.
-set(header "${PROJECT_SOURCE_DIR}/include/tensorcore.h")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
-file(STRINGS "${header}" declarations REGEX "^[a-z].*tc_[a-z0-9_]+\\(")
-string(REGEX MATCHALL "tc_[a-z0-9_]+\\(" roots "${declarations}")
-list(TRANSFORM roots REPLACE "(.+)\\(" "--undefined=\\1")
-set(object "${library_dir}/tensorcore.o")
-add_custom_command(OUTPUT "${library_dir}/libtensorcore.a"
-  COMMAND "${CMAKE_LINKER}" -r ${roots} "${rust_archive}" -o "${object}"
-  COMMAND "${CMAKE_OBJCOPY}" --wildcard --keep-global-symbol=tc_* -R .group -R .llvmbc -R .llvmcmd "${object}"
-  COMMAND "${CMAKE_AR}" rcs "${library_dir}/libtensorcore.a" "${object}"
+set(archive "${library_dir}/${static_file}")
+if(WIN32 OR APPLE)
+  set(make_archive COMMAND "${CMAKE_COMMAND}" -E copy "${rust_archive}" "${archive}")
+else()
+  # Rust's archive exports Rust's runtime. Beside another Rust library that is a clash of symbols, or
+  # else a shared allocator and panic hook. So it becomes one object in which only `tc_` names are
+  # global, and without section groups, which the linker would merge with the other library's.
+  set(header "${PROJECT_SOURCE_DIR}/include/tensorcore.h")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
+  file(STRINGS "${header}" declarations REGEX "^[a-z].*tc_[a-z0-9_]+\\(")
+  string(REGEX MATCHALL "tc_[a-z0-9_]+\\(" roots "${declarations}")
+  list(TRANSFORM roots REPLACE "(.+)\\(" "--undefined=\\1")
+  if(rust_target MATCHES "^i686-.*linux")
+    # With -m32 the linker is the 64-bit system's.
+    list(PREPEND roots -m elf_i386)
+  endif()
+  set(object "${library_dir}/tensorcore.o")
+  set(make_archive
+    COMMAND "${CMAKE_LINKER}" -r ${roots} "${rust_archive}" -o "${object}"
+    COMMAND "${CMAKE_OBJCOPY}" --wildcard --keep-global-symbol=tc_* -R .group -R .llvmbc -R .llvmcmd "${object}"
+    COMMAND "${CMAKE_AR}" rcs "${archive}" "${object}")
+endif()
+add_custom_command(OUTPUT "${archive}" ${make_archive}
   DEPENDS "${rust_archive}"
   COMMENT "Making tensorcore's static library"
   VERBATIM)
-add_custom_target(tensorcore_build_static ${all} DEPENDS "${library_dir}/libtensorcore.a")
+add_custom_target(tensorcore_build_static ${all} DEPENDS "${archive}")
 add_dependencies(tensorcore_build_static tensorcore_build_shared)
 add_dependencies(tensorcore::static tensorcore_build_static)

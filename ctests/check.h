@@ -6,6 +6,35 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tensorcore.h>
+#ifndef _WIN32
+#include <unistd.h>
+#endif
+
+#define HAS_64_BITS (SIZE_MAX > UINT32_MAX)
+// The one of two values, or texts of a message, that suits the width of a pointer.
+#if HAS_64_BITS
+#define BY_WIDTH(for_64_bits, for_32_bits) for_64_bits
+#else
+#define BY_WIDTH(for_64_bits, for_32_bits) for_32_bits
+#endif
+
+// Whether a sanitizer or valgrind is watching, which changes the use of memory and of the stack.
+static inline bool is_instrumented(void) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  return true;
+#else
+  return getenv("LD_PRELOAD") && strstr(getenv("LD_PRELOAD"), "vgpreload");
+#endif
+}
+
+// Ends a test that hangs, unless it is called again with 0. On Windows that is left to ctest.
+static inline void set_deadline(unsigned seconds) {
+#ifdef _WIN32
+  (void)seconds;
+#else
+  alarm(seconds);
+#endif
+}
 
 #ifdef __cplusplus
 #include <atomic>

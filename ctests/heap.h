@@ -1,10 +1,9 @@
-// Counts the whole process's allocations, and fails them on demand, by standing in for glibc's functions.
+// Counts the whole process's allocations, and fails them on demand, by standing in for the system's functions.
 #ifndef HEAP_H
 #define HEAP_H
 
 #include <errno.h>
 #include <limits.h>
-#include <sys/syscall.h>
 
 #include "check.h"
 
@@ -16,21 +15,8 @@ __attribute__((unused)) static size_t heap_size_limit = SIZE_MAX;
 // Makes unspecified bytes the same from run to run.
 __attribute__((unused)) static bool heap_is_zeroed;
 
-#if defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
-#ifdef __SANITIZE_ADDRESS__
-#define REAL_HEAP(function) __interceptor_##function
-#else
-#define REAL_HEAP(function) __libc_##function
-#endif
 // The sanitizer's own start calls these, before it can check anything.
-#define UNCHECKED __attribute__((no_sanitize_address))
-
-void* REAL_HEAP(malloc)(size_t size);
-void* REAL_HEAP(calloc)(size_t count, size_t size);
-void* REAL_HEAP(realloc)(void* data, size_t size);
-void* REAL_HEAP(memalign)(size_t alignment, size_t size);
-void REAL_HEAP(free)(void* data);
-long syscall(long number, ...);
+#define UNCHECKED __attribute__((no_sanitize_address, unused))
 
 UNCHECKED static bool is_refused(size_t size) {
   num_heap_calls++;
@@ -45,6 +31,33 @@ UNCHECKED static void* new_block(void* data, size_t size) {
   num_heap_blocks += data != NULL;
   return data && heap_is_zeroed ? memset(data, 0, size) : data;
 }
+
+#ifdef _WIN32
+#include "heap_windows.h"
+#elif defined(__linux__) && !defined(__ANDROID__) && !defined(__SANITIZE_THREAD__)
+#include <sys/syscall.h>
+
+long syscall(long number, ...);
+
+#ifdef __GLIBC__
+#ifdef __SANITIZE_ADDRESS__
+#define REAL_HEAP(function) __interceptor_##function
+#else
+#define REAL_HEAP(function) __libc_##function
+#endif
+void* REAL_HEAP(malloc)(size_t size);
+void* REAL_HEAP(calloc)(size_t count, size_t size);
+void* REAL_HEAP(realloc)(void* data, size_t size);
+void* REAL_HEAP(memalign)(size_t alignment, size_t size);
+void REAL_HEAP(free)(void* data);
+#else
+#include "heap_musl.h"
+#endif
+
+#ifdef SYS_mmap2
+#undef SYS_mmap
+#define SYS_mmap SYS_mmap2
+#endif
 
 UNCHECKED void* malloc(size_t size) { return is_refused(size) ? NULL : new_block(REAL_HEAP(malloc)(size), size); }
 
@@ -67,7 +80,7 @@ UNCHECKED void free(void* data) {
   REAL_HEAP(free)(data);
 }
 
-// The library maps its large blocks. glibc's own mappings do not come through here.
+// The library maps its large blocks. The C library's own mappings do not come through here.
 UNCHECKED void* mmap(void* address, size_t size, int access, int flags, int file, long offset) {
   long mapped = is_refused(size) ? -1 : syscall(SYS_mmap, address, size, (long)access, (long)flags, (long)file, offset);
   num_heap_blocks += mapped != -1;
@@ -93,7 +106,7 @@ static inline void fail_allocation(long number, bool for_good) {
 
 static inline void stop_failing(void) { last_heap_failure = 0; }
 
-// False under valgrind, ThreadSanitizer or another C library, where the count stays at 0.
+// False under valgrind, ThreadSanitizer or another system, where the count stays at 0.
 static inline bool heap_is_counted(void) {
   long before = num_heap_calls;
   tc_storage_t storage = NULL;

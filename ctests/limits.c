@@ -1,7 +1,5 @@
 // The limits of docs/limits.md. One past each is refused at once: without an allocation, and
 // without reading the items, which lie on a page that cannot be read.
-#include <unistd.h>
-
 #include "graphs.h"
 #include "heap.h"
 
@@ -11,9 +9,9 @@
 #define PAST_LIMIT(call, limit)                                  \
   do {                                                           \
     long before = num_heap_calls;                                \
-    alarm(60);                                                   \
+    set_deadline(60);                                            \
     FAILS(call, unsupported_parameter, #limit);                  \
-    alarm(0);                                                    \
+    set_deadline(0);                                             \
     CHECK(num_heap_calls == before);                             \
   } while (0)
 
@@ -22,7 +20,11 @@ TEST(dims_and_threads) {
   tc_threadpool_t pool = NULL;
   PAST_LIMIT(tc_resize(tensor, 17, UNREADABLE, tc_memory_format_default), 16);
   PAST_LIMIT(tc_create_threadpool(1025, 0, &pool), 1024);
+#if HAS_64_BITS
   PAST_LIMIT(tc_parallel_for(((size_t)1 << 32) + 1, NULL, NULL, 0, NULL), 4294967296);
+#else
+  PAST_LIMIT(tc_parallel_for(((size_t)1 << 31) + 1, NULL, NULL, 0, NULL), 2147483648);
+#endif
   DELETE(tensor);
 }
 

@@ -2,7 +2,6 @@
 // each thread's calls, and the scheduler their order. RACE_ROUNDS and RACE_SEED give the long form.
 #include <pthread.h>
 #include <sched.h>
-#include <unistd.h>
 
 #include "calls.h"
 
@@ -25,12 +24,12 @@ static long setting(const char* variable, long otherwise) { return getenv(variab
 
 static void run_threads(void* (*work)(void* seed), uintptr_t round) {
   pthread_t threads[NUM_THREADS];
-  alarm(DEADLOCK_SECONDS);
+  set_deadline(DEADLOCK_SECONDS);
   for (uintptr_t index = 0; index < NUM_THREADS; index++) {
     CHECK(!pthread_create(&threads[index], NULL, work, (void*)(round * NUM_THREADS + index)));
   }
   for (size_t index = 0; index < NUM_THREADS; index++) pthread_join(threads[index], NULL);
-  alarm(0);
+  set_deadline(0);
 }
 
 static void run_rounds(long quick_rounds, void (*prepare)(void), void* (*work)(void* seed)) {

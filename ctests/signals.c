@@ -7,6 +7,9 @@
 
 #include "lists.h"
 
+#ifdef _WIN32
+TEST(workers_take_their_own_faults_and_no_other_signal) { SKIP("Windows has no signal masks"); }
+#else
 typedef struct probe {
   pthread_t caller;
   atomic_flag is_claimed;
@@ -40,3 +43,4 @@ TEST(workers_take_their_own_faults_and_no_other_signal) {
   OK(tc_delete_threadpool(pool));
   DELETE(tensor);
 }
+#endif

@@ -1,6 +1,8 @@
 // Storages, with the built-in allocator, the caller's allocator and the caller's memory.
 #define _GNU_SOURCE
+#ifdef __linux__
 #include <sys/mman.h>
+#endif
 
 #include "host.h"
 #include "tensors.h"
@@ -33,11 +35,12 @@ TEST(the_built_in_allocator_aligns_and_keeps_every_byte) {
     CHECK(num_lost == 0);
   }
   FAILS(tc_reserve_storage(storage, PTRDIFF_MAX), out_of_memory, "bytes");
-  REFUSED(tc_reserve_storage(storage, SIZE_MAX), "18446744073709551615");
+  REFUSED(tc_reserve_storage(storage, SIZE_MAX), BY_WIDTH("18446744073709551615", "4294967295"));
   CHECK(storage_info_of(storage).size == old_size);
   OK(tc_delete_storage(storage));
 }
 
+#ifdef __linux__
 // Advice on some of its pages, like a lock on them, splits a mapping, which then cannot be remapped.
 TEST(a_large_storage_grows_after_the_host_has_advised_on_its_pages) {
   tc_storage_t storage = new_storage(0, NULL);
@@ -50,6 +53,7 @@ TEST(a_large_storage_grows_after_the_host_has_advised_on_its_pages) {
   CHECK(bytes[0] == 1 && bytes[(1 << 20) - 1] == 2);
   OK(tc_delete_storage(storage));
 }
+#endif
 
 // As when a model's shape tensor and the tensor that it describes lie in one arena.
 TEST(the_new_layout_may_lie_in_the_bytes_that_move) {

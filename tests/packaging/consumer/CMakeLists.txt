@@ -20,6 +20,10 @@ target_link_libraries(shared PRIVATE tensorcore::tensorcore)
 add_executable(static image_batch.c)
 target_link_libraries(static PRIVATE tensorcore::static)
 
+if(NOT OTHER_RUST)
+  return()
+endif()
+
 add_library(plugin MODULE beside_rust.c)
 target_link_libraries(plugin PRIVATE tensorcore::static "${OTHER_RUST}")
 

@@ -1,0 +1,13 @@
+# Cross-builds with Zig's C compiler, which brings musl's and macOS's headers. tools/test-platforms makes the programs.
+set(CMAKE_C_COMPILER "$ENV{ZIG_PROGRAMS}/cc")
+set(CMAKE_AR "$ENV{ZIG_PROGRAMS}/ar" CACHE FILEPATH "")
+set(CMAKE_RANLIB "$ENV{ZIG_PROGRAMS}/ranlib" CACHE FILEPATH "")
+if("$ENV{ZIG_PROGRAMS}" MATCHES "macos[^/]*$")
+  set(CMAKE_SYSTEM_NAME Darwin)
+  set(CMAKE_SYSTEM_PROCESSOR arm64)
+  set(CMAKE_INSTALL_NAME_TOOL true)
+else()
+  set(CMAKE_SYSTEM_NAME Linux)
+  set(CMAKE_SYSTEM_PROCESSOR x86_64)
+  set(CMAKE_CROSSCOMPILING_EMULATOR env)
+endif()
