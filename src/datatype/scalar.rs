@@ -110,6 +110,22 @@ impl Scalar {
         if datatype.is_unsigned() { Self::Uint(value as u64) } else { Self::Int(value as i64) }
     }
 
+    /// The value as a limit on elements of `datatype`: within its range, and for integers rounded
+    /// inwards. What is not a real number stays as it is.
+    pub fn as_bound(self, datatype: Datatype, is_lower: bool) -> Self {
+        let ((real, imag), largest) = (self.parts(), largest_float(datatype));
+        if real.is_nan() || imag != 0.0 {
+            self
+        } else if datatype.category() == Category::Integer {
+            let rounded = if is_lower { real.ceil() } else { real.floor() };
+            Self::saturated(self.integer().unwrap_or(rounded as i128), datatype)
+        } else if real.is_finite() && real.abs() > largest {
+            Self::Float(largest.copysign(real))
+        } else {
+            self
+        }
+    }
+
     /// The value as an element, if it fits.
     #[inline]
     pub fn checked_element(self, datatype: Datatype) -> Option<Element> {

@@ -6,7 +6,9 @@ use super::nest;
 use crate::kernels::movement::{Axes, Axis, DST, Mover, push_merged};
 use crate::kernels::{Kernel, MAX_INPUTS, Run};
 
-pub const MAX_SCRATCH: usize = 48 << 10;
+pub const MAX_SCRATCH: usize = 33 << 10;
+/// Enough for a walk of many operands, whose body may have buffers of its own.
+const MEDIUM_SCRATCH: usize = 18 << 10;
 /// A frame larger than a page is probed page by page on entry, so small work gets a small frame.
 const SMALL_SCRATCH: usize = 3 << 10;
 
@@ -23,7 +25,13 @@ pub fn with_scratch(bytes: usize, work: &mut dyn FnMut(*mut u8)) {
     }
 
     assert!(bytes <= MAX_SCRATCH);
-    if bytes <= SMALL_SCRATCH { with_buffer::<SMALL_SCRATCH>(work) } else { with_buffer::<MAX_SCRATCH>(work) }
+    if bytes <= SMALL_SCRATCH {
+        with_buffer::<SMALL_SCRATCH>(work)
+    } else if bytes <= MEDIUM_SCRATCH {
+        with_buffer::<MEDIUM_SCRATCH>(work)
+    } else {
+        with_buffer::<MAX_SCRATCH>(work)
+    }
 }
 
 /// A box of an operand's elements, with a buffer that holds them densely, first axis innermost.

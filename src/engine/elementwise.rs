@@ -80,12 +80,11 @@ fn plan(walk: &mut Walk<OPERANDS>, kernel: &Kernel, dims: &[i64], output: Operan
 }
 
 fn starts(kernel: &Kernel) -> Starts {
-    // A kernel that takes rows is quick if they hold a step of its loop, which is two vectors at most.
+    // A kernel that takes rows is quick if they hold a step of its loop, which is a cache line at most.
     let step_size = match isa() {
         Isa::Portable => None,
         Isa::Neon => Some(32),
-        Isa::Avx2 => Some(64),
-        Isa::Avx512 => Some(128),
+        Isa::Avx2 | Isa::Avx512 => Some(64),
     };
     let input = kernel.inputs[MAX_INPUTS - 1];
     let narrowest = input.size().min(kernel.output.size());

@@ -6,12 +6,14 @@ use super::split::{grain, is_small, outgrows_cache, spread};
 use super::staging::Stage;
 use super::tiling::{BLOCKS, LONG_ROWS, Tiling};
 use crate::datatype::Datatype;
+use crate::kernels::MAX_INPUTS;
 use crate::kernels::movement::{ALIASING_STRIDE, Axis, CACHE_LINE, for_each_offset};
 use crate::threadpool::Pool;
 
-/// The bytes that the buffers of moved operands share, when one is transposed and when none is.
-const TRANSPOSED_TILE_BYTES: usize = 32 << 10;
+/// The bytes that the buffers of moved operands share.
 const TILE_BYTES: usize = 16 << 10;
+/// The bytes that all buffers share when one of a single kernel's operands is transposed.
+const TRANSPOSED_TILE_BYTES: usize = 32 << 10;
 /// The bytes that the buffers of converted operands share.
 const CAST_BYTES: usize = 8 << 10;
 /// Copying this many bytes takes about as long as starting a run, and as a kernel's going on to its next row.
@@ -308,8 +310,8 @@ impl<const N: usize> Walk<N> {
         let moved_size: usize = members(self.moved).map(|operand| sizes[operand]).sum();
         let capacity = if self.moved == 0 {
             grain(self.cost)
-        } else if self.moved & self.transposed(self.run_axes) != 0 {
-            TRANSPOSED_TILE_BYTES / moved_size
+        } else if N <= 1 + MAX_INPUTS && self.moved & self.transposed(self.run_axes) != 0 {
+            (TRANSPOSED_TILE_BYTES - if self.cast == 0 { 0 } else { CAST_BYTES }) / moved_size
         } else {
             TILE_BYTES / moved_size
         };
@@ -324,7 +326,10 @@ impl<const N: usize> Walk<N> {
         if self.max_len * cast_size > CAST_BYTES {
             self.max_len = 1 << (CAST_BYTES / cast_size).ilog2();
         }
-        const { assert!(TRANSPOSED_TILE_BYTES + CAST_BYTES + 2 * N * CACHE_LINE <= MAX_SCRATCH) };
+        const {
+            let most = if N <= 1 + MAX_INPUTS { TRANSPOSED_TILE_BYTES } else { TILE_BYTES + CAST_BYTES };
+            assert!(most + 2 * N * CACHE_LINE <= MAX_SCRATCH)
+        };
         self.scratch_bytes = self.tile_len * moved_size + self.max_len * cast_size + 2 * N * CACHE_LINE;
 
         let only_written = self.written & !self.read;

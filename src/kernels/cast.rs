@@ -295,17 +295,17 @@ type Widened<Half, Out> = CastThroughF32<Half, Widen<Half>, ScalarLoop<Cast, f32
 const fn from_half<Half: Stored>(to: Datatype) -> Entry {
     match to {
         Datatype::Fp32 => Entry::new::<Widen<Half>>(1).taking_rows(true),
-        Datatype::Fp16 => Entry::new::<VectorLoop<Identity, Half, F16, false>>(1).taking_rows(true),
-        Datatype::Bf16 => Entry::new::<VectorLoop<Identity, Half, Bf16, false>>(1).taking_rows(true),
+        Datatype::Fp16 => Entry::up_to_avx2::<VectorLoop<Identity, Half, F16, false>>(1).taking_rows(true),
+        Datatype::Bf16 => Entry::up_to_avx2::<VectorLoop<Identity, Half, Bf16, false>>(1).taking_rows(true),
         Datatype::Fp64 if Half::IS_BF16 => Entry::conversion::<Cast, Bf16, f64>(2),
-        _ => with_type!(to, Out => Entry::new::<Widened<Half, Out>>(1 + moving::<Out>())),
+        _ => with_type!(to, Out => Entry::up_to_avx2::<Widened<Half, Out>>(1 + moving::<Out>())),
     }
 }
 
 /// From a float to an integer, for the pairs that are common enough to repay a second loop.
 const fn truncation(from: Datatype, to: Datatype, cost: u8) -> Entry {
     const fn entry<Exact: Loop, In: Stored, Out: Number>(cost: u8) -> Entry {
-        Entry::new::<Truncation<Saturate, Exact, In, Out>>(cost).taking_rows(true)
+        Entry::up_to_avx2::<Truncation<Saturate, Exact, In, Out>>(cost).taking_rows(true)
     }
     with_type!(to, Out, match from {
         Datatype::Bf16 => entry::<Widened<Bf16, Out>, Bf16, Out>(cost),
@@ -320,13 +320,13 @@ const fn to_half<Half: Stored>(from: Datatype) -> Entry {
         Datatype::Uint8 if Half::IS_BF16 => Entry::conversion::<IntegerToBf16, u8, Bf16>(1),
         Datatype::Int8 if Half::IS_BF16 => Entry::conversion::<IntegerToBf16, i8, Bf16>(1),
         Datatype::Int16 if Half::IS_BF16 => Entry::conversion::<IntegerToBf16, i16, Bf16>(1),
-        Datatype::Int32 if Half::IS_BF16 => Entry::new::<ScalarLoop<IntegerToBf16, i32, Bf16>>(2),
+        Datatype::Int32 if Half::IS_BF16 => Entry::up_to_avx2::<ScalarLoop<IntegerToBf16, i32, Bf16>>(2),
         // What fp32 would round is infinite in fp16.
         Datatype::Int32 => {
-            Entry::new::<CastThroughF32<i32, ScalarLoop<Cast, i32, f32>, Narrow<Half>, Half>>(2)
+            Entry::up_to_avx2::<CastThroughF32<i32, ScalarLoop<Cast, i32, f32>, Narrow<Half>, Half>>(2)
         }
         _ => with_type!(from, In =>
-            Entry::new::<CastThroughF32<In, ScalarLoop<RoundToOdd, In, f32>, Narrow<Half>, Half>>(2 * moving::<In>())),
+            Entry::up_to_avx2::<CastThroughF32<In, ScalarLoop<RoundToOdd, In, f32>, Narrow<Half>, Half>>(2 * moving::<In>())),
     }
 }
 

@@ -166,8 +166,8 @@ pub const fn choose(element_size: usize) -> Entry {
     }
     match element_size {
         1 => entry::<u8>(),
-        2 => entry::<u16>(),
-        4 => entry::<u32>(),
+        2 => Entry::widely_vectorised::<Choose<u16>>(1).taking_rows(true),
+        4 => Entry::widely_vectorised::<Choose<u32>>(1).taking_rows(true),
         8 => entry::<u64>(),
         _ => entry::<u128>(),
     }

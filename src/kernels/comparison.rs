@@ -5,7 +5,7 @@
 use super::entry::{BinaryEntry, Entry, moving, with_integer};
 use super::integer::Integer;
 use super::number::{Bool, Complex};
-use super::scalar_loop::{Formula, formulas};
+use super::scalar_loop::{Formula, ScalarLoop, formulas};
 use super::simd::Float;
 use crate::datatype::Datatype;
 use crate::operator::BinaryOp;
@@ -57,6 +57,10 @@ const fn test<F: Formula<T, Bool>, T: Copy>() -> Entry {
     Entry::conversion::<F, T, Bool>(moving::<T>())
 }
 
+const fn wide_test<F: Formula<T, Bool>, T: Copy>() -> Entry {
+    Entry::widely_vectorised::<ScalarLoop<F, T, Bool>>(1).taking_rows(true)
+}
+
 /// For a type without NaNs.
 const fn total(op: BinaryOp, equal: Entry, less: Entry) -> Option<Entry> {
     Some(match op {
@@ -82,24 +86,22 @@ const fn partial(op: BinaryOp, [equal, not_equal, less, less_equal]: [Entry; 4])
     })
 }
 
-const fn float<T: Float>(op: BinaryOp) -> Option<Entry> {
-    partial(
-        op,
-        [
-            test::<FloatEqual, T>(),
-            test::<FloatNotEqual, T>(),
-            test::<FloatLess, T>(),
-            test::<FloatLessEqual, T>(),
-        ],
-    )
-}
-
 const fn half(op: BinaryOp, infinity: u16) -> Option<Entry> {
-    let (equal, not_equal) = (test::<HalfEqual, i16>(), test::<HalfNotEqual, i16>());
-    match partial(op, [equal, not_equal, test::<HalfLess, i16>(), test::<HalfLessEqual, i16>()]) {
+    let (equal, not_equal) = (wide_test::<HalfEqual, i16>(), wide_test::<HalfNotEqual, i16>());
+    match partial(op, [equal, not_equal, wide_test::<HalfLess, i16>(), wide_test::<HalfLessEqual, i16>()]) {
         Some(entry) => Some(entry.with_setting(infinity)),
         None => None,
     }
+}
+
+const fn single(op: BinaryOp) -> Option<Entry> {
+    let (equal, not_equal) = (wide_test::<FloatEqual, f32>(), wide_test::<FloatNotEqual, f32>());
+    partial(op, [equal, not_equal, wide_test::<FloatLess, f32>(), wide_test::<FloatLessEqual, f32>()])
+}
+
+const fn double(op: BinaryOp) -> Option<Entry> {
+    let (equal, not_equal) = (test::<FloatEqual, f64>(), test::<FloatNotEqual, f64>());
+    partial(op, [equal, not_equal, test::<FloatLess, f64>(), test::<FloatLessEqual, f64>()])
 }
 
 const fn complex<T: Float>(op: BinaryOp) -> Option<Entry> {
@@ -114,8 +116,8 @@ const fn compare(op: BinaryOp, datatype: Datatype) -> Option<Entry> {
     match datatype {
         Datatype::Bool => total(op, test::<BoolEqual, Bool>(), test::<BoolLess, Bool>()),
         Datatype::Fp16 | Datatype::Bf16 => half(op, half_infinity(datatype)),
-        Datatype::Fp32 => float::<f32>(op),
-        Datatype::Fp64 => float::<f64>(op),
+        Datatype::Fp32 => single(op),
+        Datatype::Fp64 => double(op),
         Datatype::Complex64 => complex::<f32>(op),
         Datatype::Complex128 => complex::<f64>(op),
         _ => {

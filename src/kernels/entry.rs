@@ -25,6 +25,11 @@ impl Entry {
         Self::of(Compiled::new::<R>(), cost)
     }
 
+    /// For a loop that waits for memory, or is rare, and so gains little from wider vectors than AVX2's.
+    pub const fn up_to_avx2<R: Loop>(cost: u8) -> Self {
+        Self::of(Compiled::up_to_avx2::<R>(), cost)
+    }
+
     /// For a loop that gains nothing from vectors.
     pub const fn portable<R: Loop>(cost: u8) -> Self {
         Self::of(Compiled::portable::<R>(), cost)
@@ -32,6 +37,11 @@ impl Entry {
 
     /// For a loop that is left to the compiler to vectorise, which it does not in a debug build.
     pub const fn vectorised<R: Loop>(cost: u8) -> Self {
+        if cfg!(debug_assertions) { Self::portable::<R>(cost) } else { Self::up_to_avx2::<R>(cost) }
+    }
+
+    /// As `vectorised`, for a loop that is common enough to repay a copy for AVX-512.
+    pub const fn widely_vectorised<R: Loop>(cost: u8) -> Self {
         if cfg!(debug_assertions) { Self::portable::<R>(cost) } else { Self::new::<R>(cost) }
     }
 

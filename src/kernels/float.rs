@@ -45,12 +45,15 @@ vector_formulas! {;
     Cube(x) { x * x * x }
     InverseSquare(x) { Square::apply(V::constant(1.0) / x, x, x) }
 
-    Add(x, y) { x + y }
-    Subtract(x, y) { x - y }
-    Multiply(x, y) { x * y }
     Divide(x, y) { x / y }
     SquaredDifference(x, y) { (x - y) * (x - y) }
     Prelu(x, slope) { V::select(V::constant(0.0).lt(x), x, x * slope) }
+}
+
+vector_formulas! { const IS_COMMON;
+    Add(x, y) { x + y }
+    Subtract(x, y) { x - y }
+    Multiply(x, y) { x * y }
 }
 
 // In these, a NaN has only one way through.
@@ -136,18 +139,33 @@ reals! {
     f64: u64, VectorLoop<F, f64, f64, BINARY>;
 }
 
+/// Only a long or a common formula gets a copy for AVX-512.
+const fn vector_entry<F: VectorFormula, T: Real, R: Loop>(cost: u8) -> Entry {
+    let cost = cost * moving::<T>();
+    if F::IS_LONG || F::IS_COMMON && size_of::<T>() < 8 {
+        Entry::new::<R>(cost)
+    } else {
+        Entry::up_to_avx2::<R>(cost)
+    }
+}
+
 const fn direct<F: VectorFormula, T: Real>(cost: u8) -> Entry {
-    Entry::new::<VectorLoop<F, T, T, false>>(cost * moving::<T>()).taking_rows(!F::IS_LONG)
+    vector_entry::<F, T, VectorLoop<F, T, T, false>>(cost).taking_rows(!F::IS_LONG)
 }
 
 const fn shared<F: VectorFormula, T: Real>(cost: u8) -> Entry {
-    Entry::new::<T::Shared<F, false>>(cost * moving::<T>())
+    vector_entry::<F, T, T::Shared<F, false>>(cost)
 }
 
+/// A half needs a loop of its own for a scalar, which is fp32. In a common operator, that also spares a load.
 const fn direct_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
     BinaryEntry {
-        tensors: Entry::new::<VectorLoop<F, T, T, true>>(cost * moving::<T>()).taking_rows(!F::IS_LONG),
-        scalar: Some(direct::<F, T>(cost)),
+        tensors: vector_entry::<F, T, VectorLoop<F, T, T, true>>(cost).taking_rows(!F::IS_LONG),
+        scalar: if size_of::<T>() == 2 || size_of::<T>() == 4 && F::IS_COMMON {
+            Some(direct::<F, T>(cost))
+        } else {
+            None
+        },
     }
 }
 

@@ -14,6 +14,7 @@ mod kernel;
 mod math;
 pub mod movement;
 pub mod number;
+mod padding;
 mod quantization;
 pub mod rows;
 mod scalar_loop;

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 
 use super::kernel::Function;
 use super::movement::{Axis, prefetch};
-use super::simd::{Compiled, Simd};
+use super::simd::{Compiled, Simd, Vector};
 use super::streaming::{Buffered, Inner, LINE_SIZE, Line, STREAMED_UNIT, stream_whole_lines};
 use super::unaligned::{Read, Write};
 use super::{Params, Run, isa};
@@ -82,6 +82,10 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
         assert!(T::LEN * size_of::<T::In>() <= MAX_STEP_SIZE && T::LEN * size_of::<T::Out>() <= MAX_STEP_SIZE)
     };
     const { assert!(STREAMED_UNIT.is_multiple_of(T::LEN)) };
+    if const { S::F32::LANES == 1 } {
+        // SAFETY: the caller's promise.
+        return unsafe { run_compactly(run, params, function, step) };
+    }
     let (len, mut rows) = (run.len, run.rows.len);
     let streams = S::STREAMS && run.stream;
     let fits_loops = if streams {
@@ -158,6 +162,38 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
             output = output.byte_add(*output_stride);
             (a, b) = (a.byte_add(*a_stride), b.wrapping_byte_add(*b_stride));
         }
+    }
+}
+
+/// The portable form, which few processors run, and so is made small rather than quick on short rows.
+#[inline(always)]
+unsafe fn run_compactly<T: Step>(run: &Run, params: &Params, function: Function, step: &T) {
+    let mut buffer = StepBuffer::uninit();
+    let (repeats_a, repeats_b) =
+        (T::IS_BINARY && run.repeated & 1 != 0, T::IS_BINARY && run.repeated & 2 != 0);
+    let (a_step, b_step) = (T::LEN * usize::from(!repeats_a), T::LEN * usize::from(!repeats_b));
+    // SAFETY: the caller's promise. Every step lies within the run, or within the copies.
+    unsafe {
+        if run.rows.len != 1 || run.len == 0 {
+            return run_each_row(run, params, function);
+        }
+        let (mut output, copies) = (run.output.cast::<T::Out>(), buffer.as_mut_ptr().cast());
+        let (mut a, mut b) =
+            inputs::<T>(run.inputs[0].cast(), run.inputs[1].cast(), copies, repeats_a, repeats_b);
+        for _ in 0..run.len / T::LEN {
+            T::store(step.compute(a, b), output);
+            (output, a, b) = (output.add(T::LEN), a.add(a_step), b.wrapping_add(b_step));
+            keep_rolled();
+        }
+        step.run_part(run.len % T::LEN, output, a, b);
+    }
+}
+
+#[inline(never)]
+unsafe fn run_each_row(run: &Run, params: &Params, function: Function) {
+    if run.len != 0 {
+        // SAFETY: a row of the caller's run.
+        run.for_each_row(|row| unsafe { function(row, params) });
     }
 }
 

@@ -3,8 +3,10 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
+use super::padding::padded;
 use super::simd::{Float, Pair, Routine, Simd, Stored, Vector};
 use super::steps::{Step, keep_rolled, run_row_by_row, run_steps, spread};
+use super::streaming::LINE_SIZE;
 use super::unaligned::{Read, Write};
 use super::{Params, Run};
 
@@ -13,6 +15,8 @@ use super::{Params, Run};
 pub trait VectorFormula {
     /// A long formula is unrolled further, and makes its own NaNs canonical.
     const IS_LONG: bool = false;
+    /// A common formula gets more copies: for AVX-512, and for a scalar.
+    const IS_COMMON: bool = false;
     /// Whether NaNs pass as they are, as in a cast.
     const KEEPS_NANS: bool = Self::IS_LONG;
     /// Whether it needs lanes of `f64` even for `f32` operands.
@@ -35,8 +39,13 @@ impl<F: VectorFormula, In: Stored, Out: Stored, const BINARY: bool> Routine
     unsafe fn run<S: Simd>(run: &Run, params: &Params) {
         // SAFETY: the caller's promise.
         unsafe {
-            // A debug build does not unroll, which halves the time that it takes to compile.
-            if const { !F::IS_LONG && S::F32::LANES > 1 && cfg!(debug_assertions) } {
+            // One vector is enough if it is a whole cache line. A debug build does not unroll, which
+            // halves the time that it takes to compile.
+            if const {
+                !F::IS_LONG
+                    && S::F32::LANES > 1
+                    && (size_of::<S::F32>() == LINE_SIZE || cfg!(debug_assertions))
+            } {
                 Self::run_in_steps::<S, In::Vector<S>, In::Vector<S>>(run, params)
             } else if const { !F::IS_LONG && S::F32::LANES > 1 } {
                 Self::run_in_steps::<S, In::Vector<S>, Pair<In::Vector<S>>>(run, params)
@@ -187,8 +196,12 @@ where
             let count = Narrow::LANES.min(len - done);
             // SAFETY: the caller's promise.
             unsafe {
-                let x = Narrow::load_part(a.add(done), count);
-                let y = if BINARY { Narrow::load_part(b.add(done), count) } else { Narrow::splat(self.y) };
+                let x = padded(Narrow::load_part(a.add(done), count), count);
+                let y = if BINARY {
+                    padded(Narrow::load_part(b.add(done), count), count)
+                } else {
+                    Narrow::splat(self.y)
+                };
                 let result = VectorLoop::<F, In, Out, BINARY>::apply(x, y, Narrow::splat(self.z));
                 if count == Narrow::LANES {
                     result.store(output.add(done))

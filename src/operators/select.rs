@@ -46,19 +46,35 @@ pub fn check_num_params(op: UnaryOp, found: usize) -> Result<()> {
     }
 }
 
+/// `output` is the datatype in which the result will be stored, if that is known.
 #[inline]
-pub fn unary(op: UnaryOp, params: &[Scalar], input: Datatype, _output: Option<Datatype>) -> Result<Kernel> {
+pub fn unary(op: UnaryOp, params: &[Scalar], input: Datatype, output: Option<Datatype>) -> Result<Kernel> {
     check_num_params(op, params.len())?;
-    let datatype = op.operand_datatype(input);
-    let mut kernel = kernels::unary(op, datatype, Params::default()).ok_or_else(|| no_kernel(op, input))?;
-    if !params.is_empty() {
-        let mut elements = Params::default();
-        for (element, &param) in elements.iter_mut().zip(params) {
-            *element = param_element(param, datatype)?;
-        }
-        kernel = kernels::unary(op, datatype, elements).ok_or_else(|| no_kernel(op, input))?;
+    let kernel = kernels::unary(op, op.operand_datatype(input), Params::default())
+        .ok_or_else(|| no_kernel(op, input))?;
+    if params.is_empty() { Ok(kernel) } else { with_params(op, params, kernel.inputs[0], output) }
+}
+
+fn with_params(
+    op: UnaryOp,
+    params: &[Scalar],
+    mut datatype: Datatype,
+    output: Option<Datatype>,
+) -> Result<Kernel> {
+    // Rounding keeps order, so clamping in a float output's own datatype rounds the exact result once.
+    let real_output = output.unwrap_or(Datatype::Fp32).real();
+    if datatype.category() == Category::Integer
+        && real_output.category() == Category::Float
+        && params.iter().any(|param| param.integer().is_none())
+    {
+        datatype = real_output;
     }
-    Ok(kernel)
+    let mut elements = Params::default();
+    for (index, (element, &param)) in elements.iter_mut().zip(params).enumerate() {
+        let param = if op == UnaryOp::Clamp { param.as_bound(datatype, index == 0) } else { param };
+        *element = param_element(param, datatype)?;
+    }
+    kernels::unary(op, datatype, elements).ok_or_else(|| no_kernel(op, datatype))
 }
 
 #[cold]

@@ -226,5 +226,5 @@ fn the_largest_buffers_fit_a_small_stack() {
         unsafe { plan.run(output.data(), &[input.data()], Pool::NONE) };
         output.check(dims);
     };
-    std::thread::Builder::new().stack_size(80 << 10).spawn(work).unwrap().join().unwrap();
+    std::thread::Builder::new().stack_size(64 << 10).spawn(work).unwrap().join().unwrap();
 }

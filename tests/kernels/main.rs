@@ -2,11 +2,13 @@
 
 mod accuracy;
 mod cases;
+mod exceptions;
 mod guarded;
 mod operators;
 mod quantization;
 mod real;
 mod reference;
+mod scalars;
 mod tester;
 mod value;
 

@@ -61,6 +61,19 @@ impl<Data, Params, Output> Compiled<Data, Params, Output> {
         ])
     }
 
+    /// For a routine that gains little from wider vectors than AVX2's, whose copy serves AVX-512 too.
+    pub const fn up_to_avx2<R: Routine<Data = Data, Params = Params, Output = Output>>() -> Self {
+        Self([
+            R::with_portable,
+            #[cfg(target_arch = "aarch64")]
+            R::with_neon,
+            #[cfg(target_arch = "x86_64")]
+            R::with_avx2,
+            #[cfg(target_arch = "x86_64")]
+            R::with_avx2,
+        ])
+    }
+
     /// For a routine that gains nothing from vectors: one copy serves every instruction set.
     pub const fn portable<R: Routine<Data = Data, Params = Params, Output = Output>>() -> Self {
         Self([R::with_portable; NUM_SETS])

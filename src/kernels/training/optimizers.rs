@@ -8,6 +8,7 @@ use crate::datatype::Datatype;
 use crate::kernels::isa;
 use crate::kernels::movement::prefetch_near;
 use crate::kernels::number::{Bf16, F16};
+use crate::kernels::padding::load_padded;
 use crate::kernels::simd::{Compiled, Mask, Routine, Simd, Stored, Vector, for_each_vector};
 use crate::kernels::vector_loop::VectorFormula;
 
@@ -179,13 +180,15 @@ impl<P: Stored, State: Stored> Routine for Adam<P, State> {
                 look_ahead::<P>(gradient, lanes.start, len);
                 look_ahead::<State>(means, lanes.start, len);
                 look_ahead::<State>(squares, lanes.start, len);
-                let (value, slope) = preamble.apply(lanes.load::<P>(parameter), lanes.load::<P>(gradient));
+                let slope = load_padded::<P, _, _>(lanes, gradient);
+                let (value, slope) = preamble.apply(load_padded::<P, _, _>(lanes, parameter), slope);
                 let mean = Lerp::apply(lanes.load::<State>(means), slope, mean_weight);
-                let mut square = (square_weight * slope).mul_add(slope, lanes.load::<State>(squares) * beta2);
+                let decayed = load_padded::<State, _, _>(lanes, squares) * beta2;
+                let mut square = (square_weight * slope).mul_add(slope, decayed);
                 lanes.store::<State>(means, mean);
                 lanes.store::<State>(squares, square);
                 if step.amsgrad {
-                    let largest = square.max(lanes.load::<State>(largest_squares));
+                    let largest = square.max(load_padded::<State, _, _>(lanes, largest_squares));
                     square = Vector::select(square.unordered(largest), Vector::nan(), largest);
                     lanes.store::<State>(largest_squares, square);
                 }
@@ -205,14 +208,14 @@ impl<P: Stored, State: Stored> Routine for Adam<P, State> {
 
 /// The gradient has the parameter's datatype.
 macro_rules! select {
-    ($Routine:ident, $parameter:expr, $state:expr) => {{
+    ($copies:ident, $Routine:ident, $parameter:expr, $state:expr) => {{
         let code = match ($parameter, $state) {
-            (Datatype::Fp64, Datatype::Fp64) => const { Compiled::new::<$Routine<f64, f64>>() },
-            (Datatype::Fp32, Datatype::Fp32) => const { Compiled::new::<$Routine<f32, f32>>() },
-            (Datatype::Fp16, Datatype::Fp16) => const { Compiled::new::<$Routine<F16, F16>>() },
-            (Datatype::Fp16, Datatype::Fp32) => const { Compiled::new::<$Routine<F16, f32>>() },
-            (Datatype::Bf16, Datatype::Bf16) => const { Compiled::new::<$Routine<Bf16, Bf16>>() },
-            (Datatype::Bf16, Datatype::Fp32) => const { Compiled::new::<$Routine<Bf16, f32>>() },
+            (Datatype::Fp64, Datatype::Fp64) => const { Compiled::$copies::<$Routine<f64, f64>>() },
+            (Datatype::Fp32, Datatype::Fp32) => const { Compiled::$copies::<$Routine<f32, f32>>() },
+            (Datatype::Fp16, Datatype::Fp16) => const { Compiled::$copies::<$Routine<F16, F16>>() },
+            (Datatype::Fp16, Datatype::Fp32) => const { Compiled::$copies::<$Routine<F16, f32>>() },
+            (Datatype::Bf16, Datatype::Bf16) => const { Compiled::$copies::<$Routine<Bf16, Bf16>>() },
+            (Datatype::Bf16, Datatype::Fp32) => const { Compiled::$copies::<$Routine<Bf16, f32>>() },
             _ => return None,
         };
         Some(code.get(isa()))
@@ -220,9 +223,9 @@ macro_rules! select {
 }
 
 pub fn sgd(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<SgdStep>> {
-    select!(Sgd, parameter, state)
+    select!(up_to_avx2, Sgd, parameter, state)
 }
 
 pub fn adam(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<AdamStep>> {
-    select!(Adam, parameter, state)
+    select!(new, Adam, parameter, state)
 }

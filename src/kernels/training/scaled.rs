@@ -6,6 +6,7 @@ use super::for_real_float;
 use crate::datatype::{Datatype, Element};
 use crate::kernels::entry::{Entry, moving};
 use crate::kernels::number::Complex;
+use crate::kernels::padding::load_padded;
 use crate::kernels::scalar_loop::{Formula, ScalarLoop};
 use crate::kernels::simd::{Routine, Simd, Stored, Vector, for_each_vector};
 use crate::kernels::vector_loop::{VectorFormula, VectorLoop};
@@ -58,7 +59,8 @@ impl<T: Stored, const DIVIDES: bool> Routine for RealTernary<T, DIVIDES> {
         unsafe {
             let scalar = T::Vector::<S>::splat(params[1].as_ptr().cast::<Lane<T, S>>().read());
             for_each_vector!(T::Vector<S>, len, |lanes| {
-                let (a, b, c) = (lanes.load::<T>(a), scalar * lanes.load::<T>(b), lanes.load::<T>(c));
+                let (a, b) = (lanes.load::<T>(a), scalar * load_padded::<T, _, _>(lanes, b));
+                let c = load_padded::<T, _, _>(lanes, c);
                 let result = if DIVIDES { a + b / c } else { b.mul_add(c, a) };
                 lanes.store::<T>(output, result.canonical());
             });
@@ -70,10 +72,10 @@ type Lane<T, S> = <<T as Stored>::Vector<S> as Vector>::Scalar;
 
 const fn real<T: Stored>(op: ScaledOp) -> Entry {
     match op {
-        ScaledOp::AddScaled => Entry::new::<VectorLoop<AddScaled, T, T, true>>(moving::<T>()),
-        ScaledOp::Lerp => Entry::new::<VectorLoop<Lerp, T, T, true>>(moving::<T>()),
-        ScaledOp::Addcmul => Entry::new::<RealTernary<T, false>>(moving::<T>()),
-        ScaledOp::Addcdiv => Entry::new::<RealTernary<T, true>>(2 * moving::<T>()),
+        ScaledOp::AddScaled => Entry::up_to_avx2::<VectorLoop<AddScaled, T, T, true>>(moving::<T>()),
+        ScaledOp::Lerp => Entry::up_to_avx2::<VectorLoop<Lerp, T, T, true>>(moving::<T>()),
+        ScaledOp::Addcmul => Entry::up_to_avx2::<RealTernary<T, false>>(moving::<T>()),
+        ScaledOp::Addcdiv => Entry::up_to_avx2::<RealTernary<T, true>>(2 * moving::<T>()),
     }
 }
 
