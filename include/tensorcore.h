@@ -609,7 +609,8 @@ typedef struct tc_tensor_info {
   struct tc_layout layout;
 } tc_tensor_info;
 
-// Threads for large work. NULL is the calling thread. Results are the same bits on any pool.
+// Threads for large work. NULL is the calling thread. Results are the same bits on any pool,
+// whose threads take on the caller's rounding and flushing of subnormals while they work for it.
 typedef struct tc_threadpool *tc_threadpool_t;
 
 // One task of a parallel-for.
@@ -1263,9 +1264,10 @@ tc_status tc_set_storage(tc_tensor_t tensor, tc_storage_t storage, const struct 
 // Starts a pool, for the caller to delete. It takes no flags.
 //
 // `num_threads` counts the calling thread, which works too, so one fewer are started; 0 is one for
-// each core that the caller may run on. The pool serves one call at a time: a call that finds it
-// busy runs on its own thread. Idle threads poll for 0.2 ms and then sleep. The threads block every
-// signal but those of their own faults, such as SIGSEGV.
+// each core that the caller may run on, or fewer under a Linux CPU quota. The pool serves one call
+// at a time: a call that finds it busy runs on its own thread. Idle threads poll for 0.2 ms and then
+// sleep. The threads have at least 1 MB of stack, and block every signal but those of their own
+// faults, such as SIGSEGV.
 //
 // Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 1024 threads.
 tc_status tc_create_threadpool(size_t num_threads, uint32_t flags, tc_threadpool_t *threadpool_out);
@@ -1293,7 +1295,7 @@ tc_status tc_get_num_threads(tc_threadpool_t threadpool, size_t *num_threads_out
 // Tasks run in any order, and perhaps all on the calling thread, so none may wait for another.
 // `task_context` may be NULL.
 //
-// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks.
+// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks (2^31 on 32 bits).
 tc_status tc_parallel_for(size_t num_tasks,
                           tc_task_fn task,
                           void *task_context,

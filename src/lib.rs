@@ -3,6 +3,7 @@
 //! The product is the C interface in `ffi`; the Rust items are public for the project's own tests
 //! and carry no promise. Each module uses only those listed before it.
 
+/// cbindgen:ignore
 mod platform;
 
 pub mod fallible;
@@ -33,6 +34,8 @@ pub mod dlpack;
 
 pub mod threadpool;
 
+// Without an instruction set of their own, targets leave the helpers of SIMD unused.
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code, unused_imports))]
 pub mod kernels;
 
 pub mod engine;
