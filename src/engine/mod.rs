@@ -19,6 +19,7 @@ mod copy;
 mod elementwise;
 mod fill;
 mod flat;
+pub mod indexing;
 mod lookahead;
 mod moves;
 mod nest;

@@ -1,1 +1,7 @@
-//! The loops of: Ranges, sorting, indexing, padding and static quantization.
+//! Loops that follow indices, rank elements, count, and quantize with given scales.
+
+pub mod affine;
+pub mod bounds;
+pub mod lookup;
+pub mod progression;
+pub mod ranking;

@@ -1,18 +1,96 @@
 //! Ranges, sorting, indexing, padding and static quantization.
 
-use super::{Attributes, Family, Signature};
-use crate::error::{Error, Result};
+mod lookup;
+mod pad;
+mod quantize;
+mod range;
+mod top_k;
+
+use super::{Attributes, Family, OperatorType, Signature};
+use crate::datatype::{Datatype, Scalar};
+use crate::error::{Error, IndexingError, Result};
+use crate::shape::{Shape, resolve_axis};
 
 #[derive(Debug, Clone)]
-pub enum Selected {}
+pub enum Selected {
+    Range(range::Range),
+    TopK(top_k::TopK),
+    Lookup(lookup::Indexed),
+    Pad(pad::Pad),
+    Quantization(quantize::Quantization),
+}
 
 impl Selected {
     #[inline(always)]
     pub(super) fn family(&self) -> &dyn Family {
-        match *self {}
+        match self {
+            Self::Range(family) => family,
+            Self::TopK(family) => family,
+            Self::Lookup(family) => family,
+            Self::Pad(family) => family,
+            Self::Quantization(family) => family,
+        }
     }
 }
 
+#[inline]
 pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Selected> {
-    Err(Error::NoKernel { operator: attributes.kind.into(), datatype: signature.input(0) })
+    use OperatorType::*;
+    Ok(match attributes.kind {
+        RangeLike => Selected::Range(range::Range::select(attributes, signature)?),
+        TopK => Selected::TopK(top_k::TopK::select(attributes, signature)?),
+        Pad => Selected::Pad(pad::Pad::select(attributes, signature)?),
+        Quantize | Dequantize => {
+            Selected::Quantization(quantize::Quantization::select(attributes, signature)?)
+        }
+        _ => Selected::Lookup(lookup::Indexed::select(attributes, signature)?),
+    })
+}
+
+/// The dims of a shape, where one without any counts as `[1]`.
+#[inline(always)]
+fn dims_of(shape: &Shape) -> &[i64] {
+    if shape.rank() == 0 { &[1] } else { shape.dims() }
+}
+
+/// The position of an axis among `dims_of(shape)`.
+#[inline(always)]
+fn axis_of(axis: i64, shape: &Shape) -> Result<usize> {
+    resolve_axis(axis, shape.rank().max(1)).map_err(|_| Error::AxisOutOfRange { axis, rank: shape.rank() })
+}
+
+/// `axis_of`, for a shape that has been accepted.
+#[inline(always)]
+fn accepted_axis(axis: i64, shape: &Shape) -> usize {
+    (if axis < 0 { axis + dims_of(shape).len() as i64 } else { axis }) as usize
+}
+
+#[cold]
+fn bad_param(attributes: &Attributes, position: usize, expected: &'static str) -> Error {
+    Error::BadParam {
+        operator: attributes.kind.into(),
+        position,
+        value: attributes.params[position],
+        expected,
+    }
+}
+
+#[inline(always)]
+fn integer_param(attributes: &Attributes, position: usize) -> Result<i64> {
+    match attributes.params[position] {
+        Scalar::Int(value) => Ok(value),
+        Scalar::Uint(value) if value <= i64::MAX as u64 => Ok(value as i64),
+        _ => Err(bad_param(attributes, position, "an integer that fits int64")),
+    }
+}
+
+#[cold]
+fn bad_input(
+    attributes: &Attributes,
+    input: usize,
+    found: Datatype,
+    role: &'static str,
+    expected: &'static str,
+) -> Error {
+    IndexingError::InputDatatype { operator: attributes.kind.into(), input, found, role, expected }.into()
 }

@@ -1,0 +1,174 @@
+//! Index and gather, which read where indices point, and index_put and scatter, which write there.
+
+use arrayvec::ArrayVec;
+
+use super::{accepted_axis, axis_of, bad_input, dims_of};
+use crate::array::Array;
+use crate::datatype::Datatype;
+use crate::engine::indexing::{Lookup, find_outside};
+use crate::error::{IndexingError, Result};
+use crate::kernels::indexing::bounds::Bounds;
+use crate::operators::{Attributes, Family, Flag, Inputs, Job, OperatorType, Shapes, Signature};
+use crate::shape::{MAX_DIMS, Shape, check_rank};
+use crate::threadpool::Pool;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Indexed {
+    axis: i64,
+    /// Whether it has values, to put into a copy of x.
+    puts: bool,
+    /// Whether each index stands for one element, and not for a slice of x.
+    is_elementwise: bool,
+    adds: bool,
+    counts_from_end: bool,
+}
+
+impl Indexed {
+    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+        use OperatorType::*;
+        let indexed = Self {
+            axis: attributes.axes[0],
+            puts: matches!(attributes.kind, IndexPut | Scatter),
+            is_elementwise: matches!(attributes.kind, Gather | Scatter),
+            adds: attributes.has(Flag::Accumulate),
+            counts_from_end: attributes.has(Flag::NegativeIndices),
+        };
+        for input in indexed.first_indices()..signature.inputs.len() {
+            let found = signature.input(input);
+            if !matches!(found, Datatype::Int32 | Datatype::Int64) {
+                return Err(bad_input(attributes, input, found, "indices", "int32 or int64"));
+            }
+        }
+        let x = signature.input(0);
+        if indexed.puts && signature.input(1) != x {
+            let (operator, values) = (attributes.kind.into(), signature.input(1));
+            return Err(IndexingError::ValuesDatatype { operator, values, x }.into());
+        }
+        signature.result(0, x)?;
+        Ok(indexed)
+    }
+
+    /// The position of the first index array among the inputs.
+    #[inline(always)]
+    fn first_indices(&self) -> usize {
+        1 + usize::from(self.puts)
+    }
+
+    /// The shape of what index reads.
+    #[inline(always)]
+    fn indexed_shape(&self, inputs: Shapes, x: &Shape, axis: usize) -> Result<Shape> {
+        let count = inputs.len() - self.first_indices();
+        let Some(after) = dims_of(x).get(axis + count..) else {
+            return Err(IndexingError::TooManyIndexArrays { count, axis, dims: x.values() }.into());
+        };
+        let broadcast;
+        let mut indices = inputs.get(self.first_indices());
+        if count > 1 {
+            broadcast = broadcast_all(inputs.from(self.first_indices()))?;
+            indices = &broadcast;
+        }
+        check_rank(axis + indices.rank() + after.len())?;
+        let mut dims = ArrayVec::<i64, MAX_DIMS>::new();
+        for part in [&dims_of(x)[..axis], indices.dims(), after] {
+            part.iter().for_each(|&dim| dims.push(dim));
+        }
+        Shape::new(&dims)
+    }
+}
+
+fn broadcast_all<'a>(mut shapes: impl Iterator<Item = &'a Shape>) -> Result<Shape> {
+    shapes.try_fold(Shape::SCALAR, |all, next| all.broadcast(next))
+}
+
+/// Checks that the indices of gather or scatter have an element of `shape` for each of theirs, but for
+/// their coordinate on `axis`. As in PyTorch, no indices suit any shape.
+#[inline(always)]
+fn check_covers(shape: &Shape, role: &'static str, indices: &Shape, axis: Option<usize>) -> Result<()> {
+    let (dims, needed) = (dims_of(shape), dims_of(indices));
+    let reason = if indices.is_empty() {
+        return Ok(());
+    } else if dims.len() != needed.len() {
+        "they need as many dims"
+    } else if (0..dims.len()).all(|other| Some(other) == axis || needed[other] <= dims[other]) {
+        return Ok(());
+    } else if axis.is_some() {
+        "they may be longer only on the axis"
+    } else {
+        "they may be longer on no axis"
+    };
+    Err(IndexingError::IndicesShape { indices: indices.values(), role, dims: shape.values(), reason }.into())
+}
+
+impl Family for Indexed {
+    /// What is put starts as x. What is read replaces its own index, but may be needed from x again.
+    fn works_in_place(&self, input: usize, _: usize) -> bool {
+        self.puts == (input == 0)
+    }
+
+    fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
+        let x = inputs.get(0);
+        let axis = axis_of(self.axis, x)?;
+        if self.is_elementwise {
+            let indices = inputs.get(self.first_indices());
+            check_covers(x, "x", indices, Some(axis))?;
+            if !self.puts {
+                return Ok(*indices);
+            }
+            // Values without dims are `torch.scatter`'s scalar.
+            let values = inputs.get(1);
+            if values.rank() != 0 {
+                check_covers(values, "the values", indices, None)?;
+            }
+        } else if self.puts {
+            inputs.get(1).check_broadcasts_to(&self.indexed_shape(inputs, x, axis)?)?;
+        } else {
+            return self.indexed_shape(inputs, x, axis);
+        }
+        Ok(*x)
+    }
+
+    fn check(&self, inputs: Inputs) -> Result<()> {
+        let x = inputs.get(0).shape();
+        for (input, axis) in (self.first_indices()..inputs.len()).zip(accepted_axis(self.axis, x)..) {
+            let (indices, len) = (inputs.get(input), dims_of(x)[axis]);
+            let bounds = Bounds { least: if self.counts_from_end { -len } else { 0 }, greatest: len - 1 };
+            if let Some((index, position)) = find_outside(indices, bounds, Pool::NONE) {
+                let (position, dims) = (position[..indices.shape().rank()].into(), x.values());
+                let lacks_flag = (-len..0).contains(&index);
+                return Err(IndexingError::IndexOutOfRange {
+                    index,
+                    position,
+                    input,
+                    axis,
+                    dims,
+                    lacks_flag,
+                }
+                .into());
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&self, job: Job) {
+        let (x, y, first) = (job.inputs.get(0), job.output(), self.first_indices());
+        let lookup = if self.puts {
+            // An array that starts where y does is the same as y.
+            if x.data() != y.data() || x.datatype() != y.datatype() {
+                y.copy_from(x, job.pool);
+            }
+            Lookup::put(y, job.inputs.get(1), self.adds, job.pool)
+        } else {
+            Lookup::take(x, y, job.pool)
+        };
+        let axis = accepted_axis(self.axis, x.shape());
+        if self.is_elementwise {
+            lookup.along_axis(job.inputs.get(first), axis);
+        } else if job.inputs.len() == first + 1 {
+            lookup.by_array(job.inputs.get(first), axis);
+        } else {
+            let arrays: ArrayVec<Array, MAX_DIMS> = job.inputs.from(first).collect();
+            let shape = broadcast_all(arrays.iter().map(Array::shape)).expect("the shapes were accepted");
+            lookup.by_arrays(&arrays, &shape, axis);
+        }
+    }
+}

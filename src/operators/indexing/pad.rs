@@ -1,0 +1,109 @@
+//! Padding and cropping.
+
+use arrayvec::ArrayVec;
+
+use super::{accepted_axis, axis_of, dims_of, integer_param};
+use crate::datatype::Element;
+use crate::engine::indexing::{Border, pad};
+use crate::error::{Error, IndexingError, Result};
+use crate::operators::select::fill_element;
+use crate::operators::{Attributes, Family, Job, PadOp, Shapes, Signature};
+use crate::shape::{MAX_DIMS, Shape};
+
+#[derive(Debug, Clone)]
+pub struct Pad {
+    border: Border,
+    /// Before and after, for each of the axes.
+    amounts: ArrayVec<[i64; 2], MAX_DIMS>,
+    /// Bytes, since every selected operator is as large as this one. See `axis`.
+    axes: [i8; MAX_DIMS],
+    /// The first axis that no shape has.
+    far_axis: i64,
+}
+
+impl Pad {
+    #[inline]
+    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+        let op = attributes.op_as("tc_pad_op", PadOp::from_repr)?;
+        let num_amounts = 2 * attributes.axes.len();
+        attributes.check_num_params("pad", num_amounts..=num_amounts + usize::from(op == PadOp::Constant))?;
+        let output = signature.result(0, signature.input(0))?;
+        let border = match (op, attributes.params.get(num_amounts)) {
+            (PadOp::Constant, Some(&value)) => Border::Constant(fill_element(value, output)?),
+            (PadOp::Constant, None) => Border::Constant(Element::default()),
+            (PadOp::Reflect, _) => Border::Reflect,
+            (PadOp::Replicate, _) => Border::Replicate,
+        };
+        let mut pad = Self { border, amounts: ArrayVec::new(), axes: [0; _], far_axis: 0 };
+        for (position, &axis) in attributes.axes.iter().enumerate() {
+            pad.amounts.push([
+                integer_param(attributes, 2 * position)?,
+                integer_param(attributes, 2 * position + 1)?,
+            ]);
+            pad.axes[position] = axis.try_into().unwrap_or(i8::MIN);
+            if pad.axes[position] == i8::MIN && pad.far_axis == 0 {
+                pad.far_axis = axis;
+            }
+        }
+        Ok(pad)
+    }
+
+    #[inline(always)]
+    fn axis(&self, position: usize) -> i64 {
+        if self.axes[position] == i8::MIN { self.far_axis } else { self.axes[position].into() }
+    }
+
+    /// As in PyTorch, only a constant pad crops before it pads. The others see the whole input.
+    fn padded(&self, dim: i64, [before, after]: [i64; 2]) -> Result<i64, &'static str> {
+        let [dim, before, after] = [dim, before, after].map(i128::from);
+        let is_constant = matches!(self.border, Border::Constant(_));
+        let (padded, longest) = (dim + before + after, before.max(after));
+        match self.border {
+            _ if padded < 0 || is_constant && dim + before.min(0) + after.min(0) < 0 => {
+                Err("that crops more than there is")
+            }
+            Border::Reflect if longest >= dim.max(1) => Err("a reflection must be shorter than the dim"),
+            Border::Replicate if dim == 0 && padded != 0 => Err("there is no element to replicate"),
+            _ => padded.try_into().map_err(|_| "the result would be too long"),
+        }
+    }
+}
+
+impl Family for Pad {
+    fn works_in_place(&self, _: usize, _: usize) -> bool {
+        self.amounts.iter().all(|&amounts| amounts == [0; 2])
+    }
+
+    fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
+        let x = inputs.get(0);
+        if self.amounts.is_empty() {
+            return Ok(*x);
+        }
+        let (mut dims, mut seen) = (ArrayVec::<i64, MAX_DIMS>::new(), 0u32);
+        dims_of(x).iter().for_each(|&dim| dims.push(dim));
+        for (position, &[before, after]) in self.amounts.iter().enumerate() {
+            let axis = axis_of(self.axis(position), x)?;
+            if seen >> axis & 1 == 1 {
+                let axes: ArrayVec<i64, MAX_DIMS> =
+                    (0..=position).map(|position| self.axis(position)).collect();
+                return Err(Error::RepeatedAxis { axes: axes[..].into(), axis });
+            }
+            seen |= 1 << axis;
+            let refusal = |reason| IndexingError::NoPadding { axis, dims: x.values(), before, after, reason };
+            dims[axis] = self.padded(dims[axis], [before, after]).map_err(refusal)?;
+        }
+        Shape::new(&dims)
+    }
+
+    fn run(&self, job: Job) {
+        let (x, y) = (job.inputs.get(0), job.output());
+        if self.works_in_place(0, 0) {
+            return y.copy_from(x, job.pool);
+        }
+        let mut before = [0; MAX_DIMS];
+        for (position, amounts) in self.amounts.iter().enumerate() {
+            before[accepted_axis(self.axis(position), x.shape())] = amounts[0];
+        }
+        pad(y, x, &before, &self.border, job.pool);
+    }
+}

@@ -1,0 +1,70 @@
+//! Quantization with given scales and zero points, and its inverse.
+
+use super::{bad_input, integer_param};
+use crate::datatype::{Category, Datatype};
+use crate::engine::indexing::apply_affine;
+use crate::error::{Error, IndexingError, Result};
+use crate::kernels::indexing::affine::Affine;
+use crate::operators::{Attributes, Family, Flag, Job, OperatorType, Shapes, Signature};
+use crate::shape::Shape;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Quantization(Affine);
+
+impl Quantization {
+    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+        let (quantizes, x) = (attributes.kind == OperatorType::Quantize, signature.input(0));
+        if x.category() != if quantizes { Category::Float } else { Category::Integer } {
+            return Err(Error::NoKernel { operator: attributes.kind.into(), datatype: x });
+        }
+        let scale = signature.input(1);
+        if scale.category() != Category::Float {
+            return Err(bad_input(attributes, 1, scale, "a scale", "a float"));
+        }
+        if let Some((zero_point, _)) = signature.inputs.optional(2)
+            && zero_point.category() != Category::Integer
+        {
+            return Err(bad_input(attributes, 2, zero_point, "a zero point", "an integer"));
+        }
+        if !quantizes {
+            let output = signature.result(0, Datatype::Fp32)?;
+            return Ok(Self(Affine::dequantize(x, output.real() == Datatype::Fp64)));
+        }
+
+        let datatype = signature.chosen(0, Datatype::Int8);
+        if datatype.category() != Category::Integer || datatype.size() > 4 {
+            let expected = "an integer of at most 32 bits";
+            return Err(Error::WrongDatatype { role: "output of quantize", found: datatype, expected });
+        }
+        let count = 1i64 << (8 * datatype.size());
+        let lowest = if datatype.is_unsigned() { 0 } else { -count / 2 };
+        let (mut least, mut greatest) = (lowest, lowest + count - 1);
+        if !attributes.params.is_empty() {
+            attributes.check_num_params("quantize with bounds", 2..=2)?;
+            let held = least..=greatest;
+            (least, greatest) = (integer_param(attributes, 0)?, integer_param(attributes, 1)?);
+            // The datatype that is inferred only stands in for the caller's choice.
+            if least > greatest || !(signature.infers || held.contains(&least) && held.contains(&greatest)) {
+                return Err(IndexingError::Levels { least, greatest, datatype }.into());
+            }
+        }
+        Ok(Self(Affine::quantize(datatype, least, greatest, attributes.has(Flag::ReciprocalScale))))
+    }
+}
+
+impl Family for Quantization {
+    fn works_in_place(&self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
+        let x = inputs.get(0);
+        inputs.from(1).try_for_each(|params| params.check_broadcasts_to(x))?;
+        Ok(*x)
+    }
+
+    fn run(&self, job: Job) {
+        let params = [job.inputs.optional(1), job.inputs.optional(2)];
+        apply_affine(&self.0, job.output(), job.inputs.get(0), params, job.pool);
+    }
+}

@@ -1,0 +1,96 @@
+//! Quantize and dequantize.
+
+use fastrand::Rng;
+use tensorcore::datatype::Datatype::{self, *};
+use tensorcore::datatype::Scalar;
+use tensorcore::operators::{Attributes, Flag, OperatorType};
+
+use crate::fixture::{any_dims, any_pool, for_each_seed, pick};
+use crate::operand::*;
+
+const FLOATS: [Datatype; 6] = [Fp32, Fp32, Fp32, Fp16, Bf16, Fp64];
+const LEVELS: [Datatype; 8] = [Int8, Int8, Uint8, Uint8, Int16, Uint16, Int32, Uint32];
+
+/// Scales, and perhaps zero points, for `dims`.
+fn any_params(rng: &mut Rng, dims: &[i64]) -> Vec<Operand> {
+    let (scale_dims, datatypes) =
+        (any_that_broadcast(rng, dims), [pick(rng, &FLOATS), pick(rng, &[Int8, Uint8, Int32, Int64])]);
+    let zero_dims = if rng.bool() { scale_dims.clone() } else { any_that_broadcast(rng, dims) };
+    let scales = Operand::input(rng, datatypes[0], &scale_dims).holding(|| {
+        let choices = [0.0, f64::NAN, 1e-7, -2.0, 0.5, 1.0, 1.0, rng.f64(), rng.f64(), rng.f64(), rng.f64()];
+        Scalar::Float(pick(rng, &choices))
+    });
+    let zero_points =
+        Operand::input(rng, datatypes[1], &zero_dims).holding(|| Scalar::Int(rng.i64(-100..140)));
+    if rng.u8(..4) == 0 { vec![scales] } else { vec![scales, zero_points] }
+}
+
+/// The input, the scale and the zero point for each element, as `arithmetic` holds them.
+fn terms(inputs: &[&Operand], arithmetic: Datatype) -> impl Iterator<Item = [f64; 3]> + use<> {
+    let dims = inputs[0].layout.dims();
+    let spread = |input: &&Operand| {
+        input.elements().cast(arithmetic).picked(broadcast_positions(input.layout.dims(), dims)).reals()
+    };
+    let all: Vec<_> = inputs.iter().map(spread).collect();
+    (0..all[0].len())
+        .map(move |index| [0, 1, 2].map(|input| all.get(input).map_or(0.0, |values| values[index])))
+}
+
+#[test]
+fn quantize() {
+    for_each_seed(900, |rng| {
+        let (dims, datatype, stored) = (any_dims(rng), pick(rng, &FLOATS), pick(rng, &LEVELS));
+        let mut x = Operand::input(rng, datatype, &dims);
+        if rng.u8(..4) != 0 {
+            x = x.holding(|| Scalar::Float(f64::from(rng.i32(-600..600)) / 4.0));
+        }
+        let (params, y) = (any_params(rng, &dims), Operand::output(rng, stored, &dims));
+        let count = 1i64 << (8 * stored.size());
+        let lowest = if stored.is_unsigned() { 0 } else { -count / 2 };
+        let has_bounds = rng.bool();
+        let [least, greatest] = if has_bounds {
+            [lowest + rng.i64(0..count / 2), lowest + rng.i64(count / 2..count)]
+        } else {
+            [lowest, lowest + count - 1]
+        };
+        let (bounds, flags) =
+            ([least, greatest].map(Scalar::Int), pick(rng, &[0, Flag::ReciprocalScale as u32]));
+        let attributes = Attributes {
+            flags,
+            ..Attributes::new(OperatorType::Quantize, if has_bounds { &bounds } else { &[] })
+        };
+        let inputs: Vec<_> = [&x].into_iter().chain(&params).collect();
+        run(&attributes, &inputs, &[Some(&y)], any_pool(rng)).unwrap();
+        let levels = terms(&inputs, Fp32).map(|terms| {
+            let [x, scale, zero_point] = terms.map(|term| term as f32);
+            let ratio = if flags == 0 { x / scale } else { x * (1.0 / scale) };
+            let level = if ratio.is_nan() { zero_point } else { ratio.round_ties_even() + zero_point };
+            Scalar::Int((level as i64).clamp(least, greatest))
+        });
+        y.check(&Dense::of(stored, levels), (attributes, x.layout, params[0].layout));
+    });
+}
+
+#[test]
+fn dequantize() {
+    for_each_seed(700, |rng| {
+        let (dims, stored) = (any_dims(rng), pick(rng, &FLOATS));
+        let datatype = if rng.u8(..8) == 0 { pick(rng, &[Int64, Uint64]) } else { pick(rng, &LEVELS) };
+        let (q, params, y) = (
+            Operand::input(rng, datatype, &dims),
+            any_params(rng, &dims),
+            Operand::output(rng, stored, &dims),
+        );
+        let inputs: Vec<_> = [&q].into_iter().chain(&params).collect();
+        run(&Attributes::new(OperatorType::Dequantize, &[]), &inputs, &[Some(&y)], any_pool(rng)).unwrap();
+        let reals = terms(&inputs, stored.arithmetic()).map(|[q, scale, zero_point]| {
+            let real = if stored == Fp64 {
+                (q - zero_point) * scale
+            } else {
+                ((q as f32 - zero_point as f32) * scale as f32).into()
+            };
+            Scalar::Float(if real.is_nan() { f64::NAN } else { real })
+        });
+        y.check(&Dense::of(stored.arithmetic(), reals), (datatype, q.layout, params[0].layout));
+    });
+}
