@@ -12,7 +12,8 @@ mod root;
 mod trigonometry;
 
 pub use activation::{approxgelu, elu, gelu, tanh, times_sigmoid};
-pub use exponential::exp;
+pub use coefficients::EXP_F32;
+pub use exponential::{exp, split};
 pub use logarithm::{log, pow_f32};
 pub use root::reciprocal_square_root;
 pub use trigonometry::sine;

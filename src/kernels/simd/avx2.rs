@@ -31,6 +31,7 @@ pub struct Avx2;
 impl Simd for Avx2 {
     type F32 = F32x8;
     type F64 = F64x4;
+    type F64x4 = F64x4;
     type Unrolled<V: Vector> = Pair<Pair<V>>;
     const STREAMS: bool = true;
 
@@ -116,6 +117,12 @@ impl Vector for F32x8 {
         fn is_negative(self) -> Self::Mask = self;
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Self(_mm256_blendv_ps(if_false.0, if_true.0, mask.0));
+        fn or_nan_of(self, a: Self, b: Self) -> Self = self | a.unordered(b);
+        fn swap_lanes(self, distance: usize) -> Self = Self(match distance {
+            1 => _mm256_permute_ps::<0b10_11_00_01>(self.0),
+            2 => _mm256_permute_ps::<0b01_00_11_10>(self.0),
+            _ => _mm256_permute2f128_ps::<1>(self.0, self.0),
+        });
         fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm256_add_epi32(self.bits(), other.bits()));
         fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm256_sll_epi32(self.bits(), shift(count)));
         fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm256_srl_epi32(self.bits(), shift(count)));
@@ -216,6 +223,11 @@ impl Vector for F64x4 {
         fn is_negative(self) -> Self::Mask = self;
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Self(_mm256_blendv_pd(if_false.0, if_true.0, mask.0));
+        fn or_nan_of(self, a: Self, b: Self) -> Self = self | a.unordered(b);
+        fn swap_lanes(self, distance: usize) -> Self = Self(match distance {
+            1 => _mm256_permute_pd::<0b0101>(self.0),
+            _ => _mm256_permute2f128_pd::<1>(self.0, self.0),
+        });
         fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm256_add_epi64(self.bits(), other.bits()));
         fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm256_sll_epi64(self.bits(), shift(count)));
         fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm256_srl_epi64(self.bits(), shift(count)));

@@ -12,6 +12,7 @@ pub struct Avx512;
 impl Simd for Avx512 {
     type F32 = F32x16;
     type F64 = F64x8;
+    type F64x4 = super::avx2::F64x4;
     type Unrolled<V: Vector> = Pair<V>;
     const STREAMS: bool = true;
 
@@ -113,6 +114,12 @@ impl Vector for F32x16 {
         fn is_negative(self) -> Self::Mask = _mm512_movepi32_mask(self.bits());
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Self(_mm512_mask_blend_ps(mask, if_false.0, if_true.0));
+        fn swap_lanes(self, distance: usize) -> Self = Self(match distance {
+            1 => _mm512_permute_ps::<0b10_11_00_01>(self.0),
+            2 => _mm512_permute_ps::<0b01_00_11_10>(self.0),
+            4 => _mm512_shuffle_f32x4::<0b10_11_00_01>(self.0, self.0),
+            _ => _mm512_shuffle_f32x4::<0b01_00_11_10>(self.0, self.0),
+        });
         fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm512_add_epi32(self.bits(), other.bits()));
         fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm512_sll_epi32(self.bits(), shift(count)));
         fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm512_srl_epi32(self.bits(), shift(count)));
@@ -209,6 +216,11 @@ impl Vector for F64x8 {
         fn is_negative(self) -> Self::Mask = _mm512_movepi64_mask(self.bits());
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Self(_mm512_mask_blend_pd(mask, if_false.0, if_true.0));
+        fn swap_lanes(self, distance: usize) -> Self = Self(match distance {
+            1 => _mm512_permute_pd::<0b0101_0101>(self.0),
+            2 => _mm512_shuffle_f64x2::<0b10_11_00_01>(self.0, self.0),
+            _ => _mm512_shuffle_f64x2::<0b01_00_11_10>(self.0, self.0),
+        });
         fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm512_add_epi64(self.bits(), other.bits()));
         fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm512_sll_epi64(self.bits(), shift(count)));
         fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm512_srl_epi64(self.bits(), shift(count)));

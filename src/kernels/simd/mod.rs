@@ -29,6 +29,8 @@ pub use vector::{Float, Mask, Stored, Vector};
 pub trait Simd {
     type F32: Vector<Scalar = f32>;
     type F64: Vector<Scalar = f64>;
+    /// Four lanes, for work whose order depends on their number.
+    type F64x4: Vector<Scalar = f64>;
     /// As many registers as it takes to hide the latency of a long chain of operations.
     type Unrolled<V: Vector>: Vector<Scalar = V::Scalar>;
     /// Whether [`Vector::stream`] bypasses the cache.

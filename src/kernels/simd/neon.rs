@@ -12,6 +12,7 @@ pub struct Neon;
 impl Simd for Neon {
     type F32 = F32x4;
     type F64 = F64x2;
+    type F64x4 = Pair<F64x2>;
     type Unrolled<V: Vector> = Pair<Pair<V>>;
 
     #[inline(always)]
@@ -102,6 +103,8 @@ impl Vector for F32x4 {
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Self(vbslq_f32(mask, if_true.0, if_false.0));
         fn canonical(self) -> Self = Self::select(self.eq(self), self, Self::nan());
+        fn swap_lanes(self, distance: usize) -> Self =
+            Self(if distance == 1 { vrev64q_f32(self.0) } else { vextq_f32::<2>(self.0, self.0) });
         fn add_bits(self, other: Self) -> Self = Self::from_bits(vaddq_u32(self.bits(), other.bits()));
         fn shift_left(self, count: u32) -> Self =
             Self::from_bits(vshlq_u32(self.bits(), vdupq_n_s32(count as i32)));
@@ -181,6 +184,7 @@ impl Vector for F64x2 {
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Self(vbslq_f64(mask, if_true.0, if_false.0));
         fn canonical(self) -> Self = Self::select(self.eq(self), self, Self::nan());
+        fn swap_lanes(self, _distance: usize) -> Self = Self(vextq_f64::<1>(self.0, self.0));
         fn add_bits(self, other: Self) -> Self = Self::from_bits(vaddq_u64(self.bits(), other.bits()));
         fn shift_left(self, count: u32) -> Self =
             Self::from_bits(vshlq_u64(self.bits(), vdupq_n_s64(count as i64)));

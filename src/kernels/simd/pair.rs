@@ -56,6 +56,7 @@ impl<V: Vector> Vector for Pair<V> {
         eq(other) -> Self::Mask;
         unordered(other) -> Self::Mask;
         is_negative() -> Self::Mask;
+        or_nan_of(a, b) -> Self;
         add_bits(other) -> Self;
     }
 
@@ -63,6 +64,11 @@ impl<V: Vector> Vector for Pair<V> {
         fn splat(value: V::Scalar) -> Self = Pair(V::splat(value), V::splat(value));
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Pair(V::select(mask.0, if_true.0, if_false.0), V::select(mask.1, if_true.1, if_false.1));
+        fn swap_lanes(self, distance: usize) -> Self = if distance == V::LANES {
+            Pair(self.1, self.0)
+        } else {
+            Pair(self.0.swap_lanes(distance), self.1.swap_lanes(distance))
+        };
         fn shift_left(self, count: u32) -> Self = Pair(self.0.shift_left(count), self.1.shift_left(count));
         fn shift_right(self, count: u32) -> Self = Pair(self.0.shift_right(count), self.1.shift_right(count));
     }

@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Sub};
 
 use super::vector::{methods, operators};
-use super::{Mask, Routine, Simd, Stored, Vector};
+use super::{Mask, Pair, Routine, Simd, Stored, Vector};
 use crate::kernels::number::{Bf16, F16};
 use crate::kernels::unaligned::{Read, Write};
 
@@ -12,6 +12,7 @@ pub struct Portable;
 impl Simd for Portable {
     type F32 = One<f32>;
     type F64 = One<f64>;
+    type F64x4 = Pair<Pair<One<f64>>>;
     type Unrolled<V: Vector> = V;
 
     #[inline(always)]
@@ -73,6 +74,7 @@ macro_rules! one_lane {
                 fn unordered(self, other: Self) -> bool = self.0.is_nan() | other.0.is_nan();
                 fn is_negative(self) -> bool = self.0.is_sign_negative();
                 fn select(mask: bool, if_true: Self, if_false: Self) -> Self = if mask { if_true } else { if_false };
+                fn swap_lanes(self, _distance: usize) -> Self = self;
                 fn add_bits(self, other: Self) -> Self =
                     Self($T::from_bits(self.0.to_bits().wrapping_add(other.0.to_bits())));
                 fn shift_left(self, count: u32) -> Self = Self($T::from_bits(self.0.to_bits() << count));

@@ -131,6 +131,15 @@ pub trait Vector:
     /// Shifts zeros in.
     fn shift_right(self, count: u32) -> Self;
 
+    /// Lane `i` takes the value of lane `i ^ distance`, where `distance` is a power of two below `LANES`.
+    fn swap_lanes(self, distance: usize) -> Self;
+
+    /// Makes a lane some NaN where `a` or `b` is one.
+    #[inline(always)]
+    fn or_nan_of(self, a: Self, b: Self) -> Self {
+        Self::select(a.unordered(b), Self::nan(), self)
+    }
+
     /// # Safety
     /// `LANES` elements are readable.
     unsafe fn load<T: Stored>(from: *const T) -> Self;

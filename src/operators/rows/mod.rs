@@ -1,18 +1,103 @@
-//! Reductions, cumulative sums, softmax and the norms.
+//! Reductions, cumulative sums, softmax and the norms: see docs/reductions.md.
 
-use super::{Attributes, Family, Signature};
-use crate::error::{Error, Result};
+mod axes;
+mod moments;
+mod norm;
+mod reduce;
+mod scan;
+mod softmax;
+
+use super::{Attributes, Family, OperatorType, Signature};
+use crate::datatype::{Category, Datatype, Scalar};
+use crate::error::{Error, Result, RowsError};
+use crate::kernels::rows::Loop;
 
 #[derive(Debug, Clone)]
-pub enum Selected {}
+pub enum Selected {
+    Reduce(reduce::Reduce),
+    Scan(scan::Scan),
+    Softmax(softmax::Softmax),
+    Norm(norm::Norm),
+}
 
 impl Selected {
     #[inline(always)]
     pub(super) fn family(&self) -> &dyn Family {
-        match *self {}
+        match self {
+            Self::Reduce(family) => family,
+            Self::Scan(family) => family,
+            Self::Softmax(family) => family,
+            Self::Norm(family) => family,
+        }
     }
 }
 
+#[inline]
 pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Selected> {
-    Err(Error::NoKernel { operator: attributes.kind.into(), datatype: signature.input(0) })
+    Ok(match attributes.kind {
+        OperatorType::Reduce => Selected::Reduce(reduce::Reduce::select(attributes, signature)?),
+        OperatorType::CumulativeSum => Selected::Scan(scan::Scan::select(attributes, signature)?),
+        OperatorType::LayerNorm | OperatorType::RmsNorm => {
+            Selected::Norm(norm::Norm::select(attributes, signature)?)
+        }
+        _ => Selected::Softmax(softmax::Softmax::select(attributes, signature)?),
+    })
+}
+
+/// The precision that floats are worked in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Precision {
+    Single,
+    Double,
+}
+
+impl Precision {
+    #[inline(always)]
+    fn of(input: Datatype, output: Datatype) -> Self {
+        if input.real() == Datatype::Fp64 || output.real() == Datatype::Fp64 {
+            Self::Double
+        } else {
+            Self::Single
+        }
+    }
+
+    #[inline(always)]
+    fn datatype(self) -> Datatype {
+        if self == Self::Double { Datatype::Fp64 } else { Datatype::Fp32 }
+    }
+
+    #[inline(always)]
+    fn pick(self, loops: &'static [Loop; 2]) -> &'static Loop {
+        &loops[self as usize]
+    }
+}
+
+#[inline(always)]
+fn check_is_float(operator: impl Into<&'static str>, datatype: Datatype) -> Result<()> {
+    if datatype.category() == Category::Float {
+        Ok(())
+    } else {
+        Err(Error::NoKernel { operator: operator.into(), datatype })
+    }
+}
+
+#[inline(always)]
+fn real_param(name: &'static str, value: Scalar) -> Result<f64> {
+    match value.parts() {
+        (real, 0.0) => Ok(real),
+        _ => Err(RowsError::ComplexParam { name, value }.into()),
+    }
+}
+
+/// The passes that an operator which is linear makes over an input: one, or one for each part of a complex number.
+#[inline(always)]
+fn parts_of(input: Datatype) -> &'static [Option<usize>] {
+    if input.category() == Category::Complex { &[Some(0), Some(1)] } else { &[None] }
+}
+
+/// Which NaN arithmetic gives depends on the processor. The choice is made on the bits, since the compiler
+/// holds all NaNs equal.
+#[inline(always)]
+fn canonical(value: f64) -> f64 {
+    if value.is_nan() { crate::kernels::simd::Float::nan() } else { value }
 }

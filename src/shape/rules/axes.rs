@@ -4,8 +4,10 @@ use super::shape_of;
 use crate::error::{Error, Result};
 use crate::shape::{Layout, Shape, check_rank, resolve_axis};
 
-/// Whether `axes` names a position; no axes name them all. A shape without dims takes the axes of one with one.
-fn chosen(axes: &[i64], rank: usize) -> Result<impl Fn(usize) -> bool + use<>> {
+/// A bit for each position that `axes` names; no axes name them all. A shape without dims takes the axes of
+/// one with one.
+#[inline]
+pub fn axis_mask(axes: &[i64], rank: usize) -> Result<u32> {
     check_rank(axes.len())?;
     let mut bits = if axes.is_empty() { u32::MAX } else { 0 };
     for &axis in axes {
@@ -15,7 +17,11 @@ fn chosen(axes: &[i64], rank: usize) -> Result<impl Fn(usize) -> bool + use<>> {
         }
         bits |= 1 << position;
     }
-    Ok(move |position| bits >> position & 1 == 1)
+    Ok(bits)
+}
+
+fn chosen(axes: &[i64], rank: usize) -> Result<impl Fn(usize) -> bool + use<>> {
+    axis_mask(axes, rank).map(|bits| move |position| bits >> position & 1 == 1)
 }
 
 /// Drops the dims that `axes` names, or with `keep_dims` makes them 1.

@@ -3,7 +3,7 @@
 mod axes;
 mod window;
 
-pub use axes::{reduce, squeeze, unsqueeze};
+pub use axes::{axis_mask, reduce, squeeze, unsqueeze};
 pub use window::{Window, convolution, pooling, transposed_convolution};
 
 use super::{DimOrder, Layout, MAX_DIMS, MemoryFormat, Shape, check_rank, resolve_axis};

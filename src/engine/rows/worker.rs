@@ -1,0 +1,197 @@
+//! A thread's scratch, and the tiles that it makes for the loops.
+
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use super::batch::Source;
+use super::nest::{Addresses, BIAS, RESULT, WEIGHT, X, Y};
+use super::plan::{Plan, WORKER_BYTES};
+use super::staging::{Direction, Patch};
+use crate::datatype::Datatype;
+use crate::kernels::rows::{Form, Key, Lines, Loop, Table, Tile};
+
+/// A frame larger than a page is probed page by page on entry, so small work gets a small frame.
+const SMALL_BYTES: usize = 2 << 10;
+
+/// Calls `work` with `BYTES` of stack: a table of `len` zeros, and uninitialized memory after it.
+#[inline(never)]
+pub fn with_stack<const BYTES: usize>(len: usize, work: &dyn Fn(&[Cell<f64>], *mut u8)) {
+    #[repr(align(64))]
+    struct Stack<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
+
+    assert!(len <= BYTES / size_of::<f64>());
+    let mut stack = Stack::<BYTES>(MaybeUninit::uninit());
+    let start = stack.0.as_mut_ptr().cast::<Cell<f64>>();
+    // SAFETY: the cells lie in the stack, and are written first.
+    let cells = unsafe {
+        start.write_bytes(0, len);
+        std::slice::from_raw_parts(start, len)
+    };
+    work(cells, start.cast());
+}
+
+/// Loops that run one after another on each tile.
+#[derive(Clone, Copy)]
+pub struct Pass<'a> {
+    pub loops: &'a [&'a Loop],
+    pub key: Key,
+    pub source: Source,
+    /// Whether the loops get y, from which all but the first then read.
+    pub writes: bool,
+    /// Whether y is then final, and must leave the buffer.
+    pub is_last: bool,
+}
+
+/// Rows that follow one another on the innermost loop across.
+#[derive(Clone, Copy)]
+pub struct Band {
+    pub origin: Addresses,
+    pub num_rows: usize,
+}
+
+pub struct Worker<'a> {
+    plan: &'a Plan<'a>,
+    cells: &'a [Cell<f64>],
+    scratch: *mut u8,
+    /// What each buffer holds: the address of the first row, the number of rows and the first element.
+    held: [Cell<[usize; 3]>; 3],
+}
+
+impl<'a> Worker<'a> {
+    #[inline(always)]
+    pub fn with(plan: &Plan, work: impl Fn(&Worker)) {
+        let (bytes, len) = (plan.buffers[3], plan.num_fields * plan.pitch);
+        let work =
+            &|cells: &[Cell<f64>], scratch| work(&Worker { plan, cells, scratch, held: Default::default() });
+        assert!(bytes <= WORKER_BYTES);
+        if bytes <= SMALL_BYTES {
+            with_stack::<SMALL_BYTES>(len, work)
+        } else {
+            with_stack::<WORKER_BYTES>(len, work)
+        }
+    }
+
+    /// The args, and then the totals of each level.
+    #[inline(always)]
+    pub fn table(&self, num_rows: usize) -> Table<'a> {
+        Table { cells: self.cells, pitch: self.plan.pitch, num_rows }
+    }
+
+    #[inline(always)]
+    fn patch(&self, place: usize, band: &Band, elements: &Range<usize>) -> Patch<'a> {
+        let (plan, num_rows) = (self.plan, if self.plan.is_repeated(place) { 1 } else { band.num_rows });
+        Patch {
+            plan,
+            place,
+            form: plan.form,
+            origin: band.origin[place],
+            num_rows,
+            elements: elements.clone(),
+        }
+    }
+
+    /// The patch's own memory, if the loops can use that.
+    #[inline(always)]
+    fn in_place(&self, patch: &Patch) -> Option<Lines> {
+        patch.lines().filter(|_| self.plan.nest.datatypes[patch.place] == Some(self.plan.needs.working))
+    }
+
+    /// x and y share a buffer.
+    #[inline(always)]
+    fn buffer(&self, patch: &Patch) -> Lines {
+        let data =
+            self.scratch.wrapping_add(self.plan.buffers[if patch.place == Y { X } else { patch.place }]);
+        let is_repeated = self.plan.is_repeated(patch.place);
+        Lines {
+            data,
+            stride: if is_repeated { 0 } else { patch.extent().1 * self.plan.needs.working.size() },
+        }
+    }
+
+    #[inline(always)]
+    fn read(&self, place: usize, band: &Band, elements: &Range<usize>) -> Lines {
+        let patch = self.patch(place, band, elements);
+        self.in_place(&patch).unwrap_or_else(|| {
+            let (buffer, wanted) =
+                (self.buffer(&patch), [patch.origin.addr(), patch.num_rows, elements.start]);
+            if self.held[place].replace(wanted) != wanted {
+                // SAFETY: the band's rows lie in the operand, and the plan has a buffer for their tiles.
+                unsafe { patch.transfer(Direction::ToBuffer, buffer, self.plan.needs.working) };
+            }
+            buffer
+        })
+    }
+
+    /// Runs a pass on tile number `index` of the band.
+    pub fn run(&self, pass: &Pass, band: &Band, index: usize, args: Table, totals: Table) {
+        let (plan, elements) = (self.plan, self.plan.elements(index));
+        let pointer = |table: Table| table.cells.as_ptr().cast::<f64>().cast_mut();
+        let mut tile = Tile {
+            num_rows: band.num_rows,
+            start: elements.start,
+            len: elements.len(),
+            x: Lines::ABSENT,
+            y: Lines::ABSENT,
+            weight: Lines::ABSENT,
+            bias: Lines::ABSENT,
+            args: pointer(args),
+            totals: pointer(totals),
+            pitch: plan.pitch,
+        };
+        let mut buffered_y = None;
+        if !elements.is_empty() {
+            if pass.source == Source::X {
+                tile.x = self.read(X, band, &elements);
+            }
+            if pass.writes {
+                assert!(plan.nest.datatypes[Y].is_some());
+                let y = self.patch(Y, band, &elements);
+                tile.y = self.in_place(&y).unwrap_or_else(|| self.buffer(buffered_y.insert(y)));
+                for (place, lines) in [(WEIGHT, &mut tile.weight), (BIAS, &mut tile.bias)] {
+                    if plan.nest.datatypes[place].is_some() {
+                        *lines = self.read(place, band, &elements);
+                    }
+                }
+            }
+            if pass.source == Source::Y {
+                assert!(pass.writes);
+                tile.x = tile.y;
+            }
+        }
+        for code in pass.loops {
+            assert!(code.element_size == plan.needs.working.size());
+            assert!(
+                code.num_args * plan.pitch <= args.cells.len()
+                    && code.num_totals * plan.pitch <= totals.cells.len()
+            );
+            // SAFETY: the lines lie in arrays, whose invariants say how they overlap, or in the buffers.
+            // The plan bounds the tile and pads the tables, whose fields were just counted.
+            unsafe { code.run(plan.form, &tile, &pass.key) };
+            if pass.writes {
+                tile.x = tile.y;
+            }
+        }
+        if let Some(y) = buffered_y {
+            self.held[X].take();
+            if pass.is_last {
+                // SAFETY: the band's rows lie in y, and the loops have filled the buffer.
+                unsafe { y.transfer(Direction::ToMemory, tile.y, plan.needs.working) };
+            }
+        }
+    }
+}
+
+impl Band {
+    /// Casts a value of `datatype` for each row into one of the results.
+    #[inline(always)]
+    pub fn put(&self, plan: &Plan, result: usize, values: &[Cell<f64>], datatype: Datatype) {
+        assert!(self.num_rows * datatype.size() <= size_of_val(values));
+        let (place, num_rows) = (RESULT + result, self.num_rows);
+        let patch =
+            Patch { plan, place, form: Form::Columns, origin: self.origin[place], num_rows, elements: 0..1 };
+        let values = Lines { data: values.as_ptr().cast_mut().cast(), stride: num_rows * datatype.size() };
+        // SAFETY: the band's rows lie in the result, and there is a value for each.
+        unsafe { patch.transfer(Direction::ToMemory, values, datatype) }
+    }
+}

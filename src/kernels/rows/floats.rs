@@ -1,0 +1,160 @@
+//! The folds of floats. Each static holds the loop for fp32, and then that for fp64.
+
+use std::f64::consts::LN_2;
+
+use super::fold::{Constants, Fold, Folding};
+use super::tile::both_forms;
+use super::{Loop, Table};
+use crate::kernels::math::{EXP_F32, split};
+use crate::kernels::simd::{Float, Vector};
+
+macro_rules! fold {
+    ($compile:ident, $F:ty, $T:ty, $Precision:ty, $merge:expr) => {
+        Loop {
+            code: both_forms!($compile, Folding<$F, $T, $Precision>),
+            element_size: size_of::<$T>(),
+            num_args: <$F>::NUM_ARGS,
+            num_totals: <$F>::NUM_TOTALS,
+            merge: $merge,
+        }
+    };
+    ($F:ty, $merge:expr) => {
+        [fold!(new, $F, f32, f32, $merge), fold!(up_to_avx2, $F, f64, f64, $merge)]
+    };
+}
+
+pub static SUM: [Loop; 2] = fold!(Sum, add);
+/// In fp64 for both, so that the order of the lanes makes no product of fp32 overflow that need not.
+pub static PRODUCT: [Loop; 2] =
+    [fold!(up_to_avx2, Product, f32, f64, multiply), fold!(up_to_avx2, Product, f64, f64, multiply)];
+/// Of the elements, with the key's flip.
+pub static MAXIMUM: [Loop; 2] = fold!(Maximum, |totals, later| totals.merge_field(later, 0, maximum));
+/// The sums of `d` and of `d²`, where `d` is `x * args[0] + args[1]`.
+pub static DEVIATIONS: [Loop; 2] = fold!(Deviations<256>, add_both);
+/// The same for fp32, in fp64.
+pub static WIDE_DEVIATIONS: Loop = fold!(new, Deviations<{ usize::MAX }>, f32, f64, add_both);
+/// The sum of `(x * args[0])²`.
+pub static SQUARES: [Loop; 2] = fold!(Squares, add);
+/// The sum of `exponential_boost * e^(x + args[0])`, whose terms go to y. No exponent may be positive.
+pub static EXPONENTIALS: [Loop; 2] = fold!(Exponentials, add);
+
+pub(super) fn add(totals: Table, later: Table) {
+    totals.merge_field(later, 0, |a, b| a + b);
+}
+
+fn add_both(totals: Table, later: Table) {
+    add(totals, later);
+    add(totals.skip(1), later.skip(1));
+}
+
+fn multiply(totals: Table, later: Table) {
+    totals.merge_field(later, 0, |a, b| a * b);
+}
+
+fn maximum(a: f64, b: f64) -> f64 {
+    match () {
+        () if a == b => f64::from_bits(a.to_bits() & b.to_bits()),
+        () if a > b || a.is_nan() => a,
+        () => b,
+    }
+}
+
+struct Sum;
+
+impl Fold for Sum {}
+
+struct Product;
+
+impl Fold for Product {
+    const IDENTITY: f64 = 1.0;
+    const BLOCK_LEN: usize = usize::MAX;
+
+    #[inline(always)]
+    fn merge<V: Vector>(a: V, b: V) -> V {
+        a * b
+    }
+}
+
+struct Maximum;
+
+impl Fold for Maximum {
+    const IDENTITY: f64 = f64::NEG_INFINITY;
+    const BLOCK_LEN: usize = usize::MAX;
+
+    #[inline(always)]
+    fn term<V: Vector>(x: V, constants: Constants<V>) -> V {
+        x ^ constants.flip
+    }
+
+    #[inline(always)]
+    fn take<V: Vector>(_: usize, so_far: V, term: V) -> V {
+        term.max(so_far).or_nan_of(term, term)
+    }
+
+    /// Of two zeros, the positive one.
+    #[inline(always)]
+    fn merge<V: Vector>(a: V, b: V) -> V {
+        (a.max(b) & b.max(a)).or_nan_of(a, b)
+    }
+}
+
+struct Deviations<const BLOCK_LEN: usize>;
+
+impl<const BLOCK_LEN: usize> Fold for Deviations<BLOCK_LEN> {
+    const NUM_ARGS: usize = 2;
+    const NUM_TOTALS: usize = 2;
+    const BLOCK_LEN: usize = BLOCK_LEN;
+
+    #[inline(always)]
+    fn term<V: Vector>(x: V, constants: Constants<V>) -> V {
+        x.mul_add(constants.args[0], constants.args[1])
+    }
+
+    #[inline(always)]
+    fn take<V: Vector>(total: usize, so_far: V, term: V) -> V {
+        if total == 0 { so_far + term } else { term.mul_add(term, so_far) }
+    }
+}
+
+struct Squares;
+
+impl Fold for Squares {
+    const NUM_ARGS: usize = 1;
+
+    #[inline(always)]
+    fn term<V: Vector>(x: V, constants: Constants<V>) -> V {
+        x * constants.args[0]
+    }
+
+    #[inline(always)]
+    fn take<V: Vector>(_: usize, so_far: V, term: V) -> V {
+        term.mul_add(term, so_far)
+    }
+}
+
+/// Exponentials are raised by this power of two. That keeps them normal wherever their share of a sum is
+/// not zero, so they need no slow path for tiny results, and masked elements cost no more than others.
+const fn boost_exponent(is_double: bool) -> u64 {
+    if is_double { 60 } else { 32 }
+}
+
+pub const fn exponential_boost(is_double: bool) -> f64 {
+    (1u64 << boost_exponent(is_double)) as f64
+}
+
+struct Exponentials;
+
+impl Fold for Exponentials {
+    const NUM_ARGS: usize = 1;
+    const WRITES: bool = true;
+    const PADDING: f64 = f64::NEG_INFINITY;
+
+    #[inline(always)]
+    fn term<V: Vector>(x: V, constants: Constants<V>) -> V {
+        let boost = boost_exponent(V::Scalar::IS_DOUBLE);
+        // Here the boosted power of two has the exponent field 0, and so is zero.
+        let least = V::constant(-LN_2 * (V::Scalar::EXPONENT_BIAS + boost) as f64);
+        let (factor, exponent) = split(least.max(x + constants.args[0]), 1.0, &EXP_F32);
+        factor * exponent.power().add_bits(V::with_bits(boost << V::Scalar::MANTISSA_BITS))
+    }
+}

@@ -1,0 +1,116 @@
+//! The vectors of a line, the last of which may be partial, and the way from and to a table's fp64.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use crate::kernels::simd::{Float, Simd, Stored, Vector};
+
+/// As many lines as the column form visits before it moves on to the next columns.
+pub const GROUP_LINES: usize = 16;
+
+/// Replaces the lanes from `count` on.
+#[inline(always)]
+pub fn padded<V: Vector>(vector: V, count: usize, padding: f64) -> V {
+    static INDICES: [f32; 16] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+    assert!(V::LANES <= INDICES.len());
+    // SAFETY: there is an index for each lane.
+    let indices = unsafe { V::load(INDICES.as_ptr()) };
+    V::select(indices.lt(V::constant(count as u8 as f64)), vector, V::constant(padding))
+}
+
+/// The `count` elements of a line from `start`: a whole vector if `WHOLE`, and otherwise perhaps fewer.
+#[derive(Clone, Copy)]
+pub struct Part<V, const WHOLE: bool> {
+    pub start: usize,
+    count: usize,
+    vector: PhantomData<V>,
+}
+
+impl<V: Vector, const WHOLE: bool> Part<V, WHOLE> {
+    /// In a line of `len` elements.
+    #[inline(always)]
+    pub fn new(start: usize, len: usize) -> Self {
+        Self { start, count: if WHOLE { V::LANES } else { V::LANES.min(len - start) }, vector: PhantomData }
+    }
+
+    #[inline(always)]
+    fn is_whole(self) -> bool {
+        WHOLE || self.count == V::LANES
+    }
+
+    #[inline(always)]
+    pub fn padded(self, vector: V, padding: f64) -> V {
+        if WHOLE { vector } else { padded(vector, self.count, padding) }
+    }
+
+    /// The lanes past the end of the line are zero.
+    ///
+    /// # Safety
+    /// The line is readable.
+    #[inline(always)]
+    pub unsafe fn load<T: Stored>(self, line: *const u8) -> V {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let from = line.cast::<T>().add(self.start);
+            if self.is_whole() { V::load(from) } else { V::load_part(from, self.count) }
+        }
+    }
+
+    /// # Safety
+    /// The line is writable.
+    #[inline(always)]
+    pub unsafe fn store<T: Stored>(self, line: *mut u8, vector: V) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let to = line.cast::<T>().add(self.start);
+            if self.is_whole() { vector.store(to) } else { vector.store_part(to, self.count) }
+        }
+    }
+
+    /// These rows of a table's field, rounded to the lanes' type. The lanes past the last row are zero.
+    ///
+    /// # Safety
+    /// The field is padded.
+    #[inline(always)]
+    pub unsafe fn load_field<S: Simd>(self, field: *const f64) -> V {
+        let mut lanes = MaybeUninit::<V>::uninit();
+        // SAFETY: the caller's promise, and every lane is written.
+        unsafe {
+            for index in 0..V::LANES / S::F64::LANES {
+                let lane = index * S::F64::LANES;
+                let values = S::F64::load(field.add(self.start + lane));
+                values.store(lanes.as_mut_ptr().cast::<V::Scalar>().add(lane));
+            }
+            self.padded(lanes.assume_init(), 0.0)
+        }
+    }
+}
+
+/// A row's value in every lane.
+///
+/// # Safety
+/// It is readable.
+#[inline(always)]
+pub unsafe fn splat_value<V: Vector>(value: *const f64) -> V {
+    // SAFETY: the caller's promise.
+    V::splat(Float::from_f64(unsafe { *value }))
+}
+
+/// `for_each_part!(S, V, len, |part| body)` runs `body` on the parts of a line: unrolled vectors of `V`
+/// while they last, and then single ones.
+macro_rules! for_each_part {
+    ($S:ident, $V:ty, $len:expr, |$part:ident| $body:expr) => {{
+        let (len, mut start) = ($len, 0);
+        while len - start >= <$S::Unrolled<$V>>::LANES {
+            let $part = Part::<$S::Unrolled<$V>, true>::new(start, len);
+            $body;
+            start += <$S::Unrolled<$V>>::LANES;
+        }
+        while const { <$V>::LANES > 1 } && start < len {
+            let $part = Part::<$V, false>::new(start, len);
+            $body;
+            start += <$V>::LANES;
+        }
+    }};
+}
+pub(super) use for_each_part;

@@ -1,0 +1,91 @@
+//! A few numbers for each row of a batch.
+
+use std::cell::Cell;
+
+use crate::kernels::isa;
+use crate::kernels::math::log;
+use crate::kernels::simd::{Compiled, Routine, Simd, for_each_vector};
+
+/// Fields, each with a value for every row. A value is an fp64, or the bits of a 64-bit integer.
+#[derive(Debug, Clone, Copy)]
+pub struct Table<'a> {
+    pub cells: &'a [Cell<f64>],
+    /// From one field to the next.
+    pub pitch: usize,
+    pub num_rows: usize,
+}
+
+impl<'a> Table<'a> {
+    #[inline(always)]
+    pub fn field(self, field: usize) -> &'a [Cell<f64>] {
+        &self.cells[field * self.pitch..][..self.num_rows]
+    }
+
+    /// The table without its first `count` fields.
+    #[inline(always)]
+    pub fn skip(self, count: usize) -> Self {
+        Self { cells: &self.cells[count * self.pitch..], ..self }
+    }
+
+    #[inline(always)]
+    pub fn fill(self, field: usize, value: f64) {
+        self.field(field).iter().for_each(|cell| cell.set(value));
+    }
+
+    #[inline(always)]
+    pub fn update(self, field: usize, change: impl Fn(f64) -> f64) {
+        self.field(field).iter().for_each(|cell| cell.set(change(cell.get())));
+    }
+
+    /// Sets a field from the values of another, which may be in another table.
+    #[inline(always)]
+    pub fn derive(self, field: usize, source: &[Cell<f64>], derive: impl Fn(f64) -> f64) {
+        self.field(field).iter().zip(source).for_each(|(cell, source)| cell.set(derive(source.get())));
+    }
+
+    /// Takes the logarithm of a field, with the same bits everywhere, which C's libraries do not give.
+    pub fn take_logarithms(self, field: usize) {
+        let values = self.field(field);
+        let code = const { Compiled::up_to_avx2::<Logarithms>() };
+        // SAFETY: cells may be written through a shared reference.
+        unsafe { code.get(isa())(&values.as_ptr().cast_mut().cast(), &values.len()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn merge_field(self, later: Table, field: usize, merge: impl Fn(f64, f64) -> f64) {
+        let pairs = self.field(field).iter().zip(later.field(field));
+        pairs.for_each(|(total, later)| total.set(merge(total.get(), later.get())));
+    }
+
+    #[inline(always)]
+    pub(super) fn merge_bits(self, later: Table, merge: impl Fn(u64, u64) -> u64) {
+        self.merge_field(later, 0, |a, b| f64::from_bits(merge(a.to_bits(), b.to_bits())));
+    }
+
+    /// Merges the first two fields together.
+    #[inline(always)]
+    pub(super) fn merge_pairs(self, later: Self, merge: impl Fn([f64; 2], [f64; 2]) -> [f64; 2]) {
+        let pairs = |table: Table<'a>| table.field(0).iter().zip(table.field(1));
+        for ((a, b), (c, d)) in pairs(self).zip(pairs(later)) {
+            let [first, second] = merge([a.get(), b.get()], [c.get(), d.get()]);
+            a.set(first);
+            b.set(second);
+        }
+    }
+}
+
+struct Logarithms;
+
+impl Routine for Logarithms {
+    type Data = *mut u8;
+    type Params = usize;
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&values: &*mut u8, &len: &usize) {
+        // SAFETY: `values` holds `len` of fp64.
+        for_each_vector!(S::F64, len, |lanes| unsafe {
+            lanes.store::<f64>(values, log(super::part::padded(lanes.load::<f64>(values), lanes.count, 1.0)))
+        });
+    }
+}

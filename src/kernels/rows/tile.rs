@@ -1,0 +1,110 @@
+//! What every loop over rows looks like to its callers.
+
+use super::Table;
+use crate::kernels::isa;
+use crate::kernels::simd::Compiled;
+
+/// The most bytes of one row in a tile. Loops count on it to keep their counters narrow.
+pub const MAX_TILE_BYTES: usize = 8 << 10;
+/// In the column form, each field of a table has room for a multiple of this many rows: the longest vector.
+pub const TABLE_PADDING: usize = 16;
+
+/// What the consecutive elements of a tile, and so the lanes of a vector, are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// A line is a stretch of one row.
+    Rows,
+    /// A line has one element of each row.
+    Columns,
+}
+
+/// An operand's part in a tile.
+#[derive(Debug, Clone, Copy)]
+pub struct Lines {
+    pub data: *mut u8,
+    /// The bytes from one line to the next.
+    pub stride: usize,
+}
+
+impl Lines {
+    pub const ABSENT: Self = Self { data: std::ptr::null_mut(), stride: 0 };
+
+    #[inline(always)]
+    pub fn is_present(self) -> bool {
+        !self.data.is_null()
+    }
+
+    #[inline(always)]
+    pub fn line(self, index: usize) -> *mut u8 {
+        self.data.wrapping_add(index.wrapping_mul(self.stride))
+    }
+}
+
+/// The elements from `start` to `start + len` of `num_rows` rows.
+#[derive(Debug, Clone, Copy)]
+pub struct Tile {
+    pub num_rows: usize,
+    pub start: usize,
+    pub len: usize,
+    pub x: Lines,
+    /// Apart from the others, or the same as one.
+    pub y: Lines,
+    pub weight: Lines,
+    pub bias: Lines,
+    /// Two tables, with `pitch` values from one field to the next.
+    pub args: *const f64,
+    pub totals: *mut f64,
+    pub pitch: usize,
+}
+
+impl Tile {
+    #[inline(always)]
+    pub(super) fn arg(&self, field: usize, row: usize) -> *const f64 {
+        self.args.wrapping_add(field * self.pitch + row)
+    }
+
+    #[inline(always)]
+    pub(super) fn total(&self, field: usize, row: usize) -> *mut f64 {
+        self.totals.wrapping_add(field * self.pitch + row)
+    }
+}
+
+/// Extremes are maxima of `(bits & mask) ^ flip`, which makes one loop do for minima, any and all, with
+/// and without a sign. Floats take only the flip.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Key {
+    pub mask: u64,
+    pub flip: u64,
+}
+
+/// A loop over tiles, in both forms and for each instruction set.
+#[derive(Debug)]
+pub struct Loop {
+    pub(super) code: [Compiled<Tile, Key>; 2],
+    pub element_size: usize,
+    /// The fields that it uses of each table.
+    pub num_args: usize,
+    pub num_totals: usize,
+    /// Joins, into the totals of some elements, those of the elements that follow.
+    pub merge: fn(Table, Table),
+}
+
+impl Loop {
+    /// # Safety
+    /// The lines of x, and of the other operands that are present, hold elements of `element_size`, with at
+    /// most `MAX_TILE_BYTES` in a row. The tables have the loop's fields, padded in the column form.
+    #[inline(always)]
+    pub unsafe fn run(&self, form: Form, tile: &Tile, key: &Key) {
+        // SAFETY: the caller's promise, and the processor has the instruction set in use.
+        unsafe { self.code[form as usize].get(isa())(tile, key) }
+    }
+}
+
+/// The code of a routine whose last generic parameter says whether it takes the column form.
+macro_rules! both_forms {
+    ($compile:ident, $Routine:ident $(<$($Parameter:ty),*>)?) => {{
+        use $crate::kernels::simd::Compiled;
+        [Compiled::$compile::<$Routine<$($($Parameter,)*)? false>>(), Compiled::$compile::<$Routine<$($($Parameter,)*)? true>>()]
+    }};
+}
+pub(super) use both_forms;

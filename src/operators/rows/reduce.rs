@@ -1,0 +1,230 @@
+//! The ten reductions.
+
+use super::axes::RowAxes;
+use super::moments::{CENTRED, Method, WIDE};
+use super::{Precision, canonical, check_is_float, parts_of, real_param};
+use crate::datatype::{Category, Datatype};
+use crate::engine::rows::{Batch, Needs, Rows};
+use crate::error::{Error, Result, RowsError};
+use crate::kernels::rows::{self as loops, Key, Loop};
+use crate::operators::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
+use crate::shape::{Shape, rules};
+
+#[derive(Debug, Clone)]
+pub struct Reduce {
+    axes: RowAxes,
+    op: ReduceOp,
+    keeps_dims: bool,
+    /// The datatype that the loops read.
+    working: Datatype,
+    recipe: Recipe,
+}
+
+/// The loops of a reduction, and the way from their totals to its result.
+#[derive(Debug, Clone, Copy)]
+enum Recipe {
+    /// A sum or a product of integers.
+    Integer(&'static Loop),
+    /// A sum, a product or a mean of floats.
+    Float(&'static Loop),
+    ComplexProduct,
+    Variance {
+        method: &'static Method,
+        correction: f64,
+    },
+    FloatExtreme(&'static Loop, Key),
+    /// Also any and all, which ask whether the largest or the smallest magnitude is zero.
+    IntegerExtreme(&'static Loop, Key),
+    /// The loop that finds an extreme, and the one that finds its index.
+    Index([&'static Loop; 2], Key),
+}
+
+impl Reduce {
+    #[inline(always)]
+    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+        use ReduceOp::*;
+        let (op, input) = (attributes.op_as("tc_reduce_op", ReduceOp::from_repr)?, signature.input(0));
+        let num_params = usize::from(op == Variance);
+        attributes.check_num_params(op.into(), num_params..=num_params)?;
+        let (is_integer, is_complex) =
+            (input.category() <= Category::Integer, input.category() == Category::Complex);
+        let result = match op {
+            Mean if is_integer => return Err(Error::NoKernel { operator: op.into(), datatype: input }),
+            Maximum | Minimum | Argmax | Argmin if is_complex => {
+                return Err(Error::NoKernel { operator: op.into(), datatype: input });
+            }
+            Variance => check_is_float(op, input).map(|()| input)?,
+            Sum | Product if is_integer => Datatype::Int64,
+            Argmax | Argmin => Datatype::Int64,
+            Any | All => Datatype::Bool,
+            _ => input,
+        };
+        let precision = Precision::of(input, signature.result(0, result)?);
+        let (recipe, working) = match op {
+            Sum if is_integer => {
+                let (code, working) = loops::integer_sum(input);
+                (Recipe::Integer(code), working)
+            }
+            Product if is_integer => (Recipe::Integer(&loops::INTEGER_PRODUCT), Datatype::Int64),
+            Product if is_complex => (Recipe::ComplexProduct, Datatype::Complex128),
+            Sum | Mean => (Recipe::Float(precision.pick(&loops::SUM)), precision.datatype()),
+            Product => (Recipe::Float(precision.pick(&loops::PRODUCT)), precision.datatype()),
+            Variance => {
+                let method =
+                    if precision == Precision::Single { &WIDE } else { &CENTRED[precision as usize] };
+                let correction = real_param("correction", attributes.params[0])?;
+                (Recipe::Variance { method, correction }, precision.datatype())
+            }
+            Any | All => truth(op == All, if is_complex { Datatype::Bool } else { input }),
+            Maximum | Minimum if input == Datatype::Bool => truth(op == Minimum, input),
+            Maximum | Minimum | Argmax | Argmin => extreme(op, input),
+        };
+        Ok(Self {
+            axes: RowAxes::new(attributes.axes),
+            op,
+            keeps_dims: attributes.has(Flag::KeepDims),
+            working,
+            recipe,
+        })
+    }
+
+    fn run_batch(&self, batch: &Batch, gives_truth: bool) {
+        let len = batch.row_len() as f64;
+        let (values, datatype) = match self.recipe {
+            Recipe::Integer(code) => (batch.fold(&[code], Key::default()).field(0), Datatype::Int64),
+            Recipe::Float(code) => {
+                let totals = batch.fold(&[code], Key::default());
+                if self.op == ReduceOp::Mean {
+                    totals.update(0, |sum| sum / len);
+                }
+                totals.update(0, canonical);
+                (totals.field(0), Datatype::Fp64)
+            }
+            Recipe::ComplexProduct => {
+                let totals = batch.fold(&[&loops::COMPLEX_PRODUCT], Key::default());
+                let products = &batch.args().cells[..2 * totals.num_rows];
+                for (index, part) in products.iter().enumerate() {
+                    part.set(canonical(totals.field(index % 2)[index / 2].get()));
+                }
+                (products, Datatype::Complex128)
+            }
+            Recipe::Variance { method, correction } => {
+                let (measured, variances) = (method.measure(batch, 0.0), batch.args().field(2));
+                let count = if len == 0.0 || len < correction { 0.0 } else { len - correction };
+                for (row, variance) in variances.iter().enumerate() {
+                    let moments = measured.row(row);
+                    let scaled = moments.spread / count;
+                    variance.set(canonical(if moments.scale == 1.0 {
+                        scaled
+                    } else {
+                        scaled / moments.scale / moments.scale
+                    }));
+                }
+                (variances, Datatype::Fp64)
+            }
+            Recipe::FloatExtreme(code, key) => {
+                let totals = batch.fold(&[code], key);
+                totals.update(0, |total| canonical(if key.flip == 0 { total } else { -total }));
+                (totals.field(0), Datatype::Fp64)
+            }
+            Recipe::IntegerExtreme(code, key) => {
+                let (totals, unused_bits) = (batch.fold(&[code], key), 64 - 8 * code.element_size);
+                let is_signed = !gives_truth && !self.working.is_unsigned();
+                totals.update(0, |total| {
+                    let bits = total.to_bits() ^ key.flip;
+                    f64::from_bits(match () {
+                        () if gives_truth => (bits != 0).into(),
+                        () if is_signed => ((bits << unused_bits) as i64 >> unused_bits) as u64,
+                        () => bits,
+                    })
+                });
+                (totals.field(0), if is_signed { Datatype::Int64 } else { Datatype::Uint64 })
+            }
+            Recipe::Index(loops, key) => (batch.fold(&loops, key).field(1), Datatype::Int64),
+        };
+        batch.put(0, values, datatype);
+    }
+}
+
+/// All the bits of an element, and its highest.
+#[inline(always)]
+fn bits_of(datatype: Datatype) -> (u64, u64) {
+    let all = u64::MAX >> (64 - 8 * datatype.size());
+    (all, all ^ all >> 1)
+}
+
+#[inline(always)]
+fn truth(is_all: bool, working: Datatype) -> (Recipe, Datatype) {
+    let (all, sign) = bits_of(working);
+    let mask = if working.category() == Category::Float { all ^ sign } else { all };
+    let code = &loops::KEY_MAXIMUM[working.size().ilog2() as usize];
+    (Recipe::IntegerExtreme(code, Key { mask, flip: if is_all { all } else { 0 } }), working)
+}
+
+#[inline(always)]
+fn extreme(op: ReduceOp, input: Datatype) -> (Recipe, Datatype) {
+    // The cast turns every true into 1.
+    let working = if input == Datatype::Bool { Datatype::Uint8 } else { input.arithmetic() };
+    let (is_least, is_index) = (
+        matches!(op, ReduceOp::Minimum | ReduceOp::Argmin),
+        matches!(op, ReduceOp::Argmax | ReduceOp::Argmin),
+    );
+    let (mask, sign) = bits_of(working);
+    if working.category() == Category::Float {
+        let (precision, key) =
+            (Precision::of(input, input), Key { mask, flip: if is_least { sign } else { 0 } });
+        let [code, find] = [&loops::MAXIMUM, &loops::FIND_FLOAT].map(|loops| precision.pick(loops));
+        return (
+            if is_index { Recipe::Index([code, find], key) } else { Recipe::FloatExtreme(code, key) },
+            working,
+        );
+    }
+    let key =
+        Key { mask, flip: if is_least { mask } else { 0 } ^ if working.is_unsigned() { 0 } else { sign } };
+    let [code, find] =
+        [&loops::KEY_MAXIMUM, &loops::FIND_BITS].map(|loops| &loops[working.size().ilog2() as usize]);
+    (if is_index { Recipe::Index([code, find], key) } else { Recipe::IntegerExtreme(code, key) }, working)
+}
+
+impl Family for Reduce {
+    /// An output that is the same as x has rows of one element, each read before it is written.
+    fn works_in_place(&self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
+        use ReduceOp::*;
+        let x = inputs.get(0);
+        if x.is_empty() && matches!(self.op, Maximum | Minimum | Argmax | Argmin) {
+            let mask = self.axes.check(x)?;
+            if let Some(axis) = (0..x.rank()).find(|&axis| mask >> axis & 1 == 1 && x.dims()[axis] == 0) {
+                return Err(RowsError::NoElements { operator: self.op.into(), axis, dims: x.values() }.into());
+            }
+        }
+        rules::reduce(x, self.axes.values(), self.keeps_dims)
+    }
+
+    fn run(&self, job: Job) {
+        let x = job.inputs.get(0);
+        let (num_args, num_totals, cost) = match self.recipe {
+            Recipe::ComplexProduct => (2, 2, 16),
+            Recipe::Variance { .. } => (3, 2, 2),
+            Recipe::Index(..) => (0, 2, 2),
+            _ => (0, 1, 1),
+        };
+        let is_index = matches!(self.recipe, Recipe::Index(..));
+        let needs =
+            Needs { working: self.working, num_args, num_totals, cost, rereads: is_index, scans: false };
+        let gives_truth = matches!(self.op, ReduceOp::Any | ReduceOp::All) || self.working == Datatype::Bool;
+        let parts = if matches!(self.recipe, Recipe::Float(_)) { parts_of(x.datatype()) } else { &[None] };
+        for &part in parts {
+            let rows = Rows {
+                results: [job.outputs[0], None],
+                is_ordered: is_index,
+                part,
+                ..Rows::of(x, self.axes.mask(x.shape()))
+            };
+            rows.for_each_batch(needs, job.pool, &|batch| self.run_batch(batch, gives_truth));
+        }
+    }
+}

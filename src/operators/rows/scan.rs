@@ -1,0 +1,50 @@
+//! Cumulative sums.
+
+use super::axes::RowAxes;
+use super::{Precision, parts_of};
+use crate::datatype::{Category, Datatype};
+use crate::engine::rows::{Needs, Rows};
+use crate::error::Result;
+use crate::kernels::rows::{INTEGER_SCAN, Loop, SCAN};
+use crate::operators::{Attributes, Family, Job, Shapes, Signature};
+use crate::shape::Shape;
+
+#[derive(Debug, Clone)]
+pub struct Scan {
+    axes: RowAxes,
+    code: &'static Loop,
+    working: Datatype,
+}
+
+impl Scan {
+    #[inline(always)]
+    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+        let (input, axes) = (signature.input(0), RowAxes::new(attributes.axes));
+        if input.category() <= Category::Integer {
+            signature.result(0, Datatype::Int64)?;
+            return Ok(Self { axes, code: &INTEGER_SCAN, working: Datatype::Int64 });
+        }
+        let precision = Precision::of(input, signature.result(0, input)?);
+        Ok(Self { axes, code: precision.pick(&SCAN), working: precision.datatype() })
+    }
+}
+
+impl Family for Scan {
+    fn works_in_place(&self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
+        self.axes.check(inputs.get(0)).map(|_| *inputs.get(0))
+    }
+
+    fn run(&self, job: Job) {
+        let (x, code) = (job.inputs.get(0), self.code);
+        let needs =
+            Needs { working: self.working, num_args: 1, num_totals: 1, cost: 3, rereads: false, scans: true };
+        for &part in parts_of(x.datatype()) {
+            let rows = Rows { y: job.outputs[0], part, ..Rows::of(x, self.axes.mask(x.shape())) };
+            rows.for_each_batch(needs, job.pool, &|batch| batch.scan(code));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Softmax and its logarithm.
+
+use super::axes::RowAxes;
+use super::{Precision, check_is_float};
+use crate::engine::rows::{Batch, Needs, Rows, Source};
+use crate::error::Result;
+use crate::kernels::rows::{AFFINE, EXPONENTIALS, Key, MAXIMUM, SCALING, exponential_boost};
+use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
+use crate::shape::Shape;
+
+#[derive(Debug, Clone)]
+pub struct Softmax {
+    axes: RowAxes,
+    precision: Precision,
+    is_log: bool,
+}
+
+impl Softmax {
+    #[inline(always)]
+    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+        let input = signature.input(0);
+        check_is_float(attributes.kind, input)?;
+        let precision = Precision::of(input, signature.result(0, input)?);
+        Ok(Self {
+            axes: RowAxes::new(attributes.axes),
+            precision,
+            is_log: attributes.kind == OperatorType::LogSoftmax,
+        })
+    }
+
+    fn run_batch(&self, batch: &Batch) {
+        let [maximum, exponentials, affine, scaling] =
+            [&MAXIMUM, &EXPONENTIALS, &AFFINE, &SCALING].map(|loops| self.precision.pick(loops));
+        let args = batch.args();
+        args.derive(0, batch.fold(&[maximum], Key::default()).field(0), |maximum| -maximum);
+        let keeps_terms = !self.is_log && batch.keeps_y();
+        let sums = if keeps_terms {
+            batch.fold_into_y(exponentials)
+        } else {
+            batch.fold(&[exponentials], Key::default())
+        };
+        if self.is_log {
+            let unboost = 1.0 / exponential_boost(self.precision == Precision::Double);
+            args.derive(3, sums.field(0), |sum| sum * unboost);
+            args.take_logarithms(3);
+            args.update(3, |log| -log);
+            args.derive(1, args.field(0), |shift| shift);
+            args.fill(0, 1.0);
+            args.fill(2, 1.0);
+            return batch.map(&[affine], Source::X);
+        }
+        args.derive(1, sums.field(0), |sum| 1.0 / sum);
+        if keeps_terms {
+            batch.map(&[scaling], Source::Y)
+        } else {
+            batch.map(&[exponentials, scaling], Source::X)
+        }
+    }
+}
+
+impl Family for Softmax {
+    fn works_in_place(&self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
+        self.axes.check(inputs.get(0)).map(|_| *inputs.get(0))
+    }
+
+    fn run(&self, job: Job) {
+        let x = job.inputs.get(0);
+        let needs = Needs {
+            working: self.precision.datatype(),
+            num_args: 4,
+            num_totals: 1,
+            cost: 6,
+            rereads: true,
+            scans: false,
+        };
+        let rows = Rows { y: job.outputs[0], ..Rows::of(x, self.axes.mask(x.shape())) };
+        rows.for_each_batch(needs, job.pool, &|batch| self.run_batch(batch));
+    }
+}
