@@ -270,6 +270,21 @@ enum tc_unary_op
   tc_unary_op_square = 22,
   tc_unary_op_square_root = 23,
   tc_unary_op_tanh = 24,
+  tc_unary_op_erf = 25,
+  tc_unary_op_exp_minus_one = 26,
+  tc_unary_op_log_one_plus = 27,
+  // To the integer towards zero.
+  tc_unary_op_truncate = 28,
+  // -1, 0 or 1, and 0 for NaN.
+  tc_unary_op_sign = 29,
+  // Gives bool.
+  tc_unary_op_logical_not = 30,
+  // Integers and bool.
+  tc_unary_op_bitwise_not = 31,
+  // Gives bool.
+  tc_unary_op_is_nan = 32,
+  // Gives bool.
+  tc_unary_op_is_infinite = 33,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -307,6 +322,27 @@ enum tc_binary_op
   tc_binary_op_less_equal = 14,
   tc_binary_op_greater = 15,
   tc_binary_op_greater_equal = 16,
+  // In the logical operators each operand counts as `!= 0`, and the result is bool.
+  tc_binary_op_logical_and = 17,
+  tc_binary_op_logical_or = 18,
+  tc_binary_op_logical_xor = 19,
+  // The bitwise operators take integers and bool.
+  tc_binary_op_bitwise_and = 20,
+  tc_binary_op_bitwise_or = 21,
+  tc_binary_op_bitwise_xor = 22,
+  // The shifts take integers. A count below 0 or past the width shifts every bit out.
+  tc_binary_op_shift_left = 23,
+  // Keeps the sign of a signed integer.
+  tc_binary_op_shift_right = 24,
+  // This and the next three never trap: an integer over 0 gives 0, and the least integer over -1 wraps.
+  tc_binary_op_floor_divide = 25,
+  tc_binary_op_truncating_divide = 26,
+  // Has the divisor's sign: PyTorch's `remainder`.
+  tc_binary_op_floor_remainder = 27,
+  // Has the dividend's sign: `fmod`.
+  tc_binary_op_truncating_remainder = 28,
+  // The angle of the point whose y is `a` and whose x is `b`.
+  tc_binary_op_atan2 = 29,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L

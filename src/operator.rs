@@ -51,6 +51,21 @@ pub enum UnaryOp {
     Square = 22,
     SquareRoot = 23,
     Tanh = 24,
+    Erf = 25,
+    ExpMinusOne = 26,
+    LogOnePlus = 27,
+    /// To the integer towards zero.
+    Truncate = 28,
+    /// -1, 0 or 1, and 0 for NaN.
+    Sign = 29,
+    /// Gives bool.
+    LogicalNot = 30,
+    /// Integers and bool.
+    BitwiseNot = 31,
+    /// Gives bool.
+    IsNan = 32,
+    /// Gives bool.
+    IsInfinite = 33,
 }
 
 /// An elementwise operator with two inputs.
@@ -90,6 +105,27 @@ pub enum BinaryOp {
     LessEqual = 14,
     Greater = 15,
     GreaterEqual = 16,
+    /// In the logical operators each operand counts as `!= 0`, and the result is bool.
+    LogicalAnd = 17,
+    LogicalOr = 18,
+    LogicalXor = 19,
+    /// The bitwise operators take integers and bool.
+    BitwiseAnd = 20,
+    BitwiseOr = 21,
+    BitwiseXor = 22,
+    /// The shifts take integers. A count below 0 or past the width shifts every bit out.
+    ShiftLeft = 23,
+    /// Keeps the sign of a signed integer.
+    ShiftRight = 24,
+    /// This and the next three never trap: an integer over 0 gives 0, and the least integer over -1 wraps.
+    FloorDivide = 25,
+    TruncatingDivide = 26,
+    /// Has the divisor's sign: PyTorch's `remainder`.
+    FloorRemainder = 27,
+    /// Has the dividend's sign: `fmod`.
+    TruncatingRemainder = 28,
+    /// The angle of the point whose y is `a` and whose x is `b`.
+    Atan2 = 29,
 }
 
 /// How an operator's datatypes follow from the one to which its operands promote.
@@ -105,6 +141,8 @@ enum Signature {
     Real,
     /// Gives bool.
     Test,
+    /// Takes and gives bool.
+    Logical,
 }
 
 impl Signature {
@@ -113,6 +151,7 @@ impl Signature {
         match self {
             Self::Floating if promoted.category() < Category::Float => Datatype::Fp32,
             Self::Counting if promoted == Datatype::Bool => Datatype::Int64,
+            Self::Logical => Datatype::Bool,
             _ => promoted,
         }
     }
@@ -132,11 +171,11 @@ impl UnaryOp {
     fn signature(self) -> Signature {
         use UnaryOp::*;
         match self {
-            Cosine | Exp | Log | Reciprocal | ReciprocalSquareRoot | Sigmoid | Sine | SquareRoot | Tanh => {
-                Signature::Floating
-            }
+            Cosine | Erf | Exp | ExpMinusOne | Log | LogOnePlus | Reciprocal | ReciprocalSquareRoot
+            | Sigmoid | Sine | SquareRoot | Tanh => Signature::Floating,
             Square => Signature::Counting,
             Abs => Signature::Real,
+            IsInfinite | IsNan | LogicalNot => Signature::Test,
             _ => Signature::Same,
         }
     }
@@ -166,8 +205,9 @@ impl BinaryOp {
     fn signature(self) -> Signature {
         use BinaryOp::*;
         match self {
-            Divide | Copysign => Signature::Floating,
+            Atan2 | Copysign | Divide => Signature::Floating,
             Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => Signature::Test,
+            LogicalAnd | LogicalOr | LogicalXor => Signature::Logical,
             _ => Signature::Same,
         }
     }

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
+use crate::kernels::{LEAST_CACHE_SIZE, cache_size};
 use crate::threadpool::{MIN_PARALLEL_WORK, Pool};
 
-/// An output of this many bytes has left the cache before anything reads it.
-const MIN_STREAM_BYTES: usize = 24 << 20;
 /// More chunks than threads, so that a thread that starts late or runs slowly holds nobody up.
 const CHUNKS_PER_THREAD: usize = 8;
 /// The least work that is worth a chunk.
@@ -17,9 +16,11 @@ pub fn is_small(count: usize, cost: usize) -> bool {
     count.saturating_mul(cost) < MIN_PARALLEL_WORK
 }
 
+/// Whether so many elements have left the cache before anything reads them: they fill three quarters of it.
 #[inline(always)]
 pub fn outgrows_cache(count: usize, size: usize) -> bool {
-    count.saturating_mul(size) >= MIN_STREAM_BYTES
+    let bytes = count.saturating_mul(size);
+    bytes >= LEAST_CACHE_SIZE / 4 * 3 && bytes >= cache_size() / 4 * 3
 }
 
 /// The elements in the smallest piece that a pool may need.

@@ -330,6 +330,16 @@ const fn to_half<Half: Stored>(from: Datatype) -> Entry {
     }
 }
 
+const fn unsigned(datatype: Datatype) -> Datatype {
+    match datatype {
+        Datatype::Int8 => Datatype::Uint8,
+        Datatype::Int16 => Datatype::Uint16,
+        Datatype::Int32 => Datatype::Uint32,
+        Datatype::Int64 => Datatype::Uint64,
+        _ => datatype,
+    }
+}
+
 pub const fn cast(from: Datatype, to: Datatype) -> Entry {
     let are_integers = matches!((from.category(), to.category()), (Category::Integer, Category::Integer));
     let cost = (from.size() + to.size()).div_ceil(8) as u8;
@@ -344,14 +354,10 @@ pub const fn cast(from: Datatype, to: Datatype) -> Entry {
         (_, Datatype::Fp16) => to_half::<F16>(from),
         (_, Datatype::Bf16) => to_half::<Bf16>(from),
         _ => {
-            // Wrapping does not depend on the target's sign, so both signs share a loop.
-            let to = match to {
-                Datatype::Int8 if are_integers => Datatype::Uint8,
-                Datatype::Int16 if are_integers => Datatype::Uint16,
-                Datatype::Int32 if are_integers => Datatype::Uint32,
-                Datatype::Int64 if are_integers => Datatype::Uint64,
-                _ => to,
-            };
+            // Where the sign makes no difference, both signs share a loop.
+            let keeps_low_bits = are_integers && to.size() < from.size();
+            let from = if keeps_low_bits || matches!(to, Datatype::Bool) { unsigned(from) } else { from };
+            let to = if are_integers || matches!(from, Datatype::Bool) { unsigned(to) } else { to };
             with_type!(from, In => with_type!(to, Out => Entry::conversion::<Cast, In, Out>(cost)))
         }
     }

@@ -69,7 +69,7 @@ impl<T: Copy> Choose<T> {
                     results.add(index).set(select_unpredictable(is_true, x, y));
                 }
             } else {
-                copy_vectors(a.at(start), results, Self::LEN, vector_size::<S>());
+                copy_vectors(a.at(start), results, Self::LEN, const { vector_size::<S>() });
             }
         }
         step
@@ -78,7 +78,7 @@ impl<T: Copy> Choose<T> {
     #[inline(always)]
     unsafe fn store<S: Simd>(step: Step, output: *mut T) {
         // SAFETY: the caller passes room for a step.
-        unsafe { copy_vectors(step.as_ptr().cast(), output, Self::LEN, vector_size::<S>()) }
+        unsafe { copy_vectors(step.as_ptr().cast(), output, Self::LEN, const { vector_size::<S>() }) }
     }
 
     /// A row of at least one step. The output may be an input, so steps that overlap others are read first.

@@ -1,4 +1,4 @@
-//! The comparisons, which give bool.
+//! The comparisons and the tests of one operand, which give bool.
 //!
 //! Few loops serve them all: `a > b` is `b < a`, and among integers `a <= b` is not `b < a`.
 
@@ -8,7 +8,7 @@ use super::number::{Bool, Complex};
 use super::scalar_loop::{Formula, ScalarLoop, formulas};
 use super::simd::Float;
 use crate::datatype::Datatype;
-use crate::operator::BinaryOp;
+use crate::operator::{BinaryOp, UnaryOp};
 
 /// The bits of infinity, which are all that tells the halves apart in a comparison.
 const fn half_infinity(datatype: Datatype) -> u16 {
@@ -51,6 +51,26 @@ formulas! {
 
     ComplexEqual<T: Float>(z: Complex<T>, w) -> Bool { Bool::new((z.re == w.re) & (z.im == w.im)) }
     ComplexNotEqual<T: Float>(z: Complex<T>, w) -> Bool { Bool::new((z.re != w.re) | (z.im != w.im)) }
+}
+
+#[inline(always)]
+fn is_nan<T: Float>(x: T) -> bool {
+    x.partial_cmp(&x).is_none()
+}
+
+#[inline(always)]
+fn is_infinite<T: Float>(x: T) -> bool {
+    (x == T::from_f64(f64::INFINITY)) | (x == T::from_f64(f64::NEG_INFINITY))
+}
+
+formulas! {
+    tiny: true;
+    IsNan<T: Float>(x: T) -> Bool { Bool::new(is_nan(x)) }
+    IsInfinite<T: Float>(x: T) -> Bool { Bool::new(is_infinite(x)) }
+    HalfIsNan(x: i16; _unused, infinity) -> Bool { Bool::new(x & i16::MAX > infinity) }
+    HalfIsInfinite(x: i16; _unused, infinity) -> Bool { Bool::new(x & i16::MAX == infinity) }
+    HasNan<T: Float>(z: Complex<T>) -> Bool { Bool::new(is_nan(z.re) | is_nan(z.im)) }
+    HasInfinity<T: Float>(z: Complex<T>) -> Bool { Bool::new(is_infinite(z.re) | is_infinite(z.im)) }
 }
 
 const fn test<F: Formula<T, Bool>, T: Copy>() -> Entry {
@@ -123,6 +143,35 @@ const fn compare(op: BinaryOp, datatype: Datatype) -> Option<Entry> {
         _ => {
             with_integer!(datatype, T => total(op, test::<Equal, <T as Integer>::Unsigned>(), test::<Less, T>()))
         }
+    }
+}
+
+/// The tests for NaN and for infinity.
+const fn classifiers(datatype: Datatype) -> Option<[Entry; 2]> {
+    let infinity = half_infinity(datatype);
+    Some(match datatype {
+        Datatype::Fp16 | Datatype::Bf16 => [
+            test::<HalfIsNan, i16>().with_setting(infinity),
+            test::<HalfIsInfinite, i16>().with_setting(infinity),
+        ],
+        Datatype::Fp32 => [test::<IsNan, f32>(), test::<IsInfinite, f32>()],
+        Datatype::Fp64 => [test::<IsNan, f64>(), test::<IsInfinite, f64>()],
+        Datatype::Complex64 => [test::<HasNan, Complex<f32>>(), test::<HasInfinity, Complex<f32>>()],
+        Datatype::Complex128 => [test::<HasNan, Complex<f64>>(), test::<HasInfinity, Complex<f64>>()],
+        // No unsigned integer is below zero.
+        Datatype::Bool => [test::<Less, u8>().with_param(); 2],
+        _ => {
+            return with_integer!(datatype, T => Some([test::<Less, <T as Integer>::Unsigned>().with_param(); 2]));
+        }
+    })
+}
+
+/// The first param of an operator that has none is zero.
+pub const fn unary(op: UnaryOp, datatype: Datatype) -> Option<Entry> {
+    match (op, compare(BinaryOp::Equal, datatype), classifiers(datatype)) {
+        (UnaryOp::LogicalNot, Some(equal), _) => Some(equal.with_param()),
+        (UnaryOp::IsNan, _, Some([entry, _])) | (UnaryOp::IsInfinite, _, Some([_, entry])) => Some(entry),
+        _ => None,
     }
 }
 

@@ -122,6 +122,29 @@ impl<T: Part> Complex<T> {
         self.over(Self::one().plus(T::EXP(z.negated())))
     }
 
+    /// `cos y - 1` is written as `-2 sin^2 (y / 2)`, which does not cancel.
+    #[inline(always)]
+    fn exp_minus_one(self) -> Self {
+        let (x, y): (f64, f64) = (self.re.into(), self.im.into());
+        let re = x.exp_m1() * y.cos() - 2.0 * (y / 2.0).sin() * (y / 2.0).sin();
+        Self { re: T::from_f64(re), im: T::from_f64(if y == 0.0 { y } else { x.exp() * y.sin() }) }
+    }
+
+    /// Near zero, the ratio of `z` to what the sum kept of it makes up for the sum's rounding.
+    #[inline(always)]
+    fn log_one_plus(self) -> Self {
+        let (one, zero) = (T::from_f64(1.0), T::from_f64(0.0));
+        let sum = Self { re: self.re + one, ..self };
+        let kept = Self { re: sum.re - one, ..self };
+        if kept.re == zero && kept.im == zero {
+            self
+        } else if kept.re != self.re && self.magnitude() < one {
+            T::LOG(sum).times(self.over(kept))
+        } else {
+            T::LOG(sum)
+        }
+    }
+
     #[inline(always)]
     fn pow(self, exponent: Self) -> Self {
         let zero = T::from_f64(0.0);
@@ -157,7 +180,9 @@ arithmetic! {
     tiny: false;
     Cosine(z) { T::COS(z) }
     Exp(z) { T::EXP(z) }
+    ExpMinusOne(z) { z.exp_minus_one() }
     Log(z) { T::LOG(z) }
+    LogOnePlus(z) { z.log_one_plus() }
     Reciprocal(z) { Complex::one().over(z) }
     ReciprocalSquareRoot(z) { Complex::one().over(T::SQRT(z)) }
     Sigmoid(z) { Complex::one().times_sigmoid(z) }
@@ -189,7 +214,9 @@ pub const fn unary<T: Part>(op: UnaryOp) -> Option<Entry> {
         Op::Square => Entry::formula::<Square, Complex<T>>(cost),
         Op::Cosine => library::<Cosine, T>(),
         Op::Exp => library::<Exp, T>(),
+        Op::ExpMinusOne => library::<ExpMinusOne, T>(),
         Op::Log => library::<Log, T>(),
+        Op::LogOnePlus => library::<LogOnePlus, T>(),
         Op::ReciprocalSquareRoot => library::<ReciprocalSquareRoot, T>(),
         Op::Sigmoid => library::<Sigmoid, T>(),
         Op::Silu => library::<Silu, T>(),

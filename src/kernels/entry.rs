@@ -111,12 +111,8 @@ pub const fn moving<T>() -> u8 {
     size_of::<T>().div_ceil(4) as u8
 }
 
-/// The option `$entry`, with `$T` as the type of `$datatype`, or `None` if that is no integer.
-macro_rules! with_integer {
-    ($datatype:expr, $T:ident => $entry:expr) => {
-        with_integer!($datatype, $T, $entry; Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64,
-            Int8 i8, Int16 i16, Int32 i32, Int64 i64)
-    };
+/// The option `$entry`, with `$T` as the type of `$datatype`, or `None` if that is not listed.
+macro_rules! with_listed {
     ($datatype:expr, $T:ident, $entry:expr; $($variant:ident $type:ty),*) => {
         match $datatype {
             $($crate::datatype::Datatype::$variant => {
@@ -127,4 +123,18 @@ macro_rules! with_integer {
         }
     };
 }
-pub(super) use with_integer;
+
+macro_rules! with_integer {
+    ($datatype:expr, $T:ident => $entry:expr) => {
+        $crate::kernels::entry::with_listed!($datatype, $T, $entry; Uint8 u8, Uint16 u16, Uint32 u32,
+            Uint64 u64, Int8 i8, Int16 i16, Int32 i32, Int64 i64)
+    };
+}
+
+macro_rules! with_float {
+    ($datatype:expr, $T:ident => $entry:expr) => {
+        $crate::kernels::entry::with_listed!($datatype, $T, $entry; Fp16 $crate::kernels::number::F16,
+            Bf16 $crate::kernels::number::Bf16, Fp32 f32, Fp64 f64)
+    };
+}
+pub(super) use {with_float, with_integer, with_listed};

@@ -1,14 +1,11 @@
 //! Operators on fp16, bf16, fp32 and fp64.
 
-use std::hint::select_unpredictable;
-
 use super::cast::{Narrow, Widen};
 use super::entry::{BinaryEntry, Entry, Power, moving};
 use super::integer::{ClearSign, CopySign, FlipSign, Integer};
 use super::math;
 use super::number::{Bf16, F16};
-use super::scalar_loop::formulas;
-use super::simd::{Float, Mask, Stored, Vector};
+use super::simd::{Mask, Stored, Vector};
 use super::staged::{InF32, Loop};
 use super::vector_loop::{VectorFormula, VectorLoop};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -33,6 +30,7 @@ macro_rules! vector_formulas {
         }
     };
 }
+pub(super) use vector_formulas;
 
 vector_formulas! {;
     Hardswish(x) {
@@ -61,6 +59,8 @@ vector_formulas! { const KEEPS_NANS;
     Round(x) { x.round() }
     Ceiling(x) { x.ceil() }
     Floor(x) { x.floor() }
+    Truncate(x) { math::truncate(x) }
+    Sign(x) { V::select(V::constant(0.0).lt(x.abs()), V::constant(1.0) | x.sign(), V::constant(0.0)) }
     Clamp(x, low, high) { if low.unordered(high).any() { V::nan() } else { high.min(low.max(x)) } }
     // The test is made once for the whole loop, since the slope is a param.
     LeakyRelu(x, slope) {
@@ -91,50 +91,29 @@ vector_formulas! { const IS_LONG;
     Tanh(x) { math::tanh(x) }
 }
 
-pub struct PowF32;
-
-impl VectorFormula for PowF32 {
-    const IS_LONG: bool = true;
-    const NEEDS_DOUBLES: bool = true;
-
-    #[inline(always)]
-    fn apply<V: Vector>(x: V, y: V, _: V) -> V {
-        math::pow_f32(x, y)
-    }
-}
-
-formulas! {
-    tiny: false;
-    PowF64(x: f64, y) -> f64 {
-        // The C library branches on a base of 1, which among small integers cannot be predicted.
-        let (base, one) = (x.to_bits(), 1f64.to_bits());
-        let power = f64::from_bits(select_unpredictable(base == one, 2f64.to_bits(), base)).powf(y);
-        let power = if power.is_nan() { Float::nan() } else { power };
-        f64::from_bits(select_unpredictable(base == one, one, power.to_bits()))
-    }
-}
-
 /// A floating-point datatype.
 pub trait Real: Stored {
     type Bits: Integer;
-    /// The loop for a rare or large formula, where the halves borrow that of fp32.
-    type Shared<F: VectorFormula, const BINARY: bool>: Loop;
+    /// The loop for a rare or large formula, where the halves borrow that of fp32. A half's may be `BINARY`
+    /// and yet have one input, if the second operand is a scalar.
+    type Shared<F: VectorFormula, const BINARY: bool, const INPUTS: usize>: Loop;
 }
 
 macro_rules! reals {
     ($($T:ident: $Bits:ty, $Shared:ty;)*) => {$(
         impl Real for $T {
             type Bits = $Bits;
-            type Shared<F: VectorFormula, const BINARY: bool> = $Shared;
+            type Shared<F: VectorFormula, const BINARY: bool, const INPUTS: usize> = $Shared;
         }
     )*};
 }
 
-type Staged<T, F, const BINARY: bool> = InF32<Widen<T>, VectorLoop<F, f32, f32, BINARY>, Narrow<T>, BINARY>;
+type Staged<T, F, const BINARY: bool, const INPUTS: usize> =
+    InF32<Widen<T>, VectorLoop<F, f32, f32, BINARY>, Narrow<T>, INPUTS>;
 
 reals! {
-    F16: u16, Staged<F16, F, BINARY>;
-    Bf16: u16, Staged<Bf16, F, BINARY>;
+    F16: u16, Staged<F16, F, BINARY, INPUTS>;
+    Bf16: u16, Staged<Bf16, F, BINARY, INPUTS>;
     f32: u32, VectorLoop<F, f32, f32, BINARY>;
     f64: u64, VectorLoop<F, f64, f64, BINARY>;
 }
@@ -153,8 +132,16 @@ const fn direct<F: VectorFormula, T: Real>(cost: u8) -> Entry {
     vector_entry::<F, T, VectorLoop<F, T, T, false>>(cost).taking_rows(!F::IS_LONG)
 }
 
-const fn shared<F: VectorFormula, T: Real>(cost: u8) -> Entry {
-    vector_entry::<F, T, T::Shared<F, false>>(cost)
+pub const fn shared<F: VectorFormula, T: Real>(cost: u8) -> Entry {
+    vector_entry::<F, T, T::Shared<F, false, 1>>(cost)
+}
+
+pub const fn shared_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
+    let is_half = size_of::<T>() == 2;
+    BinaryEntry {
+        tensors: vector_entry::<F, T, T::Shared<F, true, 2>>(cost).taking_rows(!F::IS_LONG && !is_half),
+        scalar: if is_half { Some(vector_entry::<F, T, T::Shared<F, true, 1>>(cost)) } else { None },
+    }
 }
 
 /// A half needs a loop of its own for a scalar, which is fp32. In a common operator, that also spares a load.
@@ -192,11 +179,13 @@ pub const fn unary<T: Real>(op: UnaryOp) -> Option<Entry> {
         Op::ReciprocalSquareRoot => direct::<ReciprocalSquareRoot, T>(3),
         Op::Relu => direct::<Relu, T>(1),
         Op::Sigmoid => direct::<Sigmoid, T>(3),
+        Op::Sign => direct::<Sign, T>(1),
         Op::Silu => direct::<Silu, T>(3),
         Op::Sine => shared::<Sine, T>(4),
         Op::Square => direct::<Square, T>(1),
         Op::SquareRoot => direct::<SquareRoot, T>(2),
         Op::Tanh => direct::<Tanh, T>(3),
+        Op::Truncate => direct::<Truncate, T>(1),
         _ => return None,
     })
 }
@@ -213,11 +202,6 @@ pub const fn binary<T: Real>(op: BinaryOp) -> Option<BinaryEntry> {
         Op::Copysign => BinaryEntry::formula::<CopySign, T::Bits>(moving::<T>()),
         Op::SquaredDifference => direct_binary::<SquaredDifference, T>(1),
         Op::Prelu => direct_binary::<Prelu, T>(1),
-        Op::Pow if size_of::<T>() == 8 => BinaryEntry::portable_formula::<PowF64, f64>(120),
-        Op::Pow => {
-            let scalar = shared::<PowF32, T>(16);
-            BinaryEntry { tensors: Entry::new::<T::Shared<PowF32, true>>(scalar.cost), scalar: Some(scalar) }
-        }
         _ => return None,
     })
 }

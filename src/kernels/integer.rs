@@ -28,6 +28,11 @@ pub trait Integer:
     fn multiply(self, other: Self) -> Self;
     fn halve(self) -> Self;
     fn to_u64(self) -> u64;
+    /// A count below 0 or past the width shifts every bit out.
+    fn shift_left(self, count: Self) -> Self;
+    fn shift_right(self, count: Self) -> Self;
+    /// All bits set, or none.
+    fn mask(is_set: bool) -> Self;
 }
 
 macro_rules! integers {
@@ -59,6 +64,19 @@ macro_rules! integers {
             fn to_u64(self) -> u64 {
                 self as u64
             }
+            #[inline(always)]
+            fn shift_left(self, count: Self) -> Self {
+                if (count as $Unsigned) < $T::BITS as $Unsigned { self << count } else { 0 }
+            }
+            #[inline(always)]
+            fn shift_right(self, count: Self) -> Self {
+                let (count, last) = (count as $Unsigned, $T::BITS as $Unsigned - 1);
+                if Self::IS_SIGNED { self >> count.min(last) } else if count <= last { self >> count } else { 0 }
+            }
+            #[inline(always)]
+            fn mask(is_set: bool) -> Self {
+                Self::from(is_set).wrapping_neg()
+            }
         }
     )*};
 }
@@ -87,6 +105,7 @@ formulas! {
     Clamp<T: Integer>(x: T; low, high) -> T { x.max(low).min(high) }
     Negate<T: Integer>(x: T) -> T { T::ZERO.subtract(x) }
     Relu<T: Integer>(x: T) -> T { x.max(T::ZERO) }
+    Sign<T: Integer>(x: T) -> T { if T::IS_SIGNED { x.max(!T::ZERO) } else { x }.min(T::ONE) }
     Square<T: Integer>(x: T) -> T { x.multiply(x) }
     Cube<T: Integer>(x: T) -> T { x.multiply(x).multiply(x) }
     One<T: Integer>(_x: T) -> T { T::ONE }
@@ -139,9 +158,12 @@ pub const fn unary<T: Integer>(op: UnaryOp) -> Option<Entry> {
     Some(match op {
         Op::Abs if T::IS_SIGNED => Entry::formula::<Abs, T>(cost),
         Op::Relu if T::IS_SIGNED => Entry::formula::<Relu, T>(cost),
-        Op::Abs | Op::Relu | Op::BankersRounding | Op::Ceiling | Op::Floor => bit_copy(size_of::<T>()),
+        Op::Abs | Op::Relu | Op::BankersRounding | Op::Ceiling | Op::Floor | Op::Truncate => {
+            bit_copy(size_of::<T>())
+        }
         Op::Clamp => Entry::formula::<Clamp, T>(cost),
         Op::Negate => Entry::formula::<Negate, T::Unsigned>(cost),
+        Op::Sign => Entry::formula::<Sign, T>(cost),
         Op::Square => Entry::formula::<Square, T::Unsigned>(cost),
         _ => return None,
     })
@@ -170,6 +192,13 @@ pub const fn special_power<T: Integer>(power: Power) -> Option<Entry> {
         Power::Zero => Some(Entry::formula::<One, T::Unsigned>(moving::<T>())),
         Power::Cube => Some(Entry::formula::<Cube, T::Unsigned>(moving::<T>())),
         Power::InverseSquare => None,
+    }
+}
+
+pub const fn bool_unary(op: UnaryOp) -> Option<Entry> {
+    match op {
+        UnaryOp::Sign => Some(Entry::formula::<Sign, u8>(1)),
+        _ => None,
     }
 }
 

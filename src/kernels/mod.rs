@@ -1,9 +1,12 @@
 //! Loops over raw memory.
 
+mod bitwise;
+mod caches;
 mod cast;
 mod choice;
 mod comparison;
 mod complex;
+mod division;
 mod entry;
 mod float;
 pub mod fused;
@@ -15,6 +18,7 @@ mod math;
 pub mod movement;
 pub mod number;
 mod padding;
+mod precise;
 mod quantization;
 pub mod rows;
 mod scalar_loop;
@@ -28,6 +32,7 @@ mod truncation;
 mod unaligned;
 mod vector_loop;
 
+pub use caches::{LEAST_CACHE_SIZE, cache_size};
 pub use isa::{Isa, isa};
 pub use kernel::{Arguments, Kernel, MAX_INPUTS, Params, Run};
 pub use quantization::{QuantizationParams, Quantizer, Range};

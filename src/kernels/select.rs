@@ -2,32 +2,24 @@
 
 use strum::VariantArray;
 
-use super::entry::{BinaryEntry, Entry, Power};
-use super::number::{Bf16, F16};
-use super::{Isa, Kernel, Params, cast as casts, choice, comparison, complex, float, integer, isa};
-use crate::datatype::{Datatype, Element};
+use super::entry::{BinaryEntry, Entry, Power, with_float, with_integer, with_listed};
+use super::{
+    Isa, Kernel, Params, bitwise, cast as casts, choice, comparison, complex, division, float, integer, isa,
+    precise,
+};
+use crate::datatype::{Category, Datatype, Element};
 use crate::operator::{BinaryOp, UnaryOp};
 
 /// Calls the function `$name` of the module for `$datatype`, with that datatype's Rust type.
 macro_rules! by_datatype {
     ($name:ident($op:expr), $datatype:expr, bool => $bool:expr) => {
-        match $datatype {
-            Datatype::Bool => $bool,
-            Datatype::Uint8 => integer::$name::<u8>($op),
-            Datatype::Uint16 => integer::$name::<u16>($op),
-            Datatype::Uint32 => integer::$name::<u32>($op),
-            Datatype::Uint64 => integer::$name::<u64>($op),
-            Datatype::Int8 => integer::$name::<i8>($op),
-            Datatype::Int16 => integer::$name::<i16>($op),
-            Datatype::Int32 => integer::$name::<i32>($op),
-            Datatype::Int64 => integer::$name::<i64>($op),
-            Datatype::Fp16 => float::$name::<F16>($op),
-            Datatype::Bf16 => float::$name::<Bf16>($op),
-            Datatype::Fp32 => float::$name::<f32>($op),
-            Datatype::Fp64 => float::$name::<f64>($op),
-            Datatype::Complex64 => complex::$name::<f32>($op),
-            Datatype::Complex128 => complex::$name::<f64>($op),
-            Datatype::Qdint8 | Datatype::Qduint8 => None,
+        match $datatype.category() {
+            Category::Bool => $bool,
+            Category::Integer => with_integer!($datatype, T => integer::$name::<T>($op)),
+            Category::Float => with_float!($datatype, T => float::$name::<T>($op)),
+            Category::Complex => {
+                with_listed!($datatype, T, complex::$name::<T>($op); Complex64 f32, Complex128 f64)
+            }
         }
     };
 }
@@ -64,11 +56,19 @@ macro_rules! table {
 table!(CASTS: Entry = Datatype::PLAIN, |from, to| Some(casts::cast(from, to)));
 table!(UNARY: Entry = UnaryOp::VARIANTS, |op, datatype| match op {
     UnaryOp::Convert => Some(casts::bit_copy(datatype.size())),
-    _ => by_datatype!(unary(op), datatype, bool => None),
+    _ => first_of!(
+        by_datatype!(unary(op), datatype, bool => integer::bool_unary(op)),
+        bitwise::unary(op, datatype),
+        comparison::unary(op, datatype),
+        precise::unary(op, datatype)
+    ),
 });
 table!(BINARY: BinaryEntry = BinaryOp::VARIANTS, |op, datatype| first_of!(
     by_datatype!(binary(op), datatype, bool => integer::bool_binary(op)),
-    comparison::binary(op, datatype)
+    bitwise::binary(op, datatype),
+    comparison::binary(op, datatype),
+    division::binary(op, datatype),
+    precise::binary(op, datatype)
 ));
 table!(POWERS: Entry = Power::VARIANTS, |power, datatype|
     by_datatype!(special_power(power), datatype, bool => None));

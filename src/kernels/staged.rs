@@ -44,10 +44,9 @@ unsafe fn run_stages(run: &Run, params: &Params, stages: &Stages) {
             }
             let result = buffers[usize::from(repeated == 1)];
             if let Some(compute) = stages.compute {
-                compute(
-                    &Run { repeated, ..Run::new(len, result, [buffers[0], buffers[1], std::ptr::null()]) },
-                    params,
-                );
+                let run =
+                    Run { repeated, ..Run::new(len, result, [buffers[0], buffers[1], std::ptr::null()]) };
+                compute(&if stages.num_inputs == 1 { run.with_constant(&params[0]) } else { run }, params);
             }
             (stages.narrow)(&Run::new(len, part.output, [result.cast_const(); 3]), params);
         }
@@ -77,11 +76,12 @@ impl<In, Widen: Loop, Narrow: Loop, Out> Routine for CastThroughF32<In, Widen, N
     }
 }
 
-/// Runs the fp32 kernel `Compute` on halves, which `Widen` and `Narrow` cast.
-pub struct InF32<Widen, Compute, Narrow, const BINARY: bool>(PhantomData<(Widen, Compute, Narrow)>);
+/// Runs the fp32 kernel `Compute` on halves, which `Widen` and `Narrow` cast. With one input, it also gets
+/// the first param as a second.
+pub struct InF32<Widen, Compute, Narrow, const INPUTS: usize>(PhantomData<(Widen, Compute, Narrow)>);
 
-impl<Widen: Loop, Compute: Loop, Narrow: Loop, const BINARY: bool> Routine
-    for InF32<Widen, Compute, Narrow, BINARY>
+impl<Widen: Loop, Compute: Loop, Narrow: Loop, const INPUTS: usize> Routine
+    for InF32<Widen, Compute, Narrow, INPUTS>
 {
     type Data = Run;
     type Params = Params;
@@ -92,7 +92,7 @@ impl<Widen: Loop, Compute: Loop, Narrow: Loop, const BINARY: bool> Routine
         let stages = &Stages {
             input_size: 2,
             output_size: 2,
-            num_inputs: 1 + usize::from(BINARY),
+            num_inputs: INPUTS,
             widen: S::compiled::<Widen>(),
             compute: Some(S::compiled::<Compute>()),
             narrow: S::compiled::<Narrow>(),

@@ -122,6 +122,10 @@ impl<F: VectorFormula, In: Stored, Out: Stored, const BINARY: bool> VectorLoop<F
             while done < len - len % Wide::LANES {
                 step.compute(a.add(done & a_mask), b.wrapping_add(done & b_mask)).store(output.add(done));
                 done += Wide::LANES;
+                // Its portable form calls the C library, so the compiler's vectors would only be longer.
+                if const { F::IS_LONG && Wide::LANES == 1 } {
+                    keep_rolled();
+                }
             }
             if const { Wide::LANES > 1 } {
                 step.run_part(

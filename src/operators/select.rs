@@ -134,6 +134,9 @@ fn with_integer(op: BinaryOp, datatype: Datatype, value: i128) -> Result<(Binary
         };
         return Ok((if holds { LessEqual } else { Greater }, Scalar::saturated(max, datatype)));
     }
+    if matches!(op, ShiftLeft | ShiftRight) && !(0..64).contains(&value) {
+        return Ok((op, Scalar::Int(64)));
+    }
     Ok((op, Scalar::Uint(value as u64)))
 }
 

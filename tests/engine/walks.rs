@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use fastrand::Rng;
 use tensorcore::datatype::Datatype::{self, *};
 use tensorcore::engine::{Access, Elementwise, Operand, Role, Span, Walk, WalkOptions, apply, run_flat};
-use tensorcore::kernels::{Arguments, Isa, Kernel, Params, Run, isa};
+use tensorcore::kernels::{Arguments, Isa, Kernel, Params, Run, cache_size, isa};
 use tensorcore::threadpool::Pool;
 
 use crate::fixture::*;
@@ -195,21 +195,21 @@ fn a_large_output_is_streamed_unless_it_is_an_input() {
     unsafe fn count_streamed(run: &Run, _: &Params) {
         STREAMED.fetch_add(if run.stream { run.len } else { 0 }, Ordering::Relaxed);
     }
-    const LEN: usize = 8 << 20;
+    let len = cache_size().next_multiple_of(1 << 20) / 4;
     let kernel = Kernel { function: count_streamed, ..mixing_kernel(2, 1) };
-    let [output, other] = [(); 2].map(|()| Guarded::new(4 * LEN, true));
-    for (input, expected) in [(&other, LEN), (&output, 0)] {
+    let [output, other] = [(); 2].map(|()| Guarded::new(4 * len, true));
+    for (input, expected) in [(&other, len), (&output, 0)] {
         let inputs = [input.data.cast_const(), other.data];
         for cols in [4, 256, 4096] {
             let strides = [[cols, 1], [0, 1]];
             let operands = [0, 1].map(|index| Operand { datatype: Uint32, strides: &strides[index] });
-            let dims = [LEN as i64 / cols, cols];
+            let dims = [len as i64 / cols, cols];
             // SAFETY: the mappings hold the operands, and the first input is the output or apart from it.
             unsafe { apply(&kernel, &dims, operands[0], output.data, &operands, &inputs, three_threads()) };
             assert_eq!(STREAMED.swap(0, Ordering::Relaxed), expected, "{dims:?}");
         }
         // SAFETY: as above.
-        unsafe { run_flat(&kernel, LEN, output.data, [inputs[0], inputs[1], inputs[1]], three_threads()) };
+        unsafe { run_flat(&kernel, len, output.data, [inputs[0], inputs[1], inputs[1]], three_threads()) };
         assert_eq!(STREAMED.swap(0, Ordering::Relaxed), expected);
     }
 }

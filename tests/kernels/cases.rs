@@ -64,6 +64,52 @@ fn integers_wrap() {
 }
 
 #[test]
+fn divisions_round_as_named_and_never_trap() {
+    use BinaryOp::*;
+    let divide = |op, datatype, x, y, result| {
+        check(|isa| isa.binary(op, datatype).unwrap(), &[Integer(x), Integer(y)], Integer(result))
+    };
+    for (op, result) in
+        [(FloorDivide, -3), (TruncatingDivide, -2), (FloorRemainder, 3), (TruncatingRemainder, -1)]
+    {
+        for datatype in [Int8, Int16, Int32, Int64, Fp16, Bf16, Fp32, Fp64] {
+            divide(op, datatype, -9, 4, result);
+        }
+        for datatype in [Int8, Int16, Int32, Int64] {
+            let least = datatype.integer_limits().0;
+            divide(op, datatype, 5, 0, 0);
+            divide(
+                op,
+                datatype,
+                least,
+                -1,
+                if matches!(op, FloorDivide | TruncatingDivide) { least } else { 0 },
+            );
+        }
+    }
+    divide(FloorDivide, Int8, 100, -30, -4);
+    check(|isa| isa.binary(FloorDivide, Fp64).unwrap(), &[Integer(1), Value::real(0.1)], Integer(9));
+}
+
+#[test]
+fn a_shift_past_the_width_loses_every_bit() {
+    use BinaryOp::*;
+    for count in [64, -1, 1 << 32] {
+        for (op, x, result) in [(ShiftRight, 77, 0), (ShiftRight, -77, -1), (ShiftLeft, 77, 0)] {
+            check(|isa| isa.binary(op, Int64).unwrap(), &[Integer(x), Integer(count)], Integer(result));
+        }
+    }
+}
+
+#[test]
+fn complex_functions_keep_a_tiny_argument() {
+    for op in [UnaryOp::ExpMinusOne, UnaryOp::LogOnePlus] {
+        let tiny = Float(0.5f64.powi(70), -0.5f64.powi(71));
+        check(|isa| isa.unary(op, Complex64, Params::default()).unwrap(), &[tiny], tiny);
+    }
+}
+
+#[test]
 fn negative_zero_is_less_than_positive_zero() {
     for datatype in [Fp16, Bf16, Fp32, Fp64] {
         for zeros in [[0.0, -0.0], [-0.0, 0.0]].map(|zeros| zeros.map(Value::real)) {
@@ -79,6 +125,9 @@ fn familiar_values_are_exact() {
     let cases = [
         (Exp, 0.0, 1.0),
         (Log, 1.0, 0.0),
+        (Erf, 7.0, 1.0),
+        (ExpMinusOne, -100.0, -1.0),
+        (LogOnePlus, -1.0, -INF),
         (ReciprocalSquareRoot, 1.0, 1.0),
         (ReciprocalSquareRoot, 64.0, 0.125),
         (Cosine, 0.0, 1.0),

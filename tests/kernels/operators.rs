@@ -15,7 +15,7 @@ pub fn unary_pairs() -> impl Iterator<Item = (UnaryOp, Datatype)> {
     pairs.filter(|&(op, datatype)| isa().unary(op, datatype, Params::default()).is_some())
 }
 
-fn binary_pairs() -> impl Iterator<Item = (BinaryOp, Datatype)> {
+pub fn binary_pairs() -> impl Iterator<Item = (BinaryOp, Datatype)> {
     let pairs = BinaryOp::VARIANTS.iter().flat_map(|&op| Datatype::PLAIN.map(|datatype| (op, datatype)));
     pairs.filter(|&(op, datatype)| isa().binary(op, datatype).is_some())
 }

@@ -4,6 +4,7 @@ use tensorcore::datatype::Datatype;
 use tensorcore::operator::UnaryOp;
 
 unsafe extern "C" {
+    safe fn erf(x: f64) -> f64;
     safe fn erfc(x: f64) -> f64;
 }
 
@@ -54,12 +55,14 @@ pub fn bound(op: UnaryOp) -> f64 {
     match op {
         Approxgelu => 1.5,
         Gelu => 1.7,
+        Erf | ExpMinusOne | LogOnePlus => PRECISE_BOUND,
         Cosine | Elu | Exp | Hardswish | Log | ReciprocalSquareRoot | Sigmoid | Silu | Sine | Tanh => 3.0,
         _ => 0.5,
     }
 }
 
-pub const POW_BOUND: f64 = 0.6;
+/// For the functions that are computed in fp64.
+pub const PRECISE_BOUND: f64 = 0.6;
 
 fn times_sigmoid(factor: f64, x: f64) -> f64 {
     // The exponential is split so that it cannot underflow before the product does.
@@ -82,23 +85,29 @@ pub fn unary(op: UnaryOp, x: f64, [first, second]: [f64; 2]) -> f64 {
         Convert => x,
         Cosine => x.cos(),
         Elu if x < 0.0 => first * x.exp_m1(),
+        Erf => erf(x),
         Exp => x.exp(),
+        ExpMinusOne => x.exp_m1(),
         Floor => x.floor(),
         Gelu => x * (0.5 * erfc(-x / std::f64::consts::SQRT_2)),
         Hardswish => x * ((x + 3.0).clamp(0.0, 6.0) / 6.0),
         LeakyRelu if x <= 0.0 => x * first,
         Log => x.ln(),
+        LogOnePlus => x.ln_1p(),
         Negate => -x,
         Reciprocal => 1.0 / x,
         ReciprocalSquareRoot => 1.0 / x.sqrt(),
         Relu if x < 0.0 => 0.0,
         Elu | LeakyRelu | Relu => x,
         Sigmoid => times_sigmoid(1.0, x),
+        Sign => f64::from(i8::from(x > 0.0) - i8::from(x < 0.0)),
         Silu => times_sigmoid(x, x),
         Sine => x.sin(),
         Square => x * x,
         SquareRoot => x.sqrt(),
         Tanh => x.tanh(),
+        Truncate => x.trunc(),
+        BitwiseNot | IsInfinite | IsNan | LogicalNot => panic!("{op} gives no float"),
     }
 }
 
@@ -110,4 +119,20 @@ pub fn pow_sample(rng: &mut fastrand::Rng) -> (f32, f32) {
     };
     let exponent = (rng.f32() * 195.0 - 105.0) / base.ln();
     if rng.u8(..16) == 0 { (-base, exponent.round()) } else { (base, exponent) }
+}
+
+/// A point at any angle, and at any distance that leaves its coordinates finite.
+pub fn atan2_sample(rng: &mut fastrand::Rng) -> (f32, f32) {
+    let scale = power_of_two(rng.i32(-140..127));
+    let [y, x] = [(); 2].map(|()| (rng.f64() * 2.0 - 1.0) * scale / power_of_two(rng.i32(-20..30).max(0)));
+    (y as f32, x as f32)
+}
+
+/// As `pow_sample`, over fp64's range.
+pub fn wide_pow_sample(rng: &mut fastrand::Rng) -> (f64, f64) {
+    let base = match rng.bool() {
+        true => f64::from_bits(rng.u64(1..f64::INFINITY.to_bits())),
+        false => 1.0 + (rng.f64() - 0.5) / power_of_two(rng.i32(-20..50).max(0)),
+    };
+    (base, (rng.f64() * 1460.0 - 748.0) / base.ln())
 }

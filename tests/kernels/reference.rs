@@ -54,13 +54,36 @@ fn rounded(exact: f64, datatype: Datatype) -> Expected {
     Exactly(Value::real(exact).cast(datatype.arithmetic()))
 }
 
+fn truth(holds: bool) -> Expected {
+    Exactly(Integer(holds.into()))
+}
+
+/// PyTorch's steps, each rounded to `datatype`.
+fn floor_divide(x: f64, y: f64, datatype: Datatype) -> f64 {
+    let round = |x: f64| Value::real(x).cast(datatype).parts().0;
+    let rest = x % y;
+    let overshoots = rest != 0.0 && (rest < 0.0) != (y < 0.0);
+    match round(round(round(x - rest) / y) - f64::from(overshoots)) {
+        _ if y == 0.0 => x / y,
+        0.0 => 0f64.copysign(x / y),
+        near => near.floor() + f64::from(near - near.floor() > 0.5),
+    }
+}
+
 pub fn unary(op: UnaryOp, datatype: Datatype, x: Value, params: [Value; 2]) -> Expected {
     use UnaryOp::*;
     match (x, params) {
         _ if op == Convert => Exactly(x),
+        _ if op == LogicalNot || op == BitwiseNot && datatype == Datatype::Bool => {
+            truth(x.parts() == (0.0, 0.0))
+        }
+        _ if op == IsNan => truth(x.parts().0.is_nan() || x.parts().1.is_nan()),
+        _ if op == IsInfinite => truth(x.parts().0.is_infinite() || x.parts().1.is_infinite()),
         (Integer(x), [Integer(low), Integer(high)]) => Exactly(Integer(match op {
             Abs => x.abs(),
-            BankersRounding | Ceiling | Floor => x,
+            BankersRounding | Ceiling | Floor | Truncate => x,
+            BitwiseNot => !x,
+            Sign => x.signum(),
             Clamp => x.max(low).min(high),
             Negate => -x,
             Relu => x.max(0),
@@ -96,7 +119,7 @@ pub fn compare(op: BinaryOp, x: Value, y: Value) -> bool {
 pub fn binary(op: BinaryOp, datatype: Datatype, x: Value, y: Value) -> Expected {
     use BinaryOp::*;
     if op.is_comparison() {
-        return Exactly(Integer(compare(op, x, y).into()));
+        return truth(compare(op, x, y));
     }
     if let (Integer(x), Integer(y)) = (x, y) {
         return Exactly(Integer(match op {
@@ -106,6 +129,16 @@ pub fn binary(op: BinaryOp, datatype: Datatype, x: Value, y: Value) -> Expected 
             Maximum => x.max(y),
             Minimum => x.min(y),
             SquaredDifference => (x - y).wrapping_mul(x - y),
+            BitwiseAnd | LogicalAnd => x & y,
+            BitwiseOr | LogicalOr => x | y,
+            BitwiseXor | LogicalXor => x ^ y,
+            ShiftLeft => x << if (0..64).contains(&y) { y } else { 64 },
+            ShiftRight => x >> if (0..64).contains(&y) { y } else { 64 },
+            FloorDivide | TruncatingDivide | FloorRemainder | TruncatingRemainder if y == 0 => 0,
+            FloorDivide => (x * y.signum()).div_euclid(y.abs()),
+            TruncatingDivide => x / y,
+            FloorRemainder => (x * y.signum()).rem_euclid(y.abs()) * y.signum(),
+            TruncatingRemainder => x % y,
             Pow if y < 0 => {
                 if x.abs() == 1 {
                     x.pow((y & 1) as u32)
@@ -140,7 +173,12 @@ pub fn binary(op: BinaryOp, datatype: Datatype, x: Value, y: Value) -> Expected 
                 x * y
             }
         }
-        Pow => return near(x.powf(y), x.powf(y), real::POW_BOUND, datatype),
+        FloorDivide => floor_divide(x, y, datatype.arithmetic()),
+        TruncatingDivide => Value::real(x / y).cast(datatype.arithmetic()).parts().0.trunc(),
+        FloorRemainder if x % y != 0.0 && (x % y < 0.0) != (y < 0.0) => x % y + y,
+        FloorRemainder | TruncatingRemainder => x % y,
+        Atan2 => return near(x.atan2(y), x.atan2(y), real::PRECISE_BOUND, datatype),
+        Pow => return near(x.powf(y), x.powf(y), real::PRECISE_BOUND, datatype),
         _ => panic!("{op} has no meaning for floats"),
     };
     rounded(exact, datatype)
@@ -207,6 +245,8 @@ fn complex_unary(op: UnaryOp, z: Complex, datatype: Datatype) -> Expected {
         Cosine => (Complex(x.cos() * y.cosh(), -x.sin() * y.sinh()), 1.0),
         Exp => (z.exp(), 1.0),
         Log => (z.log(), 1.0 + 1.0 / z.log().abs()),
+        ExpMinusOne => (z.exp().plus(-1.0, 0.0), 1.0 + 1.0 / z.exp().plus(-1.0, 0.0).abs()),
+        LogOnePlus => (z.plus(1.0, -0.0).log(), 1.0 + 1.0 / z.plus(1.0, -0.0).log().abs()),
         Reciprocal => (z.inverse(), 1.0),
         ReciprocalSquareRoot => (z.pow(Complex(-0.5, 0.0)), 1.0),
         Sigmoid => (sigmoid, 1.0 + sigmoid.abs()),

@@ -63,6 +63,16 @@ fn a_float_scalar_is_rounded_once_for_a_comparison() {
 }
 
 #[test]
+fn a_count_or_a_truth_value_does_not_wrap() {
+    for count in [256, -256, 8] {
+        assert_eq!(with_scalar(BinaryOp::ShiftLeft, Integer(77), Uint8, Scalar::Int(count)), Integer(0));
+        assert_eq!(with_scalar(BinaryOp::ShiftRight, Integer(-77), Int8, Scalar::Int(count)), Integer(-1));
+        assert_eq!(with_scalar(BinaryOp::LogicalAnd, Integer(2), Uint8, Scalar::Int(count)), Integer(1));
+    }
+    assert_eq!(with_scalar(BinaryOp::LogicalOr, Integer(0), Fp16, Scalar::Float(1e-300)), Integer(1));
+}
+
+#[test]
 fn the_bounds_of_a_clamp_saturate() {
     use Scalar::{Float, Int, Uint};
     const INF: f64 = f64::INFINITY;

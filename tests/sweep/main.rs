@@ -2,8 +2,9 @@
 //!
 //!     cargo test --release --test sweep -- [FUNCTION ...]
 //!
-//! Pow gets 2^28 seeded pairs. Fails if an error passes its bound.
+//! Pow and atan2 get 2^28 seeded pairs. Fails if an error passes its bound.
 
+#[allow(dead_code)]
 #[path = "../kernels/real.rs"]
 mod real;
 mod screen;
@@ -67,14 +68,14 @@ fn sweep(op: UnaryOp) -> Worst {
     worst
 }
 
-fn sample_pow() -> Worst {
-    let kernel = kernels::binary(BinaryOp::Pow, Fp32).unwrap();
+fn sample(op: BinaryOp, draw: fn(&mut fastrand::Rng) -> (f32, f32), exact: fn(f64, f64) -> f64) -> Worst {
+    let kernel = kernels::binary(op, Fp32).unwrap();
     let (mut rng, mut worst) = (fastrand::Rng::with_seed(1), Worst::default());
     for _ in 0..(1 << 28) / BLOCK {
-        let pairs: [_; BLOCK] = std::array::from_fn(|_| real::pow_sample(&mut rng));
+        let pairs: [_; BLOCK] = std::array::from_fn(|_| draw(&mut rng));
         let results = run(&kernel, &pairs.map(|pair| pair.0), &pairs.map(|pair| pair.1));
         for ((x, y), actual) in pairs.into_iter().zip(results) {
-            let exact = f64::from(x).powf(y.into());
+            let exact = exact(x.into(), y.into());
             worst.note(actual, exact, exact, [x, y]);
         }
     }
@@ -88,11 +89,14 @@ fn main() -> ExitCode {
         Ceiling,
         Cosine,
         Elu,
+        Erf,
         Exp,
+        ExpMinusOne,
         Floor,
         Gelu,
         Hardswish,
         Log,
+        LogOnePlus,
         Reciprocal,
         ReciprocalSquareRoot,
         Sigmoid,
@@ -100,16 +104,22 @@ fn main() -> ExitCode {
         Sine,
         SquareRoot,
         Tanh,
+        Truncate,
     ];
     let mut names: Vec<String> = std::env::args().skip(1).collect();
     if names.is_empty() {
-        names = functions.iter().map(UnaryOp::to_string).chain(["pow".into()]).collect();
+        names = functions.iter().map(UnaryOp::to_string).chain(["pow".into(), "atan2".into()]).collect();
     }
     let mut status = ExitCode::SUCCESS;
     for name in names {
         let (worst, bound, num_arguments) = match functions.into_iter().find(|op| op.to_string() == name) {
             Some(op) => (sweep(op), real::bound(op), 1),
-            None if name == "pow" => (sample_pow(), real::POW_BOUND, 2),
+            None if name == "pow" => {
+                (sample(BinaryOp::Pow, real::pow_sample, f64::powf), real::PRECISE_BOUND, 2)
+            }
+            None if name == "atan2" => {
+                (sample(BinaryOp::Atan2, real::atan2_sample, f64::atan2), real::PRECISE_BOUND, 2)
+            }
             None => {
                 eprintln!("there is no sweep of {name}");
                 return ExitCode::FAILURE;

@@ -1,10 +1,10 @@
-//! The activation functions that rest on an exponential.
+//! The activation functions that rest on an exponential, and erf.
 
 use std::f64::consts::{FRAC_2_SQRT_PI, SQRT_2};
 
 use super::coefficients::*;
 use super::exponential::{Exponent, ORDINARY, decay, limited, ordinary_limit, split};
-use super::{all_below, either, polynomial};
+use super::{all_below, either, normal_square, polynomial};
 use crate::kernels::simd::{Float, Vector};
 
 #[inline(always)]
@@ -66,16 +66,35 @@ fn with_gelu_limits<V: Vector>(x: V, result: V, limit: [f64; 2]) -> V {
     V::select(x.abs().lt(either(limit[0], limit[1])), result, far)
 }
 
+/// `Phi(-a)` in fp64, for `a` from 0 to 37.5.
+#[inline(always)]
+fn normal_tail<V: Vector>(a: V) -> V {
+    let inverse = V::constant(1.0) / (a + V::constant(4.0));
+    let scaled = polynomial((a - V::constant(4.0)) * inverse, &[], &SCALED_TAIL_F64) * inverse;
+    // The exponential would magnify the rounding of the square, so that is put back.
+    let half = a * V::constant(0.5);
+    let (near_one, exponent) = split(half * a, -1.0, &[]);
+    scaled * near_one.mul_add(half.negate().mul_add(a, half * a), near_one) * exponent.power()
+}
+
+#[inline(always)]
+pub fn erf<V: Vector, const FOR_F32: bool>(x: V) -> V {
+    // From these limits on, it rounds to 1.
+    let (a, one) = (V::constant(if FOR_F32 { 4.0 } else { 6.0 }).min(x.abs()), V::constant(1.0));
+    let magnitude = if FOR_F32 {
+        a * polynomial(a.mul_add(a, V::constant(-8.0)), &[], &ERF_F64_SHORT)
+    } else {
+        let small = polynomial(normal_square(a), &[], &SMALL_ERF_F64).mul_add(a, a);
+        V::select(a.lt(one), small, normal_tail(a * V::constant(SQRT_2)).mul_add(V::constant(-2.0), one))
+    };
+    (magnitude | x.sign()).canonical()
+}
+
 #[inline(always)]
 pub fn gelu<V: Vector>(x: V) -> V {
-    let (a, one) = (x.abs(), V::constant(1.0));
+    let a = x.abs();
     let tail = if V::Scalar::IS_DOUBLE {
-        let inverse = one / (a + V::constant(4.0));
-        let scaled = polynomial((a - V::constant(4.0)) * inverse, &[], &SCALED_TAIL_F64) * inverse;
-        // The exponential would magnify the rounding of the square, so that is put back.
-        let half = a * V::constant(0.5);
-        let (near_one, exponent) = split(half * a, -1.0, &[]);
-        scaled * near_one.mul_add(half.negate().mul_add(a, half * a), near_one) * exponent.power()
+        normal_tail(a)
     } else {
         let log_tail = polynomial(a, &LOG_TAIL_F32, &[]);
         let exponent = Exponent::nearest(a, log_tail);
@@ -89,7 +108,7 @@ pub fn gelu<V: Vector>(x: V) -> V {
 #[inline(always)]
 pub fn approxgelu<V: Vector>(x: V) -> V {
     const SLOPE: f64 = FRAC_2_SQRT_PI * SQRT_2;
-    let twice_u = x.abs() * (x * x).mul_add(V::constant(0.044715 * SLOPE), V::constant(SLOPE));
+    let twice_u = x.abs() * normal_square(x).mul_add(V::constant(0.044715 * SLOPE), V::constant(SLOPE));
     let tail = ordinary_times_sigmoid(V::constant(1.0), twice_u.negate());
     with_gelu_limits(x, gate(x, tail), [9.98, 21.1])
 }

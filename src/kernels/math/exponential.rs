@@ -6,6 +6,9 @@ use super::coefficients::*;
 use super::{all_below, either, polynomial, shifter};
 use crate::kernels::simd::{Float, Vector};
 
+/// What fp64 lacks of ln 2.
+pub const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
+
 /// An integer `n`, in the forms that are needed to scale by `2^n`.
 #[derive(Clone, Copy)]
 pub struct Exponent<V> {
@@ -60,7 +63,7 @@ pub fn split<V: Vector>(x: V, sign: f64, single: &[f64]) -> (V, Exponent<V>) {
     let n = exponent.value();
     // ln 2 in two parts, since one leaves an error that grows with n.
     let r = n.mul_add(V::constant(-LN_2), if sign < 0.0 { x.negate() } else { x });
-    let r = n.mul_add(either(LN_2 as f32 as f64 - LN_2, -2.319_046_813_846_299_6e-17), r);
+    let r = n.mul_add(either(LN_2 as f32 as f64 - LN_2, -LN_2_REST), r);
     (polynomial(r, single, &EXP_F64).mul_add(r, V::constant(1.0)), exponent)
 }
 
@@ -82,5 +85,26 @@ pub fn decay<V: Vector>(x: V) -> V {
     // One part of ln 2 is enough: as its error grows, the exponential fades beside the 1.
     let r = exponent.value().mul_add(V::constant(LN_2), x);
     let power = exponent.power();
-    polynomial(r, &DECAY_F32, &DECAY_F64).mul_add(r * r, r).mul_add(power, V::constant(1.0) - power)
+    // In this order no product of a tiny `r` is subnormal.
+    (polynomial(r, &DECAY_F32, &DECAY_F64) * r).mul_add(r, r).mul_add(power, V::constant(1.0) - power)
+}
+
+#[inline(always)]
+pub fn exp_minus_one<V: Vector, const FOR_F32: bool>(x: V) -> V {
+    let one = V::constant(1.0);
+    let cut = V::constant(if FOR_F32 { 90.0 } else { 710.0 }).min(V::constant(-40.0).max(x));
+    let exponent = Exponent::nearest(cut, V::constant(LOG2_E));
+    let (n, power) = (exponent.value(), exponent.power());
+    let r = n.mul_add(V::constant(-LN_2), cut);
+    let result = if FOR_F32 {
+        (polynomial(r, &[], &EXP_F64_SHORT) * r).mul_add(power, power - one)
+    } else {
+        let r = n.mul_add(V::constant(-LN_2_REST), r);
+        let rise = (polynomial(r.negate(), &[], &DECAY_F64) * r.negate()).mul_add(r, r);
+        // The greatest power of two is too large by itself, so a factor of two is held back.
+        let held = V::select(V::constant(700.0).lt(x), one, V::constant(0.0));
+        let power = Exponent::nearest(n - held, one).power();
+        rise.mul_add(power, power - one) * (one + held)
+    };
+    (result | x.sign()).canonical()
 }

@@ -2,21 +2,25 @@
 //!
 //! Each has a short path for ordinary arguments. A vector with any other lane takes a longer path
 //! that gives the ordinary lanes the same bits, so no element depends on its neighbours. NaN
-//! results are canonical.
+//! results are canonical. Those with `FOR_F32` take lanes of `f64`, and with it set hold fp32 values.
 
 mod activation;
 mod coefficients;
 mod exponential;
 mod logarithm;
+mod power;
+mod remainder;
 mod root;
 mod trigonometry;
 
-pub use activation::{approxgelu, elu, gelu, tanh, times_sigmoid};
+pub use activation::{approxgelu, elu, erf, gelu, tanh, times_sigmoid};
 pub use coefficients::EXP_F32;
-pub use exponential::{exp, split};
-pub use logarithm::{log, pow_f32};
+pub use exponential::{exp, exp_minus_one, split};
+pub use logarithm::{log, log_one_plus};
+pub use power::{pow_f32, pow_f64};
+pub use remainder::{floor_divide, floor_remainder, truncate, truncating_remainder};
 pub use root::reciprocal_square_root;
-pub use trigonometry::sine;
+pub use trigonometry::{atan2, sine};
 
 use super::simd::{Float, Mask, Vector};
 
@@ -30,6 +34,13 @@ fn by_precision<V: Vector, T>(single: T, double: T) -> T {
 #[inline(always)]
 fn either<V: Vector>(single: f64, double: f64) -> V {
     V::constant(by_precision::<V, _>(single, double))
+}
+
+/// `x * x`, but never subnormal, which takes some processors a hundred times as long. For a square that
+/// is lost beside 1 if it is that small.
+#[inline(always)]
+fn normal_square<V: Vector>(x: V) -> V {
+    x.mul_add(x, either(1e-30, 1e-290))
 }
 
 /// Horner's rule, with the coefficients for the precision of `V`'s lanes.

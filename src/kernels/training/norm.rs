@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::{Elements, for_real_float};
+use super::Elements;
 use crate::datatype::Datatype;
 use crate::kernels::Isa;
+use crate::kernels::entry::with_float;
 use crate::kernels::simd::{Compiled, Routine, Simd, Stored, Vector};
 
 /// A measure of a tensor's size.
@@ -120,10 +121,10 @@ impl<T: Stored, const NORM: u32> Routine for Reduce<T, NORM> {
 }
 
 pub fn norm(isa: Isa, norm: Norm, datatype: Datatype) -> Option<NormKernel> {
-    let code = for_real_float!(datatype, |T| match norm {
+    let code = with_float!(datatype, T => Some(match norm {
         Norm::One => const { Compiled::new::<Reduce<T, { Norm::One as u32 }>>() },
         Norm::Two => const { Compiled::new::<Reduce<T, { Norm::Two as u32 }>>() },
         Norm::Infinity => const { Compiled::new::<Reduce<T, { Norm::Infinity as u32 }>>() },
-    });
+    }));
     Some(code?.get(isa))
 }

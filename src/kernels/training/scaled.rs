@@ -2,9 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::for_real_float;
 use crate::datatype::{Datatype, Element};
-use crate::kernels::entry::{Entry, moving};
+use crate::kernels::entry::{Entry, moving, with_float};
 use crate::kernels::number::Complex;
 use crate::kernels::padding::load_padded;
 use crate::kernels::scalar_loop::{Formula, ScalarLoop};
@@ -169,7 +168,7 @@ pub fn scaled(op: ScaledOp, datatype: Datatype, scalar: Element) -> Option<Kerne
         Datatype::Uint64 | Datatype::Int64 => unsigned::<u64>(op),
         Datatype::Complex64 => Some(complex::<f32>(op)),
         Datatype::Complex128 => Some(complex::<f64>(op)),
-        _ => for_real_float!(datatype, |T| real::<T>(op)),
+        _ => with_float!(datatype, T => Some(real::<T>(op))),
     }?;
     Some(Kernel {
         takes_rows: false,

@@ -2,8 +2,9 @@
 
 use std::marker::PhantomData;
 
-use super::{Elements, for_real_float};
+use super::Elements;
 use crate::datatype::Datatype;
+use crate::kernels::entry::with_float;
 use crate::kernels::isa;
 use crate::kernels::simd::{Compiled, Mask, Routine, Simd, Stored, Vector, for_each_vector};
 
@@ -48,5 +49,5 @@ const fn overflow_threshold<T: Stored>() -> f64 {
 }
 
 pub fn unscale(datatype: Datatype) -> Option<UnscaleKernel> {
-    for_real_float!(datatype, |T| const { Compiled::up_to_avx2::<Unscale<T>>() }.get(isa()))
+    with_float!(datatype, T => Some(const { Compiled::up_to_avx2::<Unscale<T>>() }.get(isa())))
 }
