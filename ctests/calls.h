@@ -4,6 +4,7 @@
 #define CALLS_H
 
 #include "call.h"
+#include "operator_names.h"
 
 #define STORAGE(slot) HANDLE(STORAGES, slot)
 #define TENSOR(slot) HANDLE(TENSORS, slot)
@@ -18,13 +19,16 @@
 #define MIXED_OR_STRICT FLAGS(0, TC_FLAG_MIXED_DATATYPES | TC_FLAG_STRICT_OUTPUT)
 #define DATATYPE(name) ENUM(tc_datatype_##name, tc_datatype_qduint8)
 #define FORMAT(name) ENUM(tc_memory_format_##name, tc_memory_format_preserve)
-#define UNARY(name) ENUM(tc_unary_op_##name, tc_unary_op_tanh)
-#define BINARY(name) ENUM(tc_binary_op_##name, tc_binary_op_greater_equal)
+#define UNARY(name) ENUM(tc_unary_op_##name, last_op(tc_operator_type_unary))
+#define BINARY(name) ENUM(tc_binary_op_##name, last_op(tc_operator_type_binary))
 #define NORM ENUM(tc_norm_two, tc_norm_infinity)
 #define SCALAR(value) ((tc_scalar){ENUM(tc_scalar_kind_float, tc_scalar_kind_complex), INTEGER(value), REAL(value), REAL(0)})
 #define SCALARS(value) ARRAY(tc_scalar, SCALAR(value))
 #define CLAMP UNARY(clamp), ARRAY(tc_scalar, SCALAR(1), SCALAR(9))
 #define MATRIX LAYOUT((2, 3), (3, 1))
+
+// Asking is a call that fails, so it must not happen in the middle of another.
+__attribute__((constructor)) static void count_ops(void) { last_op(tc_operator_type_unary), last_op(tc_operator_type_binary); }
 
 // Diagnostics and datatypes
 

@@ -3,12 +3,13 @@
 #include <math.h>
 
 #include "graphs.h"
+#include "operator_table.h"
 
-enum { MAX_VALUES = 200, NUM_INPUTS = 4, NUM_RUNS = 8, GUARD = 0xa5 };
+enum { MAX_VALUES = 256, NUM_INPUTS = 4, NUM_RUNS = 8, GUARD = 0xa5 };
 
 typedef enum kind {
   INPUT, UNARY, BINARY, SCALAR, FULL_LIKE, TRANSPOSE, FLATTEN, UNFLATTEN, EXPAND, CONCATENATE, WINDOW, FIRST_ROW,
-  REQUANTIZE, CUSTOM, CUSTOM_IN_PLACE,
+  REQUANTIZE, CUSTOM, CUSTOM_IN_PLACE, OPERATOR,
 } kind;
 
 // A value with the node that makes it. Value 0 is [side, side]; the others that nodes pick from
@@ -17,6 +18,12 @@ typedef struct item {
   kind kind;
   uint32_t op;
   int a, b;
+  // For the kind OPERATOR. It has the inputs a, b and c, or fewer, and one output that is present.
+  tc_operator_type type;
+  int c, num_inputs, num_outputs;
+  int64_t axis;
+  uint32_t flags;
+  bool has_one_dim;
   tc_datatype datatype;
   bool is_output, is_picked_from;
   uint32_t id;
@@ -28,17 +35,10 @@ typedef struct item {
 
 static item items[MAX_VALUES];
 static int num_items;
-static uint64_t state;
+// Some operators have no result over no elements.
+static bool needs_elements;
 // Whether the graph is mostly long chains in fp32, which run in registers.
 static bool is_chained;
-// The fuzzer makes the small choices, for as long as its bytes last.
-static const uint8_t *choices, *end_of_choices;
-
-static int below(int limit) {
-  if (choices != end_of_choices && limit <= 256) return *choices++ % limit;
-  state = state * 6364136223846793005u + 1442695040888963407u;
-  return (int)((state >> 33) % (uint64_t)limit);
-}
 
 static tc_datatype any_datatype(void) {
   static const tc_datatype others[] = {tc_datatype_fp16, tc_datatype_bf16, tc_datatype_fp64, tc_datatype_int32,
@@ -52,12 +52,6 @@ static int pick(void) {
   return items[index].is_picked_from ? index : pick();
 }
 
-static size_t element_size(tc_datatype datatype) {
-  size_t size = 0;
-  OK(tc_get_element_size(datatype, &size));
-  return size;
-}
-
 static tc_status ask_for_scratch(void* context, tc_reshape_call* call) {
   (void)context;
   call->scratch_size = (size_t)call->inputs[0].dims[1] * 9;
@@ -67,7 +61,7 @@ static tc_status ask_for_scratch(void* context, tc_reshape_call* call) {
 // Writes all that it is given before it reads, so bytes that it shares by mistake show.
 static tc_status copy_elements(void* context, const tc_run_call* call) {
   const tc_node_value *from = call->inputs[0], *to = call->outputs[0];
-  size_t size = element_size(from->datatype);
+  size_t size = size_of(from->datatype);
   int64_t rows = from->layout.shape.dims[0], columns = from->layout.shape.dims[1];
   const int64_t* strides = context ? from->layout.strides : to->layout.strides;
   if (call->scratch) memset(call->scratch, 0x5a, call->scratch_size);
@@ -87,8 +81,21 @@ static tc_status copy_unless_in_place(void* context, const tc_run_call* call) {
 #define PARAMS ((const tc_scalar[]){tc_scalar_int(1), tc_scalar_int(3)})
 #define OPERAND tc_scalar_float(0.75)
 
-static size_t num_params(uint32_t op) {
-  return op == tc_unary_op_clamp ? 2 : op == tc_unary_op_elu || op == tc_unary_op_leaky_relu;
+#define ANY_UNARY (1 + below(last_op(tc_operator_type_unary)))
+#define ANY_BINARY (1 + below(last_op(tc_operator_type_binary)))
+
+static tc_operator operator_of(const item* it) {
+  static tc_scalar params[2];
+  const tc_operator_type type = it->type;
+  const bool has_axis = type >= tc_operator_type_range_like && type <= tc_operator_type_pad;
+  const bool has_pair = type == tc_operator_type_range_like || type == tc_operator_type_pad;
+  const bool has_one = type == tc_operator_type_add_scaled || type == tc_operator_type_layer_norm || type == tc_operator_type_rms_norm ||
+                       (type == tc_operator_type_reduce && it->op == tc_reduce_op_variance);
+  params[0] = tc_scalar_int(type == tc_operator_type_pad ? 0 : 1);
+  params[1] = tc_scalar_int(type == tc_operator_type_pad ? 0 : 2);
+  // One more before and one fewer after keeps the shape.
+  if (type == tc_operator_type_pad && it->op == tc_pad_op_constant) params[0] = tc_scalar_int(1), params[1] = tc_scalar_int(-1);
+  return (tc_operator){sizeof(tc_operator), type, it->op, has_axis, &it->axis, has_pair ? 2 : has_one, params, it->flags, 0};
 }
 
 static tc_status define_node(const item* it) {
@@ -96,7 +103,7 @@ static tc_status define_node(const item* it) {
   const int64_t both_dims[] = {TC_DIM_OF_AXIS + 0, TC_DIM_OF_AXIS + 1};
   tc_custom_node node = {sizeof node, it->op ? items : NULL, NULL, ask_for_scratch, copy_elements, NULL};
   switch (it->kind) {
-    case UNARY: return tc_define_unary(graph, it->op, num_params(it->op), PARAMS, a, y, 0);
+    case UNARY: return tc_define_unary(graph, it->op, num_unary_params(it->op), PARAMS, a, y, 0);
     case BINARY: return tc_define_binary(graph, it->op, a, b, y, 0);
     case SCALAR: return tc_define_binary_scalar(graph, it->op, a, OPERAND, y, 0);
     case FULL_LIKE: return tc_define_full_like(graph, OPERAND, a, y, 0);
@@ -112,19 +119,26 @@ static tc_status define_node(const item* it) {
     case CUSTOM_IN_PLACE:
       node.run = copy_unless_in_place;
       return tc_define_custom(graph, &node, IDS(a, b), 1, &y, strided | TC_FLAG_IN_PLACE);
+    case OPERATOR:
+      return tc_define_operator(graph, (tc_operator[]){operator_of(it)}, it->num_inputs, ID_LIST(a, b, items[it->c].id),
+                                it->num_outputs, ID_LIST(TC_NO_VALUE, y) + 2 - it->num_outputs, 0);
     default: return tc_status_success;
   }
 }
 
-static int append(kind kind, uint32_t op, int a, int b, tc_datatype datatype) {
+// Returns `a` if the node is refused.
+static int append_item(item next) {
   item* it = &items[num_items];
-  *it = (item){.kind = kind, .op = op, .a = a, .b = b, .datatype = datatype};
-  it->is_picked_from = kind != FLATTEN && kind != CONCATENATE;
+  *it = next;
+  const kind kind = it->kind;
+  const tc_datatype datatype = it->datatype;
+  it->has_one_dim |= kind == FLATTEN;
+  it->is_picked_from = !it->has_one_dim && kind != CONCATENATE;
   it->is_output = kind != INPUT && below(is_chained ? 16 : 7) == 0;
-  // An elementwise node may have no meaning for its datatypes; a value without a node is harmless unless external.
-  if (kind == UNARY || kind == BINARY || kind == SCALAR) {
+  // An operator may have no meaning for its datatypes; a value without a node is harmless unless external.
+  if (kind == UNARY || kind == BINARY || kind == SCALAR || kind == OPERATOR) {
     it->id = value(datatype, 0);
-    if (define_node(it) != tc_status_success) return a;
+    if (define_node(it) != tc_status_success) return it->a;
     if (!it->is_output) return num_items++;
   }
   it->id = value(datatype, kind == INPUT ? TC_FLAG_EXTERNAL_INPUT : it->is_output ? TC_FLAG_EXTERNAL_OUTPUT : 0);
@@ -132,13 +146,66 @@ static int append(kind kind, uint32_t op, int a, int b, tc_datatype datatype) {
   return num_items++;
 }
 
+static int append(kind kind, uint32_t op, int a, int b, tc_datatype datatype) {
+  return append_item((item){.kind = kind, .op = op, .a = a, .b = b, .datatype = datatype});
+}
+
+#define APPEND(operator_type, count, ...) \
+  append_item((item){.kind = OPERATOR, .type = operator_type, .num_inputs = count, .axis = axis, __VA_ARGS__})
+
+// Any type but those that have kinds of their own, with operands that suit it at every shape.
+static void append_operator(tc_operator_type type, int a, int b) {
+  const int64_t axis = below(2);
+  const tc_datatype own = items[a].datatype, datatype = below(2) ? own : any_datatype();
+  const uint32_t op = last_op(type) ? 1 + below(last_op(type)) : 0, adds = below(2) ? TC_FLAG_ACCUMULATE : 0;
+  int other;
+  needs_elements |= type == tc_operator_type_reduce || type >= tc_operator_type_index;
+  switch (type) {
+    case tc_operator_type_add_scaled: APPEND(type, 2, .a = a, .b = b, .num_outputs = 1, .datatype = datatype); break;
+    case tc_operator_type_where:
+      other = append(BINARY, tc_binary_op_equal + below(6), below(2) ? a : below(NUM_INPUTS), b, tc_datatype_bool);
+      APPEND(type, 3, .a = other, .b = below(2) ? a : other, .c = below(NUM_INPUTS), .num_outputs = 1, .datatype = datatype);
+      break;
+    case tc_operator_type_layer_norm:
+    case tc_operator_type_rms_norm:
+      a = append(EXPAND, 0, a, 0, own);
+      APPEND(type, 1 + below(2), .a = a, .b = b, .num_outputs = 1, .datatype = datatype);
+      break;
+    case tc_operator_type_index:
+    case tc_operator_type_index_put:
+      other = APPEND(tc_operator_type_reduce, 1, .op = tc_reduce_op_argmax, .a = a, .num_outputs = 1, .datatype = tc_datatype_int64, .has_one_dim = true);
+      if (other == a) break;
+      b = APPEND(tc_operator_type_index, 2, .a = a, .b = other, .num_outputs = 1, .datatype = own);
+      if (type == tc_operator_type_index_put) APPEND(type, 3, .a = a, .b = b, .c = other, .flags = adds, .num_outputs = 1, .datatype = own);
+      break;
+    case tc_operator_type_gather:
+    case tc_operator_type_scatter:
+      other = APPEND(tc_operator_type_top_k, 1, .a = a, .num_outputs = 2, .datatype = tc_datatype_int64);
+      if (other == a) break;
+      if (type == tc_operator_type_gather) APPEND(type, 2, .a = a, .b = other, .num_outputs = 1, .datatype = own);
+      else APPEND(type, 3, .a = a, .b = a, .c = other, .flags = adds, .num_outputs = 1, .datatype = own);
+      break;
+    case tc_operator_type_quantize:
+    case tc_operator_type_dequantize:
+      a = append(EXPAND, 0, a, 0, own);
+      b = append(FULL_LIKE, 0, b, b, tc_datatype_fp32);
+      other = APPEND(tc_operator_type_quantize, 2, .a = a, .b = b, .num_outputs = 1, .datatype = tc_datatype_int8);
+      if (type == tc_operator_type_dequantize) APPEND(type, 2, .a = other, .b = b, .num_outputs = 1, .datatype = tc_datatype_fp32);
+      break;
+    default:
+      APPEND(type, 1, .op = op, .a = a, .flags = type == tc_operator_type_reduce ? TC_FLAG_KEEP_DIMS : 0, .num_outputs = 1, .datatype = datatype);
+  }
+}
+
 static void append_link(void) {
   int a = pick(), b = below(8) ? below(NUM_INPUTS) : a, swaps = below(2);
-  switch (below(5)) {
-    case 0: append(SCALAR, 1 + below(10), a, a, any_datatype()); break;
+  switch (below(below(8) ? 5 : 7)) {
+    case 5: append_operator(tc_operator_type_add_scaled, a, b); break;
+    case 6: append_operator(tc_operator_type_where, a, b); break;
+    case 0: append(SCALAR, ANY_BINARY, a, a, any_datatype()); break;
     case 1:
-    case 2: append(UNARY, 1 + below(24), a, a, any_datatype()); break;
-    default: append(BINARY, 1 + below(10), swaps ? b : a, swaps ? a : b, any_datatype());
+    case 2: append(UNARY, ANY_UNARY, a, a, any_datatype()); break;
+    default: append(BINARY, below(4) ? 1 + (uint32_t)below(10) : (uint32_t)ANY_BINARY, swaps ? b : a, swaps ? a : b, any_datatype());
   }
 }
 
@@ -146,7 +213,13 @@ static void append_any(void) {
   int a = pick(), b = below(2) ? pick() : below(NUM_INPUTS);
   uint32_t axis = below(2);
   tc_datatype own = items[a].datatype;
-  switch (below(20)) {
+  switch (below(26)) {
+    case 20: append_operator(tc_operator_type_where, a, b); break;
+    case 21:
+    case 22:
+    case 23:
+    case 24:
+    case 25: append_operator(tc_operator_type_range_like + below(last_type() - tc_operator_type_full_like), a, b); break;
     case 0: append(FULL_LIKE, 0, a, a, any_datatype()); break;
     case 1:
     case 2: append(TRANSPOSE, 0, a, a, own); break;
@@ -162,11 +235,11 @@ static void append_any(void) {
     case 7: append(REQUANTIZE, 0, append(UNARY, tc_unary_op_convert, a, a, tc_datatype_fp32), a, tc_datatype_fp32); break;
     case 8: append(CUSTOM, axis, a, a, own); break;
     case 9: append(CUSTOM_IN_PLACE, axis, a, b, own); break;
-    case 10: append(SCALAR, 1 + below(10), a, a, any_datatype()); break;
+    case 10: append(SCALAR, ANY_BINARY, a, a, any_datatype()); break;
     case 11:
     case 12:
-    case 13: append(UNARY, 1 + below(24), a, a, any_datatype()); break;
-    default: append(BINARY, 1 + below(below(4) ? 3 : 10), axis ? a : b, axis ? b : a, any_datatype());
+    case 13: append(UNARY, ANY_UNARY, a, a, any_datatype()); break;
+    default: append(BINARY, below(3) ? 1 + below(3) : ANY_BINARY, axis ? a : b, axis ? b : a, any_datatype());
   }
 }
 
@@ -193,7 +266,7 @@ static tc_tensor_t run_eagerly(const item* it, int64_t side, int64_t start) {
   const int64_t* like = (tc_shape[]){info_of(b).layout.shape}->dims;
   bool is_view = false;
   switch (it->kind) {
-    case UNARY: OK(tc_unary(it->op, num_params(it->op), PARAMS, a, y, 0, NULL)); break;
+    case UNARY: OK(tc_unary(it->op, num_unary_params(it->op), PARAMS, a, y, 0, NULL)); break;
     case BINARY: OK(tc_binary(it->op, a, b, y, 0, NULL)); break;
     case SCALAR: OK(tc_binary_scalar(it->op, a, OPERAND, y, 0, NULL)); break;
     case FULL_LIKE: OK(tc_full_like(a, OPERAND, tc_memory_format_default, y, 0, NULL)); break;
@@ -210,6 +283,10 @@ static tc_tensor_t run_eagerly(const item* it, int64_t side, int64_t start) {
       DELETE(bytes);
       break;
     }
+    case OPERATOR:
+      OK(tc_apply_operator((tc_operator[]){operator_of(it)}, it->num_inputs, (tc_tensor_t[]){a, b, items[it->c].expected},
+                           it->num_outputs, (tc_tensor_t[]){NULL, y} + 2 - it->num_outputs, 0, NULL));
+      break;
     default: is_view = true;
   }
   if (is_view) {
@@ -241,22 +318,11 @@ static tc_tensor_t random_input(tc_datatype datatype, int64_t rows, int64_t colu
   return tensor;
 }
 
-// Valgrind's negated fused multiply-add gives -0 where processors give +0, so under it the sign of a
-// zero depends on which form the compiler chose for a loop or its tail.
-static bool are_excused_zeros(tc_datatype datatype, const unsigned char* a, const unsigned char* b) {
-  if (datatype < tc_datatype_fp16 || !getenv("EXCUSE_SIGNS_OF_ZERO")) return false;
-  size_t last = element_size(datatype) - 1;
-  for (size_t byte = 0; byte <= last; byte++) {
-    if ((a[byte] | b[byte]) & (byte == last ? 0x7f : 0xff)) return false;
-  }
-  return true;
-}
-
 // Copies an input's elements to its buffer, or compares an output's with its buffer.
 static bool exchange(const item* it) {
   tc_tensor_info info = info_of(it->expected);
   int64_t columns = info.layout.shape.dims[info.layout.shape.num_dims - 1];
-  size_t size = element_size(it->datatype);
+  size_t size = size_of(it->datatype);
   for (int64_t at = 0; at < info.num_elements; at++) {
     void* bound = it->buffer + (it->is_transposed ? at / columns + at % columns * it->strides[1] : at) * size;
     const unsigned char* expected = (unsigned char*)info.data + at * size;
@@ -270,6 +336,7 @@ static void try_graph(uint64_t seed, tc_threadpool_t pool) {
   state = seed;
   is_chained = seed % 5 >= 3;
   num_items = 0;
+  needs_elements = false;
   begin_graph();
   for (int index = 0; index < NUM_INPUTS; index++) append(INPUT, 0, 0, 0, any_datatype());
   for (int count = 1 + below(30); count > 0; count--) is_chained ? append_link() : append_any();
@@ -289,7 +356,7 @@ static void try_graph(uint64_t seed, tc_threadpool_t pool) {
   const bool starts_largest = seed % 3 != 0;
   for (int run = 0; run < (largest > 100 ? 2 : NUM_RUNS); run++) {
     const bool is_largest = starts_largest && run == 0;
-    const int64_t side = is_largest ? largest : below(5) ? largest - below(largest) : 0, start = below((int)side + 1);
+    const int64_t side = is_largest ? largest : below(5) || needs_elements ? largest - below(largest) : 0, start = below((int)side + 1);
     tc_external_value bindings[MAX_VALUES];
     size_t num_bindings = 0;
     for (item* it = items; it <= last; it++) {
@@ -304,7 +371,7 @@ static void try_graph(uint64_t seed, tc_threadpool_t pool) {
       // A slice that was dropped has no bounds to set.
       if (it->kind == WINDOW) tc_set_slice_bounds(runtime, it->id, start, start + side);
       if (it->buffer && (run == 0 || (!starts_largest && below(4) == 0))) {
-        it->is_transposed = it->kind != FLATTEN && below(4) == 0;
+        it->is_transposed = !it->has_one_dim && below(4) == 0;
         it->strides[0] = 1;
         it->strides[1] = 2 * largest + 1;
         bindings[num_bindings++] = (tc_external_value){it->id, it->buffer, size, it->is_transposed ? it->strides : NULL};

@@ -354,6 +354,191 @@ Result<Span<T>> span_of(const Result<Strided<T>>& elements) {
 
 }  // namespace detail
 
+// ---- Operators as values ----
+
+// Elements in the caller's memory, which it lends, with a shape and strides, which it keeps. One that is made
+// from nothing is an absent operand.
+template <class Void>
+class BasicArray {
+  template <class Range>
+  using Element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+  template <class Range>
+  using IfElements = std::enable_if_t<std::is_convertible_v<Element<Range>*, Void*>, int>;
+
+ public:
+  BasicArray() noexcept = default;
+  // `size` is the bytes of room. Without strides the elements are contiguous.
+  BasicArray(Void* data, size_t size, tc_datatype datatype, const Shape& shape,
+             const std::optional<Shape>& strides = {}) noexcept
+      : data_(data), size_(size), datatype_(datatype), shape_(shape), strides_(strides) {}
+  // A vector, an array or a Span, with one dim.
+  template <class Range, IfElements<Range> = 0>
+  BasicArray(Range&& range) : BasicArray(range, {static_cast<int64_t>(std::size(range))}) {}
+  template <class Range, IfElements<Range> = 0>
+  BasicArray(Range&& range, const Shape& shape)
+      : BasicArray(std::data(range), std::size(range) * sizeof(Element<Range>), datatype_of<Element<Range>>, shape) {}
+  template <class Range, IfElements<Range> = 0>
+  BasicArray(Range&& range, const Shape& shape, const Shape& strides) : BasicArray(range, shape) {
+    strides_ = strides;
+  }
+  template <class Other, std::enable_if_t<std::is_convertible_v<Other*, Void*>, int> = 0>
+  BasicArray(const BasicArray<Other>& other) noexcept
+      : BasicArray(other.data_, other.size_, other.datatype_, other.shape_, other.strides_) {}
+
+  // Good for as long as this object is. It fails unless there is a stride for each dim.
+  Result<tc_array> get() const noexcept {
+    if (strides_ && strides_->num_dims != shape_.num_dims) {
+      return detail::failure(tc_status_invalid_parameter, "%zu strides do not suit %zu dims", strides_->num_dims,
+                             shape_.num_dims);
+    }
+    const int64_t *dims = shape_.num_dims ? shape_.dims : nullptr, *strides = strides_ ? strides_->dims : nullptr;
+    return tc_array{const_cast<void*>(data_), size_, datatype_, 0, shape_.num_dims, dims, strides};
+  }
+
+ private:
+  template <class>
+  friend class BasicArray;
+
+  Void* data_ = nullptr;
+  size_t size_ = 0;
+  tc_datatype datatype_{};
+  Shape shape_;
+  std::optional<Shape> strides_;
+};
+
+// An output must be an Array, so const elements cannot be one.
+using Array = BasicArray<void>;
+using ConstArray = BasicArray<const void>;
+
+namespace detail {
+
+// Arrays as the C functions take them. Only a long concatenation needs the heap.
+class RawArrays {
+ public:
+  template <class Void>
+  Status assign(Span<const BasicArray<Void>> arrays) noexcept {
+    if (arrays.size() > std::size(few_)) {
+      many_.reset(new (std::nothrow) tc_array[arrays.size()]);
+      if (!many_) return Status(tc_status_out_of_memory, "there is no memory for the list of arrays");
+    }
+    for (size_t index = 0; index < arrays.size(); index++) {
+      const Result<tc_array> raw = arrays[index].get();
+      if (!raw.ok()) return raw.status();
+      data()[index] = *raw;
+    }
+    return {};
+  }
+  tc_array* data() noexcept { return many_ ? many_.get() : few_; }
+
+ private:
+  tc_array few_[2 + TC_MAX_DIMS];
+  std::unique_ptr<tc_array[]> many_;
+};
+
+}  // namespace detail
+
+// A tc_operator that keeps its axes and params, as in `Operator::softmax(-1).run({{x, {2, 3}}}, {{y, {2, 3}}})`.
+// `tc_operator_type` lists the operands of each.
+class Operator {
+ public:
+  using Axes = Span<const int64_t>;
+  using Params = Span<const Scalar>;
+  struct Output {
+    tc_datatype datatype;
+    Shape shape;
+  };
+
+  // Of more axes or params than any operator takes it keeps the count, so the call refuses them.
+  explicit Operator(tc_operator_type type, uint32_t op = 0, Axes axes = {}, Params params = {}, uint32_t flags = 0) noexcept
+      : type_(type), op_(op), flags_(flags), num_axes_(axes.size()), num_params_(params.size()) {
+    std::copy_n(axes.data(), std::min(num_axes_, std::size(axes_)), axes_);
+    std::copy_n(params.data(), std::min(num_params_, std::size(params_)), params_);
+  }
+
+  static Operator unary(tc_unary_op op, Params params = {}) { return Operator(tc_operator_type_unary, op, {}, params); }
+  static Operator binary(tc_binary_op op) { return Operator(tc_operator_type_binary, op); }
+  static Operator binary_scalar(tc_binary_op op, Scalar b) { return Operator(tc_operator_type_binary, op, {}, {b}); }
+  static Operator add_scaled(Scalar alpha) { return Operator(tc_operator_type_add_scaled, 0, {}, {alpha}); }
+  static Operator where() { return Operator(tc_operator_type_where); }
+  static Operator full_like(Scalar value) { return Operator(tc_operator_type_full_like, 0, {}, {value}); }
+  static Operator range_like(int64_t axis, Scalar start = 0, Scalar step = 1) {
+    return Operator(tc_operator_type_range_like, 0, {axis}, {start, step});
+  }
+  static Operator reduce(tc_reduce_op op, Axes axes = {}, uint32_t flags = 0) {
+    return Operator(tc_operator_type_reduce, op, axes, {}, flags);
+  }
+  static Operator variance(Axes axes, Scalar correction, uint32_t flags = 0) {
+    return Operator(tc_operator_type_reduce, tc_reduce_op_variance, axes, {correction}, flags);
+  }
+  static Operator cumulative_sum(int64_t axis) { return along(tc_operator_type_cumulative_sum, axis); }
+  static Operator softmax(int64_t axis) { return along(tc_operator_type_softmax, axis); }
+  static Operator log_softmax(int64_t axis) { return along(tc_operator_type_log_softmax, axis); }
+  static Operator layer_norm(Axes axes, double epsilon) { return Operator(tc_operator_type_layer_norm, 0, axes, {epsilon}); }
+  static Operator rms_norm(Axes axes, double epsilon) { return Operator(tc_operator_type_rms_norm, 0, axes, {epsilon}); }
+  static Operator top_k(int64_t axis, int64_t k, uint32_t flags = 0) {
+    return Operator(tc_operator_type_top_k, 0, {axis}, {k}, flags);
+  }
+  // The whole axis: descending, or ascending with TC_FLAG_SMALLEST.
+  static Operator sort(int64_t axis, uint32_t flags = 0) { return along(tc_operator_type_top_k, axis, flags); }
+  static Operator index(int64_t axis, uint32_t flags = 0) { return along(tc_operator_type_index, axis, flags); }
+  static Operator index_put(int64_t axis, uint32_t flags = 0) { return along(tc_operator_type_index_put, axis, flags); }
+  static Operator gather(int64_t axis, uint32_t flags = 0) { return along(tc_operator_type_gather, axis, flags); }
+  static Operator scatter(int64_t axis, uint32_t flags = 0) { return along(tc_operator_type_scatter, axis, flags); }
+  static Operator concatenate(int64_t axis) { return along(tc_operator_type_concatenate, axis); }
+  static Operator pad(tc_pad_op op, Axes axes, Params params) { return Operator(tc_operator_type_pad, op, axes, params); }
+  static Operator quantize(Params limits = {}, uint32_t flags = 0) {
+    return Operator(tc_operator_type_quantize, 0, {}, limits, flags);
+  }
+  static Operator dequantize() { return Operator(tc_operator_type_dequantize); }
+
+  // Good for as long as this object is.
+  tc_operator get() const noexcept {
+    return {sizeof(tc_operator), type_, op_, num_axes_, axes_, num_params_, params_, flags_, 0};
+  }
+
+  // The datatype and the shape of one output.
+  Result<Output> infer(Span<const ConstArray> inputs, size_t output = 0) const {
+    tc_datatype datatypes[3];
+    tc_shape shapes[3];
+    if (output >= std::size(shapes)) return detail::no_such("output", output, std::size(shapes));
+    const tc_operator op = get();
+    detail::RawArrays raw;
+    Status status = raw.assign(inputs);
+    if (status.ok()) status = Status(tc_infer_operator(&op, inputs.size(), raw.data(), output + 1, datatypes, shapes));
+    if (!status.ok()) return status;
+    return Output{datatypes[output], shapes[output]};
+  }
+
+  // On the caller's memory.
+  Status run(Span<const ConstArray> inputs, Span<const Array> outputs, uint32_t flags = 0,
+             tc_threadpool_t threadpool = nullptr) const {
+    const tc_operator op = get();
+    detail::RawArrays read, written;
+    Status status = read.assign(inputs);
+    if (status.ok()) status = written.assign(outputs);
+    if (!status.ok()) return status;
+    return Status(tc_run_operator(&op, inputs.size(), read.data(), outputs.size(), written.data(), flags, threadpool));
+  }
+
+  // On tensors.
+  Status apply(Span<const tc_tensor_t> inputs, Span<const tc_tensor_t> outputs, uint32_t flags = 0,
+               tc_threadpool_t threadpool = nullptr) const {
+    const tc_operator op = get();
+    return Status(tc_apply_operator(&op, inputs.size(), inputs.data(), outputs.size(), outputs.data(), flags, threadpool));
+  }
+
+ private:
+  static Operator along(tc_operator_type type, int64_t axis, uint32_t flags = 0) {
+    return Operator(type, 0, {axis}, {}, flags);
+  }
+
+  tc_operator_type type_;
+  uint32_t op_, flags_;
+  size_t num_axes_, num_params_;
+  int64_t axes_[TC_MAX_DIMS] = {};
+  tc_scalar params_[2 * TC_MAX_DIMS + 1] = {};
+};
+
 // ---- What lambdas are given ----
 
 // A tc_run_call, with access that checks the index and the datatype.
@@ -699,6 +884,11 @@ class Subgraph : public detail::owner::Handle<tc_subgraph_t, tc_delete_subgraph>
   Status define_binary_scalar(tc_binary_op op, uint32_t a, Scalar b, uint32_t output, uint32_t flags = 0) const {
     return Status(tc_define_binary_scalar(get(), op, a, b, output, flags));
   }
+  Status define_operator(const Operator& op, Span<const uint32_t> inputs, Span<const uint32_t> outputs,
+                         uint32_t flags = 0) const {
+    const tc_operator raw = op.get();
+    return Status(tc_define_operator(get(), &raw, inputs.size(), inputs.data(), outputs.size(), outputs.data(), flags));
+  }
   Status define_reshape(Span<const int64_t> dims, uint32_t like, uint32_t input, uint32_t output,
                         uint32_t flags = 0) const {
     return Status(tc_define_reshape(get(), dims.size(), dims.data(), like, input, output, flags));
@@ -790,7 +980,7 @@ class Runtime : public detail::owner::Handle<tc_runtime_t, tc_delete_runtime> {
   }
 };
 
-// ---- Operators ----
+// ---- Elementwise operators on tensors ----
 
 inline Status fill(tc_tensor_t tensor, Scalar value, uint32_t flags = 0, tc_threadpool_t threadpool = nullptr) {
   return Status(tc_fill(tensor, value, flags, threadpool));

@@ -12,6 +12,7 @@ use crate::datatype::Datatype;
 use crate::engine::{WalkOptions, spread};
 use crate::error::Error;
 use crate::kernels::training::{self, AdamStep, Decay, SgdStep, Update, UpdateKernel};
+use crate::log;
 use crate::threadpool::Pool;
 
 const PARAMETERS: usize = 0;
@@ -24,6 +25,8 @@ pub trait Optimizer: Sync {
     const NAME: &'static str;
     /// An element's time, in the units of `Kernel::cost`.
     const COST: usize;
+    /// The list that holds squares of gradients, if there is one.
+    const SQUARES: Option<usize> = None;
 
     fn check(&self) -> Result<()>;
     fn num_state_lists(&self) -> usize;
@@ -123,6 +126,7 @@ pub struct Adam {
 impl Optimizer for Adam {
     type Step = AdamStep;
     const NAME: &'static str = "Adam";
+    const SQUARES: Option<usize> = Some(STATE + 1);
     const COST: usize = 6;
 
     fn check(&self) -> Result<()> {
@@ -276,7 +280,7 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
 
 /// Updates each parameter that has a gradient, and adds 1 to its count. Without state the counts are
 /// ignored: they say how old the state is, and SGD's momentum may be turned on later.
-pub fn step(optimizer: &impl Optimizer, source: Source, counts: &mut [i64], pool: Pool) -> Result<()> {
+pub fn step<O: Optimizer>(optimizer: &O, source: Source, counts: &mut [i64], pool: Pool) -> Result<()> {
     optimizer.check()?;
     let counts = if optimizer.num_state_lists() == 0 { &mut [] } else { counts };
     let num_lists = optimizer.num_lists();
@@ -285,8 +289,21 @@ pub fn step(optimizer: &impl Optimizer, source: Source, counts: &mut [i64], pool
         Usage { written, alike: ListSet::first(STATE), optional: Some(GRADIENTS), ..Usage::default() };
     let mut holdings = Holdings::default();
     let view = source.run_in(&mut holdings, &usage, &Stepping { optimizer, counts, written }, pool)?;
-    if !counts.is_empty() {
-        view.entries().for_each(|entry| counts[entry.index] += 1);
+    if counts.is_empty() {
+        return Ok(());
+    }
+    let mut underflows = None;
+    for entry in view.entries() {
+        if counts[entry.index] == 0 {
+            let squares = O::SQUARES.filter(|&list| entry.datatype(list) == Datatype::Fp16);
+            underflows = underflows.or(squares.map(|list| entry.place(list)));
+        }
+        counts[entry.index] += 1;
+    }
+    if let Some(place) = underflows {
+        log::warn(format_args!(
+            "{place} is fp16, in which the squares of small gradients vanish and steps become huge: keep the state in fp32"
+        ));
     }
     Ok(())
 }
