@@ -1,5 +1,5 @@
 // Makes a random valid call of any operator: its attributes, and arrays of any datatype, shape and strides.
-// The same `state` gives the same call on every machine.
+// The same `state` gives the same call on every machine, since no expression makes two choices in an unspecified order.
 #ifndef OPERATOR_TABLE_H
 #define OPERATOR_TABLE_H
 
@@ -76,7 +76,9 @@ static inline tc_shape any_shape(size_t least_rank) {
   tc_shape shape = {least_rank + below(MAX_RANK + 1 - least_rank), {0}};
   int64_t count = 1;
   for (size_t axis = 0; axis < shape.num_dims; axis++) count *= shape.dims[axis] = below(40) ? 1 + below(5) : 0;
-  if (shape.num_dims && count && !below(3)) shape.dims[below(shape.num_dims)] *= 1 + (below(24) ? below(80) : 70000 / count);
+  if (!shape.num_dims || !count || below(3)) return shape;
+  const int64_t factor = 1 + (below(24) ? below(80) : 70000 / count);
+  shape.dims[below(shape.num_dims)] *= factor;
   return shape;
 }
 
@@ -205,10 +207,11 @@ static inline void describe_pad(sample* it, tc_datatype datatype) {
 }
 
 static inline void describe_quantization(sample* it, tc_shape shape) {
-  const tc_datatype stored = (below(2) ? tc_datatype_uint8 : tc_datatype_int8) + (below(2) ? 0 : below(3));
+  const tc_datatype narrowest = below(2) ? tc_datatype_uint8 : tc_datatype_int8, of_scale = any_float();
+  const tc_datatype stored = narrowest + (below(2) ? 0 : below(3));
   const bool quantizes = it->op.type == tc_operator_type_quantize;
   add_input(it, quantizes ? any_float() : stored, shape);
-  add_input_within(it, any_float(), part_of(shape), 1, 100, 256);
+  add_input_within(it, of_scale, part_of(shape), 1, 100, 256);
   if (below(3)) add_input_within(it, stored, part_of(shape), 0, 20, 1);
   it->outputs[0].datatype = quantizes ? stored : any_float();
   if (quantizes && below(2)) it->op.flags = TC_FLAG_RECIPROCAL_SCALE;

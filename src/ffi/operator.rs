@@ -43,7 +43,7 @@ pub(super) struct OperatorCopy {
 impl OperatorCopy {
     /// # Safety
     /// The module's contract.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn read(&mut self, op: *const tc_operator) -> Result<Attributes<'_>> {
         if op.is_null() {
             return Err(Error::NullPointer { name: "op" });
@@ -56,7 +56,9 @@ impl OperatorCopy {
         // SAFETY: the caller's promise.
         let (axes, params) =
             unsafe { (slice(op.axes, op.num_axes, "axes")?, slice(op.params, op.num_params, "params")?) };
-        self.axes.extend(axes.iter().copied());
+        for &axis in axes {
+            self.axes.push(axis);
+        }
         for param in params {
             self.params.push(param.decode()?);
         }

@@ -13,6 +13,7 @@ use super::threadpool::{pool, tc_threadpool_t};
 use crate::datatype::Datatype;
 use crate::error::{Result, Status};
 use crate::ops::{self, Describe, Loan, OperandError};
+use crate::shape::MAX_DIMS;
 use crate::tensor::TensorHandle;
 
 /// Elements in the caller's memory, on the CPU: no handle, no lock and nothing to delete. A call checks an
@@ -44,6 +45,23 @@ unsafe impl Describe for tc_array {
             }
             Ok(Some((decode(self.datatype)?, per_dim(self.dims, self.num_dims, "dims")?)))
         }
+    }
+
+    #[inline(always)]
+    fn try_loan(&self) -> Option<Loan<'_>> {
+        let &Self { data, size, datatype, reserved: 0, num_dims: num_dims @ ..=MAX_DIMS, dims, strides } =
+            self
+        else {
+            return None;
+        };
+        // SAFETY: the module's contract.
+        let (dims, strides) = unsafe {
+            (
+                slice(dims, num_dims, "").ok()?,
+                if strides.is_null() { None } else { Some(slice(strides, num_dims, "").ok()?) },
+            )
+        };
+        Some(Loan { data: data.cast(), size, datatype: decode(datatype).ok()?, dims, strides })
     }
 
     #[inline(always)]
@@ -142,10 +160,13 @@ pub unsafe extern "C" fn tc_run_operator(
         // SAFETY: the module's contract.
         unsafe {
             let attributes = copy.read(op)?;
-            attributes.kind.check_num_operands(num_inputs, num_outputs)?;
             let (inputs, outputs) =
                 (slice(inputs, num_inputs, "inputs")?, slice(outputs, num_outputs, "outputs")?);
-            ops::run(&attributes, inputs, outputs, pool(threadpool)?)
+            let pool = pool(threadpool)?;
+            if ops::try_run_flat(&attributes, inputs, outputs, pool).is_some() {
+                return Ok(());
+            }
+            ops::run(&attributes, inputs, outputs, pool)
         }
     })
 }

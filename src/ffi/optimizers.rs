@@ -102,6 +102,7 @@ pub(super) unsafe fn read_adam(options: *const tc_adam_options) -> Result<Adam> 
 /// The lists are equally long, with equal shapes at equal positions and any strides. An entry whose
 /// gradient is NULL is skipped: nothing else of it is looked at. A parameter is fp16, bf16, fp32 or fp64.
 /// Its state has the same datatype, or fp32 beside fp16 and bf16; so may its gradient, with the flag.
+/// Prefer fp32 state: in fp16 small squares vanish, and the first step logs a warning about that.
 /// No parameter's or state's byte range may meet another's, or another entry's gradient.
 ///
 /// `steps` has a count for each parameter, which starts at 0; the call adds 1 where it does not skip.

@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::call::Source;
 use super::error::{ForeachError, Place, Result};
 use super::list::{ListName, ListSet, MAX_LISTS, Usage};
-use super::operation::Operation;
+use super::operation::{LAST_LIST, Operation};
 use super::view::{Entry, Part};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Scalar, Strength};
@@ -81,14 +81,12 @@ impl Operation for OnEachEntry<'_> {
 
     #[inline(always)]
     unsafe fn run_arrays(&self, choice: &Choice, _: usize, len: usize, arrays: &[*mut u8; MAX_LISTS]) {
-        let (output, inputs) =
-            (arrays[choice.output_list % MAX_LISTS], [arrays[0].cast_const(), arrays[1], arrays[2]]);
+        let (output, inputs) = (arrays[LAST_LIST], [arrays[0].cast_const(), arrays[1], arrays[2]]);
         // SAFETY: the caller's promise.
         unsafe {
             match &choice.direct {
                 Some(Work::Compute(kernel)) => kernel.run(&Run::new(len, output, inputs)),
-                Some(work) => work.run_flat(choice.output, len, output, inputs, Pool::NONE),
-                None => unreachable!("the choice takes arrays"),
+                _ => choice.move_flat(len, output, inputs),
             }
         }
     }
@@ -110,6 +108,26 @@ impl Operation for OnEachEntry<'_> {
             )
         };
         operator.run_on(output, &inputs, part.pool);
+    }
+}
+
+impl Choice {
+    /// Out of the way of the kernels' loop over rows.
+    ///
+    /// # Safety
+    /// As for `run_arrays`.
+    #[inline(never)]
+    unsafe fn move_flat(&self, len: usize, output: *mut u8, inputs: [*const u8; MAX_INPUTS]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.direct.expect("the choice takes arrays").run_flat(
+                self.output,
+                len,
+                output,
+                inputs,
+                Pool::NONE,
+            )
+        }
     }
 }
 

@@ -12,6 +12,9 @@ use crate::engine::spread;
 use crate::kernels::movement::{CACHE_LINE, prefetch};
 use crate::threadpool::Pool;
 
+/// Where `Operation::run_arrays` finds the last list, however many there are.
+pub const LAST_LIST: usize = MAX_LISTS - 1;
+
 /// Nothing is kept for each entry, so that a plan runs without allocating: the choice is made to
 /// check an entry and again to run it, and one choice serves every like entry that follows.
 pub trait Operation: Sync {
@@ -42,7 +45,7 @@ pub trait Operation: Sync {
     /// Whether `run_arrays` will do for a flat part of this length: no tensor needs a cast.
     fn takes_arrays(choice: &Self::Choice, len: usize) -> bool;
 
-    /// Runs `len` consecutive elements of entry `index`. The spare places mean nothing.
+    /// Runs `len` consecutive elements of entry `index`. The last list is also at `LAST_LIST`.
     ///
     /// # Safety
     /// As for `run_part`, and `takes_arrays` holds.

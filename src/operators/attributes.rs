@@ -232,9 +232,8 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    /// Checks all that the type alone decides.
     #[inline(always)]
-    pub fn check(&self, signature: &Signature) -> Result<()> {
+    pub(super) fn check(&self, signature: &Signature) -> Result<()> {
         use OperatorType::*;
         let (kind, form, inputs) = (self.kind, self.kind.form(), &signature.inputs);
         kind.check_num_operands(inputs.len(), signature.num_outputs)?;

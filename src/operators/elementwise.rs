@@ -33,9 +33,8 @@ pub struct Elementwise {
 impl Elementwise {
     pub const COPY: Self = Self { work: Work::Copy, formula: Formula::Unary(UnaryOp::Convert) };
 
-    /// For attributes that have been checked.
     #[inline(always)]
-    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let (inputs, params) = (signature.inputs, attributes.params);
         let first = inputs.get(0);
         let output = signature.outputs[0];

@@ -13,9 +13,12 @@ use crate::array::{Array, ArrayMut, Footprint, Overlap, check_no_self_overlap, c
 use crate::datatype::{Datatype, Strength};
 use crate::error::Error;
 use crate::fallible::reserve;
+use crate::kernels::training::ScaledOp;
+use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::concatenate::Concatenate;
 use crate::operators::{
-    Attributes, MAX_FIXED_INPUTS, MAX_OUTPUTS, Operands, Operator, OperatorType, Signature,
+    Attributes, Elementwise, MAX_FIXED_INPUTS, MAX_OUTPUTS, Operands, Operator, OperatorType, Signature,
+    select,
 };
 use crate::shape::{Layout, Shape};
 use crate::storage::{check_alignment, check_range};
@@ -31,12 +34,15 @@ pub struct Loan<'a> {
     pub strides: Option<&'a [i64]>,
 }
 
-/// The caller's description of an array. Both methods give `None` for an absent operand.
+/// The caller's description of an array. Its methods give `None` for an absent operand.
 ///
 /// # Safety
 /// A loan's `size` bytes at `data`, if they are a range of addresses, may be used for the rest of the call.
 pub unsafe trait Describe {
     fn loan(&self) -> Result<Option<Loan<'_>>, Error>;
+
+    /// `loan`, with `None` for a failure too, which keeps the result in registers.
+    fn try_loan(&self) -> Option<Loan<'_>>;
 
     /// Without looking at the memory or the strides.
     fn outline(&self) -> Result<Option<(Datatype, &[i64])>, Error>;
@@ -46,14 +52,15 @@ impl Loan<'_> {
     /// The data, if it is good for `len` elements side by side.
     #[inline(always)]
     pub(super) fn dense_data(&self, len: usize) -> Option<*mut u8> {
-        let has_room = len.checked_mul(self.datatype.size()).is_some_and(|needed| needed <= self.size);
-        (has_room && !self.datatype.is_quantized() && self.check_memory().is_ok()).then_some(self.data)
-    }
-
-    #[inline(always)]
-    fn check_memory(&self) -> Result<(), Error> {
-        check_range(self.data, self.size)?;
-        check_alignment(self.data, self.datatype.alignment())
+        let (address, size) = (self.data.addr(), self.datatype.size());
+        // An array that is aligned to less than its element, as a complex one may be, is left to the general path.
+        let is_good = (len.checked_mul(size)? <= self.size)
+            & (address != 0)
+            & (address & (size - 1) == 0)
+            & (self.size <= isize::MAX as usize)
+            & address.checked_add(self.size).is_some()
+            & !self.datatype.is_quantized();
+        is_good.then_some(self.data)
     }
 }
 
@@ -82,7 +89,8 @@ impl Held {
         let Some(loan) = array.loan()? else { return Ok(()) };
         self.layout.copy_and_check(loan.dims, loan.strides)?;
         check_room(self.layout.borrowed(), loan.datatype, loan.size)?;
-        loan.check_memory()?;
+        check_range(loan.data, loan.size)?;
+        check_alignment(loan.data, loan.datatype.alignment())?;
         (self.datatype, self.data) = (Some(loan.datatype), Some(loan.data));
         Ok(())
     }
@@ -165,20 +173,45 @@ pub fn infer(
     Ok(())
 }
 
-/// Any operator, on operands whose number its type takes. The outputs have the shapes of the results.
+/// Runs the call if it is one of the most common, on arrays that are dense and alike.
 #[inline(always)]
-pub fn run<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], pool: Pool) -> Result<()> {
-    use OperatorType::*;
-    let ran = match (attributes.kind, inputs.len()) {
-        (Unary | Binary, 1) => flat::try_arrays::<2>(attributes, inputs, &outputs[0], pool),
-        (Binary | AddScaled, 2) => flat::try_arrays::<3>(attributes, inputs, &outputs[0], pool),
-        _ => None,
+pub fn try_run_flat<D: Describe>(
+    attributes: &Attributes,
+    inputs: &[D],
+    outputs: &[D],
+    pool: Pool,
+) -> Option<()> {
+    let (&Attributes { kind, op, axes: [], params, flags: 0 }, [output]) = (attributes, outputs) else {
+        return None;
     };
-    if ran.is_some() { Ok(()) } else { run_any(attributes, inputs, outputs, pool) }
+    match (kind, inputs, params) {
+        (OperatorType::Binary, [a, b], []) => flat::try_arrays([output, a, b], pool, |datatypes| {
+            flat::select_binary(BinaryOp::from_repr(op)?, datatypes)
+        }),
+        (OperatorType::AddScaled, [a, b], &[alpha]) if op == 0 => {
+            flat::try_arrays([output, a, b], pool, |[_, a, _]| {
+                select::scaled(ScaledOp::AddScaled, a, alpha).ok().map(Elementwise::other)
+            })
+        }
+        (OperatorType::Unary | OperatorType::Binary, [x], _) => {
+            flat::try_arrays([output, x], pool, |[output, x]| match (kind, params) {
+                (OperatorType::Unary, _) => {
+                    Elementwise::unary(UnaryOp::from_repr(op)?, params, x, Some(output)).ok()
+                }
+                (OperatorType::Binary, &[b]) => {
+                    Elementwise::binary_scalar(BinaryOp::from_repr(op)?, x, b).ok()
+                }
+                _ => None,
+            })
+        }
+        _ => None,
+    }
 }
 
+/// Any operator. The outputs have the shapes of the results.
 #[inline(never)]
-fn run_any<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], pool: Pool) -> Result<()> {
+pub fn run<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], pool: Pool) -> Result<()> {
+    attributes.kind.check_num_operands(inputs.len(), outputs.len())?;
     let mut written = ArrayVec::<Held, MAX_OUTPUTS>::new();
     for (position, output) in outputs.iter().enumerate() {
         written.push(Held::ABSENT);

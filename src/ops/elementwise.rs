@@ -4,7 +4,7 @@ use super::output;
 use super::tensors::{Call, Locked, Options, apply};
 use super::{OperandError, flat};
 use crate::array::check_no_self_overlap;
-use crate::datatype::{Scalar, Strength};
+use crate::datatype::Scalar;
 use crate::error::Result;
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::{Attributes, Elementwise, Job, OperatorType};
@@ -131,11 +131,9 @@ pub fn binary(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    // A flat call casts no input, so there is nothing to promote.
-    let select = |[_, a, _]: [_; 3]| {
-        Elementwise::binary(op, (a, Strength::Dimensioned), (a, Strength::Dimensioned)).ok()
-    };
-    if flat::try_tensors([output, a, b], options.pool, select).is_some() {
+    if flat::try_tensors([output, a, b], options.pool, |datatypes| flat::select_binary(op, datatypes))
+        .is_some()
+    {
         return Ok(());
     }
     apply_to(OperatorType::Binary, op as u32, &[], &[output, a, b], options)

@@ -8,7 +8,8 @@ use crate::array::ranges_meet;
 use crate::datatype::{Datatype, Strength};
 use crate::handle::FewLocks;
 use crate::kernels::MAX_INPUTS;
-use crate::operators::{Attributes, Elementwise, Operands, Signature};
+use crate::operator::BinaryOp;
+use crate::operators::Elementwise;
 use crate::shape::{LayoutRef, ShapeRef};
 use crate::storage::Pin;
 use crate::tensor::{Tensor, TensorHandle};
@@ -81,15 +82,14 @@ pub fn try_tensors<const N: usize>(
     Some(())
 }
 
-/// For an elementwise type of operator, with `N - 1` inputs that it reads.
+/// `select` gets the arrays' datatypes.
 #[inline(always)]
-pub fn try_arrays<const N: usize>(
-    attributes: &Attributes,
-    inputs: &[impl Describe],
-    output: &impl Describe,
+pub fn try_arrays<const N: usize, D: Describe>(
+    arrays: [&D; N],
     pool: Pool,
+    select: impl FnOnce([Datatype; N]) -> Option<Elementwise>,
 ) -> Option<()> {
-    let output = output.loan().ok()??;
+    let output = arrays[0].try_loan()?;
     let shape = ShapeRef::try_new(output.dims)?;
     let layout = match output.strides {
         None => LayoutRef::contiguous(shape),
@@ -98,16 +98,19 @@ pub fn try_arrays<const N: usize>(
     let len = shape.num_elements();
     let (mut data, mut datatypes) = ([output.dense_data(len)?; N], [output.datatype; N]);
     for position in 1..N {
-        let input = inputs[position - 1].loan().ok()??;
+        let input = arrays[position].try_loan()?;
         (data[position], datatypes[position]) = (input.dense_data(len)?, input.datatype);
         layout.plainly_is(input.dims, input.strides).then_some(())?;
     }
-    let operand = |position: usize| Some((datatypes[position + 1], Strength::of_rank(output.dims.len())));
-    let signature = &mut Signature::new(Operands::new(N - 1, &operand), 1, [Some(datatypes[0]), None, None]);
-    attributes.check(signature).ok()?;
-    let work = Elementwise::select(attributes, signature).ok()?.work.direct(datatypes[0], &datatypes[1..])?;
     let inputs = safe_inputs(data, datatypes, len)?;
+    let work = select(datatypes)?.work.direct(datatypes[0], &datatypes[1..])?;
     // SAFETY: by the loans, each array is `len` consecutive elements of the datatype that the work takes.
     unsafe { work.run_flat(datatypes[0], len, data[0], inputs, pool) };
     Some(())
+}
+
+/// A flat call casts no input, so there is nothing to promote.
+#[inline(always)]
+pub fn select_binary(op: BinaryOp, [_, a, _]: [Datatype; 3]) -> Option<Elementwise> {
+    Elementwise::binary(op, (a, Strength::Dimensioned), (a, Strength::Dimensioned)).ok()
 }

@@ -11,7 +11,7 @@ mod resize_axis;
 mod temporaries;
 mod tensors;
 
-pub use arrays::{Describe, Loan, infer, run};
+pub use arrays::{Describe, Loan, infer, run, try_run_flat};
 pub use elementwise::{binary, binary_scalar, copy, fill, full_like, unary};
 pub use error::OperandError;
 pub use resize_axis::resize_axis;
