@@ -295,6 +295,11 @@ CALL(tc_plan_memory_lower_bound, BUFFERS, OUT(size_t))
 #define STRIDES(...) pass_pointer(ROLE_OPTIONAL_POINTER, pass_integers((int64_t[TC_MAX_DIMS]){0}, ITEMS(int64_t, __VA_ARGS__)), 8)
 #define TEXT NO_FLAGS, OUTS(char, 600), ROOM(600), OUT(size_t)
 
+static tc_status watch_node(void* context, const tc_node_event* event) {
+  CHECK(!context && strlen(event->kind) > 0);
+  return tc_status_success;
+}
+
 CALL(tc_create_subgraph, NO_FLAGS, NEW(SUBGRAPHS))
 CALL(tc_define_value, GRAPH, DATATYPE(fp32), EXTERNAL, OUT(uint32_t))
 CALL(tc_define_quantized_value, GRAPH, DATATYPE(qdint8), INTEGER(1), EXTERNAL, OUT(uint32_t))
@@ -312,6 +317,12 @@ CALL(tc_define_custom, GRAPH,
      RELEASED(ROLE_POINTER, tc_custom_node, .name = OPTIONAL_BYTES("node"), .reshape = host_reshape,
               .run = CALLBACK(ROLE_POINTER, host_run)),
      ARRAY(uint32_t, ID(X), ID(TURNED)), ARRAY(uint32_t, ID(UNWRITTEN)), FLAGS(0, TC_FLAG_STRIDED_INPUTS | TC_FLAG_IN_PLACE))
+CALL(tc_define_operator, GRAPH,
+     OPTIONS(tc_operator, .type = tc_operator_type_concatenate, .num_axes = COUNT(1), .axes = POINTER((int64_t[]){INTEGER(0)})),
+     ARRAY(uint32_t, ID(X), ID(SUM)), ARRAY(uint32_t, ID(UNWRITTEN)), NO_FLAGS)
+CALL(tc_define_state, GRAPH, ID(X), ID(Z), NO_FLAGS)
+CALL(tc_define_integer, GRAPH, INTEGER(3), NO_FLAGS, OUT(int64_t))
+CALL(tc_define_dim, GRAPH, BINARY(add), INTEGER(slice_start), TC_DIM_OF_AXIS, ID(X), NO_FLAGS, OUT(int64_t))
 CALL(tc_set_value_name, GRAPH, ID(X), OPTIONAL_BYTES("input"))
 CALL(tc_set_node_name, GRAPH, ID(SUM), OPTIONAL_BYTES("bias"))
 CALL(tc_write_subgraph_dot, GRAPH, TEXT)
@@ -321,6 +332,10 @@ CALL(tc_create_runtime, GRAPH,
      NEW(RUNTIMES))
 CALL(tc_reshape_external_value, RUNTIME(READY), ID(X), DIMS(4, 3))
 CALL(tc_set_slice_bounds, RUNTIME(READY), ID(SLICED), INTEGER(2), INTEGER(4))
+CALL(tc_set_integer, RUNTIME(READY), INTEGER(slice_start), INTEGER(2))
+CALL(tc_reset_plan, RUNTIME(READY), NO_FLAGS)
+CALL(tc_set_node_hook, RUNTIME(READY), OPTIONAL_OPTIONS(tc_node_hook, .after = watch_node), FLAGS(TC_FLAG_NO_FUSION, TC_FLAG_NO_FUSION))
+CALL(tc_set_node_hook, RUNTIME(READY), OPTIONAL_OPTIONS(tc_node_hook, .before = watch_node), FLAGS(0, TC_FLAG_NO_FUSION))
 CALL(tc_reshape_runtime, RUNTIME(SHAPED))
 CALL(tc_reshape_runtime, RUNTIME(READY))
 CALL(tc_reshape_runtime, RUNTIME(RESHAPED))

@@ -166,6 +166,9 @@ static inline void build_tensors(void) {
   MAKE(PLANS, ONLY, tc_create_foreach_plan, 5, lists, 0x1d, 0);
 }
 
+// Stands for an integer of the subgraph.
+static int64_t slice_start;
+
 static inline void build_subgraph(void) {
   MAKE(SUBGRAPHS, ONLY, tc_create_subgraph, 0);
   tc_subgraph_t graph = objects[SUBGRAPHS][ONLY];
@@ -181,7 +184,8 @@ static inline void build_subgraph(void) {
   STEP(tc_define_unary(graph, tc_unary_op_gelu, 0, NULL, SUM, GELU, 0));
   STEP(tc_define_permute(graph, ITEMS(int64_t, 1, 0), GELU, TURNED, 0));
   STEP(tc_define_reshape(graph, ITEMS(int64_t, -1), TURNED, TURNED, FLAT, 0));
-  STEP(tc_define_slice(graph, 0, 1, INT64_MAX, 1, FLAT, FLAT, SLICED, 0));
+  STEP(tc_define_integer(graph, 1, 0, &slice_start));
+  STEP(tc_define_slice(graph, 0, slice_start, INT64_MAX, 1, FLAT, FLAT, SLICED, 0));
   STEP(tc_define_binary_scalar(graph, tc_binary_op_multiply, SLICED, tc_scalar_int(2), Z, 0));
   STEP(tc_define_unary(graph, tc_unary_op_convert, 0, NULL, X, QUANTIZED, 0));
   STEP(tc_define_unary(graph, tc_unary_op_convert, 0, NULL, QUANTIZED, RESTORED, 0));

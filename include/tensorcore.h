@@ -99,9 +99,15 @@ struct DLManagedTensorVersioned;
 // for the dim that the value `like_id` has along `axis` at each reshape. A negative axis counts from the end.
 #define TC_DIM_OF_AXIS -4611686018427387904
 
+// An absent operand of `tc_define_operator`, and the `like_id` of a `tc_define_dim` that needs none.
+#define TC_NO_VALUE 4294967295u
+
 // `id | TC_ID_PARAMS` stands for the params of the quantized value `id`, in `tc_setup_runtime` and
 // `tc_get_value_shape`: a contiguous array of `tc_quantization_params` in the shape of the batch dims.
 #define TC_ID_PARAMS 2147483648u
+
+// `tc_set_node_hook`: each elementwise node runs on its own, so that the hook sees every value.
+#define TC_FLAG_NO_FUSION 32768
 
 // The outcome of a call. The values are XNNPACK's, so a runtime that has `enum xnn_status` can cast.
 enum tc_status
@@ -776,7 +782,7 @@ typedef struct tc_buffer_request {
 // an external input or a constant is the output of one node. Messages number nodes from 0, in the
 // order of their definition. Every `tc_define_` function returns success, invalid_parameter,
 // out_of_memory, or unsupported_parameter for datatypes that the node has no meaning for and past
-// the limits: 2^21 values, 2^21 nodes, and 2^23 inputs and outputs over all nodes.
+// the limits: 2^21 values, 2^21 nodes, 2^21 integers and dims, and 2^23 inputs and outputs over all nodes.
 typedef struct tc_subgraph *tc_subgraph_t;
 
 // What a custom node's `reshape` is given, and fills in. It is valid until the callback returns.
@@ -794,6 +800,10 @@ typedef struct tc_reshape_call {
   // that it made to the library failed, that call's message is used.
   char *message;
   size_t message_size;
+  // A switch for the callback to set: the answer depends on the inputs' shapes alone, so reshapes that
+  // leave those as they are need not ask again. It starts as 0.
+  uint32_t is_pure;
+  uint32_t reserved;
 } tc_reshape_call;
 
 // An input or output of a custom node, in memory.
@@ -804,7 +814,9 @@ typedef struct tc_node_value {
   void *data;
   int64_t num_elements;
   // Of a quantized value: one for each index of the dims before the last `num_nonbatch_dims`.
-  // NULL without any.
+  // NULL without any. A custom node may read 15 more past an input's last, as XNNPACK does; they mean
+  // nothing. A caller who binds the params, or gives a workspace, leaves that room: it is included in
+  // `tc_get_workspace_size`.
   struct tc_quantization_params *params;
   size_t num_nonbatch_dims;
   tc_datatype datatype;
@@ -839,15 +851,17 @@ typedef struct tc_run_call {
 //
 // The callbacks run on the thread of the call that needs them. All runtimes of a subgraph share
 // the context and may run at once, so keep nothing there that depends on shapes. A callback that
-// returns anything but success ends that call with the same status (invalid_state for one that is no
-// failure), and a message that names the node.
+// returns anything but success ends that call, with a message that names the node and gives what it
+// returned. The call has the same status if that is a failure that `tc_status` names. Any other number,
+// such as reallocation_required or XNNPACK's 1, 5 and 8, becomes invalid_state.
 typedef struct tc_custom_node {
   size_t struct_size;
   void *context;
   // May be NULL. As for `tc_set_node_name`.
   const char *name;
   // Gives the outputs' shapes and the scratch size, from the inputs' shapes. It is called by each
-  // reshape, and by a setup that changes strides. NULL leaves them as they start.
+  // reshape, unless it has set `is_pure`, and may be by a setup that changes strides. NULL leaves them
+  // as they start.
   tc_status (*reshape)(void *context, struct tc_reshape_call *call);
   // Required. Does the work. It is called by each invoke, even when its values have no elements.
   tc_status (*run)(void *context, const struct tc_run_call *call);
@@ -881,12 +895,56 @@ typedef struct tc_external_value {
   // The first element, aligned for the datatype. May be NULL when `size` is 0.
   void *data;
   // The bytes of room at `data`. With more than the value needs, larger shapes need no new setup.
-  // All of them count in the check for overlap.
+  // Without strides all of them count in the check for overlap, and with strides only the elements.
   size_t size;
   // One for each dim that the value has now. They are copied, and hold until the value is bound
   // again. NULL: contiguous, whatever the shape becomes.
   const int64_t *strides;
 } tc_external_value;
+
+// One step of an invoke, as a hook is given it. It is valid until the callback returns.
+//
+// A step is a node; a fused chain of them, under its last node's number, kind and name; or a copy that
+// the runtime makes for a node, with that node's number and name and the kind "copy".
+typedef struct tc_node_event {
+  // Set by the library: fields past it are not there.
+  size_t struct_size;
+  // From 0, in the order of definition.
+  uint32_t number;
+  // More than 1 for a chain.
+  uint32_t num_nodes;
+  // As in messages: "add", "softmax", "slice", "custom".
+  const char *kind;
+  // "" for a node without one.
+  const char *name;
+  // The values whose elements the step reads; absent operands are left out.
+  size_t num_inputs;
+  const uint32_t *input_ids;
+  // They may have any strides. In `after`, their `data` and `params` are NULL.
+  const struct tc_node_value *const *inputs;
+  size_t num_outputs;
+  const uint32_t *output_ids;
+  // They may have any strides. In `before`, their `data` and `params` are NULL.
+  const struct tc_node_value *const *outputs;
+  // As in `tc_reshape_call`.
+  char *message;
+  size_t message_size;
+  // In `after`, the time that the step took, without the hook's own. In `before`, 0.
+  uint64_t nanoseconds;
+} tc_node_event;
+
+// Callbacks around each step of an invoke, on its thread. Either may be NULL. They must not write any
+// value. One that returns anything but success ends the invoke, as a custom node's does.
+typedef struct tc_node_hook {
+  size_t struct_size;
+  void *context;
+  tc_status (*before)(void *context, const struct tc_node_event *event);
+  // Not called for a step that fails.
+  tc_status (*after)(void *context, const struct tc_node_event *event);
+} tc_node_hook;
+
+// A value's position in its graph.
+typedef uint32_t Id;
 
 #ifdef __cplusplus
 extern "C" {
@@ -1958,6 +2016,28 @@ tc_status tc_define_quantized_value(tc_subgraph_t subgraph,
 // The tensor stays the caller's, and may be deleted at once.
 tc_status tc_define_constant(tc_subgraph_t subgraph, tc_tensor_t tensor, uint32_t *id_out);
 
+// Makes the external output `output_id` state: it lies in the buffer of `input_id`, whose elements it
+// overwrites. `input_id` is an external input or, for a second update, such an output. It takes no flags.
+//
+// The two have one datatype, which is not quantized, and one shape at every reshape. Only the external
+// input is bound, and its buffer is checked as an output's is. Nodes that read `input_id`, or a view of
+// it, get the old elements: they run before the node that writes `output_id`, and `tc_create_runtime`
+// refuses a graph in which one cannot. The writer may read them too. An elementwise operator, index_put
+// and scatter then work in place; any other input that shows those elements is copied first.
+tc_status tc_define_state(tc_subgraph_t subgraph, uint32_t input_id, uint32_t output_id, uint32_t flags);
+
+// Adds a node that acts as `tc_run_operator`. An absent operand is TC_NO_VALUE. It takes no flags.
+//
+// Its scratch is planned, so an invoke still allocates nothing. An index out of range fails the invoke
+// with invalid_parameter, before this node writes anything.
+tc_status tc_define_operator(tc_subgraph_t subgraph,
+                             const struct tc_operator *op,
+                             size_t num_inputs,
+                             const uint32_t *input_ids,
+                             size_t num_outputs,
+                             const uint32_t *output_ids,
+                             uint32_t flags);
+
 // Adds a node that acts as `tc_unary`. It takes no flags.
 //
 // convert also quantizes a real float value as `tc_quantize_dynamic` does, and dequantizes.
@@ -1988,9 +2068,9 @@ tc_status tc_define_binary_scalar(tc_subgraph_t subgraph,
 // Adds a node whose output has the input's elements, in row-major order, in another shape. It
 // takes no flags.
 //
-// A dim is a size, -1 (once) to infer it, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`. That
-// may be any value, and is usually `input_id`. The output has the input's datatype, and is a view
-// where `tc_layout_reshape` can make one, and otherwise a copy.
+// A dim is a size, -1 (once) to infer it, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a dim
+// of `like_id`. That may be any value, and is usually `input_id`. The output has the input's datatype,
+// and is a view where `tc_layout_reshape` can make one, and otherwise a copy.
 tc_status tc_define_reshape(tc_subgraph_t subgraph,
                             size_t num_dims,
                             const int64_t *dims,
@@ -2001,8 +2081,8 @@ tc_status tc_define_reshape(tc_subgraph_t subgraph,
 
 // Adds a view by the rule of `tc_layout_expand`, with the input's datatype. It takes no flags.
 //
-// A dim is a size, -1 to keep the input's, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`, which
-// may be any value.
+// A dim is a size, -1 to keep the input's, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a
+// dim of `like_id`, which may be any value.
 tc_status tc_define_expand(tc_subgraph_t subgraph,
                            size_t num_dims,
                            const int64_t *dims,
@@ -2021,8 +2101,8 @@ tc_status tc_define_permute(tc_subgraph_t subgraph,
 
 // Adds a view by the rule of `tc_layout_slice`, with the input's datatype. It takes no flags.
 //
-// A bound is an index, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`. That may be any value, and
-// is usually `input_id`. `tc_set_slice_bounds` changes the bounds between runs.
+// A bound is an index, a dim from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`.
+// That may be any value, and is usually `input_id`. `tc_set_slice_bounds` changes the bounds between runs.
 tc_status tc_define_slice(tc_subgraph_t subgraph,
                           int64_t axis,
                           int64_t start,
@@ -2065,6 +2145,28 @@ tc_status tc_set_node_name(tc_subgraph_t subgraph, uint32_t output_id, const cha
 // Returns success or invalid_parameter.
 tc_status tc_delete_subgraph(tc_subgraph_t subgraph);
 
+// Adds an integer, such as a position, that `tc_set_integer` changes between runs. In each runtime it
+// starts as `value`. `*dim_out` stands for it, and is used as that of `tc_define_dim` is. It takes no flags.
+tc_status tc_define_integer(tc_subgraph_t subgraph, int64_t value, uint32_t flags, int64_t *dim_out);
+
+// Adds a dim that each reshape works out as `a op b`. It takes no flags.
+//
+// `op` is add, subtract, multiply, minimum, maximum, floor_divide or floor_remainder; others are
+// unsupported_parameter. An operand is a number, an earlier `*dim_out`, or `TC_DIM_OF_AXIS + axis` for a
+// dim of `like_id`, which may otherwise be TC_NO_VALUE.
+//
+// `*dim_out` is a code, and not a number to do arithmetic on. In this subgraph it may be a dim of a reshape
+// or expand node, or a bound of a slice node. There it is never inferred, counted from the end or clamped:
+// the reshape is invalid_parameter if it overflows, divides by 0 or is negative, and if as a bound it lies
+// past the axis or puts the start after the end. Messages number integers and dims together, from 0.
+tc_status tc_define_dim(tc_subgraph_t subgraph,
+                        tc_binary_op op,
+                        int64_t a,
+                        int64_t b,
+                        uint32_t like_id,
+                        uint32_t flags,
+                        int64_t *dim_out);
+
 // Adds a node that the caller's callbacks reshape and run, with any number of inputs and outputs of
 // any datatypes. A failed call calls no callback, not even `release`.
 //
@@ -2087,8 +2189,8 @@ tc_status tc_define_custom(tc_subgraph_t subgraph,
 // Nodes that neither an external output nor a custom node without outputs depends on are dropped, and
 // chains of elementwise nodes are fused.
 //
-// Returns success, invalid_parameter (also for a cycle, or a value that is read or is an external
-// output but has no producer), unsupported_parameter or out_of_memory.
+// Returns success, invalid_parameter (also for a cycle, state that cannot be ordered, or a value that is
+// read or is an external output but has no producer), unsupported_parameter or out_of_memory.
 tc_status tc_create_runtime(tc_subgraph_t subgraph,
                             const struct tc_runtime_options *options,
                             tc_runtime_t *runtime_out);
@@ -2101,16 +2203,24 @@ tc_status tc_reshape_external_value(tc_runtime_t runtime, uint32_t id, size_t nu
 // Gives new bounds to the slice node whose output is `output_id`, in this runtime alone. They are
 // as for `tc_define_slice`, and take effect at the reshape that is now owed.
 //
-// Returns success, invalid_parameter (also for a slice that was dropped) or invalid_state.
+// Returns success, invalid_parameter (also for a slice that was dropped), invalid_state, or
+// unsupported_parameter for a bound from `tc_define_dim` or `tc_define_integer`.
 tc_status tc_set_slice_bounds(tc_runtime_t runtime, uint32_t output_id, int64_t start, int64_t end);
 
-// Propagates shapes through every node.
+// Gives a value to an integer from `tc_define_integer`, in this runtime alone. It takes effect at the
+// reshape that is now owed.
+//
+// Returns success, invalid_parameter or invalid_state.
+tc_status tc_set_integer(tc_runtime_t runtime, int64_t dim, int64_t value);
+
+// Propagates shapes through the nodes that the changes since the last reshape reach.
 //
 // success: all fits the workspace and the buffers already bound, so invoke may follow at once, and
 // neither call allocates. reallocation_required: the shapes are in place, but a setup must come
 // first, and until then it repeats. The plan is kept while it is valid for the new shapes, so one
 // reshape and setup at the largest shapes reserves for the smaller. One case asks again: a reshape
 // node on a strided value that only splits dims at the largest shapes, and joins some at a smaller one.
+// Without a reserve, a value that outgrows its bytes gets up to half as many again, where there is room.
 //
 // A failure keeps the values' old shapes and leaves the requested ones pending. It is
 // invalid_parameter for shapes that do not suit a node, invalid_state for a needed input without a
@@ -2124,9 +2234,11 @@ tc_status tc_reshape_runtime(tc_runtime_t runtime);
 tc_status tc_get_value_shape(tc_runtime_t runtime, uint32_t id, struct tc_shape *shape_out);
 
 // The bytes of workspace that the plan of the last reshape takes; 0 before the first. A setup that
-// binds strides may raise it.
+// binds strides may raise it. It includes the headroom of values that have grown, which a setup gives up
+// for a workspace that is too small with it.
 //
-// Returns success, invalid_parameter or invalid_state.
+// Returns success, invalid_parameter or invalid_state; and out_of_memory only between a setup that
+// binds strides and the one that binds the last buffer.
 tc_status tc_get_workspace_size(tc_runtime_t runtime, size_t *size_out);
 
 // As `tc_get_workspace_size`, for the most bytes that are alive at one step of that plan. No
@@ -2144,11 +2256,21 @@ tc_status tc_get_workspace_lower_bound(tc_runtime_t runtime, size_t *size_out);
 // unsupported_parameter for one that is not on the CPU.
 tc_status tc_set_workspace(tc_runtime_t runtime, tc_storage_t storage);
 
+// Forgets the sizes that earlier shapes needed, and frees the workspace if it is the runtime's own. It
+// takes no flags.
+//
+// Shapes, integers and buffers are kept, and a reshape and a setup are owed. Those trim the workspace to
+// what the shapes of that reshape need; the setup need not bind anything.
+//
+// Returns success, invalid_parameter or invalid_state.
+tc_status tc_reset_plan(tc_runtime_t runtime, uint32_t flags);
+
 // Binds these buffers, keeps the others, and grows the workspace.
 //
 // A setup stays owed until every external value whose elements are read or written has a buffer,
 // which may take several calls. The params of a quantized input need one too; an output's are written
 // only if they are bound. The buffers stay the caller's, and the runtime keeps their addresses.
+// Slices of one buffer that share no element may be bound side by side, each with its strides.
 //
 // Returns success; invalid_parameter for a buffer, given or kept, that is short or misaligned, an
 // output that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
@@ -2156,10 +2278,13 @@ tc_status tc_set_workspace(tc_runtime_t runtime, tc_storage_t storage);
 // unsupported_parameter; out_of_memory; or what a callback returned.
 tc_status tc_setup_runtime(tc_runtime_t runtime, size_t num_values, const struct tc_external_value *values);
 
-// Runs the graph, and allocates nothing. After a callback's failure the outputs' values are unspecified.
+// Runs the graph, and allocates nothing.
 //
-// Returns success, invalid_parameter, invalid_state while a reshape or a setup is owed or a shared
-// workspace is in use, or what a callback returned.
+// When a node or a hook fails, no later node runs, and the outputs' values are unspecified. State is new
+// where its writer has run, and old where it has not started or has refused an index.
+//
+// Returns success, invalid_parameter (also for an index out of range), invalid_state while a reshape or
+// a setup is owed or a shared workspace is in use, or what a callback returned.
 tc_status tc_invoke_runtime(tc_runtime_t runtime, tc_threadpool_t threadpool);
 
 // Deletes the runtime, which may be NULL. It never waits: a call that is using the runtime runs to its
@@ -2167,6 +2292,15 @@ tc_status tc_invoke_runtime(tc_runtime_t runtime, tc_threadpool_t threadpool);
 //
 // Returns success or invalid_parameter.
 tc_status tc_delete_runtime(tc_runtime_t runtime);
+
+// Gives the runtime a hook in place of any other, or none for NULL. The library copies the struct, and
+// keeps `context` until the hook is replaced or the runtime is deleted.
+//
+// Flags: TC_FLAG_NO_FUSION, which holds until the next of these calls, and changes no result. To turn it
+// on or off also acts as `tc_reset_plan`.
+//
+// Returns success, invalid_parameter, invalid_state, unsupported_parameter or out_of_memory.
+tc_status tc_set_node_hook(tc_runtime_t runtime, const struct tc_node_hook *hook, uint32_t flags);
 
 // Writes the subgraph in Graphviz's DOT language, in UTF-8. It takes no flags.
 //
@@ -2185,7 +2319,8 @@ tc_status tc_write_subgraph_dot(tc_subgraph_t subgraph,
 // Writes the memory plan of the last reshape as an SVG picture of offset against time, with a box
 // for each value in the workspace. The arguments are those of `tc_write_subgraph_dot`.
 //
-// Returns success, also when the text was cut, invalid_parameter, or invalid_state before the first reshape.
+// Returns success, also when the text was cut, invalid_state before the first reshape, or as
+// `tc_get_workspace_size` does.
 tc_status tc_write_workspace_svg(tc_runtime_t runtime,
                                  uint32_t flags,
                                  char *text_out,

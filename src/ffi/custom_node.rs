@@ -11,8 +11,8 @@ use super::subgraph::{graph_boundary, read_ids, read_name, tc_subgraph_t};
 use super::threadpool::tc_threadpool_t;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
-use crate::fallible::{Arc, OutOfMemory, try_arc, try_box, try_filled, try_with_capacity};
-use crate::graph::{Argument, CallbackFailure, Custom, CustomTraits, Reason};
+use crate::fallible::{OutOfMemory, try_arc, try_box, try_filled, try_with_capacity};
+use crate::graph::{Argument, CallbackFailure, Custom, CustomTraits, EXTRA_PARAMS, Reason, Reshaped, Room};
 use crate::kernels::QuantizationParams;
 use crate::log;
 use crate::shape::{Layout, Shape};
@@ -34,6 +34,10 @@ pub struct tc_reshape_call {
     /// that it made to the library failed, that call's message is used.
     pub message: *mut c_char,
     pub message_size: usize,
+    /// A switch for the callback to set: the answer depends on the inputs' shapes alone, so reshapes that
+    /// leave those as they are need not ask again. It starts as 0.
+    pub is_pure: u32,
+    pub reserved: u32,
 }
 
 /// An input or output of a custom node, in memory.
@@ -46,7 +50,9 @@ pub struct tc_node_value {
     pub data: *mut c_void,
     pub num_elements: i64,
     /// Of a quantized value: one for each index of the dims before the last `num_nonbatch_dims`.
-    /// NULL without any.
+    /// NULL without any. A custom node may read 15 more past an input's last, as XNNPACK does; they mean
+    /// nothing. A caller who binds the params, or gives a workspace, leaves that room: it is included in
+    /// `tc_get_workspace_size`.
     pub params: *mut QuantizationParams,
     pub num_nonbatch_dims: usize,
     pub datatype: Datatype,
@@ -54,6 +60,8 @@ pub struct tc_node_value {
     /// The offset is 0. A contiguous value has the strides of `tc_layout_from_format`, even along dims of 1.
     pub layout: tc_layout,
 }
+
+const _: () = assert!(EXTRA_PARAMS == 15);
 
 /// What a custom node's `run` is given. It is valid until the callback returns.
 #[repr(C)]
@@ -82,8 +90,9 @@ pub struct tc_run_call {
 ///
 /// The callbacks run on the thread of the call that needs them. All runtimes of a subgraph share
 /// the context and may run at once, so keep nothing there that depends on shapes. A callback that
-/// returns anything but success ends that call with the same status (invalid_state for one that is no
-/// failure), and a message that names the node.
+/// returns anything but success ends that call, with a message that names the node and gives what it
+/// returned. The call has the same status if that is a failure that `tc_status` names. Any other number,
+/// such as reallocation_required or XNNPACK's 1, 5 and 8, becomes invalid_state.
 #[repr(C)]
 pub struct tc_custom_node {
     pub struct_size: usize,
@@ -91,7 +100,8 @@ pub struct tc_custom_node {
     /// May be NULL. As for `tc_set_node_name`.
     pub name: *const c_char,
     /// Gives the outputs' shapes and the scratch size, from the inputs' shapes. It is called by each
-    /// reshape, and by a setup that changes strides. NULL leaves them as they start.
+    /// reshape, unless it has set `is_pure`, and may be by a setup that changes strides. NULL leaves them
+    /// as they start.
     pub reshape:
         Option<unsafe extern "C" fn(context: *mut c_void, call: *mut tc_reshape_call) -> MaybeUninit<Status>>,
     /// Required. Does the work. It is called by each invoke, even when its values have no elements.
@@ -139,62 +149,83 @@ pub unsafe extern "C" fn tc_define_custom(
                 read_ids(output_ids, num_outputs, "output_ids")?,
             )
         };
-        node.run.ok_or(Error::NullPointer { name: "the node's run" })?;
-        let callbacks =
-            try_arc(Callbacks { node, num_inputs, num_outputs, is_adopted: AtomicBool::new(false) })?;
-        let custom = try_box(Instance::new(callbacks.clone(), 0)?)?;
-        handle(subgraph).with(|subgraph| subgraph.define_custom(custom, name, traits, inputs, outputs))?;
-        callbacks.is_adopted.store(true, Ordering::Relaxed);
-        Ok(())
+        let run = node.run.ok_or(Error::NullPointer { name: "the node's run" })?;
+        let tc_custom_node { context, reshape, release, .. } = node;
+        let is_adopted = AtomicBool::new(false);
+        let (num_inputs, num_outputs) = (num_inputs as u32, num_outputs as u32);
+        let callbacks = Callbacks { context, reshape, run, release, num_inputs, num_outputs, is_adopted };
+        let custom = try_arc(try_box(callbacks)? as Box<dyn Custom>)?;
+        handle(subgraph).with(|subgraph| subgraph.define_custom(&custom, name, traits, inputs, outputs))
     })
 }
 
 struct Callbacks {
-    node: tc_custom_node,
-    num_inputs: usize,
-    num_outputs: usize,
+    context: *mut c_void,
+    reshape: Option<unsafe extern "C" fn(*mut c_void, *mut tc_reshape_call) -> MaybeUninit<Status>>,
+    run: unsafe extern "C" fn(*mut c_void, *const tc_run_call) -> MaybeUninit<Status>,
+    release: Option<unsafe extern "C" fn(*mut c_void)>,
+    num_inputs: u32,
+    num_outputs: u32,
     /// The definition succeeded, so `release` is owed.
     is_adopted: AtomicBool,
 }
 
+// SAFETY: the header lets any thread call the callbacks, and several at once.
+unsafe impl Send for Callbacks {}
+// SAFETY: as above.
+unsafe impl Sync for Callbacks {}
+
 impl Drop for Callbacks {
     fn drop(&mut self) {
-        if let Some(release) = self.node.release.filter(|_| *self.is_adopted.get_mut()) {
+        if let Some(release) = self.release.filter(|_| *self.is_adopted.get_mut()) {
             // SAFETY: the module's contract; this is the last use of the context.
-            unsafe { release(self.node.context) };
+            unsafe { release(self.context) };
         }
     }
 }
 
-/// The callbacks, with room for their arguments: the inputs and then the outputs. A subgraph's own
-/// copy is only ever cloned, and has none.
-struct Instance {
-    callbacks: Arc<Callbacks>,
-    shapes: Vec<tc_shape>,
+/// Room for the values that a callback is given.
+pub(super) struct NodeValues {
     values: Vec<tc_node_value>,
     /// To each of `values`, so that the struct can grow.
     pointers: Vec<*const tc_node_value>,
 }
 
-impl Instance {
-    fn new(callbacks: Arc<Callbacks>, num_arguments: usize) -> Result<Self, OutOfMemory> {
-        Ok(Self {
-            callbacks,
-            shapes: try_filled((&Shape::SCALAR).into(), num_arguments)?,
-            values: try_with_capacity(num_arguments)?,
-            pointers: try_with_capacity(num_arguments)?,
-        })
+// SAFETY: the pointers mean nothing between calls.
+unsafe impl Send for NodeValues {}
+
+impl NodeValues {
+    pub fn new(capacity: usize) -> Result<Self, OutOfMemory> {
+        Ok(Self { values: try_with_capacity(capacity)?, pointers: try_with_capacity(capacity)? })
+    }
+
+    pub fn present(&mut self, arguments: &mut dyn Iterator<Item = Argument>) -> &[*const tc_node_value] {
+        self.values.clear();
+        self.values.extend(arguments.map(tc_node_value::from));
+        self.pointers.clear();
+        self.pointers.extend(self.values.iter().map(std::ptr::from_ref));
+        &self.pointers
     }
 }
 
-// SAFETY: the header lets any thread call the callbacks, and the arguments mean nothing between calls.
-unsafe impl Send for Instance {}
+/// The room of a runtime's custom nodes. Both have the inputs and then the outputs.
+struct Arguments {
+    shapes: Vec<tc_shape>,
+    values: NodeValues,
+}
 
-const MESSAGE_SIZE: usize = 256;
+impl Arguments {
+    #[inline]
+    fn of(room: &mut Room) -> &mut Self {
+        room.downcast_mut().expect("a custom node made the room")
+    }
+}
+
+pub(super) const MESSAGE_SIZE: usize = 256;
 
 /// Calls a callback with room for its message, and turns what it returns into a result.
 #[inline]
-fn call_back(
+pub(super) fn call_back(
     callback: &'static str,
     call: impl FnOnce(*mut c_char) -> MaybeUninit<Status>,
 ) -> Result<(), CallbackFailure> {
@@ -232,59 +263,70 @@ impl From<Argument<'_>> for tc_node_value {
     }
 }
 
-impl Custom for Instance {
-    fn try_clone(&self) -> Result<Box<dyn Custom>, OutOfMemory> {
-        let count = self.callbacks.num_inputs + self.callbacks.num_outputs;
-        Ok(try_box(Self::new(self.callbacks.clone(), count)?)?)
+impl Custom for Callbacks {
+    fn adopt(&self) {
+        self.is_adopted.store(true, Ordering::Relaxed);
     }
 
-    fn reshape(&mut self, given: &mut dyn Iterator<Item = &Shape>) -> Result<usize, CallbackFailure> {
-        let Callbacks { ref node, num_inputs, num_outputs, .. } = *self.callbacks;
-        let (inputs, outputs) = self.shapes.split_at_mut(num_inputs);
+    fn num_arguments(&self) -> usize {
+        (self.num_inputs + self.num_outputs) as usize
+    }
+
+    fn make_room(&self) -> Result<Box<Room>, OutOfMemory> {
+        let shapes = try_filled((&Shape::SCALAR).into(), self.num_arguments())?;
+        Ok(try_box(Arguments { shapes, values: NodeValues::new(self.num_arguments())? })?)
+    }
+
+    fn reshape(
+        &self,
+        room: &mut Room,
+        given: &mut dyn Iterator<Item = &Shape>,
+    ) -> Result<Reshaped, CallbackFailure> {
+        let shapes = &mut Arguments::of(room).shapes[..self.num_arguments()];
+        let (inputs, outputs) = shapes.split_at_mut(self.num_inputs as usize);
         inputs.iter_mut().zip(given).for_each(|(input, shape)| *input = shape.into());
         outputs.fill(inputs.first().copied().unwrap_or((&Shape::SCALAR).into()));
-        let Some(reshape) = node.reshape else { return Ok(0) };
+        let Some(reshape) = self.reshape else { return Ok(Reshaped { scratch_size: 0, is_pure: true }) };
         let mut call = tc_reshape_call {
             struct_size: size_of::<tc_reshape_call>(),
-            num_inputs,
+            num_inputs: inputs.len(),
             inputs: inputs.as_ptr(),
-            num_outputs,
+            num_outputs: outputs.len(),
             outputs: outputs.as_mut_ptr(),
             scratch_size: 0,
             message: std::ptr::null_mut(),
             message_size: MESSAGE_SIZE,
+            is_pure: 0,
+            reserved: 0,
         };
         call_back("reshape", |message| {
             call.message = message;
             // SAFETY: the module's contract.
-            unsafe { reshape(node.context, &mut call) }
+            unsafe { reshape(self.context, &mut call) }
         })?;
-        Ok(call.scratch_size)
+        Ok(Reshaped { scratch_size: call.scratch_size, is_pure: call.is_pure != 0 })
     }
 
-    fn output_shape(&self, index: usize) -> Result<Shape> {
-        self.shapes[self.callbacks.num_inputs + index].decode()
+    fn output_shape(&self, room: &mut Room, index: usize) -> Result<Shape> {
+        Arguments::of(room).shapes[self.num_inputs as usize + index].decode()
     }
 
     unsafe fn run(
-        &mut self,
+        &self,
+        room: &mut Room,
         arguments: &mut dyn Iterator<Item = Argument>,
         scratch: *mut [u8],
         pool: Pool,
     ) -> Result<(), CallbackFailure> {
-        let Callbacks { ref node, num_inputs, num_outputs, .. } = *self.callbacks;
-        let run = node.run.expect("the definition checked it");
-        self.values.clear();
-        self.values.extend(arguments.map(tc_node_value::from));
-        self.pointers.clear();
-        self.pointers.extend(self.values.iter().map(std::ptr::from_ref));
+        let (inputs, outputs) =
+            Arguments::of(room).values.present(arguments).split_at(self.num_inputs as usize);
         call_back("run", |message| {
             let call = tc_run_call {
                 struct_size: size_of::<tc_run_call>(),
-                num_inputs,
-                inputs: self.pointers.as_ptr(),
-                num_outputs,
-                outputs: self.pointers[num_inputs..].as_ptr(),
+                num_inputs: inputs.len(),
+                inputs: inputs.as_ptr(),
+                num_outputs: outputs.len(),
+                outputs: outputs.as_ptr(),
                 scratch: scratch.cast(),
                 scratch_size: scratch.len(),
                 threadpool: std::ptr::without_provenance_mut(pool.handle().bits() as usize),
@@ -292,7 +334,7 @@ impl Custom for Instance {
                 message_size: MESSAGE_SIZE,
             };
             // SAFETY: the module's contract, and the caller's promise.
-            unsafe { run(node.context, &call) }
+            unsafe { (self.run)(self.context, &call) }
         })
     }
 }

@@ -47,9 +47,13 @@ pub mod planner;
 
 pub mod subgraph;
 
+pub mod dims;
+
 pub mod custom_node;
 
 pub mod runtime;
+
+pub mod node_hook;
 
 pub mod pictures;
 

@@ -21,7 +21,7 @@ impl Write for TextOut {
         let count = text.len().min(self.size.saturating_sub(self.length));
         // SAFETY: the promise made to `new`; the bytes lie within `size`, or there are none.
         unsafe { self.buffer.wrapping_add(self.length).copy_from_nonoverlapping(text.as_ptr(), count) };
-        self.length += text.len();
+        self.length = self.length.saturating_add(text.len());
         Ok(())
     }
 }
@@ -71,7 +71,8 @@ pub unsafe extern "C" fn tc_write_subgraph_dot(
 /// Writes the memory plan of the last reshape as an SVG picture of offset against time, with a box
 /// for each value in the workspace. The arguments are those of `tc_write_subgraph_dot`.
 ///
-/// Returns success, also when the text was cut, invalid_parameter, or invalid_state before the first reshape.
+/// Returns success, also when the text was cut, invalid_state before the first reshape, or as
+/// `tc_get_workspace_size` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_write_workspace_svg(
     runtime: tc_runtime_t,

@@ -10,7 +10,7 @@ use super::storage::{read_allocator, share, tc_allocator, tc_storage_t};
 use super::subgraph::{graph_boundary, tc_subgraph_t};
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::error::Status;
-use crate::graph::{self, ExternalBuffer, Result, Runtime, SharedRuntime};
+use crate::graph::{self, Buffer, Result, Runtime, SharedRuntime};
 use crate::planner::Effort;
 
 pub struct tc_runtime;
@@ -54,7 +54,7 @@ pub struct tc_external_value {
     /// The first element, aligned for the datatype. May be NULL when `size` is 0.
     pub data: *mut c_void,
     /// The bytes of room at `data`. With more than the value needs, larger shapes need no new setup.
-    /// All of them count in the check for overlap.
+    /// Without strides all of them count in the check for overlap, and with strides only the elements.
     pub size: usize,
     /// One for each dim that the value has now. They are copied, and hold until the value is bound
     /// again. NULL: contiguous, whatever the shape becomes.
@@ -84,8 +84,8 @@ unsafe fn query<T>(
 /// Nodes that neither an external output nor a custom node without outputs depends on are dropped, and
 /// chains of elementwise nodes are fused.
 ///
-/// Returns success, invalid_parameter (also for a cycle, or a value that is read or is an external
-/// output but has no producer), unsupported_parameter or out_of_memory.
+/// Returns success, invalid_parameter (also for a cycle, state that cannot be ordered, or a value that is
+/// read or is an external output but has no producer), unsupported_parameter or out_of_memory.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_create_runtime(
     subgraph: tc_subgraph_t,
@@ -129,7 +129,8 @@ pub unsafe extern "C" fn tc_reshape_external_value(
 /// Gives new bounds to the slice node whose output is `output_id`, in this runtime alone. They are
 /// as for `tc_define_slice`, and take effect at the reshape that is now owed.
 ///
-/// Returns success, invalid_parameter (also for a slice that was dropped) or invalid_state.
+/// Returns success, invalid_parameter (also for a slice that was dropped), invalid_state, or
+/// unsupported_parameter for a bound from `tc_define_dim` or `tc_define_integer`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_set_slice_bounds(runtime: tc_runtime_t, output_id: u32, start: i64, end: i64) -> Status {
     graph_boundary("tc_set_slice_bounds", || {
@@ -137,13 +138,23 @@ pub extern "C" fn tc_set_slice_bounds(runtime: tc_runtime_t, output_id: u32, sta
     })
 }
 
-/// Propagates shapes through every node.
+/// Gives a value to an integer from `tc_define_integer`, in this runtime alone. It takes effect at the
+/// reshape that is now owed.
+///
+/// Returns success, invalid_parameter or invalid_state.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_set_integer(runtime: tc_runtime_t, dim: i64, value: i64) -> Status {
+    graph_boundary("tc_set_integer", || handle(runtime).with(|runtime| runtime.request_integer(dim, value)))
+}
+
+/// Propagates shapes through the nodes that the changes since the last reshape reach.
 ///
 /// success: all fits the workspace and the buffers already bound, so invoke may follow at once, and
 /// neither call allocates. reallocation_required: the shapes are in place, but a setup must come
 /// first, and until then it repeats. The plan is kept while it is valid for the new shapes, so one
 /// reshape and setup at the largest shapes reserves for the smaller. One case asks again: a reshape
 /// node on a strided value that only splits dims at the largest shapes, and joins some at a smaller one.
+/// Without a reserve, a value that outgrows its bytes gets up to half as many again, where there is room.
 ///
 /// A failure keeps the values' old shapes and leaves the requested ones pending. It is
 /// invalid_parameter for shapes that do not suit a node, invalid_state for a needed input without a
@@ -172,27 +183,22 @@ pub unsafe extern "C" fn tc_get_value_shape(
 }
 
 /// The bytes of workspace that the plan of the last reshape takes; 0 before the first. A setup that
-/// binds strides may raise it.
+/// binds strides may raise it. It includes the headroom of values that have grown, which a setup gives up
+/// for a workspace that is too small with it.
 ///
-/// Returns success, invalid_parameter or invalid_state.
+/// Returns success, invalid_parameter or invalid_state; and out_of_memory only between a setup that
+/// binds strides and the one that binds the last buffer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_get_workspace_size(runtime: tc_runtime_t, size_out: *mut usize) -> Status {
     // SAFETY: the module's contract.
-    unsafe {
-        query(
-            "tc_get_workspace_size",
-            runtime,
-            (size_out, "size_out"),
-            |runtime| Ok(runtime.workspace_size()),
-        )
-    }
+    unsafe { query("tc_get_workspace_size", runtime, (size_out, "size_out"), Runtime::workspace_size) }
 }
 
 /// As `tc_get_workspace_size`, for the most bytes that are alive at one step of that plan. No
 /// placement of its buffers could take less.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_get_workspace_lower_bound(runtime: tc_runtime_t, size_out: *mut usize) -> Status {
-    let ask = |runtime: &mut Runtime| Ok(runtime.workspace_lower_bound());
+    let ask = Runtime::workspace_lower_bound;
     // SAFETY: the module's contract.
     unsafe { query("tc_get_workspace_lower_bound", runtime, (size_out, "size_out"), ask) }
 }
@@ -214,11 +220,30 @@ pub extern "C" fn tc_set_workspace(runtime: tc_runtime_t, storage: tc_storage_t)
     })
 }
 
+/// Forgets the sizes that earlier shapes needed, and frees the workspace if it is the runtime's own. It
+/// takes no flags.
+///
+/// Shapes, integers and buffers are kept, and a reshape and a setup are owed. Those trim the workspace to
+/// what the shapes of that reshape need; the setup need not bind anything.
+///
+/// Returns success, invalid_parameter or invalid_state.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_reset_plan(runtime: tc_runtime_t, flags: u32) -> Status {
+    graph_boundary("tc_reset_plan", || {
+        take_flags(flags, [])?;
+        handle(runtime).with(|runtime| {
+            runtime.reset_plan();
+            Ok(())
+        })
+    })
+}
+
 /// Binds these buffers, keeps the others, and grows the workspace.
 ///
 /// A setup stays owed until every external value whose elements are read or written has a buffer,
 /// which may take several calls. The params of a quantized input need one too; an output's are written
 /// only if they are bound. The buffers stay the caller's, and the runtime keeps their addresses.
+/// Slices of one buffer that share no element may be bound side by side, each with its strides.
 ///
 /// Returns success; invalid_parameter for a buffer, given or kept, that is short or misaligned, an
 /// output that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
@@ -236,16 +261,23 @@ pub unsafe extern "C" fn tc_setup_runtime(
         let read = |index: usize, rank| {
             let tc_external_value { data, size, strides, .. } = values[index];
             let strides = if strides.is_null() { None } else { Some(slice(strides, rank, "strides")?) };
-            Ok(ExternalBuffer { data: data.cast(), size, strides })
+            Ok(Buffer {
+                data: data.cast(),
+                size,
+                strides: strides.map(|strides| strides.iter().copied().collect()),
+            })
         };
-        handle(runtime).with(|runtime| runtime.setup(values.iter().map(|value| value.id), read))
+        handle(runtime).with(|runtime| runtime.setup(&mut values.iter().map(|value| value.id), &read))
     })
 }
 
-/// Runs the graph, and allocates nothing. After a callback's failure the outputs' values are unspecified.
+/// Runs the graph, and allocates nothing.
 ///
-/// Returns success, invalid_parameter, invalid_state while a reshape or a setup is owed or a shared
-/// workspace is in use, or what a callback returned.
+/// When a node or a hook fails, no later node runs, and the outputs' values are unspecified. State is new
+/// where its writer has run, and old where it has not started or has refused an index.
+///
+/// Returns success, invalid_parameter (also for an index out of range), invalid_state while a reshape or
+/// a setup is owed or a shared workspace is in use, or what a callback returned.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_invoke_runtime(runtime: tc_runtime_t, threadpool: tc_threadpool_t) -> Status {
     graph_boundary("tc_invoke_runtime", || {

@@ -7,13 +7,15 @@ use super::boundary::{boundary, boundary_with};
 use super::convert::{Opaque, Out, decode, handle, slice, take_flags, text};
 use super::datatype::tc_scalar;
 use super::diagnostics::{TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT};
+use super::operator::{OperatorCopy, tc_operator};
 use super::ops::read_params;
 use super::shape::per_dim;
 use super::tensor::tc_tensor_t;
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Scalar};
 use crate::error::{Error, Status};
 use crate::graph::{self, External, GraphError, Name, Result, SharedSubgraph, Subgraph};
 use crate::operator::{BinaryOp, UnaryOp};
+use crate::operators::{Attributes, OperatorType};
 
 pub struct tc_subgraph;
 
@@ -23,7 +25,7 @@ pub struct tc_subgraph;
 /// an external input or a constant is the output of one node. Messages number nodes from 0, in the
 /// order of their definition. Every `tc_define_` function returns success, invalid_parameter,
 /// out_of_memory, or unsupported_parameter for datatypes that the node has no meaning for and past
-/// the limits: 2^21 values, 2^21 nodes, and 2^23 inputs and outputs over all nodes.
+/// the limits: 2^21 values, 2^21 nodes, 2^21 integers and dims, and 2^23 inputs and outputs over all nodes.
 pub type tc_subgraph_t = *mut tc_subgraph;
 
 impl Opaque for tc_subgraph {
@@ -34,6 +36,10 @@ impl Opaque for tc_subgraph {
 /// for the dim that the value `like_id` has along `axis` at each reshape. A negative axis counts from the end.
 pub const TC_DIM_OF_AXIS: i64 = -0x4000_0000_0000_0000;
 const _: () = assert!(TC_DIM_OF_AXIS == graph::DIM_OF_AXIS);
+
+/// An absent operand of `tc_define_operator`, and the `like_id` of a `tc_define_dim` that needs none.
+pub const TC_NO_VALUE: u32 = 0xffff_ffffu32; // The suffix reaches C.
+const _: () = assert!(TC_NO_VALUE == graph::NO_VALUE);
 
 /// The body of a function on a graph that has one way to succeed.
 #[inline(always)]
@@ -46,12 +52,23 @@ fn define_node(
     function: &'static str,
     subgraph: tc_subgraph_t,
     flags: u32,
-    define: impl FnOnce(&mut Subgraph) -> Result<()>,
+    define: &dyn Fn(&mut Subgraph) -> Result<()>,
 ) -> Status {
     graph_boundary(function, || {
         take_flags(flags, [])?;
         handle(subgraph).with(define)
     })
+}
+
+/// An operator with one output, and no axes or flags.
+fn define_elementwise(
+    subgraph: &mut Subgraph,
+    (kind, op): (OperatorType, u32),
+    params: &[Scalar],
+    inputs: &[u32],
+    output: u32,
+) -> Result<()> {
+    subgraph.define_operator(&Attributes { op, ..Attributes::new(kind, params) }, inputs, &[output])
 }
 
 fn external(flags: u32) -> Result<External> {
@@ -156,6 +173,49 @@ pub unsafe extern "C" fn tc_define_constant(
     })
 }
 
+/// Makes the external output `output_id` state: it lies in the buffer of `input_id`, whose elements it
+/// overwrites. `input_id` is an external input or, for a second update, such an output. It takes no flags.
+///
+/// The two have one datatype, which is not quantized, and one shape at every reshape. Only the external
+/// input is bound, and its buffer is checked as an output's is. Nodes that read `input_id`, or a view of
+/// it, get the old elements: they run before the node that writes `output_id`, and `tc_create_runtime`
+/// refuses a graph in which one cannot. The writer may read them too. An elementwise operator, index_put
+/// and scatter then work in place; any other input that shows those elements is copied first.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_define_state(
+    subgraph: tc_subgraph_t,
+    input_id: u32,
+    output_id: u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_state", subgraph, flags, &|subgraph| subgraph.define_state(input_id, output_id))
+}
+
+/// Adds a node that acts as `tc_run_operator`. An absent operand is TC_NO_VALUE. It takes no flags.
+///
+/// Its scratch is planned, so an invoke still allocates nothing. An index out of range fails the invoke
+/// with invalid_parameter, before this node writes anything.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_operator(
+    subgraph: tc_subgraph_t,
+    op: *const tc_operator,
+    num_inputs: usize,
+    input_ids: *const u32,
+    num_outputs: usize,
+    output_ids: *const u32,
+    flags: u32,
+) -> Status {
+    define_node("tc_define_operator", subgraph, flags, &|subgraph| {
+        let mut copy = OperatorCopy::default();
+        // SAFETY: the module's contract.
+        let (attributes, inputs, outputs) = unsafe {
+            let inputs = read_ids(input_ids, num_inputs, "input_ids")?;
+            (copy.read(op)?, inputs, read_ids(output_ids, num_outputs, "output_ids")?)
+        };
+        subgraph.define_operator(&attributes, inputs, outputs)
+    })
+}
+
 /// Adds a node that acts as `tc_unary`. It takes no flags.
 ///
 /// convert also quantizes a real float value as `tc_quantize_dynamic` does, and dequantizes.
@@ -169,10 +229,11 @@ pub unsafe extern "C" fn tc_define_unary(
     output_id: u32,
     flags: u32,
 ) -> Status {
-    define_node("tc_define_unary", subgraph, flags, |subgraph| {
+    define_node("tc_define_unary", subgraph, flags, &|subgraph| {
         let op = decode(op)?;
         // SAFETY: the module's contract.
-        subgraph.define_unary(op, &unsafe { read_params(op, num_params, params) }?, input_id, output_id)
+        let params = unsafe { read_params(op, num_params, params) }?;
+        define_elementwise(subgraph, (OperatorType::Unary, op as u32), &params, &[input_id], output_id)
     })
 }
 
@@ -186,8 +247,14 @@ pub extern "C" fn tc_define_binary(
     output_id: u32,
     flags: u32,
 ) -> Status {
-    define_node("tc_define_binary", subgraph, flags, |subgraph| {
-        subgraph.define_binary(decode(op)?, a_id, b_id, output_id)
+    define_node("tc_define_binary", subgraph, flags, &|subgraph| {
+        define_elementwise(
+            subgraph,
+            (OperatorType::Binary, decode(op)? as u32),
+            &[],
+            &[a_id, b_id],
+            output_id,
+        )
     })
 }
 
@@ -201,17 +268,23 @@ pub extern "C" fn tc_define_binary_scalar(
     output_id: u32,
     flags: u32,
 ) -> Status {
-    define_node("tc_define_binary_scalar", subgraph, flags, |subgraph| {
-        subgraph.define_binary_scalar(decode(op)?, a_id, b.decode()?, output_id)
+    define_node("tc_define_binary_scalar", subgraph, flags, &|subgraph| {
+        define_elementwise(
+            subgraph,
+            (OperatorType::Binary, decode(op)? as u32),
+            &[b.decode()?],
+            &[a_id],
+            output_id,
+        )
     })
 }
 
 /// Adds a node whose output has the input's elements, in row-major order, in another shape. It
 /// takes no flags.
 ///
-/// A dim is a size, -1 (once) to infer it, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`. That
-/// may be any value, and is usually `input_id`. The output has the input's datatype, and is a view
-/// where `tc_layout_reshape` can make one, and otherwise a copy.
+/// A dim is a size, -1 (once) to infer it, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a dim
+/// of `like_id`. That may be any value, and is usually `input_id`. The output has the input's datatype,
+/// and is a view where `tc_layout_reshape` can make one, and otherwise a copy.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_define_reshape(
     subgraph: tc_subgraph_t,
@@ -222,7 +295,7 @@ pub unsafe extern "C" fn tc_define_reshape(
     output_id: u32,
     flags: u32,
 ) -> Status {
-    define_node("tc_define_reshape", subgraph, flags, |subgraph| {
+    define_node("tc_define_reshape", subgraph, flags, &|subgraph| {
         // SAFETY: the module's contract.
         subgraph.define_reshape(unsafe { per_dim(dims, num_dims, "dims") }?, input_id, like_id, output_id)
     })
@@ -230,8 +303,8 @@ pub unsafe extern "C" fn tc_define_reshape(
 
 /// Adds a view by the rule of `tc_layout_expand`, with the input's datatype. It takes no flags.
 ///
-/// A dim is a size, -1 to keep the input's, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`, which
-/// may be any value.
+/// A dim is a size, -1 to keep the input's, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a
+/// dim of `like_id`, which may be any value.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_define_expand(
     subgraph: tc_subgraph_t,
@@ -242,7 +315,7 @@ pub unsafe extern "C" fn tc_define_expand(
     output_id: u32,
     flags: u32,
 ) -> Status {
-    define_node("tc_define_expand", subgraph, flags, |subgraph| {
+    define_node("tc_define_expand", subgraph, flags, &|subgraph| {
         // SAFETY: the module's contract.
         subgraph.define_expand(unsafe { per_dim(dims, num_dims, "dims") }?, input_id, like_id, output_id)
     })
@@ -258,7 +331,7 @@ pub unsafe extern "C" fn tc_define_permute(
     output_id: u32,
     flags: u32,
 ) -> Status {
-    define_node("tc_define_permute", subgraph, flags, |subgraph| {
+    define_node("tc_define_permute", subgraph, flags, &|subgraph| {
         // SAFETY: the module's contract.
         subgraph.define_permute(unsafe { per_dim(axes, num_axes, "axes") }?, input_id, output_id)
     })
@@ -266,8 +339,8 @@ pub unsafe extern "C" fn tc_define_permute(
 
 /// Adds a view by the rule of `tc_layout_slice`, with the input's datatype. It takes no flags.
 ///
-/// A bound is an index, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`. That may be any value, and
-/// is usually `input_id`. `tc_set_slice_bounds` changes the bounds between runs.
+/// A bound is an index, a dim from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`.
+/// That may be any value, and is usually `input_id`. `tc_set_slice_bounds` changes the bounds between runs.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_define_slice(
     subgraph: tc_subgraph_t,
@@ -280,7 +353,7 @@ pub extern "C" fn tc_define_slice(
     output_id: u32,
     flags: u32,
 ) -> Status {
-    define_node("tc_define_slice", subgraph, flags, |subgraph| {
+    define_node("tc_define_slice", subgraph, flags, &|subgraph| {
         subgraph.define_slice(axis, [start, end, step], input_id, like_id, output_id)
     })
 }
@@ -296,7 +369,7 @@ pub unsafe extern "C" fn tc_define_concatenate(
     output_id: u32,
     flags: u32,
 ) -> Status {
-    define_node("tc_define_concatenate", subgraph, flags, |subgraph| {
+    define_node("tc_define_concatenate", subgraph, flags, &|subgraph| {
         // SAFETY: the module's contract.
         subgraph.define_concatenate(axis, unsafe { read_ids(input_ids, num_inputs, "input_ids") }?, output_id)
     })
@@ -312,8 +385,8 @@ pub extern "C" fn tc_define_full_like(
     output_id: u32,
     flags: u32,
 ) -> Status {
-    define_node("tc_define_full_like", subgraph, flags, |subgraph| {
-        subgraph.define_full_like(value.decode()?, input_id, output_id)
+    define_node("tc_define_full_like", subgraph, flags, &|subgraph| {
+        define_elementwise(subgraph, (OperatorType::FullLike, 0), &[value.decode()?], &[input_id], output_id)
     })
 }
 

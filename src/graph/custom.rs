@@ -1,11 +1,12 @@
 //! The caller's own nodes, as the rest of the graph sees them.
 
+use std::any::Any;
 use std::fmt;
 
 use super::text::Excerpt;
 use crate::datatype::Datatype;
 use crate::error::{Failure, Result, Status};
-use crate::fallible::OutOfMemory;
+use crate::fallible::{Arc, OutOfMemory, try_collect};
 use crate::kernels::QuantizationParams;
 use crate::shape::{Layout, Shape};
 use crate::threadpool::Pool;
@@ -18,7 +19,7 @@ pub struct CustomTraits {
     pub works_in_place: bool,
 }
 
-/// A value in memory.
+/// A value as a callback is shown it. Unlike an array, it may be quantized, and its elements withheld.
 pub struct Argument<'a> {
     pub datatype: Datatype,
     pub layout: &'a Layout,
@@ -29,15 +30,35 @@ pub struct Argument<'a> {
     pub num_nonbatch_dims: usize,
 }
 
-/// Each runtime has its own copy, so that a call needs no allocation and no lock.
-pub trait Custom: Send {
-    fn try_clone(&self) -> Result<Box<dyn Custom>, OutOfMemory>;
+/// Where the arguments of a callback are put together. A runtime has one for all its nodes, so that a
+/// call needs no allocation and no lock.
+pub type Room = dyn Any + Send;
 
-    /// Works out the outputs' shapes, and returns the bytes of scratch that a run needs.
-    fn reshape(&mut self, inputs: &mut dyn Iterator<Item = &Shape>) -> Result<usize, CallbackFailure>;
+pub struct Reshaped {
+    pub scratch_size: usize,
+    /// The same inputs' shapes would give the same answer.
+    pub is_pure: bool,
+}
+
+pub trait Custom: Send + Sync {
+    /// The definition has succeeded, so the caller is to be told when the node is dropped.
+    fn adopt(&self);
+
+    /// Inputs and outputs.
+    fn num_arguments(&self) -> usize;
+
+    /// It serves any node with at most as many arguments.
+    fn make_room(&self) -> Result<Box<Room>, OutOfMemory>;
+
+    /// Works out the outputs' shapes.
+    fn reshape(
+        &self,
+        room: &mut Room,
+        inputs: &mut dyn Iterator<Item = &Shape>,
+    ) -> Result<Reshaped, CallbackFailure>;
 
     /// As the last `reshape` left it.
-    fn output_shape(&self, index: usize) -> Result<Shape>;
+    fn output_shape(&self, room: &mut Room, index: usize) -> Result<Shape>;
 
     /// `arguments` has the inputs and then the outputs.
     ///
@@ -45,11 +66,34 @@ pub trait Custom: Send {
     /// The arguments and the scratch are valid, and what is written is apart from everything else, but
     /// for what `works_in_place` allows.
     unsafe fn run(
-        &mut self,
+        &self,
+        room: &mut Room,
         arguments: &mut dyn Iterator<Item = Argument>,
         scratch: *mut [u8],
         pool: Pool,
     ) -> Result<(), CallbackFailure>;
+}
+
+/// Held by a subgraph and by each of its runtimes.
+pub type SharedCustom = Arc<Box<dyn Custom>>;
+
+/// A runtime's custom nodes, even those that it has dropped.
+pub struct Customs {
+    nodes: Vec<SharedCustom>,
+    room: Option<Box<Room>>,
+}
+
+impl Customs {
+    pub fn new(nodes: &[SharedCustom]) -> Result<Self, OutOfMemory> {
+        let room =
+            nodes.iter().max_by_key(|node| node.num_arguments()).map(|node| node.make_room()).transpose()?;
+        Ok(Self { nodes: try_collect(nodes.iter().cloned())?, room })
+    }
+
+    #[inline]
+    pub fn get(&mut self, index: u32) -> (&dyn Custom, &mut Room) {
+        (&**self.nodes[index as usize], self.room.as_deref_mut().expect("there is a node"))
+    }
 }
 
 pub type Reason = Excerpt<400>;

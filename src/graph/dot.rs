@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::model::{Op, Role, View, referred_axis};
+use super::dims::Expression;
+use super::model::{Graph, Op, Role, View, widened};
 use super::subgraph::Subgraph;
 use super::text::{Escaped, Excerpt, Name};
 
@@ -22,28 +23,33 @@ fn heading(name: &Name) -> impl fmt::Display {
     )
 }
 
-fn number_or_dim(value: i64) -> impl fmt::Display {
-    fmt::from_fn(move |formatter| match referred_axis(value) {
-        Some(axis) => write!(formatter, "dim {axis}"),
-        None => write!(formatter, "{value}"),
-    })
-}
-
-fn write_arguments(formatter: &mut fmt::Formatter, op: &Op) -> fmt::Result {
-    match op {
-        Op::View(View::Reshape(dims) | View::Expand(dims) | View::Permute(dims)) => {
+fn write_arguments(formatter: &mut fmt::Formatter, graph: &Graph, op: &Op) -> fmt::Result {
+    let Op::View(view, terms) = op else { return Ok(()) };
+    match (view, &graph.terms[widened(terms)]) {
+        (View::Slice, [axis, start, end, step]) => write!(formatter, " {start}:{end}:{step} of axis {axis}"),
+        (_, terms) => {
             formatter.write_str(" [")?;
-            for (position, &dim) in dims.iter().enumerate() {
-                write!(formatter, "{}{}", if position == 0 { "" } else { ", " }, number_or_dim(dim))?;
+            for (position, term) in terms.iter().enumerate() {
+                write!(formatter, "{}{term}", if position == 0 { "" } else { ", " })?;
             }
             formatter.write_str("]")
         }
-        Op::View(View::Slice { axis, start, end, step }) => {
-            write!(formatter, " {}:{}:{step} of axis {axis}", number_or_dim(*start), number_or_dim(*end))
-        }
-        Op::Concatenate { axis } => write!(formatter, " along axis {axis}"),
-        _ => Ok(()),
     }
+}
+
+fn write_expression(formatter: &mut fmt::Formatter, number: usize, expression: &Expression) -> fmt::Result {
+    write!(formatter, "  e{number} [label=\"e{number}: ")?;
+    match expression {
+        Expression::Integer(value) => write!(formatter, "integer {value}"),
+        Expression::Binary { op, operands: [a, b], .. } => {
+            write!(formatter, "{}({a}, {b})", <&str>::from(*op))
+        }
+    }?;
+    writeln!(formatter, "\", shape=note, fillcolor=lightyellow];")?;
+    if let Some(like) = expression.like() {
+        writeln!(formatter, "  v{like} -> e{number} [label=shape, style=dashed];")?;
+    }
+    Ok(())
 }
 
 impl fmt::Display for Dot<'_> {
@@ -58,10 +64,16 @@ impl fmt::Display for Dot<'_> {
                 Role::Constant(_) => ("constant", "gray90"),
             };
             write!(formatter, "  v{id} [label=\"{}{role} {id}: {}", heading(&value.name), value.datatype)?;
-            if let Role::Constant(constant) = &value.role {
+            if let Some(constant) = graph.constant(value) {
                 write!(formatter, " {}", constant.layout.shape())?;
             }
             writeln!(formatter, "\", fillcolor={color}];")?;
+            if let Some(old) = value.replaces {
+                writeln!(formatter, "  v{id} -> v{old} [label=state, style=dotted, constraint=false];")?;
+            }
+        }
+        for (number, expression) in graph.expressions.iter().enumerate() {
+            write_expression(formatter, number, expression)?;
         }
         for (number, node) in graph.nodes.iter().enumerate() {
             write!(
@@ -70,7 +82,7 @@ impl fmt::Display for Dot<'_> {
                 heading(&node.title.name),
                 node.title.kind
             )?;
-            write_arguments(formatter, &node.op)?;
+            write_arguments(formatter, graph, &node.op)?;
             writeln!(formatter, "\", shape=box, fillcolor=lightblue];")?;
             let (inputs, read) = (graph.inputs(node), graph.read_inputs(node));
             for (position, input) in read.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! Why a call on a graph failed, and at which node or value.
 
 use super::custom::CallbackFailure;
-use super::text::Label;
+use super::text::{Excerpt, Label};
 use crate::datatype::Datatype;
 use crate::error::{Error, Failure, Status, Values};
 use crate::fallible::OutOfMemory;
@@ -14,6 +14,9 @@ pub enum GraphError {
     General(#[from] Error),
     #[error("{0}: {1}")]
     At(Label, Error),
+    /// With the node's inputs and their shapes.
+    #[error("{0}: {1}{2}")]
+    Node(Label, NodeError, Excerpt<640>),
 
     // Definitions
     #[error("{id} is not the id of a value: the graph has {count}")]
@@ -34,10 +37,22 @@ pub enum GraphError {
     DatatypeMismatch { node: Label, input: Label, found: Datatype, output: Label, expected: Datatype },
     #[error("{0} cannot work on {1}, which is quantized: convert it to or from a float first")]
     Quantized(Label, Label),
-    #[error("{0}: dim {1} is not a size, -1, or TC_DIM_OF_AXIS plus an axis")]
+    #[error("{0}: dim {1} is not a size, -1, TC_DIM_OF_AXIS plus an axis, or one of the graph's dims")]
     BadDim(Label, i64),
     #[error("{0} needs an input and an output for TC_FLAG_IN_PLACE")]
     NothingInPlace(Label),
+    #[error("{0} is {1}, so {2}, which is {3}, cannot lie in its buffer")]
+    StateDatatype(Label, Datatype, Label, Datatype),
+    #[error("{0} is quantized, so it cannot be state")]
+    QuantizedState(Label),
+    #[error("{writer} overwrites {old} with {new}, but {other} must come first and depends on that write")]
+    UnorderedState { writer: Label, old: Label, new: Label, other: Label },
+    #[error("dim expression {number} is not of this graph, which has {count}")]
+    UnknownExpression { number: u32, count: usize },
+    #[error(
+        "a dim takes add, subtract, multiply, minimum, maximum, floor_divide or floor_remainder, not {0}"
+    )]
+    NoDimOperator(&'static str),
 
     // Runs
     #[error("another call is using this runtime")]
@@ -48,6 +63,12 @@ pub enum GraphError {
     NoShape(Label, &'static str),
     #[error("{0} is not the output of a slice node, or no output depends on it")]
     NoSlice(Label),
+    #[error("{0} cannot become a slice's bound after its definition: define the slice with it")]
+    LateExpression(Label),
+    #[error("{0} is not a dim that tc_define_integer gave for this graph")]
+    NoInteger(i64),
+    #[error("the plan has been reset: call tc_reshape_runtime")]
+    PlanReset,
     #[error("the runtime has not been reshaped yet: call tc_reshape_runtime")]
     NeverReshaped,
     #[error("{0} has changed since the last reshape: call tc_reshape_runtime")]
@@ -56,12 +77,12 @@ pub enum GraphError {
     SetupOwedFor(Label),
     #[error("a setup is owed, for the workspace: call tc_setup_runtime")]
     SetupOwed,
-    #[error("{0}: {1}")]
-    Callback(Label, CallbackFailure),
 
     // Buffers
     #[error("{0} is bound twice in one call")]
     BoundTwice(Label),
+    #[error("{0} is state, and has no buffer of its own: it lies in that of {1}")]
+    BoundState(Label, Label),
     #[error("{value}, of shape [{dims}], needs {needed} bytes, but its buffer has {size}")]
     ShortBuffer { value: Label, dims: Values, needed: usize, size: usize },
     #[error("{value} has shape [{dims}], but was bound with strides ({strides})")]
@@ -84,6 +105,25 @@ pub enum GraphError {
     WorkspaceTooLarge(Label, usize),
 }
 
+/// Why a node could not be reshaped or run.
+#[derive(Debug, thiserror::Error)]
+pub enum NodeError {
+    #[error(transparent)]
+    General(#[from] Error),
+    #[error("{0}: {1}")]
+    At(Label, Error),
+    #[error("{0}")]
+    Callback(CallbackFailure),
+    #[error("dim expression {number} has no result in 64 bits: it is the {op} of {a} and {b}")]
+    NoResult { number: u32, op: &'static str, a: i64, b: i64 },
+    #[error("dim expression {number} is {dim}, but a dim cannot be negative")]
+    NegativeDim { number: u32, dim: i64 },
+    #[error("bounds {start} and {end} are not in order within 0 to {dim}, the length of axis {axis}")]
+    Bounds { start: i64, end: i64, axis: usize, dim: i64 },
+    #[error("{new} would have shape [{to}], but it is state in the buffer of {old}, of shape [{from}]")]
+    StateShape { new: Label, to: Values, old: Label, from: Values },
+}
+
 impl From<OutOfMemory> for GraphError {
     fn from(error: OutOfMemory) -> Self {
         Self::General(error.into())
@@ -95,10 +135,13 @@ impl Failure for GraphError {
         use GraphError::*;
         match self {
             General(error) | At(_, error) | Workspace(error) => error.status(),
-            Callback(_, failure) => failure.status(),
-            Quantized(..) => Status::UnsupportedParameter,
-            Busy | NoInputShape(_) | NoShape(..) | NeverReshaped | ReshapeOwed(_) | SetupOwedFor(_)
-            | SetupOwed | WorkspaceBusy | ReadOnlyWorkspace => Status::InvalidState,
+            Node(_, NodeError::General(error) | NodeError::At(_, error), _) => error.status(),
+            Node(_, NodeError::Callback(failure), _) => failure.status(),
+            Quantized(..) | QuantizedState(_) | NoDimOperator(_) | LateExpression(_) => {
+                Status::UnsupportedParameter
+            }
+            Busy | NoInputShape(_) | NoShape(..) | NeverReshaped | PlanReset | ReshapeOwed(_)
+            | SetupOwedFor(_) | SetupOwed | WorkspaceBusy | ReadOnlyWorkspace => Status::InvalidState,
             _ => Status::InvalidParameter,
         }
     }

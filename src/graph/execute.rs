@@ -1,170 +1,209 @@
 //! Runs a program's nodes on memory that has been checked.
 
-use super::custom::{Argument, Custom};
-use super::error::{GraphError, Result};
+use std::mem::MaybeUninit;
+
+use super::custom::{Argument, Customs};
+use super::error::{NodeError, Result};
 use super::fusion::Membership;
 use super::geometry::Geometry;
 use super::memory::Plan;
-use super::model::{Id, Node, Op};
+use super::model::{Id, Node, Op, Selected};
 use super::program::Program;
+use crate::array::{Array, ArrayMut};
 use crate::datatype::Datatype;
-use crate::engine::{self, Operand};
 use crate::kernels::QuantizationParams;
+use crate::operators::{Job, Operands, SCRATCH_ALIGNMENT};
 use crate::ops::quantize::{RawTensor, dequantize_rows, quantize_rows};
-use crate::shape::{Layout, resolve_axis};
+use crate::shape::Layout;
 use crate::threadpool::Pool;
 
-/// Everything that an invoke reads.
-///
-/// # The frame's contract
-/// Every `unsafe fn` here asks that `plan` holds `geometry`, and that each base is the address of
-/// the bytes that the plan, a checked binding or a constant gives its value. A node's output is then
-/// apart from its inputs, unless it is planned in place or lies in the buffer that it is exported to.
+/// Everything that an invoke reads. Making one is the unsafe step: it then gives each node its arrays.
 pub struct Frame<'a> {
     pub program: &'a Program,
     pub geometry: &'a Geometry,
     pub plan: &'a Plan,
-    pub bases: &'a [*mut u8],
+    bases: &'a [*mut u8],
     pub pool: Pool,
 }
 
-impl Frame<'_> {
+impl<'a> Frame<'a> {
+    /// # Safety
+    /// `plan` holds `geometry`, and each base is the address of the bytes that the plan, a checked binding
+    /// or a constant gives its value. A node's outputs are then apart from its inputs, unless it works in
+    /// place or an output lies in the buffer that it is exported to.
     #[inline]
-    pub fn datatype(&self, id: Id) -> Datatype {
-        self.program.graph.value(id).datatype
+    pub unsafe fn new(
+        program: &'a Program,
+        geometry: &'a Geometry,
+        plan: &'a Plan,
+        bases: &'a [*mut u8],
+        pool: Pool,
+    ) -> Self {
+        Self { program, geometry, plan, bases, pool }
     }
 
-    /// The first element, for a value that has any.
-    #[inline]
-    pub fn data(&self, id: Id) -> *mut u8 {
-        let offset = self.geometry.layout(id).byte_range(self.datatype(id)).start;
-        self.bases[self.geometry.placement(id).home as usize].wrapping_add(offset)
-    }
-
-    fn data_or_null(&self, id: Id) -> *mut u8 {
-        if self.geometry.shape(id).is_empty() { std::ptr::null_mut() } else { self.data(id) }
-    }
-
-    fn params(&self, id: Id) -> *mut QuantizationParams {
-        self.program
-            .graph
-            .value(id)
-            .params
-            .map_or(std::ptr::null_mut(), |params| self.data_or_null(params).cast())
-    }
-
-    /// As the engine takes it, which knows no quantized datatype.
-    fn operand(&self, id: Id) -> Operand<'_> {
-        let datatype = match self.datatype(id) {
+    /// The bytes of a value that a running node reads or writes, in a layout of as many elements. A
+    /// quantized value's are plain integers.
+    #[inline(always)]
+    fn array<'b>(&self, id: Id, layout: &'b Layout) -> ArrayMut<'b> {
+        let datatype = match self.program.graph.value(id).datatype {
             Datatype::Qdint8 => Datatype::Int8,
             Datatype::Qduint8 => Datatype::Uint8,
             plain => plain,
         };
-        Operand { datatype, strides: self.geometry.layout(id).strides() }
+        // SAFETY: the promise made to `new`. Only `output` and a view's copy let it be written.
+        unsafe { ArrayMut::new(self.bases[self.geometry.placement(id).home as usize], datatype, layout) }
     }
 
-    /// # Safety
-    /// The frame's contract.
-    pub unsafe fn run(&self, customs: &mut [Box<dyn Custom>]) -> Result<()> {
-        let Program { graph, runs, fusion, .. } = self.program;
-        for (position, membership) in fusion.memberships.iter().enumerate() {
-            // SAFETY: the caller's promise.
-            unsafe {
-                match *membership {
-                    Membership::Last(chain) => self.run_chain(&fusion.chains[chain as usize]),
-                    Membership::None if runs[position] => self.run_node(&graph.nodes[position], customs)?,
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
+    /// For the node that makes the value.
+    #[inline(always)]
+    pub(super) fn output(&self, id: Id) -> ArrayMut<'a> {
+        self.array(id, self.geometry.layout(id))
     }
 
-    unsafe fn run_node(&self, node: &Node, customs: &mut [Box<dyn Custom>]) -> Result<()> {
-        let (graph, pool) = (&self.program.graph, self.pool);
-        let (inputs, output) = (graph.inputs(node), graph.outputs(node)[0]);
-        let shape = self.geometry.shape(output);
-        let raw = |id| RawTensor { operand: self.operand(id), data: self.data(id) };
-        let num_nonbatch_dims = |id| graph.value(id).num_nonbatch_dims;
-        // SAFETY: the frame's contract.
-        unsafe {
-            match node.op {
-                Op::Custom { index, .. } => return self.run_custom(node, &mut *customs[index]),
-                // Rows without elements still have params.
-                Op::Quantize => {
-                    let params = self.params(output);
-                    quantize_rows(
-                        shape,
-                        num_nonbatch_dims(output),
-                        raw(inputs[0]),
-                        raw(output),
-                        params,
-                        pool,
-                    );
-                }
-                _ if shape.is_empty() => {}
-                Op::Dequantize => {
-                    let input = inputs[0];
-                    dequantize_rows(
-                        shape,
-                        num_nonbatch_dims(input),
-                        raw(input),
-                        raw(output),
-                        self.params(input),
-                        pool,
-                    );
-                }
-                Op::FullLike(ref element) => {
-                    engine::fill(shape.dims(), self.operand(output), self.data(output), element, pool);
-                }
-                Op::Concatenate { axis } => self.concatenate(axis, inputs, output),
-                Op::View(_) if self.geometry.placement(output).home == output => {
-                    let packed = Layout::contiguous(self.geometry.shape(inputs[0]));
-                    let target = Operand { strides: packed.strides(), ..self.operand(output) };
-                    self.copy(inputs[0], target, self.data(output));
-                }
-                // An output's params need not be bound.
-                Op::Export if !self.bases[output as usize].is_null() => {
-                    self.copy(inputs[0], self.operand(output), self.data(output));
-                }
-                Op::View(_) | Op::Export | Op::Elementwise(..) => {}
-            }
-        }
-        Ok(())
+    #[inline(always)]
+    pub(super) fn input(&self, id: Id) -> Array<'a> {
+        *self.output(id)
     }
 
-    unsafe fn copy(&self, input: Id, target: Operand, data: *mut u8) {
-        let dims = self.geometry.shape(input).dims();
-        // SAFETY: the frame's contract, and the target has room for the input's shape.
-        unsafe { engine::copy(dims, target, data, self.operand(input), self.data(input), self.pool) }
+    fn data_or_null(&self, id: Id) -> *mut u8 {
+        if self.geometry.shape(id).is_empty() { std::ptr::null_mut() } else { self.output(id).data_mut() }
     }
 
-    unsafe fn concatenate(&self, axis: i64, inputs: &[Id], output: Id) {
-        let target = self.operand(output);
-        let axis = resolve_axis(axis, target.strides.len()).expect("propagation checked the axis");
-        let step = (target.strides[axis] as usize).wrapping_mul(target.datatype.size());
-        let mut data = self.data(output);
-        for &input in inputs.iter().filter(|&&input| !self.geometry.shape(input).is_empty()) {
-            // SAFETY: the frame's contract; the inputs' dims along the axis add up to the output's.
-            unsafe { self.copy(input, target, data) };
-            data = data.wrapping_add(step.wrapping_mul(self.geometry.shape(input).dims()[axis] as usize));
-        }
+    fn params(&self, id: Id) -> *mut QuantizationParams {
+        let params = self.program.graph.value(id).params;
+        params.map_or(std::ptr::null_mut(), |params| self.data_or_null(params).cast())
     }
 
-    unsafe fn run_custom(&self, node: &Node, custom: &mut dyn Custom) -> Result<()> {
-        let graph = &self.program.graph;
-        let (&scratch, outputs) = graph.outputs(node).split_last().expect("a custom node has a scratch");
-        let mut arguments = graph.inputs(node).iter().chain(outputs).map(|&id| Argument {
-            datatype: self.datatype(id),
+    pub(super) fn argument(&self, id: Id) -> Argument<'a> {
+        let value = self.program.graph.value(id);
+        Argument {
+            datatype: value.datatype,
             layout: self.geometry.layout(id),
             data: self.data_or_null(id),
             params: self.params(id),
-            num_nonbatch_dims: graph.value(id).num_nonbatch_dims,
-        });
-        let scratch_size = self.geometry.shape(scratch).num_elements();
-        let scratch = std::ptr::slice_from_raw_parts_mut(self.data_or_null(scratch), scratch_size);
-        // SAFETY: the frame's contract.
-        unsafe { custom.run(&mut arguments, scratch, self.pool) }
-            .map_err(|failure| GraphError::Callback(node.title.label(), failure))
+            num_nonbatch_dims: value.num_nonbatch_dims.into(),
+        }
+    }
+
+    /// Null without any bytes.
+    fn scratch(&self, id: Id) -> *mut [u8] {
+        let size = self.geometry.placement(id).size;
+        std::ptr::slice_from_raw_parts_mut(
+            if size == 0 { std::ptr::null_mut() } else { self.bases[id as usize] },
+            size,
+        )
+    }
+
+    #[inline]
+    pub fn run(&self, customs: &mut Customs) -> Result<()> {
+        (0..self.program.graph.nodes.len()).try_for_each(|position| self.step(position, customs))
+    }
+
+    /// Does the work that is due at a node's position, if any.
+    #[inline(always)]
+    pub(super) fn step(&self, position: usize, customs: &mut Customs) -> Result<()> {
+        let Program { graph, runs, fusion, .. } = self.program;
+        match fusion.memberships[position] {
+            Membership::Last(chain) => self.run_chain(&fusion.chains[chain as usize]),
+            Membership::None if runs[position] => {
+                let node = &graph.nodes[position];
+                self.run_node(node, customs).map_err(|error| self.geometry.blame(graph, node, error))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether a view or an export has to move elements.
+    pub(super) fn copies(&self, node: &Node) -> bool {
+        let graph = &self.program.graph;
+        let (input, output) = (graph.inputs(node)[0], graph.outputs(node)[0]);
+        let home = self.geometry.placement(output).home;
+        // An output's params need not be bound.
+        home != self.geometry.placement(input).home && !self.bases[home as usize].is_null()
+    }
+
+    #[inline(never)]
+    fn run_node(&self, node: &Node, customs: &mut Customs) -> Result<(), NodeError> {
+        let graph = &self.program.graph;
+        let (inputs, output) = (graph.inputs(node), graph.outputs(node)[0]);
+        match &node.op {
+            Op::Operator(selected) => return self.run_operator(node, selected),
+            Op::Custom { index, .. } => return self.run_custom(node, customs, *index),
+            Op::Quantize | Op::Dequantize => self.convert(inputs[0], output),
+            Op::View(..) | Op::Export if !self.copies(node) => {}
+            Op::View(..) => {
+                let input = self.input(inputs[0]);
+                self.array(output, &Layout::contiguous(input.shape())).copy_from(input, self.pool);
+            }
+            Op::Export => self.output(output).copy_from(self.input(inputs[0]), self.pool),
+            Op::Expression(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Quantizes or dequantizes. Rows without elements still get params.
+    #[inline(never)]
+    fn convert(&self, input: Id, output: Id) {
+        let graph = &self.program.graph;
+        let quantized = if graph.value(output).params.is_some() { output } else { input };
+        let (params, num_nonbatch_dims) =
+            (self.params(quantized), graph.value(quantized).num_nonbatch_dims.into());
+        let [from, to] = [input, output].map(|id| self.output(id));
+        let shape = to.shape();
+        let [from, to] =
+            [from, to].map(|array| RawTensor { operand: array.operand(), data: array.data_mut() });
+        // SAFETY: the promise made to `new`, and the params have one for each row.
+        unsafe {
+            if quantized == output {
+                quantize_rows(shape, num_nonbatch_dims, from, to, params, self.pool);
+            } else if !shape.is_empty() {
+                dequantize_rows(shape, num_nonbatch_dims, from, to, params, self.pool);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn run_operator(&self, node: &Node, selected: &Selected) -> Result<(), NodeError> {
+        let graph = &self.program.graph;
+        let (mut outputs, mut scratch, mut pool) = (graph.outputs(node), None, self.pool);
+        if node.op.has_scratch() {
+            let (own, id) = graph.outputs_and_scratch(node);
+            let room = self.scratch(id);
+            // A reshape does not know the pool, so it plans the scratch of one thread.
+            let fits = |size: usize| size <= room.len();
+            if pool.num_threads() > 1
+                && !self.geometry.scratch_size(graph, node, selected, pool).is_ok_and(fits)
+            {
+                pool = Pool::NONE;
+            }
+            (outputs, scratch) = (own, Some(room).filter(|room| !room.is_null()));
+        }
+        let read = graph.read_inputs(node);
+        let input = |position| Some(self.input(selected.inputs.pick(read, position)?));
+        let inputs = Operands::new(selected.inputs.len, &input);
+        let outputs =
+            std::array::from_fn(|position| Some(self.output(selected.outputs.pick(outputs, position)?)));
+        // SAFETY: the operator was selected for these values and gave the outputs their shapes. The scratch
+        // is planned at the size that it asked for, apart from everything else.
+        unsafe {
+            selected.operator.check(inputs)?;
+            let scratch = scratch.map_or(&mut [][..], |room| &mut *(room as *mut [MaybeUninit<u8>]));
+            let (_, scratch) =
+                scratch.split_at_mut(scratch.as_ptr().align_offset(SCRATCH_ALIGNMENT).min(scratch.len()));
+            selected.operator.run(Job { inputs, outputs, scratch, pool });
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn run_custom(&self, node: &Node, customs: &mut Customs, index: u32) -> Result<(), NodeError> {
+        let graph = &self.program.graph;
+        let ((outputs, scratch), (custom, room)) = (graph.outputs_and_scratch(node), customs.get(index));
+        let mut arguments = graph.inputs(node).iter().chain(outputs).map(|&id| self.argument(id));
+        // SAFETY: the promise made to `new`.
+        unsafe { custom.run(room, &mut arguments, self.scratch(scratch), self.pool) }
+            .map_err(NodeError::Callback)
     }
 }

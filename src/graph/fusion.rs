@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::model::{Graph, Id, Op, Operator, Role};
+use super::model::{Graph, Id, Node, Op, Role};
 use crate::datatype::Datatype;
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
-use crate::kernels::Kernel;
 use crate::kernels::fused::Action;
+use crate::kernels::{Kernel, MAX_INPUTS, cast};
 use crate::operator::{BinaryOp, UnaryOp};
+use crate::operators::{Formula, Work};
 
 /// The values that a chain may read from memory. Each is a stream for the prefetcher to follow.
 pub const MAX_LEAVES: usize = 6;
@@ -17,13 +18,17 @@ pub const MAX_LEAVES: usize = 6;
 /// The source that stands for the result of the link before.
 pub const CARRIED: u8 = MAX_LEAVES as u8;
 
+/// The inputs of one link that may need a cast, for each of which a tile has a buffer.
+pub const MAX_CASTS: usize = 2;
+
 pub type Leaves = ArrayVec<Id, MAX_LEAVES>;
 
 pub struct Link {
     pub kernel: Kernel,
-    /// For each input, a position among the leaves or `CARRIED`. A single input is there twice.
-    pub sources: [u8; 2],
-    pub input_datatypes: [Datatype; 2],
+    /// For each input, a position among the leaves or `CARRIED`. The last is repeated to fill the array.
+    pub sources: [u8; MAX_INPUTS],
+    pub input_datatypes: [Datatype; MAX_INPUTS],
+    pub casts_inputs: bool,
     pub output_datatype: Datatype,
     pub output: Id,
     /// On its own, it is a copy, for which the engine has faster ways.
@@ -42,14 +47,14 @@ pub struct InRegisters {
 }
 
 impl InRegisters {
-    fn new(operator: Operator, kernel: &Kernel, [a, b]: [u8; 2]) -> Option<Self> {
-        let (action, subject, operand) = match operator {
-            Operator::Unary(op) => (Action::unary(op)?, a, None),
-            Operator::Binary(op) if kernel.num_inputs == 1 => (Action::binary(op, false)?, a, None),
-            Operator::Binary(BinaryOp::Multiply) if a == b => (Action::Square, a, None),
-            Operator::Binary(op) if b != CARRIED => (Action::binary(op, false)?, a, Some(b)),
-            Operator::Binary(op) if a != CARRIED => (Action::binary(op, true)?, b, Some(a)),
-            Operator::Binary(_) => return None,
+    fn new(formula: Formula, kernel: &Kernel, [a, b, _]: [u8; MAX_INPUTS]) -> Option<Self> {
+        let (action, subject, operand) = match formula {
+            Formula::Unary(op) => (Action::unary(op)?, a, None),
+            Formula::Binary(op) if kernel.num_inputs == 1 => (Action::binary(op, false)?, a, None),
+            Formula::Binary(BinaryOp::Multiply) if a == b => (Action::Square, a, None),
+            Formula::Binary(op) if b != CARRIED => (Action::binary(op, false)?, a, Some(b)),
+            Formula::Binary(op) if a != CARRIED => (Action::binary(op, true)?, b, Some(a)),
+            _ => return None,
         };
         Some(Self { action, subject, operand })
     }
@@ -66,7 +71,7 @@ pub struct Chain {
 /// When a node does its work.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Membership {
-    /// It is not elementwise, or does not run.
+    /// It is no link, or does not run.
     None,
     /// As part of the chain that ends at this node.
     Before(u32),
@@ -105,40 +110,75 @@ fn with_leaves(mut leaves: Leaves, inputs: impl Iterator<Item = Id>) -> Option<L
     Some(leaves)
 }
 
+/// What a node computes, if it can be a link.
+fn as_link(graph: &Graph, node: &Node) -> Option<(Formula, Kernel)> {
+    let elementwise = node.op.as_elementwise()?;
+    let datatypes = graph.inputs(node).iter().map(|&id| graph.value(id).datatype);
+    let kernel = match elementwise.work {
+        Work::Compute(kernel) => kernel,
+        Work::Copy => cast(datatypes.clone().next()?, graph.value(graph.outputs(node)[0]).datatype),
+        Work::Fill(_) => return None,
+    };
+    let num_casts = datatypes.zip(kernel.inputs).filter(|(own, taken)| own != taken).count();
+    // A tile may repeat all inputs but one.
+    let takes_tiles = num_casts <= MAX_CASTS && kernel.max_repeated() + 1 >= kernel.num_inputs.into();
+    takes_tiles.then_some((elementwise.formula, kernel))
+}
+
 /// A chain as far as one of its nodes.
+#[derive(Clone)]
 struct Prefix {
-    operator: Operator,
-    kernel: Kernel,
     leaves: Leaves,
-    previous: Option<usize>,
+    previous: Option<u32>,
+    /// The first of its nodes that reads memory which is not the workspace.
+    first_outside_read: u32,
     is_continued: bool,
 }
 
-pub fn fuse(graph: &Graph, runs: &[bool]) -> Result<Fusion, OutOfMemory> {
+/// A chain reads its leaves when its last node runs, so it ends before a node that may write to them: a
+/// custom node, which may reach any memory of the caller's, or one that overwrites state.
+///
+/// `viewed` has the value whose bytes each one may show. Without `joins`, each chain has one link.
+pub fn fuse(graph: &Graph, runs: &[bool], viewed: &[Id], joins: bool) -> Result<Fusion, OutOfMemory> {
     let readers = sole_readers(graph, runs)?;
+    let viewed = |id: Id| viewed.get(id as usize).copied().unwrap_or(id);
     let mut prefixes: Vec<Option<Prefix>> = try_collect(graph.nodes.iter().map(|_| None))?;
-    for (position, node) in graph.nodes.iter().enumerate().filter(|&(position, _)| runs[position]) {
-        let Op::Elementwise(operator, kernel) = node.op else { continue };
-        let inputs = graph.inputs(node).iter().copied();
-        let continued = inputs.clone().find_map(|carried| {
-            let value = graph.value(carried);
-            let is_private =
-                matches!(value.role, Role::Internal) && readers[carried as usize] == position as u32;
-            let previous = value.producer.filter(|_| is_private)? as usize;
-            let prefix = prefixes[previous].as_mut()?;
-            let leaves =
-                with_leaves(prefix.leaves.clone(), inputs.clone().filter(|&input| input != carried))?;
-            prefix.is_continued = true;
-            Some((leaves, Some(previous)))
-        });
-        let (leaves, previous) =
-            continued.unwrap_or_else(|| (with_leaves(Leaves::new(), inputs).expect("two inputs fit"), None));
-        prefixes[position] = Some(Prefix { operator, kernel, leaves, previous, is_continued: false });
+    let mut last_outside_write = 0;
+    for (node, position) in graph.nodes.iter().zip(0..).filter(|&(_, position)| runs[position as usize]) {
+        let overwritten = graph.outputs(node).iter().find_map(|&output| graph.value(output).replaces);
+        if as_link(graph, node).is_some() {
+            let inputs = graph.inputs(node).iter().copied();
+            let reads_outside = inputs.clone().any(|input| graph.value(viewed(input)).role != Role::Internal);
+            let own_read = if reads_outside { position } else { u32::MAX };
+            let continued = inputs.clone().filter(|_| joins).find_map(|carried| {
+                let value = graph.value(carried);
+                let is_private = value.role == Role::Internal && readers[carried as usize] == position;
+                let previous = value.producer.filter(|_| is_private)?;
+                let prefix = prefixes[previous as usize].as_mut()?;
+                let shows_old_state = |&leaf: &Id| viewed(leaf) != leaf && Some(viewed(leaf)) == overwritten;
+                if prefix.first_outside_read < last_outside_write || prefix.leaves.iter().any(shows_old_state)
+                {
+                    return None;
+                }
+                let leaves =
+                    with_leaves(prefix.leaves.clone(), inputs.clone().filter(|&input| input != carried))?;
+                prefix.is_continued = true;
+                Some((leaves, Some(previous), prefix.first_outside_read.min(own_read)))
+            });
+            let (leaves, previous, first_outside_read) = continued.unwrap_or_else(|| {
+                (with_leaves(Leaves::new(), inputs).expect("one link's inputs fit"), None, own_read)
+            });
+            prefixes[position as usize] =
+                Some(Prefix { leaves, previous, first_outside_read, is_continued: false });
+        }
+        if overwritten.is_some() || matches!(node.op, Op::Custom { .. }) {
+            last_outside_write = position + 1;
+        }
     }
 
     let memberships = try_filled(Membership::None, graph.nodes.len())?;
     let mut fusion = Fusion { links: Vec::new(), chains: Vec::new(), memberships };
-    for (last, prefix) in prefixes.iter().enumerate() {
+    for (prefix, last) in prefixes.iter().zip(0..) {
         if let Some(Prefix { leaves, is_continued: false, .. }) = prefix {
             fusion.add_chain(graph, &prefixes, last, leaves)?;
         }
@@ -151,37 +191,39 @@ impl Fusion {
         &mut self,
         graph: &Graph,
         prefixes: &[Option<Prefix>],
-        last: usize,
+        last: u32,
         leaves: &Leaves,
     ) -> Result<(), OutOfMemory> {
         let (start, mut widest, mut next) = (self.links.len(), 1, Some(last));
-        while let Some(position) = next
-            && let Some(Prefix { operator, kernel, previous, .. }) = prefixes[position]
-        {
+        while let Some(position) = next.map(|position| position as usize) {
             let node = &graph.nodes[position];
+            let (formula, kernel) = as_link(graph, node).expect("a chain is made of links");
             let (inputs, output) = (graph.inputs(node), graph.outputs(node)[0]);
-            let inputs = [inputs[0], inputs[inputs.len() - 1]];
-            let source =
-                |input| leaves.iter().position(|&leaf| leaf == input).map_or(CARRIED, |leaf| leaf as u8);
-            let [a, b, output_datatype] = [inputs[0], inputs[1], output].map(|id| graph.value(id).datatype);
-            let datatypes = [a, b, output_datatype, kernel.inputs[0], kernel.output];
-            widest = datatypes.into_iter().map(Datatype::size).fold(widest, usize::max);
-            let sources = inputs.map(source);
+            let inputs: [Id; MAX_INPUTS] = std::array::from_fn(|index| inputs[index.min(inputs.len() - 1)]);
+            let sources = inputs.map(|input| {
+                leaves.iter().position(|&leaf| leaf == input).map_or(CARRIED, |leaf| leaf as u8)
+            });
+            let input_datatypes = inputs.map(|id| graph.value(id).datatype);
+            let output_datatype = graph.value(output).datatype;
+            let datatypes =
+                input_datatypes.into_iter().chain(kernel.inputs).chain([kernel.output, output_datatype]);
+            widest = datatypes.clone().map(Datatype::size).fold(widest, usize::max);
             self.links.try_push(Link {
                 kernel,
                 sources,
-                input_datatypes: [a, b],
+                input_datatypes,
+                casts_inputs: input_datatypes != kernel.inputs,
                 output_datatype,
                 output,
-                is_convert: operator == Operator::Unary(UnaryOp::Convert),
-                in_registers: InRegisters::new(operator, &kernel, sources)
-                    .filter(|_| datatypes == [Datatype::Fp32; 5]),
+                is_convert: formula == Formula::Unary(UnaryOp::Convert),
+                in_registers: InRegisters::new(formula, &kernel, sources)
+                    .filter(|_| datatypes.clone().all(|datatype| datatype == Datatype::Fp32)),
             })?;
-            self.memberships[position] = Membership::Before(last as u32);
-            next = previous;
+            self.memberships[position] = Membership::Before(last);
+            next = prefixes[position].as_ref().and_then(|prefix| prefix.previous);
         }
         self.links[start..].reverse();
-        self.memberships[last] = Membership::Last(self.chains.len() as u32);
+        self.memberships[last as usize] = Membership::Last(self.chains.len() as u32);
         self.chains.try_push(Chain { links: start..self.links.len(), leaves: leaves.clone(), widest })
     }
 }

@@ -8,13 +8,50 @@ use super::program::Program;
 use super::workspace::ALIGNMENT;
 use crate::error::Error;
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
+use crate::kernels::QuantizationParams;
 use crate::planner::{self, BufferRequest, Effort, PlanError};
+
+/// How many params past a value's last a custom node may read, as XNNPACK's kernels do.
+pub const EXTRA_PARAMS: usize = 15;
+
+/// A value that grows gets this fraction more than it has needed before, so that steady growth takes a
+/// logarithmic number of plans.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Headroom {
+    Half,
+    Sixteenth,
+    Sliver,
+    None,
+}
+
+impl Headroom {
+    /// What to try when a plan with this much does not fit.
+    pub fn less(self) -> Self {
+        match self {
+            Self::Half => Self::Sixteenth,
+            Self::Sixteenth => Self::Sliver,
+            _ => Self::None,
+        }
+    }
+
+    fn added_to(self, size: usize) -> usize {
+        let extra = match self {
+            Self::Half => size / 2,
+            Self::Sixteenth => size / 16,
+            Self::Sliver => size / 128,
+            Self::None => 0,
+        };
+        (size + extra).min(isize::MAX as usize)
+    }
+}
 
 /// A value's part in a plan. Time counts the program's nodes.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Slot {
     pub offset: usize,
     pub capacity: usize,
+    /// The most bytes of any shapes that were set up or run: the capacity without its headroom.
+    needed: usize,
     pub first_use: u32,
     /// Its views' uses count too.
     pub last_use: u32,
@@ -26,17 +63,42 @@ pub struct Slot {
     always_copies: bool,
 }
 
-/// Valid for any geometry that was propagated under it and that `holds`.
+impl Slot {
+    /// For the next plan, in which the value has `size` bytes.
+    fn grown(&self, size: usize, headroom: Headroom) -> Self {
+        let needed = self.needed.max(size);
+        // A leap gets no headroom: it is amortised as it is, and is often a reserve.
+        let wanted = if size > self.needed {
+            headroom.added_to(self.needed.next_multiple_of(ALIGNMENT).min(isize::MAX as usize))
+        } else {
+            self.capacity
+        };
+        let capacity = wanted.clamp(needed, headroom.added_to(needed)).next_multiple_of(ALIGNMENT);
+        Self { capacity, needed, first_use: u32::MAX, ..Self::default() }
+    }
+}
+
+/// Valid for any geometry that was propagated under it and that it `holds`.
 pub struct Plan {
     /// One for each value.
     pub slots: Vec<Slot>,
     pub size: usize,
+    /// `size`, and what custom nodes may read past it.
+    pub readable_size: usize,
     pub lower_bound: usize,
+    /// `None` if no value got any.
+    pub headroom: Headroom,
 }
 
 impl Plan {
     pub fn empty(program: &Program) -> Result<Self, OutOfMemory> {
-        Ok(Self { slots: try_filled(Slot::default(), program.graph.values.len())?, size: 0, lower_bound: 0 })
+        let slots = try_filled(Slot::default(), program.graph.values.len())?;
+        Ok(Self { slots, size: 0, readable_size: 0, lower_bound: 0, headroom: Headroom::None })
+    }
+
+    pub fn clear(&mut self) {
+        self.slots.fill(Slot::default());
+        (self.size, self.readable_size, self.lower_bound, self.headroom) = (0, 0, 0, Headroom::None);
     }
 
     #[inline]
@@ -44,23 +106,34 @@ impl Plan {
         self.slots[id as usize].always_copies
     }
 
-    /// Whether every value has its bytes, or just those that cannot do without.
-    pub fn holds(&self, geometry: &Geometry, even_optional: bool) -> bool {
-        let mut pairs = geometry.placements.iter().zip(&self.slots);
-        pairs.all(|(placement, slot)| {
-            placement.size <= slot.capacity || placement.is_optional && !even_optional
-        })
+    /// Whether the value has its bytes, or else can do without and is not `even_optional`.
+    #[inline]
+    pub fn holds(&self, geometry: &Geometry, id: Id, even_optional: bool) -> bool {
+        let placement = geometry.placement(id);
+        placement.size == 0
+            || placement.size <= self.slots[id as usize].capacity
+            || placement.is_optional && !even_optional
     }
 
-    /// A plan for `geometry` in which no value has fewer bytes than in this one, so that shapes that
-    /// take turns stop asking for new plans.
-    pub fn grown(&self, program: &Program, geometry: &Geometry, effort: Effort) -> Result<Self> {
-        let mut slots =
-            try_collect(self.slots.iter().zip(&geometry.placements).map(|(slot, placement)| Slot {
-                capacity: slot.capacity.max(placement.size.next_multiple_of(ALIGNMENT)),
-                first_use: u32::MAX,
-                ..Slot::default()
-            }))?;
+    /// Notes what these values take of their headroom, which no later plan may deny them.
+    pub fn record(&mut self, geometry: &Geometry, ids: impl Iterator<Item = Id>) {
+        for id in ids.filter(|&id| !geometry.placement(id).is_optional) {
+            let slot = &mut self.slots[id as usize];
+            slot.needed = slot.needed.max(geometry.placement(id).size);
+        }
+    }
+
+    /// A plan for `geometry` in which no value has fewer bytes than it has needed in this one, so that
+    /// shapes that take turns stop asking for new plans.
+    pub fn grown(
+        &self,
+        program: &Program,
+        geometry: &Geometry,
+        effort: Effort,
+        headroom: Headroom,
+    ) -> Result<Self> {
+        let grown = |(slot, id): (&Slot, Id)| slot.grown(geometry.placement(id).size, headroom);
+        let mut slots = try_collect(self.slots.iter().zip(0..program.graph.next_id()).map(grown))?;
         find_lifetimes(program, geometry, &mut slots);
         let owners = share_in_place(program, &mut slots)?;
 
@@ -89,12 +162,27 @@ impl Plan {
         for (slot, request) in slots.iter_mut().zip(request_of).filter(|(slot, _)| slot.capacity > 0) {
             slot.offset = plan.offsets[request];
         }
+        let has_headroom = slots.iter().any(|slot| slot.capacity > slot.needed.next_multiple_of(ALIGNMENT));
         Ok(Self {
-            slots,
             size: plan.arena_size,
+            readable_size: plan.arena_size.max(end_of_params(program, &slots)),
             lower_bound: planner::lower_bound(&requests).map_err(explain)?,
+            headroom: if has_headroom { headroom } else { Headroom::None },
+            slots,
         })
     }
+}
+
+/// How far into the workspace a custom node may read params. Those past the last may be another value's bytes.
+fn end_of_params(program: &Program, slots: &[Slot]) -> usize {
+    let graph = &program.graph;
+    let customs = graph.nodes.iter().filter(|node| matches!(node.op, Op::Custom { .. }));
+    let params = customs.flat_map(|node| graph.inputs(node)).filter_map(|&input| graph.value(input).params);
+    let ends = params.map(|id| &slots[id as usize]).filter(|slot| slot.capacity > 0).map(|slot| {
+        (slot.offset + slot.capacity + EXTRA_PARAMS * size_of::<QuantizationParams>())
+            .next_multiple_of(ALIGNMENT)
+    });
+    ends.max().unwrap_or(0)
 }
 
 /// Goes backwards, so that a view's last use is known when its source inherits it.
@@ -112,7 +200,7 @@ fn find_lifetimes(program: &Program, geometry: &Geometry, slots: &mut [Slot]) {
             (slot.first_use, slot.last_use) = (slot.first_use.min(time), slot.last_use.max(time));
         }
         let mut read_until = time;
-        if let Op::View(_) = node.op {
+        if let Op::View(..) = node.op {
             let output = graph.outputs(node)[0];
             let slot = &mut slots[output as usize];
             slot.always_copies = geometry.placement(output).home == output;
@@ -137,10 +225,9 @@ fn share_in_place(program: &Program, slots: &mut [Slot]) -> Result<Vec<Id>, OutO
         let slot = slots[output as usize];
         // What the node reads while it writes, and how many of those, from the first, it may write over.
         let (read, num_candidates) = match (&node.op, program.fusion.memberships[position]) {
-            (Op::View(view), _) if !slot.always_copies => {
+            (Op::View(view, _), _) if !slot.always_copies => {
                 let (root, is_whole) = roots[graph.inputs(node)[0] as usize];
-                roots[output as usize] =
-                    (root, is_whole && matches!(view, View::Reshape(_) | View::Contiguous));
+                roots[output as usize] = (root, is_whole && matches!(view, View::Reshape | View::Contiguous));
                 continue;
             }
             (_, Membership::Last(chain)) => (&program.fusion.chains[chain as usize].leaves[..], MAX_LEAVES),

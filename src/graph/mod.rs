@@ -1,34 +1,48 @@
 //! Graphs: defined once, and then reshaped, set up and invoked for each input shape.
 //!
-//! A `Subgraph` records a definition. Making a `Runtime` orders it (`schedule`), adds the copies
-//! that it may need (`program`) and joins elementwise nodes (`fusion`). A reshape gives each value
-//! a layout (`geometry`) and bytes (`memory`); a setup checks the caller's buffers (`binding`) and
-//! grows the `workspace`; an invoke runs the result (`execute`, `chain`).
+//! A `Subgraph` records a definition. Making a `Runtime` orders it (`schedule`, `state`), adds the copies
+//! that it may need (`program`) and joins elementwise nodes (`fusion`). A reshape gives a layout to each
+//! value that a change reaches (`propagation`, `geometry`), and bytes (`memory`); a `setup` checks the
+//! caller's buffers (`binding`, `regions`) and grows the `workspace`; an invoke runs the result
+//! (`execute`, `chain`, `hook`).
 
 mod binding;
 mod chain;
 mod custom;
+mod dims;
 mod dot;
 mod error;
 mod execute;
 mod fusion;
 mod geometry;
+mod hook;
+mod layouts;
+mod lists;
 mod memory;
 mod model;
+mod nodes;
 mod program;
+mod propagation;
+mod regions;
 mod runtime;
 mod schedule;
+mod setup;
+mod state;
 mod subgraph;
 mod svg;
 mod text;
 mod tile;
+mod views;
 mod workspace;
 
-pub use binding::ExternalBuffer;
-pub use custom::{Argument, CallbackFailure, Custom, CustomTraits, Reason};
+pub use binding::Buffer;
+pub use custom::{Argument, CallbackFailure, Custom, CustomTraits, Reason, Reshaped, Room};
+pub use dims::DIM_OF_AXIS;
 pub use dot::Dot;
 pub use error::{GraphError, Result};
-pub use model::{DIM_OF_AXIS, Id, PARAMS_BIT};
+pub use hook::{Event, Hook};
+pub use memory::EXTRA_PARAMS;
+pub use model::{Id, NO_VALUE, PARAMS_BIT};
 pub use runtime::{Runtime, SharedRuntime};
 pub use subgraph::{External, MAX_OPERANDS, SharedSubgraph, Subgraph};
 pub use text::{MAX_NAME_SIZE, Name};

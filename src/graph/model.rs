@@ -2,59 +2,50 @@
 
 use std::ops::Range;
 
-use arrayvec::ArrayVec;
-
 use super::custom::CustomTraits;
+use super::dims::{Expression, Term};
 use super::error::{GraphError, Result};
 use super::text::{Excerpt, Label, Name};
-use crate::datatype::{Datatype, Element};
+use crate::datatype::Datatype;
 use crate::error::Error;
-use crate::fallible::{Arc, OutOfMemory, TryGrow};
-use crate::kernels::Kernel;
-use crate::operator::{BinaryOp, UnaryOp};
-use crate::shape::{Layout, MAX_DIMS};
+use crate::fallible::{Arc, OutOfMemory, TryGrow, try_collect};
+use crate::operators::{Elementwise, Operator};
+use crate::shape::Layout;
 use crate::storage::Pin;
 
 /// A value's position in its graph.
 pub type Id = u32;
 
+/// Stands for an operand that is absent. No node keeps it.
+pub const NO_VALUE: Id = u32::MAX;
+
 /// Added to a caller's id, it names the value's quantization params.
 pub const PARAMS_BIT: u32 = 1 << 31;
-
-/// Added to an axis, it stands for that dim of another value. No slice needs it as a plain bound.
-pub const DIM_OF_AXIS: i64 = -(1 << 62);
-
-pub type Dims = ArrayVec<i64, MAX_DIMS>;
-
-/// The axis that a dim of a reshape or an expand, or a bound of a slice, refers to, if any.
-pub fn referred_axis(dim: i64) -> Option<i64> {
-    let limit = MAX_DIMS as i64;
-    (DIM_OF_AXIS - limit..DIM_OF_AXIS + limit).contains(&dim).then(|| dim - DIM_OF_AXIS)
-}
 
 pub struct Constant {
     pub layout: Layout,
     pub pin: Pin,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Internal,
     /// With its position among the external values.
     Input(u32),
     Output(u32),
-    Constant(Arc<Constant>),
+    /// With its position among the constants.
+    Constant(u32),
 }
 
 impl Role {
-    pub fn external(&self) -> Option<usize> {
-        match *self {
+    pub fn external(self) -> Option<usize> {
+        match self {
             Self::Input(position) | Self::Output(position) => Some(position as usize),
             _ => None,
         }
     }
 
-    pub fn description(&self) -> &'static str {
+    pub fn description(self) -> &'static str {
         match self {
             Self::Internal => "internal",
             Self::Input(_) => "an external input",
@@ -72,6 +63,8 @@ pub enum Origin {
     Params(Id),
     /// Of the node with this number.
     Scratch(u32),
+    /// It has no shape, and only ties the expression with this number to the nodes that use it.
+    Expression(u32),
 }
 
 #[derive(Clone)]
@@ -80,7 +73,10 @@ pub struct Value {
     pub role: Role,
     pub origin: Origin,
     pub name: Name,
-    pub num_nonbatch_dims: usize,
+    pub num_nonbatch_dims: u8,
+    /// State: this output lies in the buffer of that value, whose elements it overwrites.
+    pub replaces: Option<Id>,
+    pub is_replaced: bool,
     /// In a program, the value that holds a quantized one's params.
     pub params: Option<Id>,
     /// In a program, the external output to which this value is copied, unless it lies there already.
@@ -97,6 +93,8 @@ impl Value {
             origin,
             name,
             num_nonbatch_dims: 0,
+            replaces: None,
+            is_replaced: false,
             params: None,
             exported_to: None,
             producer: None,
@@ -109,61 +107,96 @@ impl Value {
             Origin::Value(id) => ("", "value", id),
             Origin::Params(id) => ("the params of", "value", id),
             Origin::Scratch(number) => ("the scratch of", "node", number),
+            Origin::Expression(number) => return Expression::label(number),
         };
         Label { prefix, noun, number, name: Excerpt::new(self.name.bytes()) }
     }
 }
 
 /// The output shares the bytes of the first input, where that can be done.
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum View {
     /// The second input lends its dims, as it does to `Expand` and `Slice`.
-    Reshape(Dims),
-    Expand(Dims),
-    Permute(Dims),
-    Slice {
-        axis: i64,
-        start: i64,
-        end: i64,
-        step: i64,
-    },
+    Reshape,
+    Expand,
+    Permute,
+    /// Its terms are the axis, the start, the end and the step.
+    Slice,
     /// For a custom node that takes no strides.
     Contiguous,
+    /// Never shares: for a node that overwrites the state that it reads.
+    Copy,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Operator {
-    Unary(UnaryOp),
-    /// If its kernel has one input, the second operand is that kernel's first param.
-    Binary(BinaryOp),
+/// An operator, and where among its operands those of its node belong.
+pub struct Selected {
+    pub operator: Operator,
+    pub inputs: Positions,
+    pub outputs: Positions,
+    /// The node's first inputs. The others only lend their shapes.
+    pub num_read: usize,
 }
 
-impl Operator {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Unary(op) => op.into(),
-            Self::Binary(op) => op.into(),
-        }
+/// The operands of an operator, of which a node keeps those that are present.
+#[derive(Clone, Copy)]
+pub struct Positions {
+    pub len: usize,
+    /// A bit for each. Only the first few can be absent.
+    absent: u32,
+}
+
+impl Positions {
+    pub fn of(ids: &[Id]) -> Self {
+        let bits = ids.iter().zip(0..u32::BITS).map(|(&id, position)| u32::from(id == NO_VALUE) << position);
+        Self { len: ids.len(), absent: bits.sum() }
+    }
+
+    /// The operand at `position`, from those that are `present`.
+    #[inline]
+    pub fn pick(self, present: &[Id], position: usize) -> Option<Id> {
+        let num_skipped = match self.absent {
+            0 => 0,
+            absent if absent >> position & 1 != 0 => return None,
+            absent => (absent & ((1 << position) - 1)).count_ones(),
+        };
+        present.get(position - num_skipped as usize).copied()
+    }
+
+    /// The position of each operand that is present.
+    pub fn present(self) -> impl Iterator<Item = usize> {
+        (0..self.len).filter(move |&position| self.absent == 0 || self.absent >> position & 1 == 0)
     }
 }
 
 #[derive(Clone)]
 pub enum Op {
-    Elementwise(Operator, Kernel),
+    /// In a program, the last output is the scratch, unless it is elementwise.
+    Operator(Arc<Selected>),
+    /// Dynamic quantization, whose params the graph keeps.
     Quantize,
     Dequantize,
-    View(View),
-    Concatenate {
-        axis: i64,
-    },
-    FullLike(Element),
+    /// With positions in `Graph::terms`.
+    View(View, Range<u32>),
     /// In a program, the last output is the scratch.
     Custom {
-        index: usize,
+        index: u32,
         traits: CustomTraits,
     },
     /// Copies to the caller's buffer.
     Export,
+    /// Works out the expression with this number. It never runs.
+    Expression(u32),
+}
+
+impl Op {
+    #[inline]
+    pub fn as_elementwise(&self) -> Option<&Elementwise> {
+        if let Self::Operator(selected) = self { selected.operator.as_elementwise() } else { None }
+    }
+
+    pub fn has_scratch(&self) -> bool {
+        matches!(self, Self::Operator(_) | Self::Custom { .. }) && self.as_elementwise().is_none()
+    }
 }
 
 #[derive(Clone)]
@@ -196,38 +229,82 @@ impl Title {
     }
 }
 
+impl Node {
+    #[cold]
+    pub fn label(&self) -> Label {
+        if let Op::Expression(number) = self.op { Expression::label(number) } else { self.title.label() }
+    }
+}
+
 #[derive(Default)]
 pub struct Graph {
     pub values: Vec<Value>,
     pub nodes: Vec<Node>,
     pub operands: Vec<Id>,
+    /// The dims, axes and bounds of the views.
+    pub terms: Vec<Term>,
+    pub expressions: Vec<Expression>,
+    pub constants: Vec<Arc<Constant>>,
     pub num_externals: u32,
 }
 
+#[inline]
+pub fn widened(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
 impl Graph {
+    /// A copy of everything but the nodes.
+    pub fn without_nodes(&self) -> Result<Self, OutOfMemory> {
+        Ok(Self {
+            values: try_collect(self.values.iter().map(|value| Value { producer: None, ..value.clone() }))?,
+            terms: try_collect(self.terms.iter().copied())?,
+            expressions: try_collect(self.expressions.iter().copied())?,
+            constants: try_collect(self.constants.iter().cloned())?,
+            num_externals: self.num_externals,
+            ..Self::default()
+        })
+    }
+
     #[inline]
     pub fn value(&self, id: Id) -> &Value {
         &self.values[id as usize]
     }
 
+    pub fn constant(&self, value: &Value) -> Option<&Constant> {
+        if let Role::Constant(position) = value.role {
+            Some(&self.constants[position as usize])
+        } else {
+            None
+        }
+    }
+
     #[inline]
     pub fn inputs(&self, node: &Node) -> &[Id] {
-        &self.operands[node.inputs.start as usize..node.inputs.end as usize]
+        &self.operands[widened(&node.inputs)]
     }
 
     /// The inputs whose elements are read. The others, which follow them, only lend their shapes.
     #[inline]
     pub fn read_inputs(&self, node: &Node) -> &[Id] {
-        match node.op {
-            Op::FullLike(_) => &[],
-            Op::View(_) => &self.inputs(node)[..1],
+        match &node.op {
+            Op::Operator(selected) => &self.inputs(node)[..selected.num_read],
+            Op::View(..) => &self.inputs(node)[..1],
+            Op::Expression(_) => &[],
             _ => self.inputs(node),
         }
     }
 
     #[inline]
     pub fn outputs(&self, node: &Node) -> &[Id] {
-        &self.operands[node.outputs.start as usize..node.outputs.end as usize]
+        &self.operands[widened(&node.outputs)]
+    }
+
+    /// In a program, for a node that `has_scratch`.
+    #[inline]
+    pub fn outputs_and_scratch(&self, node: &Node) -> (&[Id], Id) {
+        let (&scratch, outputs) = self.outputs(node).split_last().expect("the node has a scratch");
+        (outputs, scratch)
     }
 
     /// Each value, followed by its params if it has any.
@@ -251,7 +328,7 @@ impl Graph {
         Ok(id)
     }
 
-    /// On failure nothing has changed.
+    /// Leaves out absent operands. On failure nothing has changed.
     pub fn push_node(
         &mut self,
         op: Op,
@@ -261,14 +338,14 @@ impl Graph {
     ) -> Result<(), OutOfMemory> {
         self.nodes.try_make_room(1)?;
         self.operands.try_make_room(inputs.len() + outputs.len())?;
-        for &output in outputs {
-            self.values[output as usize].producer = Some(self.nodes.len() as u32);
-        }
         let [inputs, outputs] = [inputs, outputs].map(|ids| {
             let start = self.operands.len() as u32;
-            self.operands.extend_from_slice(ids);
+            self.operands.extend(ids.iter().filter(|&&id| id != NO_VALUE));
             start..self.operands.len() as u32
         });
+        for &output in &self.operands[widened(&outputs)] {
+            self.values[output as usize].producer = Some(self.nodes.len() as u32);
+        }
         self.nodes.push(Node { op, inputs, outputs, title });
         Ok(())
     }

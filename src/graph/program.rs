@@ -3,8 +3,10 @@
 
 use super::error::{GraphError, Result};
 use super::fusion::{self, Fusion};
+use super::lists::Lists;
 use super::model::{Graph, Id, Node, Op, Origin, PARAMS_BIT, Role, Title, Value, View, check_id};
 use super::schedule::{self, Need};
+use super::{dims, state};
 use crate::datatype::Datatype;
 use crate::fallible::{OutOfMemory, TryGrow, try_collect};
 use crate::kernels::QuantizationParams;
@@ -15,11 +17,15 @@ const _: () = assert!(PARAMS_DATATYPE.size() == size_of::<QuantizationParams>())
 const _: () = assert!(PARAMS_DATATYPE.alignment() == align_of::<QuantizationParams>());
 
 pub struct Program {
-    /// The caller's values keep their ids.
+    /// The caller's values keep their ids, and those of the expressions follow them.
     pub graph: Graph,
     num_defined_values: usize,
     /// One for each value.
     pub needs: Vec<Need>,
+    /// For each of the caller's values, the one whose bytes it may show.
+    viewed: Vec<Id>,
+    /// For each value, the nodes to reshape when it changes.
+    pub dependents: Lists,
     /// One for each node: false if only its shapes are needed.
     pub runs: Vec<bool>,
     /// In the order of their positions.
@@ -28,30 +34,51 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn new(definition: &Graph) -> Result<Self> {
-        let order = schedule::order(definition)?;
+    pub fn new(defined: &Graph) -> Result<Self> {
+        let extended =
+            (!defined.expressions.is_empty()).then(|| dims::with_expressions(defined)).transpose()?;
+        let definition = extended.as_ref().unwrap_or(defined);
+        let mut order = schedule::order(definition, None)?;
         let needs = schedule::needs(definition, &order)?;
-        let values =
-            try_collect(definition.values.iter().map(|value| Value { producer: None, ..value.clone() }))?;
-        let graph = Graph { values, num_externals: definition.num_externals, ..Graph::default() };
-        let mut lowering = Lowering { graph, needs, runs: Vec::new() };
+        let viewed = state::viewed(definition, &order)?;
+        if definition.values.iter().any(|value| value.is_replaced) {
+            order = schedule::order(definition, Some(&state::earlier_nodes(definition, &viewed, &needs)?))?;
+        }
+        let graph = definition.without_nodes()?;
+        let mut lowering = Lowering { definition, viewed: &viewed, graph, needs, runs: Vec::new() };
         for id in (0..definition.next_id()).filter(|&id| definition.value(id).datatype.is_quantized()) {
             lowering.add_params(id)?;
         }
         for position in order {
-            lowering.add_node(definition, &definition.nodes[position as usize])?;
+            lowering.add_node(&definition.nodes[position as usize])?;
         }
-        let Lowering { graph, needs, runs } = lowering;
-        let externals =
-            try_collect((0..graph.next_id()).filter(|&id| graph.value(id).role.external().is_some()))?;
-        let fusion = fusion::fuse(&graph, &runs)?;
-        Ok(Self { graph, num_defined_values: definition.values.len(), needs, runs, externals, fusion })
+        let Lowering { graph, needs, runs, .. } = lowering;
+        Ok(Self {
+            num_defined_values: defined.values.len(),
+            externals: try_collect(
+                (0..graph.next_id()).filter(|&id| graph.value(id).role.external().is_some()),
+            )?,
+            fusion: fusion::fuse(&graph, &runs, &viewed, true)?,
+            dependents: dependents(&graph)?,
+            graph,
+            needs,
+            viewed,
+            runs,
+        })
+    }
+
+    pub fn fuse_again(&mut self, joins: bool) -> Result<(), OutOfMemory> {
+        fusion::fuse(&self.graph, &self.runs, &self.viewed, joins).map(|fusion| self.fusion = fusion)
     }
 
     /// A value that the caller defined.
     #[inline]
     pub fn defined(&self, id: Id) -> Result<&Value> {
         check_id(id, self.num_defined_values).map(|()| self.graph.value(id))
+    }
+
+    pub fn value_of_expression(&self, number: u32) -> Id {
+        self.num_defined_values as Id + number
     }
 
     /// The value that a caller means by `id`, which may have `PARAMS_BIT`.
@@ -65,15 +92,39 @@ impl Program {
             None => Err(GraphError::WrongKind(value.label(), "plain", "quantized, to have params")),
         }
     }
+
+    /// The position of the node that the caller defined to make a value, and not of its export.
+    pub fn maker(&self, id: Id) -> Option<u32> {
+        let producer = self.graph.value(id).producer?;
+        let node = &self.graph.nodes[producer as usize];
+        if let Op::Export = node.op {
+            self.graph.value(self.graph.inputs(node)[0]).producer
+        } else {
+            Some(producer)
+        }
+    }
 }
 
-struct Lowering {
+/// A node follows its inputs, and the state that it writes over.
+fn dependents(graph: &Graph) -> Result<Lists, OutOfMemory> {
+    let overwritten = |&output: &Id| graph.value(graph.value(output).exported_to.unwrap_or(output)).replaces;
+    let pairs = graph.nodes.iter().zip(0..).flat_map(|(node, position)| {
+        let followed =
+            graph.inputs(node).iter().copied().chain(graph.outputs(node).iter().filter_map(overwritten));
+        followed.map(move |id| (id, position))
+    });
+    Lists::new(graph.values.len(), &try_collect(pairs)?)
+}
+
+struct Lowering<'a> {
+    definition: &'a Graph,
+    viewed: &'a [Id],
     graph: Graph,
     needs: Vec<Need>,
     runs: Vec<bool>,
 }
 
-impl Lowering {
+impl Lowering<'_> {
     fn add_value(&mut self, value: Value, need: Need) -> Result<Id, OutOfMemory> {
         self.needs.try_push(need)?;
         self.graph.push_value(value)
@@ -81,9 +132,9 @@ impl Lowering {
 
     /// An internal value of the same kind, which shares the params.
     fn add_copy(&mut self, id: Id, exported_to: Option<Id>) -> Result<Id, OutOfMemory> {
-        let copy =
-            Value { role: Role::Internal, exported_to, producer: None, ..self.graph.value(id).clone() };
-        self.add_value(copy, Need::Elements)
+        let Value { datatype, origin, ref name, num_nonbatch_dims, params, .. } = *self.graph.value(id);
+        let copy = Value::new(datatype, Role::Internal, origin, name.clone());
+        self.add_value(Value { num_nonbatch_dims, params, exported_to, ..copy }, Need::Elements)
     }
 
     /// An output's params are made in the workspace, so that the caller need not bind them.
@@ -116,29 +167,73 @@ impl Lowering {
         self.graph.push_node(op, title.clone(), inputs, outputs)
     }
 
-    fn add_node(&mut self, definition: &Graph, node: &Node) -> Result<(), OutOfMemory> {
-        let need = schedule::need_of_node(definition, node, &self.needs);
+    /// Whether the node would overwrite its `index`th input before it has read it all.
+    fn destroys(&self, node: &Node, index: usize, overwriters: &[(Id, usize)]) -> bool {
+        let input = self.definition.inputs(node)[index];
+        let found = overwriters.binary_search_by_key(&self.viewed[input as usize], |&(old, _)| old);
+        let Ok((old, output)) = found.map(|at| overwriters[at]) else { return false };
+        let works_in_place = match &node.op {
+            Op::Operator(selected) => {
+                let positions =
+                    selected.inputs.present().nth(index).zip(selected.outputs.present().nth(output));
+                positions.is_some_and(|(input, output)| selected.operator.works_in_place(input, output))
+            }
+            Op::Custom { traits, .. } => traits.works_in_place && index == 0 && output == 0,
+            _ => false,
+        };
+        input != old || !works_in_place
+    }
+
+    fn is_always_contiguous(&self, id: Id) -> bool {
+        let value = self.definition.value(id);
+        match (self.definition.constant(value), value.role) {
+            (Some(constant), _) => constant.layout.is_contiguous(),
+            (None, role) => role == Role::Internal && self.viewed[id as usize] == id,
+        }
+    }
+
+    /// Puts copies in the place of the inputs that the node cannot read where they lie.
+    fn copy_inputs(&mut self, node: &Node, inputs: &mut [Id]) -> Result<(), OutOfMemory> {
+        let definition = self.definition;
+        let outputs = definition.outputs(node).iter().enumerate();
+        let mut overwriters =
+            try_collect(outputs.filter_map(|(at, &id)| Some((definition.value(id).replaces?, at))))?;
+        overwriters.sort_unstable();
+        let takes_strides = !matches!(node.op, Op::Custom { traits, .. } if !traits.accepts_strides);
+        for (index, &source) in definition.read_inputs(node).iter().enumerate() {
+            let view = if self.destroys(node, index, &overwriters) {
+                View::Copy
+            } else if takes_strides || self.is_always_contiguous(source) {
+                continue;
+            } else {
+                View::Contiguous
+            };
+            inputs[index] = self.add_copy(source, None)?;
+            self.push(Op::View(view, 0..0), &node.title, &[source], &[inputs[index]], true)?;
+        }
+        Ok(())
+    }
+
+    fn add_node(&mut self, node: &Node) -> Result<(), OutOfMemory> {
+        let need = schedule::need_of_node(self.definition, node, &self.needs);
         if need == Need::Nothing {
             return Ok(());
         }
         let (title, runs) = (&node.title, need == Need::Elements);
-        let mut inputs = try_collect(definition.inputs(node).iter().copied())?;
-        let mut outputs = try_collect(definition.outputs(node).iter().copied())?;
-        if runs && matches!(node.op, Op::Custom { traits, .. } if !traits.accepts_strides) {
-            for input in &mut inputs {
-                let source = std::mem::replace(input, self.add_copy(*input, None)?);
-                self.push(Op::View(View::Contiguous), title, &[source], &[*input], true)?;
-            }
+        let mut inputs = try_collect(self.definition.inputs(node).iter().copied())?;
+        let mut outputs = try_collect(self.definition.outputs(node).iter().copied())?;
+        if runs {
+            self.copy_inputs(node, &mut inputs)?;
         }
         // These cannot write to a buffer with any strides that the caller binds.
-        if let Op::View(_) | Op::Custom { .. } = node.op {
+        if let Op::View(..) | Op::Custom { .. } = node.op {
             for output in &mut outputs {
                 if self.graph.value(*output).role.external().is_some() {
                     *output = self.add_copy(*output, Some(*output))?;
                 }
             }
         }
-        if let Op::Custom { .. } = node.op {
+        if node.op.has_scratch() {
             let scratch = Value::new(
                 Datatype::Uint8,
                 Role::Internal,

@@ -1,31 +1,34 @@
 //! The cycle of reshape, setup and invoke.
 //!
-//! A reshape or a setup works on spare copies of the geometry and the bindings, and swaps them in
-//! once nothing can fail.
+//! A reshape or a setup changes the geometry and the bindings where they are, and undoes that if it fails.
 
-use std::{fmt, mem};
+use std::fmt;
 
-use super::binding::{Bindings, ExternalBuffer, OverlapCheck};
-use super::custom::Custom;
+use super::binding::Bindings;
+use super::custom::Customs;
+use super::dims::{Expression, Term};
 use super::error::{GraphError, Result};
 use super::execute::Frame;
-use super::geometry::{Geometry, Propagation};
-use super::memory::Plan;
+use super::fusion::MAX_LEAVES;
+use super::geometry::Geometry;
+use super::hook::Hook;
+use super::memory::{Headroom, Plan};
 use super::model::{Id, Op, Role, View};
 use super::program::Program;
+use super::propagation::{Propagation, Requests};
 use super::subgraph::Subgraph;
 use super::svg::Picture;
 use super::workspace::Workspace;
 use crate::error::Status;
-use crate::fallible::{Arc, try_arc, try_collect, try_filled, try_with_capacity};
+use crate::fallible::{Arc, OutOfMemory, try_arc, try_collect};
 use crate::handle::{Handle, handle_object};
 use crate::planner::Effort;
 use crate::shape::{Extent, Shape};
-use crate::storage::{Allocator, Storage};
+use crate::storage::Allocator;
 use crate::sync::Mutex;
 use crate::threadpool::Pool;
 
-/// The call that must come before an invoke, with the value that made it so.
+/// Whether a reshape must come before a setup or an invoke, with the value that made it so.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Owed {
     Nothing,
@@ -37,28 +40,31 @@ enum Owed {
 /// Invariant R1: while nothing is owed, `plan` holds `geometry`, the workspace holds `plan`, and
 /// `bindings` suit `geometry`.
 pub struct Runtime {
-    program: Program,
-    customs: Vec<Box<dyn Custom>>,
-    effort: Effort,
-    /// One for each external value; only inputs have any.
-    requested: Vec<Option<Shape>>,
-    geometry: Geometry,
-    spare_geometry: Geometry,
+    pub(super) program: Program,
+    customs: Customs,
+    hook: Option<Box<dyn Hook>>,
+    is_fused: bool,
+    pub(super) effort: Effort,
+    pub(super) requests: Requests,
+    pub(super) geometry: Geometry,
     has_shapes: bool,
-    bindings: Bindings,
-    spare_bindings: Bindings,
-    overlap_check: OverlapCheck,
+    pub(super) bindings: Bindings,
     /// The last that was set up. Plans grow from it, so shapes that never ran leave no trace.
-    plan: Plan,
+    pub(super) plan: Plan,
+    /// The plan has not recorded the sizes of the last reshape.
+    has_new_sizes: bool,
     /// The one that the next setup makes room for.
-    proposal: Option<Plan>,
-    workspace: Workspace,
+    pub(super) proposal: Option<Plan>,
+    /// Strides have outdated the proposal. It is made anew when all buffers are bound or it is asked about,
+    /// and not for each buffer.
+    pub(super) is_proposal_stale: bool,
+    pub(super) workspace: Workspace,
     /// For each value, the address of the bytes that are its own.
-    bases: Vec<*mut u8>,
+    pub(super) bases: Vec<*mut u8>,
     /// Where the workspace was when `bases` was worked out.
-    workspace_base: *mut u8,
+    pub(super) workspace_base: *mut u8,
     reshape_owed: Owed,
-    setup_owed: Owed,
+    pub(super) is_setup_owed: bool,
 }
 
 // SAFETY: the pointers are to the workspace, to constants and to the caller's buffers, which belong to no thread.
@@ -91,31 +97,26 @@ impl Handle<SharedRuntime> {
 impl Runtime {
     fn new(subgraph: &Subgraph, allocator: Option<Arc<Allocator>>, effort: Effort) -> Result<Self> {
         let program = Program::new(&subgraph.graph)?;
-        let mut customs = try_with_capacity(subgraph.customs.len())?;
-        for custom in &subgraph.customs {
-            customs.push(custom.try_clone()?);
-        }
-        let bases = program.graph.values.iter().map(|value| match &value.role {
-            Role::Constant(constant) => constant.pin.data(),
-            _ => std::ptr::null_mut(),
-        });
+        let (graph, geometry) = (&program.graph, Geometry::new(&program.graph)?);
+        let base = |value| graph.constant(value).map_or(std::ptr::null_mut(), |constant| constant.pin.data());
         Ok(Self {
-            customs,
+            customs: Customs::new(&subgraph.customs)?,
+            hook: None,
+            is_fused: true,
             effort,
-            requested: try_filled(None, program.externals.len())?,
-            geometry: Geometry::new(&program.graph)?,
-            spare_geometry: Geometry::new(&program.graph)?,
+            requests: Requests::new(&program)?,
             has_shapes: false,
-            bindings: Bindings::new(&program)?,
-            spare_bindings: Bindings::new(&program)?,
-            overlap_check: OverlapCheck::new(&program)?,
+            bindings: Bindings::new(&program, &geometry)?,
+            geometry,
             plan: Plan::empty(&program)?,
+            has_new_sizes: false,
             proposal: None,
+            is_proposal_stale: false,
             workspace: Workspace::new(allocator)?,
-            bases: try_collect(bases)?,
+            bases: try_collect(graph.values.iter().map(base))?,
             workspace_base: std::ptr::null_mut(),
             reshape_owed: Owed::Anyway,
-            setup_owed: Owed::Nothing,
+            is_setup_owed: false,
             program,
         })
     }
@@ -126,64 +127,97 @@ impl Runtime {
             return Err(GraphError::WrongKind(value.label(), value.role.description(), "an external input"));
         };
         let shape = Shape::new(dims)
-            .and_then(|shape| Extent::of(&shape, value.datatype, value.num_nonbatch_dims).map(|_| shape))
+            .and_then(|shape| {
+                Extent::of(&shape, value.datatype, value.num_nonbatch_dims.into()).map(|_| shape)
+            })
             .map_err(|error| self.program.graph.blame(id, error))?;
-        self.requested[position as usize] = Some(shape);
+        self.requests.shapes[position as usize] = Some(shape);
+        self.requests.stale_inputs.add(position);
         self.reshape_owed = Owed::For(id);
         Ok(())
     }
 
-    pub fn request_slice(&mut self, id: Id, new_start: i64, new_end: i64) -> Result<()> {
+    pub fn request_slice(&mut self, id: Id, start: i64, end: i64) -> Result<()> {
         let (value, graph) = (self.program.defined(id)?, &self.program.graph);
-        let mut producer = value.producer.map(|position| position as usize);
-        if let Some(node) = producer.map(|position| &graph.nodes[position])
-            && let Op::Export = node.op
-        {
-            producer = graph.value(graph.inputs(node)[0]).producer.map(|position| position as usize);
-        }
-        let Some(Op::View(View::Slice { start, end, .. })) =
-            producer.map(|position| &mut self.program.graph.nodes[position].op)
-        else {
-            return Err(GraphError::NoSlice(self.program.graph.value(id).label()));
+        let maker = self.program.maker(id).map(|position| (position, &graph.nodes[position as usize].op));
+        let Some((position, Op::View(View::Slice, terms))) = maker else {
+            return Err(GraphError::NoSlice(value.label()));
         };
-        (*start, *end) = (new_start, new_end);
+        // The node was not ordered after an expression that it did not have.
+        let bound = |code| match Term::decode(code, graph.expressions.len())? {
+            Term::Expression(number) => Err(GraphError::LateExpression(Expression::label(number))),
+            term => Ok(term),
+        };
+        let (first, bounds) = (terms.start as usize + 1, [bound(start)?, bound(end)?]);
+        self.program.graph.terms[first..first + 2].copy_from_slice(&bounds);
+        self.requests.stale_nodes.add(position);
         self.reshape_owed = Owed::For(id);
         Ok(())
     }
 
-    /// Into the spare geometry.
-    fn propagate(&mut self, with_spare_bindings: bool) -> Result<()> {
-        let Self { program, customs, requested, plan, spare_geometry: geometry, .. } = self;
-        let bindings = if with_spare_bindings { &self.spare_bindings } else { &self.bindings };
-        Propagation { program, customs, requested, bindings, plan, geometry }.run()
-    }
-
-    /// A plan for the spare geometry, unless the present one will do.
-    fn propose(&self, even_for_optional: bool) -> Result<Option<Plan>> {
-        let is_outgrown = !self.plan.holds(&self.spare_geometry, even_for_optional);
-        is_outgrown.then(|| self.plan.grown(&self.program, &self.spare_geometry, self.effort)).transpose()
-    }
-
-    pub fn reshape(&mut self) -> Result<Status> {
-        self.propagate(false)?;
-        let unsuited =
-            self.bindings.check(&self.program, &self.spare_geometry).unwrap_or_else(|(id, _)| Some(id));
-        let mut setup_owed = unsuited.map_or(self.setup_owed, Owed::For);
-        self.proposal = self.propose(setup_owed != Owed::Nothing)?;
-        if self.proposal.is_some() && setup_owed == Owed::Nothing {
-            setup_owed = Owed::Anyway;
-        }
-        mem::swap(&mut self.geometry, &mut self.spare_geometry);
-        (self.has_shapes, self.reshape_owed, self.setup_owed) = (true, Owed::Nothing, setup_owed);
-        Ok(if setup_owed == Owed::Nothing { Status::Success } else { Status::ReallocationRequired })
+    pub fn request_integer(&mut self, code: i64, value: i64) -> Result<()> {
+        let expressions = &mut self.program.graph.expressions;
+        let number =
+            Term::decode(code, expressions.len())?.expression().ok_or(GraphError::NoInteger(code))?;
+        let Expression::Integer(integer) = &mut expressions[number as usize] else {
+            return Err(GraphError::WrongKind(
+                Expression::label(number),
+                "worked out",
+                "an integer, to be set",
+            ));
+        };
+        *integer = value;
+        let id = self.program.value_of_expression(number);
+        self.program.maker(id).into_iter().for_each(|node| self.requests.stale_nodes.add(node));
+        self.reshape_owed = Owed::For(id);
+        Ok(())
     }
 
     #[inline]
-    fn check_reshaped(&self) -> Result<()> {
+    pub(super) fn propagate(&mut self) -> Result<()> {
+        let Self { program, customs, requests, bindings, plan, geometry, .. } = self;
+        Propagation { program, customs, requests, bindings, plan, geometry }.run()
+    }
+
+    /// Takes back what a failed reshape or setup has done.
+    #[cold]
+    pub(super) fn undo(&mut self, has_propagated: bool) {
+        self.geometry.undo();
+        self.bindings.undo(&self.program, &self.geometry, has_propagated);
+        if has_propagated {
+            self.requests.make_all_stale();
+        }
+    }
+
+    pub fn reshape(&mut self) -> Result<Status> {
+        self.requests.stale_nodes.add_those_of(&self.requests.impure_nodes);
+        self.reshape_and_propose().inspect_err(|_| self.undo(true))?;
+        self.geometry.commit();
+        (self.has_shapes, self.has_new_sizes, self.reshape_owed) = (true, true, Owed::Nothing);
+        Ok(if self.is_setup_owed { Status::ReallocationRequired } else { Status::Success })
+    }
+
+    #[inline]
+    fn reshape_and_propose(&mut self) -> Result<()> {
+        self.propagate()?;
+        let Self { program, geometry, plan, .. } = self;
+        let is_setup_owed =
+            !self.bindings.follow(program, geometry, geometry.changed()) || self.is_setup_owed;
+        // By R1 the plan holds all that has not changed.
+        if is_setup_owed || !geometry.changed().all(|id| plan.holds(geometry, id, false)) {
+            (self.proposal, self.is_proposal_stale, self.is_setup_owed) = (self.propose()?, false, true);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn check_reshaped(&self) -> Result<()> {
         match self.reshape_owed {
             Owed::Nothing => Ok(()),
             Owed::For(id) => Err(GraphError::ReshapeOwed(self.program.graph.value(id).label())),
-            Owed::Anyway => Err(GraphError::NeverReshaped),
+            Owed::Anyway => {
+                Err(if self.has_shapes { GraphError::PlanReset } else { GraphError::NeverReshaped })
+            }
         }
     }
 
@@ -197,92 +231,67 @@ impl Runtime {
         Err(GraphError::NoShape(self.program.graph.value(id).label(), reason))
     }
 
-    /// That of the last reshape.
-    fn latest_plan(&self) -> &Plan {
-        self.proposal.as_ref().unwrap_or(&self.plan)
+    /// That of the last reshape, with the strides that have been bound since.
+    fn latest_plan(&mut self) -> Result<&Plan> {
+        if self.is_proposal_stale {
+            (self.proposal, self.is_proposal_stale) = (self.propose()?, false);
+        }
+        Ok(self.proposal.as_ref().unwrap_or(&self.plan))
     }
 
-    pub fn workspace_size(&self) -> usize {
-        self.latest_plan().size
+    pub fn workspace_size(&mut self) -> Result<usize> {
+        Ok(self.latest_plan()?.readable_size)
     }
 
-    pub fn workspace_lower_bound(&self) -> usize {
-        self.latest_plan().lower_bound
+    pub fn workspace_lower_bound(&mut self) -> Result<usize> {
+        Ok(self.latest_plan()?.lower_bound)
     }
 
-    pub fn picture(&self) -> Result<impl fmt::Display> {
+    pub fn picture(&mut self) -> Result<impl fmt::Display> {
         if !self.has_shapes {
             return Err(GraphError::NeverReshaped);
         }
-        Ok(Picture { graph: &self.program.graph, plan: self.latest_plan() })
+        self.latest_plan()?;
+        Ok(Picture { graph: &self.program.graph, plan: self.proposal.as_ref().unwrap_or(&self.plan) })
     }
 
-    pub fn share_workspace(&mut self, storage: Option<Storage>) -> Result<()> {
-        self.workspace.share(storage)?;
-        self.setup_owed = Owed::Anyway;
-        Ok(())
+    pub fn reset_plan(&mut self) {
+        self.plan.clear();
+        self.requests.make_all_stale();
+        (self.proposal, self.is_proposal_stale) = (None, false);
+        (self.reshape_owed, self.is_setup_owed) = (Owed::Anyway, true);
+        self.workspace.release();
     }
 
-    /// `read(index, rank)` gives the buffer for the `index`th id, whose value has `rank` dims.
-    ///
-    /// # Safety
-    /// Each buffer is valid during every invoke until its value is bound again.
-    pub unsafe fn setup<'a>(
+    /// `make` is given the most inputs and outputs that one event has.
+    pub fn set_hook(
         &mut self,
-        ids: impl Iterator<Item = Id>,
-        read: impl Fn(usize, usize) -> Result<ExternalBuffer<'a>>,
+        make: impl FnOnce(usize) -> Result<Option<Box<dyn Hook>>, OutOfMemory>,
+        is_fused: bool,
     ) -> Result<()> {
-        self.check_reshaped()?;
-        self.spare_bindings.start_from(&self.bindings);
-        let mut is_restrided = false;
-        for (index, given) in ids.enumerate() {
-            let id = self.program.resolve(given)?;
-            let rank = if self.geometry.is_placed(id) { self.geometry.shape(id).rank() } else { 0 };
-            is_restrided |= self.spare_bindings.bind(&self.program, id, read(index, rank)?)?;
+        let counts = self.program.graph.nodes.iter().map(|node| node.inputs.len() + node.outputs.len());
+        let hook = make(counts.fold(MAX_LEAVES + 1, usize::max))?;
+        if is_fused != self.is_fused {
+            self.program.fuse_again(is_fused)?;
+            self.reset_plan();
         }
-        // Strides decide where a view is a copy, and so how large the workspace is.
-        if is_restrided {
-            self.propagate(true)?;
-        }
-        let geometry = if is_restrided { &self.spare_geometry } else { &self.geometry };
-        let unbound = self.spare_bindings.check(&self.program, geometry).map_err(|(_, error)| error)?;
-        self.overlap_check.run(&self.program, &self.spare_bindings)?;
-        let new_proposal = if is_restrided { self.propose(true)? } else { None };
-        let size =
-            if is_restrided { &new_proposal } else { &self.proposal }.as_ref().unwrap_or(&self.plan).size;
-        if let Some(base) = self.workspace.base_if_it_holds(size) {
-            self.check_workspace_apart(&self.spare_bindings, base, size)?;
-        }
-        self.workspace.reserve(size).map_err(GraphError::Workspace)?;
-
-        if is_restrided {
-            mem::swap(&mut self.geometry, &mut self.spare_geometry);
-            self.proposal = new_proposal;
-        }
-        mem::swap(&mut self.bindings, &mut self.spare_bindings);
-        for (position, &id) in self.program.externals.iter().enumerate() {
-            self.bases[id as usize] = self.bindings.data(position);
-        }
-        if let Some(plan) = self.proposal.take() {
-            (self.plan, self.workspace_base) = (plan, std::ptr::null_mut());
-        }
-        self.setup_owed = unbound.map_or(Owed::Nothing, Owed::For);
+        (self.hook, self.is_fused) = (hook, is_fused);
         Ok(())
     }
 
-    fn check_workspace_apart(&self, bindings: &Bindings, base: *mut u8, size: usize) -> Result<()> {
-        let addresses = base.addr()..base.addr() + size;
-        if let Some(constant) = self.overlap_check.constant_in(&addresses) {
-            return Err(GraphError::OverlapsWorkspace(self.program.graph.value(constant).label()));
+    /// Lets the plan know how much of its headroom the shapes of the last reshape take.
+    #[inline]
+    pub(super) fn record_sizes(&mut self) {
+        if std::mem::take(&mut self.has_new_sizes) && self.plan.headroom != Headroom::None {
+            self.plan.record(&self.geometry, 0..self.program.graph.next_id());
         }
-        bindings.check_apart_from(&self.program, &addresses)
     }
 
     /// Works out the addresses in the workspace, which is claimed.
     #[cold]
     fn follow_workspace(&mut self) -> Result<()> {
         let base = self.workspace.data();
-        self.check_workspace_apart(&self.bindings, base, self.plan.size)?;
+        self.bindings.check_apart_from(&self.program, &(base.addr()..base.addr() + self.plan.size))?;
         for (address, slot) in
             self.bases.iter_mut().zip(&self.plan.slots).filter(|(_, slot)| slot.capacity > 0)
         {
@@ -294,17 +303,20 @@ impl Runtime {
 
     pub fn invoke(&mut self, pool: Pool) -> Result<()> {
         self.check_reshaped()?;
-        match self.setup_owed {
-            Owed::Nothing => {}
-            Owed::For(id) => return Err(GraphError::SetupOwedFor(self.program.graph.value(id).label())),
-            Owed::Anyway => return Err(GraphError::SetupOwed),
+        if self.is_setup_owed {
+            let unsuited = self.bindings.first_unsuited().map(|id| self.program.graph.value(id).label());
+            return Err(unsuited.map_or(GraphError::SetupOwed, GraphError::SetupOwedFor));
         }
         let _claim = self.workspace.claim()?;
         if self.workspace.data() != self.workspace_base {
             self.follow_workspace()?;
         }
-        let Self { program, geometry, plan, bases, .. } = self;
+        self.record_sizes();
         // SAFETY: R1 and the claim, and the promise made to `setup`.
-        unsafe { Frame { program, geometry, plan, bases, pool }.run(&mut self.customs) }
+        let frame = unsafe { Frame::new(&self.program, &self.geometry, &self.plan, &self.bases, pool) };
+        match &mut self.hook {
+            None => frame.run(&mut self.customs),
+            Some(hook) => frame.run_with_hook(&mut self.customs, &mut **hook),
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! In which order nodes run, and which of them anything needs.
 
 use super::error::{GraphError, Result};
+use super::lists::Lists;
 use super::model::{Graph, Node, Role, Value};
+use super::state;
 use crate::fallible::{TryGrow, try_collect, try_filled, try_with_capacity};
 
 /// How much of a value, or of a node's work, the graph's outputs depend on.
@@ -12,8 +14,9 @@ pub enum Need {
     Elements,
 }
 
-/// The positions of all nodes, each after those that it depends on, and otherwise as they were defined.
-pub fn order(graph: &Graph) -> Result<Vec<u32>> {
+/// The positions of all nodes, each after those that it depends on and those that are `earlier` than it,
+/// and otherwise as they were defined. `earlier` is for state, in a graph that has been ordered without.
+pub fn order(graph: &Graph, earlier: Option<&Lists>) -> Result<Vec<u32>> {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {
         New,
@@ -27,31 +30,46 @@ pub fn order(graph: &Graph) -> Result<Vec<u32>> {
     {
         return Err(GraphError::NoProducer(output.label()));
     }
+    let node = |position: u32| &graph.nodes[position as usize];
+    // The node that must come earlier for this edge. A node's edges count its inputs first.
+    let earlier_at = |position: u32, edge: u32| {
+        let index = (edge as usize).checked_sub(node(position).inputs.len())?;
+        earlier?.of(position).get(index).copied()
+    };
     let mut order = try_with_capacity(graph.nodes.len())?;
     let mut visits = try_filled(Visit::New, graph.nodes.len())?;
-    // Each open node, with the inputs that it has yet to visit.
+    // Each open node, with the number of edges that it has followed.
     let mut path = Vec::new();
-    for root in 0..graph.nodes.len() {
-        let mut next = (visits[root] == Visit::New).then_some(root);
+    for root in 0..graph.nodes.len() as u32 {
+        let mut next = Some(root);
         loop {
-            if let Some(position) = next.take() {
-                visits[position] = Visit::Open;
-                path.try_push((position, graph.inputs(&graph.nodes[position]).iter()))?;
+            if let Some(position) = next.take().filter(|&position| visits[position as usize] == Visit::New) {
+                visits[position as usize] = Visit::Open;
+                path.try_push((position, 0))?;
             }
-            let Some((position, inputs)) = path.last_mut() else { break };
-            let Some(input) = inputs.next().map(|&id| graph.value(id)) else {
-                visits[*position] = Visit::Done;
-                order.push(*position as u32);
-                path.pop();
-                continue;
-            };
-            match input.producer.map(|producer| (producer as usize, visits[producer as usize])) {
-                Some((producer, Visit::New)) => next = Some(producer),
-                Some((_, Visit::Open)) => {
-                    return Err(GraphError::Cycle(graph.nodes[*position].title.label(), input.label()));
+            let Some((position, num_followed)) = path.last_mut() else { break };
+            let (position, edge) = (*position, *num_followed);
+            *num_followed += 1;
+            let input = graph.inputs(node(position)).get(edge as usize).map(|&id| graph.value(id));
+            next = input.map_or_else(|| earlier_at(position, edge), |input| input.producer);
+            match (input, next.map(|next| visits[next as usize])) {
+                (None, None) => {
+                    visits[position as usize] = Visit::Done;
+                    order.push(position);
+                    path.pop();
                 }
-                None if matches!(input.role, Role::Internal) => {
+                (Some(input), None) if input.role == Role::Internal => {
                     return Err(GraphError::NoProducer(input.label()));
+                }
+                (Some(input), Some(Visit::Open)) if earlier.is_none() => {
+                    return Err(GraphError::Cycle(node(position).label(), input.label()));
+                }
+                (_, Some(Visit::Open)) => {
+                    let mut edges = path.iter().rev();
+                    let (writer, other) = edges
+                        .find_map(|&(writer, count)| Some((writer, earlier_at(writer, count - 1)?)))
+                        .expect("the inputs alone make no cycle");
+                    return Err(state::unordered(graph, node(writer), node(other)));
                 }
                 _ => {}
             }
@@ -69,6 +87,7 @@ pub fn need_of_node(graph: &Graph, node: &Node, needs: &[Need]) -> Need {
 pub fn needs(graph: &Graph, order: &[u32]) -> Result<Vec<Need>> {
     let mut needs = try_collect(graph.values.iter().map(|value| match value.role {
         Role::Output(_) => Need::Elements,
+        _ if value.is_replaced => Need::Elements,
         _ => Need::Nothing,
     }))?;
     for node in order.iter().rev().map(|&position| &graph.nodes[position as usize]) {

@@ -108,8 +108,8 @@ impl Picture<'_> {
         let style = match value.origin {
             Origin::Scratch(_) => SCRATCH,
             Origin::Params(_) => PARAMS,
-            Origin::Value(_) if is_in_place => IN_PLACE,
-            Origin::Value(_) => VALUE,
+            _ if is_in_place => IN_PLACE,
+            _ => VALUE,
         };
         let half_if = |condition| if condition { 0.5 } else { 0.0 };
         let (x, y) = (self.x(f64::from(first_use) + half_if(is_in_place)), self.y(offset + capacity));

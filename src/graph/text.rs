@@ -9,18 +9,23 @@ use crate::fallible::{Arc, try_arc, try_collect};
 
 pub const MAX_NAME_SIZE: usize = 4096;
 
-/// Empty for a value or node that has none.
+/// Empty for a value or node that has none. It is kept with a NUL, for hooks.
 #[derive(Clone, Default)]
 pub struct Name(Option<Arc<Vec<u8>>>);
 
 impl Name {
     pub fn new(bytes: &[u8]) -> Result<Self> {
         Error::check_limit("bytes of a name", bytes.len(), MAX_NAME_SIZE)?;
-        Ok(Self(if bytes.is_empty() { None } else { Some(try_arc(try_collect(bytes.iter().copied())?)?) }))
+        let terminated = bytes.iter().copied().chain([0]);
+        Ok(Self(if bytes.is_empty() { None } else { Some(try_arc(try_collect(terminated)?)?) }))
     }
 
     pub fn bytes(&self) -> &[u8] {
-        self.0.as_ref().map_or(&[], |bytes| bytes)
+        self.bytes_with_nul().split_last().map_or(&[], |(_, bytes)| bytes)
+    }
+
+    pub fn bytes_with_nul(&self) -> &[u8] {
+        self.0.as_ref().map_or(&[0], |bytes| bytes)
     }
 }
 
@@ -105,6 +110,16 @@ impl<const SIZE: usize> Excerpt<SIZE> {
 
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
+    }
+}
+
+/// Fails once it is full.
+impl<const SIZE: usize> Write for Excerpt<SIZE> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let end = text.floor_char_boundary(self.bytes.remaining_capacity());
+        self.bytes.extend(text.bytes().take(end));
+        self.is_cut |= end < text.len();
+        if self.is_cut { Err(fmt::Error) } else { Ok(()) }
     }
 }
 

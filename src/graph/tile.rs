@@ -4,12 +4,12 @@ use std::mem::MaybeUninit;
 
 use arrayvec::ArrayVec;
 
-use super::fusion::{CARRIED, Link, MAX_LEAVES};
+use super::fusion::{CARRIED, Link, MAX_CASTS, MAX_LEAVES};
 use crate::datatype::{Datatype, Element};
 use crate::engine;
 use crate::kernels::fused::{MAX_FUSED_STEPS, MIN_STEPPED_LEN, Source};
 use crate::kernels::movement::CACHE_LINE;
-use crate::kernels::{Kernel, Run, cast, isa};
+use crate::kernels::{Kernel, MAX_INPUTS, Run, cast, isa};
 use crate::threadpool::Pool;
 
 /// Of one buffer. A tile's buffers and its part of each leaf stay in the L1 cache together.
@@ -141,29 +141,28 @@ unsafe fn run_kernels(
     output: *mut u8,
     stream: bool,
 ) {
-    let mut buffers = Buffers::<4>::new();
+    let mut buffers = Buffers::<{ 2 + MAX_CASTS }>::new();
     // Results take turns in two buffers; the others hold operands in the kernel's datatype.
-    let [mut free, mut taken, cast_a, cast_b] = buffers.addresses();
+    let [mut free, mut taken, casts @ ..] = buffers.addresses();
     // SAFETY: the caller's promise; each step writes a buffer that none of its inputs is in, or the output.
     unsafe {
         for (index, link) in links.iter().enumerate() {
             let Link { ref kernel, input_datatypes, output_datatype, .. } = *link;
-            let [mut a, mut b] = link.sources.map(|source| sources[usize::from(source)]);
-            if input_datatypes != [kernel.inputs[0]; 2] {
-                a = converted(a, input_datatypes[0], kernel.inputs[0], len, cast_a);
-                b = if kernel.num_inputs == 1 {
-                    a
-                } else {
-                    converted(b, input_datatypes[1], kernel.inputs[0], len, cast_b)
-                };
+            let mut inputs = link.sources.map(|source| sources[usize::from(source)]);
+            if link.casts_inputs {
+                let differing =
+                    (0..kernel.num_inputs.into()).filter(|&at| input_datatypes[at] != kernel.inputs[at]);
+                for (at, buffer) in differing.zip(casts) {
+                    inputs[at] = converted(inputs[at], input_datatypes[at], kernel.inputs[at], len, buffer);
+                }
             }
             let is_last = index + 1 == links.len();
             if kernel.output == output_datatype {
                 let target = if is_last { output } else { free };
-                sources[usize::from(CARRIED)] = apply(kernel, a, b, len, target, stream && is_last);
+                sources[usize::from(CARRIED)] = apply(kernel, inputs, len, target, stream && is_last);
                 (free, taken) = (taken, free);
             } else {
-                let result = apply(kernel, a, b, len, free, false);
+                let result = apply(kernel, inputs, len, free, false);
                 let target = if is_last { output } else { taken };
                 sources[usize::from(CARRIED)] =
                     converted(result, kernel.output, output_datatype, len, target);
@@ -177,18 +176,25 @@ unsafe fn run_kernels(
     }
 }
 
-/// The result of repeated inputs is repeated too. A kernel with one input takes it as both.
+/// The result of repeated inputs is repeated too.
 #[inline(always)]
-unsafe fn apply(kernel: &Kernel, a: Source, b: Source, len: usize, output: *mut u8, stream: bool) -> Source {
-    let is_repeated = a.is_repeated && b.is_repeated;
-    let (len, repeated) =
-        if is_repeated { (1, 0) } else { (len, u8::from(a.is_repeated) | u8::from(b.is_repeated) << 1) };
+unsafe fn apply(
+    kernel: &Kernel,
+    inputs: [Source; MAX_INPUTS],
+    len: usize,
+    output: *mut u8,
+    stream: bool,
+) -> Source {
+    let all = (1 << kernel.num_inputs) - 1;
+    let repeated = inputs.iter().rev().fold(0, |bits, input| bits << 1 | u8::from(input.is_repeated)) & all;
+    let is_repeated = repeated == all;
+    let (len, repeated) = if is_repeated { (1, 0) } else { (len, repeated) };
     // SAFETY: the promise of `run_tile`'s caller.
-    unsafe { kernel.run(&Run { repeated, stream, ..Run::new(len, output, [a.data, b.data, b.data]) }) };
+    unsafe { kernel.run(&Run { repeated, stream, ..Run::new(len, output, inputs.map(|input| input.data)) }) };
     Source { data: output, is_repeated }
 }
 
 unsafe fn converted(source: Source, from: Datatype, to: Datatype, len: usize, buffer: *mut u8) -> Source {
     // SAFETY: the promise of `run_tile`'s caller.
-    if from == to { source } else { unsafe { apply(&cast(from, to), source, source, len, buffer, false) } }
+    unsafe { apply(&cast(from, to), [source; _], len, buffer, false) }
 }

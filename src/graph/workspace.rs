@@ -1,6 +1,7 @@
 //! The memory of a runtime's internal values: its own, or a storage that the caller shares out.
 
 use super::error::{GraphError, Result};
+use super::memory::Plan;
 use crate::error::Error;
 use crate::fallible::Arc;
 use crate::storage::{Allocator, Device, MIN_ALIGNMENT, Pin, Storage};
@@ -41,17 +42,41 @@ impl Workspace {
         Ok(())
     }
 
-    /// The bytes are not kept.
-    pub fn reserve(&mut self, size: usize) -> Result<(), Error> {
-        match &self.storage {
-            Some(storage) if self.is_shared => drop(storage.reserve(size)?),
-            own if size > own.as_ref().map_or(0, |storage| storage.size()) => {
-                let storage = Storage::create(size, self.allocator.as_ref(), true)?;
-                storage.require_alignment(MIN_ALIGNMENT)?;
-                self.storage = Some(storage);
-            }
-            _ => {}
+    /// Frees memory of the runtime's own.
+    pub fn release(&mut self) {
+        self.storage.take_if(|_| !self.is_shared);
+    }
+
+    /// The size of a storage that the caller has laid out, and that headroom alone must not outgrow.
+    pub fn allowance(&self) -> Option<usize> {
+        let is_callers = |storage: &&Storage| storage.traits().wrapped || storage.traits().fixed;
+        self.storage.as_ref().filter(|_| self.is_shared).filter(is_callers).map(|storage| storage.size())
+    }
+
+    /// Makes room for a plan; the bytes are not kept. If the present ones `are_spare`, they are given up
+    /// when there is no memory for both, and may be gone after a failure.
+    pub fn reserve(&mut self, plan: &Plan, are_spare: bool) -> Result<(), Error> {
+        let old_size = self.storage.as_ref().map_or(0, |storage| storage.size());
+        if plan.readable_size <= old_size || self.allowance().is_some_and(|size| plan.size <= size) {
+            return Ok(());
         }
+        if let Some(storage) = self.storage.as_ref().filter(|_| self.is_shared) {
+            return storage.reserve(plan.readable_size).map(drop);
+        }
+        match self.replace(plan.readable_size) {
+            Err(Error::OutOfMemory(_)) if are_spare && old_size > 0 => {
+                self.storage = None;
+                // The old size is taken back if it can be, so that the old shapes still find their bytes.
+                self.replace(plan.readable_size).inspect_err(|_| drop(self.replace(old_size)))
+            }
+            result => result,
+        }
+    }
+
+    fn replace(&mut self, size: usize) -> Result<(), Error> {
+        let storage = Storage::create(size, self.allocator.as_ref(), true)?;
+        storage.require_alignment(MIN_ALIGNMENT)?;
+        self.storage = Some(storage);
         Ok(())
     }
 

@@ -1,0 +1,67 @@
+//! Dims that a graph works out at each reshape.
+
+use std::mem::MaybeUninit;
+
+use super::convert::{Out, decode, handle, take_flags};
+use super::subgraph::{graph_boundary, tc_subgraph_t};
+use crate::error::Status;
+use crate::graph::{Result, Subgraph};
+use crate::operator::BinaryOp;
+
+/// # Safety
+/// The module's contract.
+unsafe fn define_expression(
+    function: &'static str,
+    (subgraph, flags): (tc_subgraph_t, u32),
+    dim_out: *mut i64,
+    define: &dyn Fn(&mut Subgraph) -> Result<i64>,
+) -> Status {
+    graph_boundary(function, || {
+        take_flags(flags, [])?;
+        // SAFETY: the caller's promise.
+        let out = unsafe { Out::new(dim_out, "dim_out") }?;
+        Ok(out.put(handle(subgraph).with(define)?)?)
+    })
+}
+
+/// Adds an integer, such as a position, that `tc_set_integer` changes between runs. In each runtime it
+/// starts as `value`. `*dim_out` stands for it, and is used as that of `tc_define_dim` is. It takes no flags.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_integer(
+    subgraph: tc_subgraph_t,
+    value: i64,
+    flags: u32,
+    dim_out: *mut i64,
+) -> Status {
+    // SAFETY: the module's contract.
+    unsafe {
+        define_expression("tc_define_integer", (subgraph, flags), dim_out, &|subgraph| {
+            subgraph.define_integer(value)
+        })
+    }
+}
+
+/// Adds a dim that each reshape works out as `a op b`. It takes no flags.
+///
+/// `op` is add, subtract, multiply, minimum, maximum, floor_divide or floor_remainder; others are
+/// unsupported_parameter. An operand is a number, an earlier `*dim_out`, or `TC_DIM_OF_AXIS + axis` for a
+/// dim of `like_id`, which may otherwise be TC_NO_VALUE.
+///
+/// `*dim_out` is a code, and not a number to do arithmetic on. In this subgraph it may be a dim of a reshape
+/// or expand node, or a bound of a slice node. There it is never inferred, counted from the end or clamped:
+/// the reshape is invalid_parameter if it overflows, divides by 0 or is negative, and if as a bound it lies
+/// past the axis or puts the start after the end. Messages number integers and dims together, from 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_define_dim(
+    subgraph: tc_subgraph_t,
+    op: MaybeUninit<BinaryOp>,
+    a: i64,
+    b: i64,
+    like_id: u32,
+    flags: u32,
+    dim_out: *mut i64,
+) -> Status {
+    let define = |subgraph: &mut Subgraph| subgraph.define_dim(decode(op)?, a, b, like_id);
+    // SAFETY: the module's contract.
+    unsafe { define_expression("tc_define_dim", (subgraph, flags), dim_out, &define) }
+}

@@ -1,0 +1,143 @@
+//! Watching a graph run.
+
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
+
+use super::convert::{Growable, handle, read_growable, take_flags};
+use super::custom_node::{MESSAGE_SIZE, NodeValues, call_back, tc_node_value};
+use super::runtime::tc_runtime_t;
+use super::subgraph::graph_boundary;
+use crate::error::Status;
+use crate::fallible::{OutOfMemory, try_box, try_with_capacity};
+use crate::graph::{Argument, CallbackFailure, Event, Hook, Id};
+
+/// `tc_set_node_hook`: each elementwise node runs on its own, so that the hook sees every value.
+pub const TC_FLAG_NO_FUSION: u32 = 0x8000;
+
+/// One step of an invoke, as a hook is given it. It is valid until the callback returns.
+///
+/// A step is a node; a fused chain of them, under its last node's number, kind and name; or a copy that
+/// the runtime makes for a node, with that node's number and name and the kind "copy".
+#[repr(C)]
+pub struct tc_node_event {
+    /// Set by the library: fields past it are not there.
+    pub struct_size: usize,
+    /// From 0, in the order of definition.
+    pub number: u32,
+    /// More than 1 for a chain.
+    pub num_nodes: u32,
+    /// As in messages: "add", "softmax", "slice", "custom".
+    pub kind: *const c_char,
+    /// "" for a node without one.
+    pub name: *const c_char,
+    /// The values whose elements the step reads; absent operands are left out.
+    pub num_inputs: usize,
+    pub input_ids: *const u32,
+    /// They may have any strides. In `after`, their `data` and `params` are NULL.
+    pub inputs: *const *const tc_node_value,
+    pub num_outputs: usize,
+    pub output_ids: *const u32,
+    /// They may have any strides. In `before`, their `data` and `params` are NULL.
+    pub outputs: *const *const tc_node_value,
+    /// As in `tc_reshape_call`.
+    pub message: *mut c_char,
+    pub message_size: usize,
+    /// In `after`, the time that the step took, without the hook's own. In `before`, 0.
+    pub nanoseconds: u64,
+}
+
+/// Callbacks around each step of an invoke, on its thread. Either may be NULL. They must not write any
+/// value. One that returns anything but success ends the invoke, as a custom node's does.
+#[repr(C)]
+pub struct tc_node_hook {
+    pub struct_size: usize,
+    pub context: *mut c_void,
+    pub before: Option<
+        unsafe extern "C" fn(context: *mut c_void, event: *const tc_node_event) -> MaybeUninit<Status>,
+    >,
+    /// Not called for a step that fails.
+    pub after: Option<
+        unsafe extern "C" fn(context: *mut c_void, event: *const tc_node_event) -> MaybeUninit<Status>,
+    >,
+}
+
+// SAFETY: it starts with its size, ends on a pointer, and its fields may all be zero.
+unsafe impl Growable for tc_node_hook {}
+
+/// Gives the runtime a hook in place of any other, or none for NULL. The library copies the struct, and
+/// keeps `context` until the hook is replaced or the runtime is deleted.
+///
+/// Flags: TC_FLAG_NO_FUSION, which holds until the next of these calls, and changes no result. To turn it
+/// on or off also acts as `tc_reset_plan`.
+///
+/// Returns success, invalid_parameter, invalid_state, unsupported_parameter or out_of_memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tc_set_node_hook(
+    runtime: tc_runtime_t,
+    hook: *const tc_node_hook,
+    flags: u32,
+) -> Status {
+    graph_boundary("tc_set_node_hook", || {
+        let [is_unfused] = take_flags(flags, [TC_FLAG_NO_FUSION])?;
+        // SAFETY: the module's contract.
+        let hook = unsafe { read_growable(hook, "hook") }?;
+        let is_present = hook.before.is_some() || hook.after.is_some();
+        let make = |capacity| is_present.then(|| Watcher::boxed(hook, capacity)).transpose();
+        handle(runtime).with(|runtime| runtime.set_hook(make, !is_unfused))
+    })
+}
+
+/// A hook, with room for its arguments.
+struct Watcher {
+    hook: tc_node_hook,
+    ids: Vec<Id>,
+    values: NodeValues,
+}
+
+// SAFETY: the header lets any thread invoke a runtime, and so call its hook.
+unsafe impl Send for Watcher {}
+
+impl Watcher {
+    fn boxed(hook: tc_node_hook, capacity: usize) -> Result<Box<dyn Hook>, OutOfMemory> {
+        Ok(try_box(Self { hook, ids: try_with_capacity(capacity)?, values: NodeValues::new(capacity)? })?)
+    }
+}
+
+impl Hook for Watcher {
+    fn notify(
+        &mut self,
+        event: Event,
+        values: &mut dyn Iterator<Item = (Id, Argument)>,
+    ) -> Result<(), CallbackFailure> {
+        let (role, callback) = match event.time {
+            None => ("hook's before", self.hook.before),
+            Some(_) => ("hook's after", self.hook.after),
+        };
+        let Some(callback) = callback else { return Ok(()) };
+        self.ids.clear();
+        let mut arguments = values.inspect(|&(id, _)| self.ids.push(id)).map(|(_, argument)| argument);
+        let (inputs, outputs) = self.values.present(&mut arguments).split_at(event.num_inputs);
+        let mut kind = [0; 48];
+        kind[..event.kind.len()].copy_from_slice(event.kind.as_bytes());
+        call_back(role, |message| {
+            let event = tc_node_event {
+                struct_size: size_of::<tc_node_event>(),
+                number: event.number,
+                num_nodes: event.num_nodes as u32,
+                kind: kind.as_ptr().cast(),
+                name: event.name.bytes_with_nul().as_ptr().cast(),
+                num_inputs: inputs.len(),
+                input_ids: self.ids.as_ptr(),
+                inputs: inputs.as_ptr(),
+                num_outputs: outputs.len(),
+                output_ids: self.ids[inputs.len()..].as_ptr(),
+                outputs: outputs.as_ptr(),
+                message,
+                message_size: MESSAGE_SIZE,
+                nanoseconds: event.time.map_or(0, |time| time.as_nanos() as u64),
+            };
+            // SAFETY: the module's contract.
+            unsafe { callback(self.hook.context, &event) }
+        })
+    }
+}

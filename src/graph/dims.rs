@@ -1,0 +1,163 @@
+//! Dims and bounds that are worked out at each reshape, from other dims and from the caller's integers.
+
+use std::fmt;
+
+use super::error::{GraphError, NodeError, Result};
+use super::model::{Graph, Id, Op, Origin, Role, Title, Value, widened};
+use super::text::{Label, Name};
+use crate::datatype::Datatype;
+use crate::error::Error;
+use crate::fallible::{OutOfMemory, try_collect};
+use crate::operator::BinaryOp;
+use crate::shape::{MAX_DIMS, Shape, resolve_axis};
+
+/// Added to an axis, it stands for that dim of another value. No slice needs it as a plain bound.
+pub const DIM_OF_AXIS: i64 = -(1 << 62);
+
+/// Added to an expression's number, it stands for that expression.
+const FIRST_EXPRESSION: i64 = DIM_OF_AXIS + (1 << 32);
+
+pub const MAX_EXPRESSIONS: usize = 1 << 21;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Term {
+    Number(i64),
+    /// A dim of the value that lends its shape.
+    Axis(i64),
+    Expression(u32),
+}
+
+impl Term {
+    /// What the caller means by `code`, in a graph with so many expressions.
+    pub fn decode(code: i64, num_expressions: usize) -> Result<Self> {
+        const AXES: i64 = MAX_DIMS as i64;
+        if (DIM_OF_AXIS - AXES..DIM_OF_AXIS + AXES).contains(&code) {
+            return Ok(Self::Axis(code - DIM_OF_AXIS));
+        }
+        // To a graph without expressions their codes are plain numbers, such as bounds that are clamped.
+        if num_expressions == 0
+            || !(FIRST_EXPRESSION..FIRST_EXPRESSION + MAX_EXPRESSIONS as i64).contains(&code)
+        {
+            return Ok(Self::Number(code));
+        }
+        match (code - FIRST_EXPRESSION) as u32 {
+            number if (number as usize) < num_expressions => Ok(Self::Expression(number)),
+            number => Err(GraphError::UnknownExpression { number, count: num_expressions }),
+        }
+    }
+
+    pub fn expression(self) -> Option<u32> {
+        if let Self::Expression(number) = self { Some(number) } else { None }
+    }
+
+    /// `results` has those of the expressions.
+    #[inline]
+    pub fn evaluate(self, like: &Shape, results: &[i64]) -> Result<i64, Error> {
+        Ok(match self {
+            Self::Number(number) => number,
+            Self::Axis(axis) => like.dims()[resolve_axis(axis, like.rank())?],
+            Self::Expression(number) => results[number as usize],
+        })
+    }
+}
+
+impl fmt::Display for Term {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => write!(formatter, "{number}"),
+            Self::Axis(axis) => write!(formatter, "dim {axis}"),
+            Self::Expression(number) => write!(formatter, "e{number}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Expression {
+    /// One that the caller sets.
+    Integer(i64),
+    /// `like` is there if an operand is an axis.
+    Binary { op: BinaryOp, operands: [Term; 2], like: Option<Id> },
+}
+
+/// The operator's result, which is `None` where it has none in 64 bits.
+fn arithmetic(op: BinaryOp) -> Option<fn(i64, i64) -> Option<i64>> {
+    fn rounds_up(a: i64, b: i64) -> bool {
+        a.wrapping_rem(b) != 0 && (a < 0) != (b < 0)
+    }
+    Some(match op {
+        BinaryOp::Add => i64::checked_add,
+        BinaryOp::Subtract => i64::checked_sub,
+        BinaryOp::Multiply => i64::checked_mul,
+        BinaryOp::Minimum => |a, b| Some(a.min(b)),
+        BinaryOp::Maximum => |a, b| Some(a.max(b)),
+        _ if op as u32 == 25 => |a, b| Some(a.checked_div(b)? - i64::from(rounds_up(a, b))),
+        _ if op as u32 == 27 => {
+            |a, b| (b != 0).then(|| a.wrapping_rem(b) + if rounds_up(a, b) { b } else { 0 })
+        }
+        _ => return None,
+    })
+}
+
+impl Expression {
+    pub fn code(number: usize) -> i64 {
+        FIRST_EXPRESSION + number as i64
+    }
+
+    #[cold]
+    pub fn label(number: u32) -> Label {
+        Label { prefix: "", noun: "dim expression", number, name: Default::default() }
+    }
+
+    pub fn check_op(op: BinaryOp) -> Result<()> {
+        arithmetic(op).map(drop).ok_or(GraphError::NoDimOperator(op.into()))
+    }
+
+    pub fn like(&self) -> Option<Id> {
+        if let Self::Binary { like, .. } = *self { like } else { None }
+    }
+
+    pub fn operands(&self) -> &[Term] {
+        if let Self::Binary { operands, .. } = self { operands } else { &[] }
+    }
+
+    pub fn evaluate(&self, number: u32, like: &Shape, results: &[i64]) -> Result<i64, NodeError> {
+        let (op, [a, b]) = match *self {
+            Self::Integer(value) => return Ok(value),
+            Self::Binary { op, operands, .. } => (op, operands),
+        };
+        let evaluate = |term: Term| {
+            term.evaluate(like, results).map_err(|error| NodeError::At(Self::label(number), error))
+        };
+        let (a, b) = (evaluate(a)?, evaluate(b)?);
+        arithmetic(op).and_then(|apply| apply(a, b)).ok_or(NodeError::NoResult {
+            number,
+            op: op.into(),
+            a,
+            b,
+        })
+    }
+}
+
+/// The definition with a value and a node for each expression, after its own, and with those values among
+/// the inputs of the views that use them. They are then ordered, dropped and revisited as any others.
+pub fn with_expressions(definition: &Graph) -> Result<Graph, OutOfMemory> {
+    let mut graph = definition.without_nodes()?;
+    let first = graph.next_id();
+    let inputs_with = |inputs: &[Id], terms: &[Term]| {
+        let used = terms.iter().filter_map(|term| Some(first + term.expression()?));
+        try_collect(inputs.iter().copied().chain(used))
+    };
+    for node in &definition.nodes {
+        let terms = if let Op::View(_, terms) = &node.op { &definition.terms[widened(terms)] } else { &[] };
+        let inputs = inputs_with(definition.inputs(node), terms)?;
+        graph.push_node(node.op.clone(), node.title.clone(), &inputs, definition.outputs(node))?;
+    }
+    for (expression, number) in definition.expressions.iter().zip(0..) {
+        let value = Value::new(Datatype::Int64, Role::Internal, Origin::Expression(number), Name::default());
+        let output = graph.push_value(value)?;
+        let inputs = inputs_with(expression.like().as_slice(), expression.operands())?;
+        let title = Title { kind: "", number, name: Name::default() };
+        graph.push_node(Op::Expression(number), title, &inputs, &[output])?;
+    }
+    Ok(graph)
+}

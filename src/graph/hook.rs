@@ -1,0 +1,91 @@
+//! An invoke that shows the caller each step, before it and after it.
+
+use std::time::{Duration, Instant};
+
+use super::custom::{Argument, CallbackFailure, Customs};
+use super::error::{NodeError, Result};
+use super::execute::Frame;
+use super::fusion::Membership;
+use super::model::{Id, Op, Origin, View};
+use super::text::Name;
+
+/// One step of an invoke: a node, a chain of them, or a copy that is made for a node.
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    /// The number, kind and name are those of a chain's last node.
+    pub number: u32,
+    pub kind: &'static str,
+    pub name: &'a Name,
+    pub num_nodes: usize,
+    pub num_inputs: usize,
+    /// `None` before the step.
+    pub time: Option<Duration>,
+}
+
+pub trait Hook: Send {
+    /// `values` has the inputs and then the outputs, each with the id that the caller knows it by. They
+    /// have their elements, where they are not withheld, until this returns.
+    fn notify(
+        &mut self,
+        event: Event,
+        values: &mut dyn Iterator<Item = (Id, Argument)>,
+    ) -> Result<(), CallbackFailure>;
+}
+
+impl Frame<'_> {
+    #[inline(never)]
+    pub fn run_with_hook(&self, customs: &mut Customs, hook: &mut dyn Hook) -> Result<()> {
+        let graph = &self.program.graph;
+        for (position, node) in graph.nodes.iter().enumerate() {
+            let Some((event, inputs)) = self.event(position) else {
+                self.step(position, customs)?;
+                continue;
+            };
+            let mut notify = |time: Option<Duration>| {
+                let inputs = inputs.iter().map(|&id| (id, time.is_none()));
+                let outputs = graph.outputs(node).iter().map(|&id| (id, time.is_some()));
+                let mut values = inputs.chain(outputs).filter_map(|(id, is_shown)| self.value(id, is_shown));
+                hook.notify(Event { time, ..event }, &mut values)
+                    .map_err(|failure| self.geometry.blame(graph, node, NodeError::Callback(failure)))
+            };
+            notify(None)?;
+            let start = Instant::now();
+            self.step(position, customs)?;
+            notify(Some(start.elapsed()))?;
+        }
+        Ok(())
+    }
+
+    /// With the values that the step reads. `None` where nothing happens that the caller could name.
+    fn event(&self, position: usize) -> Option<(Event<'_>, &[Id])> {
+        let (graph, fusion) = (&self.program.graph, &self.program.fusion);
+        let node = &graph.nodes[position];
+        let (inputs, num_nodes) = match fusion.memberships[position] {
+            Membership::Last(chain) => match &fusion.chains[chain as usize] {
+                chain if chain.links.len() > 1 => (&chain.leaves[..], chain.links.len()),
+                _ => (graph.inputs(node), 1),
+            },
+            Membership::None if self.program.runs[position] => (graph.read_inputs(node), 1),
+            _ => return None,
+        };
+        let kind = match node.op {
+            Op::View(View::Contiguous | View::Copy, _) | Op::Export => {
+                let is_params = matches!(graph.value(inputs[0]).origin, Origin::Params(_));
+                (self.copies(node) && !is_params).then_some("copy")?
+            }
+            _ => node.title.kind,
+        };
+        let (number, name) = (node.title.number, &node.title.name);
+        Some((Event { number, kind, name, num_nodes, num_inputs: inputs.len(), time: None }, inputs))
+    }
+
+    /// `None` for scratch. An output has no elements yet before its step, and an input may have none after it.
+    fn value(&self, id: Id, is_shown: bool) -> Option<(Id, Argument<'_>)> {
+        let Origin::Value(known_as) = self.program.graph.value(id).origin else { return None };
+        let (argument, null) = (self.argument(id), std::ptr::null_mut::<u8>());
+        Some((
+            known_as,
+            if is_shown { argument } else { Argument { data: null, params: null.cast(), ..argument } },
+        ))
+    }
+}

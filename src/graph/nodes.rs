@@ -1,0 +1,226 @@
+//! Adding nodes to a definition.
+
+use arrayvec::ArrayVec;
+
+use super::custom::{CustomTraits, SharedCustom};
+use super::dims::Term;
+use super::error::{GraphError, Result};
+use super::model::{Id, NO_VALUE, Op, Positions, Role, Selected, Title, View};
+use super::subgraph::{MAX_NODES, MAX_OPERANDS, Subgraph};
+use super::text::Name;
+use crate::datatype::{Category, Datatype, Strength};
+use crate::error::Error;
+use crate::fallible::{TryGrow, try_arc, try_collect};
+use crate::operator::{BinaryOp, UnaryOp};
+use crate::operators::{Attributes, Operands, Operator, OperatorType, ReduceOp, Signature};
+use crate::shape::{DimOrder, MAX_DIMS, check_rank};
+
+type Terms = ArrayVec<Term, MAX_DIMS>;
+
+/// The word for an operator's node in messages.
+fn kind_of(attributes: &Attributes) -> &'static str {
+    let of_op = match attributes.kind {
+        OperatorType::Unary => UnaryOp::from_repr(attributes.op).map(Into::into),
+        OperatorType::Binary => BinaryOp::from_repr(attributes.op).map(Into::into),
+        OperatorType::Reduce => ReduceOp::from_repr(attributes.op).map(Into::into),
+        _ => None,
+    };
+    of_op.unwrap_or(attributes.kind.into())
+}
+
+impl Subgraph {
+    /// Checks what every node must keep to. Only an operator's operands may be absent.
+    fn begin_node(
+        &self,
+        kind: &'static str,
+        [inputs, outputs]: [&[Id]; 2],
+        is_operator: bool,
+    ) -> Result<Title> {
+        Error::check_limit("nodes", self.graph.nodes.len() + 1, MAX_NODES)?;
+        let num_operands = self.graph.operands.len() + inputs.len() + outputs.len();
+        Error::check_limit("inputs and outputs of nodes", num_operands, MAX_OPERANDS)?;
+        let is_present = |id: &Id| *id != NO_VALUE || !is_operator;
+        inputs.iter().copied().filter(is_present).try_for_each(|input| self.value(input).map(drop))?;
+        for output in outputs.iter().copied().filter(is_present) {
+            let value = self.value(output)?;
+            if let Role::Input(_) | Role::Constant(_) = value.role {
+                let expected = "internal or an external output, to be a node's output";
+                return Err(GraphError::WrongKind(value.label(), value.role.description(), expected));
+            }
+            if let Some(producer) = value.producer {
+                return Err(GraphError::TwoProducers(
+                    value.label(),
+                    self.graph.nodes[producer as usize].label(),
+                ));
+            }
+        }
+        if outputs.len() > 1 {
+            let mut sorted = try_collect(outputs.iter().copied().filter(is_present))?;
+            sorted.sort_unstable();
+            if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
+                return Err(GraphError::RepeatedOutput(self.graph.value(pair[0]).label()));
+            }
+        }
+        Ok(Title { kind, number: self.graph.nodes.len() as u32, name: Name::default() })
+    }
+
+    /// `None` for an absent operand.
+    fn datatype(&self, id: Id) -> Option<Datatype> {
+        (id != NO_VALUE).then(|| self.graph.value(id).datatype)
+    }
+
+    fn check_plain(&self, title: &Title, ids: &[Id]) -> Result<()> {
+        match ids.iter().find(|&&id| self.datatype(id).is_some_and(Datatype::is_quantized)) {
+            Some(&id) => Err(GraphError::Quantized(title.label(), self.graph.value(id).label())),
+            None => Ok(()),
+        }
+    }
+
+    fn check_same_datatype(&self, title: &Title, input: Id, output: Id) -> Result<()> {
+        self.check_plain(title, &[input, output])?;
+        let [input, output] = [input, output].map(|id| self.graph.value(id));
+        let (found, expected) = (input.datatype, output.datatype);
+        if found == expected {
+            return Ok(());
+        }
+        let (node, input, output) = (title.label(), input.label(), output.label());
+        Err(GraphError::DatatypeMismatch { node, input, found, output, expected })
+    }
+
+    pub fn define_operator(&mut self, attributes: &Attributes, inputs: &[Id], outputs: &[Id]) -> Result<()> {
+        attributes.kind.check_num_operands(inputs.len(), outputs.len())?;
+        let title = self.begin_node(kind_of(attributes), [inputs, outputs], true)?;
+        // Quantized values are unknown to the operators, which are selected as if for floats.
+        let plain = |id| self.datatype(id).map(|own| if own.is_quantized() { Datatype::Fp32 } else { own });
+        let input = |position: usize| Some((plain(inputs[position])?, Strength::Dimensioned));
+        let stored = std::array::from_fn(|position| plain(*outputs.get(position)?));
+        let mut signature = Signature::new(Operands::new(inputs.len(), &input), outputs.len(), stored);
+        let selection = Operator::select(attributes, &mut signature);
+        let is_read =
+            |position: &usize| selection.as_ref().map_or(true, |operator| operator.reads(*position));
+        let read = &inputs[..(0..inputs.len()).rfind(is_read).map_or(0, |last| last + 1)];
+        let is_convert = attributes.kind == OperatorType::Unary && attributes.op == UnaryOp::Convert as u32;
+        let dynamic =
+            (is_convert && selection.is_ok()).then(|| self.dynamic_conversion(inputs[0], outputs[0]));
+        let op = match dynamic.flatten() {
+            Some(op) => op,
+            None => {
+                self.check_plain(&title, read)?;
+                self.check_plain(&title, outputs)?;
+                Op::Operator(try_arc(Selected {
+                    operator: selection.map_err(|error| title.blame(error))?,
+                    inputs: Positions::of(inputs),
+                    outputs: Positions::of(outputs),
+                    num_read: read.iter().filter(|&&id| id != NO_VALUE).count(),
+                })?)
+            }
+        };
+        Ok(self.graph.push_node(op, title, inputs, outputs)?)
+    }
+
+    /// What convert does between a float and a quantized value.
+    fn dynamic_conversion(&self, input: Id, output: Id) -> Option<Op> {
+        let (from, to) = (self.datatype(input)?, self.datatype(output)?);
+        match (from.is_quantized(), to.is_quantized()) {
+            (false, true) if from.category() == Category::Float => Some(Op::Quantize),
+            (true, false) if to.category() >= Category::Float => Some(Op::Dequantize),
+            _ => None,
+        }
+    }
+
+    /// The operator, for inputs that need no promotion.
+    pub fn define_concatenate(&mut self, axis: i64, inputs: &[Id], output: Id) -> Result<()> {
+        let attributes = Attributes { axes: &[axis], ..Attributes::new(OperatorType::Concatenate, &[]) };
+        let title = self.begin_node(kind_of(&attributes), [inputs, &[output]], false)?;
+        if inputs.is_empty() {
+            return Err(title.blame(Error::NoInputs));
+        }
+        inputs.iter().try_for_each(|&input| self.check_same_datatype(&title, input, output))?;
+        self.define_operator(&attributes, inputs, &[output])
+    }
+
+    fn define_view(
+        &mut self,
+        (kind, view): (&'static str, View),
+        inputs: &[Id],
+        output: Id,
+        terms: &dyn Fn(&Self, &Title) -> Result<Terms>,
+    ) -> Result<()> {
+        let title = self.begin_node(kind, [inputs, &[output]], false)?;
+        self.check_same_datatype(&title, inputs[0], output)?;
+        let (terms, start) = (terms(self, &title)?, self.graph.terms.len() as u32);
+        self.graph.terms.try_make_room(terms.len())?;
+        self.graph.push_node(Op::View(view, start..start + terms.len() as u32), title, inputs, &[output])?;
+        self.graph.terms.extend(terms);
+        Ok(())
+    }
+
+    fn dims(&self, title: &Title, dims: &[i64]) -> Result<Terms> {
+        check_rank(dims.len())?;
+        let checked = |&dim| match self.term(dim)? {
+            Term::Number(..-1) => Err(GraphError::BadDim(title.label(), dim)),
+            term => Ok(term),
+        };
+        dims.iter().map(checked).collect()
+    }
+
+    pub fn define_reshape(&mut self, dims: &[i64], input: Id, like: Id, output: Id) -> Result<()> {
+        self.define_view(("reshape", View::Reshape), &[input, like], output, &|own, title| {
+            own.dims(title, dims)
+        })
+    }
+
+    pub fn define_expand(&mut self, dims: &[i64], input: Id, like: Id, output: Id) -> Result<()> {
+        self.define_view(("expand", View::Expand), &[input, like], output, &|own, title| {
+            own.dims(title, dims)
+        })
+    }
+
+    pub fn define_permute(&mut self, axes: &[i64], input: Id, output: Id) -> Result<()> {
+        self.define_view(("permute", View::Permute), &[input], output, &|_, title| {
+            check_rank(axes.len())?;
+            DimOrder::from_axes(axes, axes.len()).map_err(|error| title.blame(error))?;
+            Ok(axes.iter().copied().map(Term::Number).collect())
+        })
+    }
+
+    pub fn define_slice(
+        &mut self,
+        axis: i64,
+        [start, end, step]: [i64; 3],
+        input: Id,
+        like: Id,
+        output: Id,
+    ) -> Result<()> {
+        self.define_view(("slice", View::Slice), &[input, like], output, &|own, title| {
+            if step <= 0 {
+                return Err(title.blame(Error::StepNotPositive(step)));
+            }
+            Ok(Terms::from_iter([Term::Number(axis), own.term(start)?, own.term(end)?, Term::Number(step)]))
+        })
+    }
+
+    pub fn define_custom(
+        &mut self,
+        custom: &SharedCustom,
+        name: Name,
+        traits: CustomTraits,
+        inputs: &[Id],
+        outputs: &[Id],
+    ) -> Result<()> {
+        let title = Title { name, ..self.begin_node("custom", [inputs, outputs], false)? };
+        if traits.works_in_place && (inputs.is_empty() || outputs.is_empty()) {
+            return Err(GraphError::NothingInPlace(title.label()));
+        }
+        self.customs.try_make_room(1)?;
+        self.graph.push_node(
+            Op::Custom { index: self.customs.len() as u32, traits },
+            title,
+            inputs,
+            outputs,
+        )?;
+        custom.adopt();
+        self.customs.push(custom.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,307 @@
+//! Shape propagation: reshapes the nodes that a change reaches, and no others. It never allocates.
+
+use super::binding::Bindings;
+use super::custom::Customs;
+use super::error::{GraphError, NodeError, Result};
+use super::fusion::Membership;
+use super::geometry::{Geometry, Placement};
+use super::layouts::{Key, NO_LAYOUT};
+use super::lists::Worklist;
+use super::memory::Plan;
+use super::model::{Id, Node, Op, Origin, Role, Selected};
+use super::program::Program;
+use super::schedule::Need;
+use crate::error::Error;
+use crate::fallible::{OutOfMemory, try_filled};
+use crate::operators::Operands;
+use crate::shape::{Extent, Layout, Shape};
+use crate::threadpool::Pool;
+
+/// What the caller has asked for, and what the geometry does not reflect yet.
+pub struct Requests {
+    /// One for each external value; only inputs have any.
+    pub shapes: Vec<Option<Shape>>,
+    /// The latest of each expression.
+    pub results: Vec<i64>,
+    /// By their positions among the external values.
+    pub stale_inputs: Worklist,
+    pub stale_nodes: Worklist,
+    /// Custom nodes whose shapes may change though their inputs do not.
+    pub impure_nodes: Worklist,
+}
+
+impl Requests {
+    pub fn new(program: &Program) -> Result<Self, OutOfMemory> {
+        let mut requests = Self {
+            shapes: try_filled(None, program.externals.len())?,
+            results: try_filled(0, program.graph.expressions.len())?,
+            stale_inputs: Worklist::new(program.externals.len())?,
+            stale_nodes: Worklist::new(program.graph.nodes.len())?,
+            impure_nodes: Worklist::new(program.graph.nodes.len())?,
+        };
+        requests.make_all_stale();
+        Ok(requests)
+    }
+
+    pub fn make_all_stale(&mut self) {
+        self.stale_inputs.add_all();
+        self.stale_nodes.add_all();
+    }
+
+    /// For an external value that has got or lost strides.
+    pub fn restride(&mut self, program: &Program, id: Id) {
+        let value = program.graph.value(id);
+        if let Role::Input(position) = value.role {
+            self.stale_inputs.add(position);
+        }
+        value.producer.into_iter().chain(program.maker(id)).for_each(|node| self.stale_nodes.add(node));
+    }
+}
+
+/// One pass over a program. After a failure the geometry must be undone, and everything made stale.
+pub struct Propagation<'a> {
+    pub program: &'a Program,
+    pub customs: &'a mut Customs,
+    pub requests: &'a mut Requests,
+    pub bindings: &'a Bindings,
+    pub plan: &'a Plan,
+    pub geometry: &'a mut Geometry,
+}
+
+pub type Outcome = Result<(), NodeError>;
+
+impl Propagation<'_> {
+    pub fn run(mut self) -> Result<()> {
+        let graph = &self.program.graph;
+        while let Some(position) = self.requests.stale_inputs.take_first() {
+            self.input(position as usize)?;
+        }
+        while let Some(position) = self.requests.stale_nodes.take_first() {
+            let node = &graph.nodes[position as usize];
+            let outcome = match &node.op {
+                Op::Operator(selected) if selected.operator.as_elementwise().is_some() => {
+                    self.elementwise(node, selected, self.program.fusion.memberships[position as usize])
+                }
+                Op::Operator(selected) => self.operator(node, selected),
+                Op::View(view, terms) => self.view(node, *view, terms),
+                Op::Custom { index, .. } => self.custom(node, position, *index),
+                Op::Expression(number) => self.expression(node, *number),
+                Op::Quantize | Op::Dequantize | Op::Export => self.like_input(node),
+            };
+            if let Err(error) = outcome {
+                return Err(self.blame(node, error));
+            }
+        }
+        Ok(())
+    }
+
+    /// An expression's failure is that of the first node that uses it.
+    #[cold]
+    fn blame(&self, node: &Node, error: NodeError) -> GraphError {
+        let (graph, mut node) = (&self.program.graph, node);
+        while let Op::Expression(_) = node.op {
+            node = &graph.nodes[self.program.dependents.of(graph.outputs(node)[0])[0] as usize];
+        }
+        self.geometry.blame(graph, node, error)
+    }
+
+    #[inline]
+    fn input(&mut self, position: usize) -> Result<()> {
+        let id = self.program.externals[position];
+        let value = self.program.graph.value(id);
+        if let Some(shape) = self.requests.shapes[position] {
+            return self
+                .place(id, &shape)
+                .map_err(|error| GraphError::Node(value.label(), error, Default::default()));
+        }
+        let needs_shape = matches!((value.role, value.origin), (Role::Input(_), Origin::Value(_)))
+            && self.program.needs[id as usize] != Need::Nothing;
+        if needs_shape { Err(GraphError::NoInputShape(value.label())) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn make_dependents_stale(&mut self, id: Id) {
+        self.program.dependents.of(id).iter().for_each(|&node| self.requests.stale_nodes.add(node));
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, id: Id, mut placement: Placement) {
+        if self.program.needs[id as usize] != Need::Elements {
+            placement.size = 0;
+        }
+        if self.geometry.set(id, placement) {
+            self.make_dependents_stale(id);
+        }
+    }
+
+    /// Gives a value, and its params, bytes of their own or the caller's.
+    pub fn place(&mut self, id: Id, shape: &Shape) -> Outcome {
+        let value = self.program.graph.value(id);
+        if let Some(params) = value.params {
+            let num_nonbatch_dims = value.num_nonbatch_dims.into();
+            Extent::of(shape, value.datatype, num_nonbatch_dims)?;
+            self.place(params, &Shape::new(&shape.dims()[..shape.rank() - num_nonbatch_dims])?)?;
+        }
+        let size = shape.size(value.datatype)?;
+        let (old_layout, external) = (self.geometry.placement(id).layout, value.role.external());
+        let strided =
+            external.and_then(|position| self.bindings.strided_layout(position, shape, value.datatype));
+        let placement = if let Some(old) = value.replaces {
+            self.check_state(id, shape, old)?;
+            *self.geometry.placement(old)
+        } else if let Some(layout) = strided {
+            let own = Placement::own(id, self.geometry.layouts.any(&layout, old_layout), 0);
+            Placement { stays_contiguous: false, ..own }
+        } else if let Some(home) = value.exported_to.and_then(|external| self.direct_home(id, external)) {
+            Placement { home, ..Placement::own(id, self.geometry.layouts.contiguous(shape, old_layout), 0) }
+        } else {
+            let size = if external.is_some() { 0 } else { size };
+            Placement::own(id, self.geometry.layouts.contiguous(shape, old_layout), size)
+        };
+        self.set(id, placement);
+        Ok(())
+    }
+
+    fn check_state(&self, id: Id, shape: &Shape, old: Id) -> Outcome {
+        if shape == self.geometry.shape(old) {
+            return Ok(());
+        }
+        let (to, from) = (shape.values(), self.geometry.shape(old).values());
+        let [new, old] = [id, old].map(|id| self.program.graph.value(id).label());
+        Err(NodeError::StateShape { new, to, old, from })
+    }
+
+    /// The external value in whose buffer a custom node can write `id` directly, so that its export is idle.
+    fn direct_home(&self, id: Id, external: Id) -> Option<Id> {
+        let graph = &self.program.graph;
+        let value = graph.value(id);
+        let is_custom = matches!(graph.nodes[value.producer? as usize].op, Op::Custom { .. });
+        let home = graph.value(external).replaces.map_or(external, |old| self.geometry.placement(old).home);
+        (is_custom && !self.bindings.has_strides(graph.value(home).role.external()?)).then_some(home)
+    }
+
+    fn like_input(&mut self, node: &Node) -> Outcome {
+        let graph = &self.program.graph;
+        self.place(graph.outputs(node)[0], &{ *self.geometry.shape(graph.inputs(node)[0]) })
+    }
+
+    /// The layout of an input, if that is the plain one of the shape to which they all broadcast.
+    #[inline(always)]
+    fn common_layout(&self, inputs: &[Id]) -> Option<Key> {
+        let layouts = &self.geometry.layouts;
+        let is_plain = |layout: &Layout| layout.is_contiguous() && layout.offset() == 0;
+        let mut common = self.geometry.placement(inputs[0]).layout;
+        for key in inputs[1..].iter().map(|&input| self.geometry.placement(input).layout) {
+            let (own, other) = (layouts.get(common), layouts.get(key));
+            if key != common && !(is_plain(own) && other.shape().broadcasts_to(own.shape())) {
+                common = own.shape().broadcasts_to(other.shape()).then_some(key)?;
+            }
+        }
+        is_plain(layouts.get(common)).then_some(common)
+    }
+
+    #[inline(always)]
+    fn elementwise(&mut self, node: &Node, selected: &Selected, membership: Membership) -> Outcome {
+        let graph = &self.program.graph;
+        let (inputs, output) = (graph.inputs(node), graph.outputs(node)[0]);
+        let value = graph.value(output);
+        let is_plain = |position| value.replaces.is_none() && !self.bindings.has_strides(position);
+        let is_optional = matches!(membership, Membership::Before(_));
+        let layout = match self.common_layout(inputs) {
+            Some(layout) if value.role.external().is_none_or(is_plain) => Some(layout),
+            _ => self.uncommon_layout(node, selected, is_optional)?,
+        };
+        if let Some(layout) = layout {
+            let size = self.geometry.layouts.get(layout).shape().size(value.datatype)?;
+            let size = if is_optional || value.role != Role::Internal { 0 } else { size };
+            self.set(output, Placement { is_optional, ..Placement::own(output, layout, size) });
+        }
+        // A chain would work out a broadcast result over and over, so it had better be stored.
+        for &input in inputs {
+            let placement = *self.geometry.placement(input);
+            if placement.is_optional && membership != Membership::None {
+                let (shape, count) = (self.geometry.shape(input), self.geometry.shape(output).num_elements());
+                let is_stored = (2..count).contains(&shape.num_elements());
+                let size = if is_stored { shape.size(graph.value(input).datatype)? } else { 0 };
+                self.geometry.set(input, Placement { size, ..placement });
+            }
+        }
+        Ok(())
+    }
+
+    /// The layout for a result that `is_optional`. Any other is placed here.
+    #[inline(never)]
+    fn uncommon_layout(
+        &mut self,
+        node: &Node,
+        selected: &Selected,
+        is_optional: bool,
+    ) -> Result<Option<Key>, NodeError> {
+        let (output, shape) = (self.program.graph.outputs(node)[0], self.shape_of(node, selected, 0)?);
+        if !is_optional {
+            return self.place(output, &shape).map(|()| None);
+        }
+        shape.size(self.program.graph.value(output).datatype)?;
+        Ok(Some(self.geometry.layouts.contiguous(&shape, self.geometry.placement(output).layout)))
+    }
+
+    fn shape_of(&self, node: &Node, selected: &Selected, output: usize) -> Result<Shape, Error> {
+        let inputs = self.program.graph.inputs(node);
+        let shape = |position| Some(self.geometry.shape(selected.inputs.pick(inputs, position)?));
+        selected.operator.shape(Operands::new(selected.inputs.len, &shape), output)
+    }
+
+    #[inline(never)]
+    fn operator(&mut self, node: &Node, selected: &Selected) -> Outcome {
+        let (outputs, scratch) = self.program.graph.outputs_and_scratch(node);
+        for (position, &output) in selected.outputs.present().zip(outputs) {
+            self.place(output, &self.shape_of(node, selected, position)?)?;
+        }
+        let size = self.geometry.scratch_size(&self.program.graph, node, selected, Pool::NONE)?;
+        self.place_scratch(scratch, size)
+    }
+
+    fn place_scratch(&mut self, scratch: Id, size: usize) -> Outcome {
+        if size > isize::MAX as usize {
+            return Err(NodeError::At(
+                self.program.graph.value(scratch).label(),
+                Error::SizeTooLarge(size as u128),
+            ));
+        }
+        self.set(scratch, Placement::own(scratch, NO_LAYOUT, size));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn custom(&mut self, node: &Node, position: u32, index: u32) -> Outcome {
+        let graph = &self.program.graph;
+        let (custom, room) = self.customs.get(index);
+        let reshaped = custom
+            .reshape(room, &mut graph.inputs(node).iter().map(|&input| self.geometry.shape(input)))
+            .map_err(NodeError::Callback)?;
+        if reshaped.is_pure {
+            self.requests.impure_nodes.remove(position);
+        } else {
+            self.requests.impure_nodes.add(position);
+        }
+        let (outputs, scratch) = graph.outputs_and_scratch(node);
+        for (at, &output) in outputs.iter().enumerate() {
+            let (custom, room) = self.customs.get(index);
+            let shape = custom.output_shape(room, at)?;
+            self.place(output, &shape)?;
+        }
+        self.place_scratch(scratch, reshaped.scratch_size)
+    }
+
+    #[inline(never)]
+    fn expression(&mut self, node: &Node, number: u32) -> Outcome {
+        let graph = &self.program.graph;
+        let expression = &graph.expressions[number as usize];
+        let like = expression.like().map_or(&Shape::SCALAR, |like| self.geometry.shape(like));
+        let result = expression.evaluate(number, like, &self.requests.results)?;
+        if std::mem::replace(&mut self.requests.results[number as usize], result) != result {
+            self.make_dependents_stale(graph.outputs(node)[0]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! A runtime's setup: it binds buffers, and finds a plan for which there is room.
+
+use super::binding::Buffer;
+use super::error::{GraphError, Result};
+use super::memory::{Headroom, Plan};
+use super::model::Id;
+use super::runtime::Runtime;
+use crate::storage::Storage;
+
+impl Runtime {
+    pub fn share_workspace(&mut self, storage: Option<Storage>) -> Result<()> {
+        self.workspace.share(storage)?;
+        self.is_setup_owed = true;
+        Ok(())
+    }
+
+    /// A plan for the present geometry, unless the one that is set up will do.
+    #[inline(never)]
+    pub(super) fn propose(&self) -> Result<Option<Plan>> {
+        let is_held = (0..self.program.graph.next_id()).all(|id| self.plan.holds(&self.geometry, id, true));
+        (!is_held).then(|| self.plan_within(Headroom::Half)).transpose()
+    }
+
+    /// With the most headroom, up to this much, that the caller's workspace allows.
+    fn plan_within(&self, mut headroom: Headroom) -> Result<Plan> {
+        let allowance = self.workspace.allowance().unwrap_or(usize::MAX);
+        loop {
+            match self.plan.grown(&self.program, &self.geometry, self.effort, headroom) {
+                Ok(plan) if plan.size > allowance && plan.headroom != Headroom::None => {}
+                Err(GraphError::WorkspaceTooLarge(..)) if headroom != Headroom::None => {}
+                outcome => return outcome,
+            }
+            headroom = headroom.less();
+        }
+    }
+
+    /// `read(index, rank)` gives the buffer for the `index`th id, whose value has `rank` dims.
+    ///
+    /// # Safety
+    /// Each buffer is valid during every invoke until its value is bound again.
+    pub unsafe fn setup(
+        &mut self,
+        ids: &mut dyn Iterator<Item = Id>,
+        read: &dyn Fn(usize, usize) -> Result<Buffer>,
+    ) -> Result<()> {
+        self.check_reshaped()?;
+        let is_restrided = self.bind(ids, read).inspect_err(|_| self.undo(false))?;
+        self.check_and_make_room(is_restrided).inspect_err(|_| self.undo(is_restrided))?;
+        if !self.is_proposal_stale {
+            self.record_sizes();
+            self.plan.record(&self.geometry, self.geometry.changed());
+        }
+        self.geometry.commit();
+        self.bindings.commit(&mut self.bases);
+        self.is_setup_owed = !self.bindings.are_all_bound();
+        Ok(())
+    }
+
+    /// Returns whether any strides changed.
+    fn bind(
+        &mut self,
+        ids: &mut dyn Iterator<Item = Id>,
+        read: &dyn Fn(usize, usize) -> Result<Buffer>,
+    ) -> Result<bool> {
+        let mut is_restrided = false;
+        for (index, given) in ids.enumerate() {
+            let id = self.program.resolve(given)?;
+            if self.bindings.bind(&self.program, id, read(index, self.geometry.shape(id).rank())?)? {
+                self.requests.restride(&self.program, id);
+                is_restrided = true;
+            }
+        }
+        Ok(is_restrided)
+    }
+
+    /// Whether the changes of strides call for another plan than the latest.
+    fn is_outdated(&self) -> bool {
+        self.geometry.changes().iter().any(|&(id, old)| {
+            let new = self.geometry.placement(id);
+            match self.proposal {
+                Some(_) => new.size != old.size || (new.home == id) != (old.home == id),
+                None => !self.plan.holds(&self.geometry, id, true),
+            }
+        })
+    }
+
+    /// On success the plan is the one for the present geometry, unless the proposal is stale.
+    fn check_and_make_room(&mut self, is_restrided: bool) -> Result<()> {
+        // Strides decide where a view is a copy, and so how large the workspace is.
+        if is_restrided {
+            self.propagate()?;
+        }
+        self.bindings.check(&self.program, &self.geometry)?;
+        let is_stale = self.is_proposal_stale || self.is_outdated();
+        if is_stale && !self.bindings.are_all_bound() {
+            self.is_proposal_stale = true;
+            return Ok(());
+        }
+        let mut fresh = if is_stale { self.propose()? } else { None };
+        loop {
+            let proposal = self.proposal.as_ref().filter(|_| !is_stale);
+            let plan = fresh.as_ref().or(proposal).unwrap_or(&self.plan);
+            let base = self.workspace.base_if_it_holds(plan.size).map(<*mut u8>::addr);
+            let outcome = base
+                .map_or(Ok(()), |base| {
+                    self.bindings.check_apart_from(&self.program, &(base..base + plan.size))
+                })
+                .and_then(|()| {
+                    self.workspace.reserve(plan, self.is_setup_owed).map_err(GraphError::Workspace)
+                });
+            match outcome {
+                Ok(()) => break,
+                Err(error) if plan.headroom == Headroom::None => return Err(error),
+                Err(_) => fresh = Some(self.plan_within(plan.headroom.less())?),
+            }
+        }
+        if let Some(plan) = fresh.or(self.proposal.take().filter(|_| !is_stale)) {
+            (self.plan, self.workspace_base) = (plan, std::ptr::null_mut());
+        }
+        self.is_proposal_stale = false;
+        Ok(())
+    }
+}
