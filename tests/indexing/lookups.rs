@@ -169,6 +169,28 @@ fn scatter() {
     });
 }
 
+/// The cache is 1 GB. Only a call that leaves its other rows alone never brings their pages in.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_put_in_place_touches_only_its_row() {
+    let (rng, dims) = (&mut Rng::with_seed(0), [1 << 18, 1024]);
+    let values = Operand::input(rng, Datatype::Fp32, &[1, dims[1]]);
+    for (kind, shape) in [(OperatorType::IndexPut, &[1][..]), (OperatorType::Scatter, values.layout.dims())] {
+        let indices = Operand::input(rng, Datatype::Int64, shape).holding(|| Scalar::Int(70_000));
+        let mut cache = Operand::untouched(Datatype::Fp32, &dims);
+        let attributes = Attributes { axes: &[0], ..Attributes::new(kind, &[]) };
+        run(&attributes, &[&cache, &values, &indices], &[Some(&cache)], any_pool(rng)).unwrap();
+        let (bytes, mut resident) = (cache.memory.bytes(), vec![0u8; 1 << 18]);
+        // SAFETY: the memory is a mapping of whole pages, and there is a byte for each.
+        assert_eq!(
+            unsafe { libc::mincore(bytes.as_mut_ptr().cast(), bytes.len(), resident.as_mut_ptr()) },
+            0
+        );
+        assert!(resident.iter().filter(|&page| page & 1 == 1).count() <= 1024, "more than two huge pages");
+        assert_eq!(bytes[70_000 * 4096..][..4096], values.elements().bytes);
+    }
+}
+
 #[test]
 fn the_first_index_out_of_range_is_named() {
     for_each_seed(400, |rng| {

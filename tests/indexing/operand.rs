@@ -111,7 +111,7 @@ pub fn any_spelling(rng: &mut Rng, axis: usize, rank: usize) -> i64 {
 pub struct Operand {
     pub datatype: Datatype,
     pub layout: Layout,
-    memory: Guarded,
+    pub memory: Guarded,
     /// What the memory held before the operator ran.
     before: Vec<u8>,
 }
@@ -132,6 +132,17 @@ impl Operand {
         let mut memory = Guarded::new(layout.storage_size(datatype).unwrap(), rng.u8(..4) != 0);
         rng.fill(memory.bytes());
         Self { datatype, layout, before: memory.bytes().to_vec(), memory }
+    }
+
+    /// Contiguous zeros, in pages that are not yet in memory. It cannot be checked.
+    pub fn untouched(datatype: Datatype, dims: &[i64]) -> Self {
+        let layout = contiguous(dims);
+        Self {
+            datatype,
+            layout,
+            before: Vec::new(),
+            memory: Guarded::new(layout.storage_size(datatype).unwrap(), false),
+        }
     }
 
     /// Gives each element a new value.
