@@ -1,10 +1,10 @@
 //! The kernel of `where`, which moves elements by their size alone and never branches on a condition.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::entry::{Entry, moving};
+use super::entry::Entry;
 use super::scalar_loop::{copy_vectors, vector_size};
 use super::simd::{Routine, Simd};
 use super::steps::{keep_rolled, spread};
@@ -75,42 +75,58 @@ impl<T: Copy> Choose<T> {
         step
     }
 
+    /// The elements of a row from `done` on, which are at least one step. The output may be an input, so the
+    /// last step, which overlaps the one before it, is read first.
     #[inline(always)]
-    unsafe fn store<S: Simd>(step: Step, output: *mut T) {
-        // SAFETY: the caller passes room for a step.
-        unsafe { copy_vectors(step.as_ptr().cast(), output, Self::LEN, const { vector_size::<S>() }) }
-    }
-
-    /// A row of at least one step. The output may be an input, so steps that overlap others are read first.
-    #[inline(always)]
-    unsafe fn row<S: Simd, const BLENDS: bool>(
-        run: &Run,
+    unsafe fn steps<S: Simd, const BLENDS: bool>(
         output: *mut T,
         inputs: (*const u8, Source<T>, Source<T>),
+        (mut done, len): (usize, usize),
+        stream: bool,
     ) {
-        let last = run.len - Self::LEN;
+        let (last, vector_size) = (len - Self::LEN, const { vector_size::<S>() });
         // SAFETY: every step lies within the row, and those that are streamed start a line.
         unsafe {
             let ending = Self::step::<S, BLENDS>(inputs, last);
-            if S::STREAMS && run.stream && output.addr().is_multiple_of(size_of::<T>()) {
-                let beginning = Self::step::<S, BLENDS>(inputs, 0);
-                let mut done = output.addr().wrapping_neg() % LINE_SIZE / size_of::<T>();
-                while done < last {
-                    let step = Self::step::<S, BLENDS>(inputs, done);
+            while done < last {
+                let step = Self::step::<S, BLENDS>(inputs, done);
+                if stream {
                     copy_lines::<S>(step.as_ptr().cast(), output.add(done).cast(), LINE_SIZE, true);
-                    done += Self::LEN;
-                    keep_rolled();
+                } else {
+                    copy_vectors(step.as_ptr().cast(), output.add(done), Self::LEN, vector_size);
                 }
-                Self::store::<S>(beginning, output);
-            } else {
-                let mut done = 0;
-                while done < last {
-                    Self::store::<S>(Self::step::<S, BLENDS>(inputs, done), output.add(done));
-                    done += Self::LEN;
-                    keep_rolled();
-                }
+                done += Self::LEN;
+                keep_rolled();
             }
-            Self::store::<S>(ending, output.add(last));
+            copy_vectors(ending.as_ptr().cast(), output.add(last), Self::LEN, vector_size);
+        }
+    }
+
+    /// # Safety
+    /// `Kernel::run`'s conditions cover the row.
+    #[inline(always)]
+    unsafe fn row<S: Simd>(run: &Run, output: *mut T, conditions: Source<u8>, a: Source<T>, b: Source<T>) {
+        let (len, [mut first, mut second]) = (run.len, [Step::uninit(); 2]);
+        let stream =
+            S::STREAMS && run.stream && len >= 2 * Self::LEN && output.addr().is_multiple_of(size_of::<T>());
+        let gap = if stream { output.addr().wrapping_neg() % LINE_SIZE / size_of::<T>() } else { 0 };
+        // SAFETY: the caller's promise.
+        unsafe {
+            for index in 0..if len < Self::LEN { len } else { gap } {
+                let from = select_unpredictable(conditions.at(index).get() != 0, a.at(index), b.at(index));
+                output.add(index).set(from.get());
+                keep_rolled();
+            }
+            if len < Self::LEN {
+            } else if conditions.mask == 0 {
+                let chosen = select_unpredictable(conditions.data.get() != 0, a, b).widened(&mut first);
+                if chosen.data != output {
+                    Self::steps::<S, false>(output, (conditions.data, chosen, chosen), (gap, len), stream);
+                }
+            } else {
+                let inputs = (conditions.data, a.widened(&mut first), b.widened(&mut second));
+                Self::steps::<S, true>(output, inputs, (gap, len), stream);
+            }
         }
     }
 }
@@ -122,37 +138,20 @@ impl<T: Copy> Routine for Choose<T> {
 
     #[inline(always)]
     unsafe fn run<S: Simd>(run: &Run, _: &Params) {
-        let run = &{ *run };
-        let [mut first, mut second] = [Step::uninit(); 2];
         for row in 0..run.rows.len {
+            // Hiding the run keeps the compiler from making a copy of this loop for each kind of row.
+            let run = black_box(run);
             let output = run.output.wrapping_add(row * run.rows.strides[0]).cast::<T>();
-            let (conditions, a, b) = (
-                Source::<u8>::new(run, 0, row),
-                Source::<T>::new(run, 1, row),
-                Source::<T>::new(run, 2, row),
-            );
-            // SAFETY: `Kernel::run`'s conditions cover each row.
+            // SAFETY: the caller's promise.
             unsafe {
-                if run.len < Self::LEN {
-                    for index in 0..run.len {
-                        let from =
-                            select_unpredictable(conditions.at(index).get() != 0, a.at(index), b.at(index));
-                        output.add(index).set(from.get());
-                        keep_rolled();
-                    }
-                } else if conditions.mask == 0 {
-                    let chosen = select_unpredictable(conditions.data.get() != 0, a, b).widened(&mut first);
-                    if chosen.data != output {
-                        Self::row::<S, false>(run, output, (conditions.data, chosen, chosen));
-                    }
-                } else {
-                    Self::row::<S, true>(
-                        run,
-                        output,
-                        (conditions.data, a.widened(&mut first), b.widened(&mut second)),
-                    );
-                }
-            }
+                Self::row::<S>(
+                    run,
+                    output,
+                    Source::new(run, 0, row),
+                    Source::new(run, 1, row),
+                    Source::new(run, 2, row),
+                )
+            };
         }
         if run.stream {
             S::fence();
@@ -161,14 +160,12 @@ impl<T: Copy> Routine for Choose<T> {
 }
 
 pub const fn choose(element_size: usize) -> Entry {
-    const fn entry<T: Copy>() -> Entry {
-        Entry::vectorised::<Choose<T>>(moving::<T>()).taking_rows(true)
-    }
-    match element_size {
-        1 => entry::<u8>(),
-        2 => Entry::widely_vectorised::<Choose<u16>>(1).taking_rows(true),
-        4 => Entry::widely_vectorised::<Choose<u32>>(1).taking_rows(true),
-        8 => entry::<u64>(),
-        _ => entry::<u128>(),
-    }
+    let entry = match element_size {
+        1 => const { Entry::vectorised::<Choose<u8>>(1) },
+        2 => const { Entry::widely_vectorised::<Choose<u16>>(1) },
+        4 => const { Entry::widely_vectorised::<Choose<u32>>(1) },
+        8 => const { Entry::vectorised::<Choose<u64>>(2) },
+        _ => const { Entry::portable::<Choose<u128>>(4) },
+    };
+    entry.taking_rows(true)
 }

@@ -71,7 +71,16 @@ impl<F: Formula<In, Out>, In: Copy, Out: Copy> Routine for ScalarLoop<F, In, Out
                     Inner { function: S::compiled::<Self>(), params: *params, input_size, output_size };
                 return S::compiled::<Buffered>()(run, &kernel);
             }
-            if F::NUM_INPUTS == 1 {
+            if const { S::F32::LANES == 1 && F::NUM_INPUTS == 2 } {
+                // One short loop, since few such formulas suit the vectors that every processor has.
+                let (mut a, mut b) = (a, b);
+                let (a_step, b_step) = (usize::from(run.repeated != 1), usize::from(run.repeated != 2));
+                for i in 0..len {
+                    output.add(i).set(F::apply(a.get(), b.get(), z));
+                    (a, b) = (a.add(a_step), b.add(b_step));
+                    keep_rolled();
+                }
+            } else if F::NUM_INPUTS == 1 {
                 Self::unary::<S>(len, output, a, y, z);
             } else if run.repeated == 0 || len == 0 {
                 for i in 0..len {

@@ -72,6 +72,14 @@ pub fn keep_rolled() {
     }
 }
 
+/// Keeps a long loop small in its portable form, where the compiler would vectorise it at great length.
+#[inline(always)]
+pub fn keep_portable_rolled<S: Simd>() {
+    if const { S::F32::LANES == 1 } {
+        keep_rolled();
+    }
+}
+
 /// The body of the kernel `function`.
 ///
 /// # Safety

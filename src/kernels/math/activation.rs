@@ -4,8 +4,8 @@ use std::f64::consts::{FRAC_2_SQRT_PI, SQRT_2};
 
 use super::coefficients::*;
 use super::exponential::{Exponent, ORDINARY, decay, limited, ordinary_limit, split};
-use super::{all_below, either, normal_square, polynomial};
-use crate::kernels::simd::{Float, Vector};
+use super::{all_below, either, long_polynomial, normal_square, polynomial};
+use crate::kernels::simd::{Float, Mask, Vector};
 
 #[inline(always)]
 fn tanh_of_half<V: Vector>(x: V) -> V {
@@ -41,12 +41,16 @@ pub fn times_sigmoid<V: Vector>(factor: V, x: V) -> V {
     if all_below(x.abs(), ORDINARY) {
         return ordinary_times_sigmoid(factor, x);
     }
-    let (is_ordinary, result) = (x.abs().lt(ordinary_limit()), ordinary_times_sigmoid(factor, x));
-    // Far below zero, the 1 is lost beside e^-x, and the result is `factor * e^x`. An infinite
-    // factor there gives NaN, as the formula does.
-    let (near_one, exponent) = split(limited(x), 1.0, &EXP_F32);
-    let small = exponent.scale(limited(factor) * near_one) - factor.abs() * V::constant(0.0);
-    V::select(is_ordinary, result, V::select(V::constant(0.0).lt(x), factor, small).canonical())
+    // Far below zero, the 1 is lost beside e^-x, and the result is `factor * e^x`. Far above, e^-x is lost.
+    let (zero, one, is_ordinary) = (V::constant(0.0), V::constant(1.0), x.abs().lt(ordinary_limit()));
+    let (near_one, exponent) = split(V::select(is_ordinary, x, limited(x).negate()), -1.0, &EXP_F32);
+    let result = factor / near_one.mul_add(V::select(is_ordinary, exponent.power(), zero), one);
+    // Lanes that need no tiny product get a zero, which is quicker. An infinite factor there gives NaN, as
+    // the formula does.
+    let is_low = V::select(is_ordinary, zero, x).lt(zero);
+    let near_one = V::select(is_low.and(limited(x).eq(x)), near_one, zero);
+    let small = exponent.scale(limited(factor) * near_one) - V::select(is_low, factor.abs(), zero) * zero;
+    V::select(is_low, small, result).canonical()
 }
 
 /// `x Phi(x)`, given `Phi(-|x|)` for a symmetric distribution. Nothing cancels in this form.
@@ -70,7 +74,7 @@ fn with_gelu_limits<V: Vector>(x: V, result: V, limit: [f64; 2]) -> V {
 #[inline(always)]
 fn normal_tail<V: Vector>(a: V) -> V {
     let inverse = V::constant(1.0) / (a + V::constant(4.0));
-    let scaled = polynomial((a - V::constant(4.0)) * inverse, &[], &SCALED_TAIL_F64) * inverse;
+    let scaled = long_polynomial((a - V::constant(4.0)) * inverse, &SCALED_TAIL_F64) * inverse;
     // The exponential would magnify the rounding of the square, so that is put back.
     let half = a * V::constant(0.5);
     let (near_one, exponent) = split(half * a, -1.0, &[]);
@@ -82,7 +86,7 @@ pub fn erf<V: Vector, const FOR_F32: bool>(x: V) -> V {
     // From these limits on, it rounds to 1.
     let (a, one) = (V::constant(if FOR_F32 { 4.0 } else { 6.0 }).min(x.abs()), V::constant(1.0));
     let magnitude = if FOR_F32 {
-        a * polynomial(a.mul_add(a, V::constant(-8.0)), &[], &ERF_F64_SHORT)
+        a * long_polynomial(a.mul_add(a, V::constant(-8.0)), &ERF_F64_SHORT)
     } else {
         let small = polynomial(normal_square(a), &[], &SMALL_ERF_F64).mul_add(a, a);
         V::select(a.lt(one), small, normal_tail(a * V::constant(SQRT_2)).mul_add(V::constant(-2.0), one))

@@ -56,6 +56,20 @@ fn polynomial<V: Vector>(x: V, single: &[f64], double: &[f64]) -> V {
     sum
 }
 
+/// As `polynomial` in fp64, for one so long that its chain of steps would leave the processor idle. The even
+/// and the odd terms are summed side by side, but for the first two, whose rounding matters most.
+#[inline(always)]
+fn long_polynomial<V: Vector>(x: V, coefficients: &[f64]) -> V {
+    let (square, mut power) = (x * x, coefficients.len() - 2);
+    let (mut leading, mut other) = (V::constant(coefficients[power + 1]), V::constant(coefficients[power]));
+    while power > 2 {
+        power -= 1;
+        (leading, other) = (other, leading.mul_add(square, V::constant(coefficients[power])));
+    }
+    let rest = leading.mul_add(x, other);
+    rest.mul_add(x, V::constant(coefficients[1])).mul_add(x, V::constant(coefficients[0]))
+}
+
 /// Whether every lane of `magnitude`, whose sign is clear, is below a limit and not NaN. Comparing
 /// the bits as integers leaves the floating-point units free.
 #[inline(always)]

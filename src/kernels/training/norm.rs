@@ -8,6 +8,7 @@ use crate::datatype::Datatype;
 use crate::kernels::Isa;
 use crate::kernels::entry::with_float;
 use crate::kernels::simd::{Compiled, Routine, Simd, Stored, Vector};
+use crate::kernels::steps::keep_portable_rolled;
 
 /// A measure of a tensor's size.
 #[repr(u32)]
@@ -55,6 +56,7 @@ impl<T: Stored, const NORM: u32> Reduce<T, NORM> {
             for vector in 0..if is_half { NUM_TOTALS / S::F32::LANES } else { 0 } {
                 let start = vector * S::F32::LANES;
                 S::F32::load(elements.add(start)).store(widened.as_mut_ptr().add(start));
+                keep_portable_rolled::<S>();
             }
             #[expect(clippy::needless_range_loop, reason = "adapters may keep vector code from inlining")]
             for vector in 0..NUM_TOTALS / S::F64::LANES {
@@ -67,6 +69,7 @@ impl<T: Stored, const NORM: u32> Reduce<T, NORM> {
                 let scaled = if size_of::<T>() == size_of::<f64>() { x * scale } else { x };
                 let term = if NORM == Norm::Two as u32 { scaled * scaled } else { x.abs() };
                 totals[vector] = Self::combine(totals[vector], term);
+                keep_portable_rolled::<S>();
             }
         }
     }
@@ -105,6 +108,7 @@ impl<T: Stored, const NORM: u32> Routine for Reduce<T, NORM> {
             count /= 2;
             for vector in 0..count {
                 totals[vector] = Self::combine(totals[vector], totals[vector + count]);
+                keep_portable_rolled::<S>();
             }
         }
         let (mut last, mut count) = (totals[0], S::F64::LANES);

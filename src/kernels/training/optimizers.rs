@@ -10,6 +10,7 @@ use crate::kernels::movement::prefetch_near;
 use crate::kernels::number::{Bf16, F16};
 use crate::kernels::padding::load_padded;
 use crate::kernels::simd::{Compiled, Mask, Routine, Simd, Stored, Vector, for_each_vector};
+use crate::kernels::steps::keep_portable_rolled;
 use crate::kernels::vector_loop::VectorFormula;
 
 /// `len` consecutive elements of each array. The gradient is only read, and may coincide with
@@ -116,6 +117,7 @@ impl<P: Stored, State: Stored> Routine for Sgd<P, State> {
                     slope = if step.nesterov { velocity.mul_add(momentum, slope) } else { velocity };
                 }
                 lanes.store::<P>(parameter, slope.mul_add(rate, value).canonical());
+                keep_portable_rolled::<S>();
             });
         }
     }
@@ -195,6 +197,7 @@ impl<P: Stored, State: Stored> Routine for Adam<P, State> {
                 let value = value - step_size * mean / square.sqrt().mul_add(root_correction, epsilon);
                 lanes.store::<P>(parameter, value);
                 has_nan = has_nan.or(value.unordered(value));
+                keep_portable_rolled::<S>();
             });
             // A NaN in either moment reaches the parameter, so one test serves all three.
             if has_nan.any() {

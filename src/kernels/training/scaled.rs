@@ -8,6 +8,7 @@ use crate::kernels::number::Complex;
 use crate::kernels::padding::load_padded;
 use crate::kernels::scalar_loop::{Formula, ScalarLoop};
 use crate::kernels::simd::{Routine, Simd, Stored, Vector, for_each_vector};
+use crate::kernels::steps::keep_portable_rolled;
 use crate::kernels::vector_loop::{VectorFormula, VectorLoop};
 use crate::kernels::{Kernel, Params, Run, complex, integer, isa};
 
@@ -62,6 +63,7 @@ impl<T: Stored, const DIVIDES: bool> Routine for RealTernary<T, DIVIDES> {
                 let c = load_padded::<T, _, _>(lanes, c);
                 let result = if DIVIDES { a + b / c } else { b.mul_add(c, a) };
                 lanes.store::<T>(output, result.canonical());
+                keep_portable_rolled::<S>();
             });
         }
     }
@@ -133,6 +135,7 @@ impl<Add: Formula<T>, Multiply: Formula<T>, Last: Formula<T>, T: Copy> Routine
                 let [a, b, c] = inputs.map(|input| input.cast::<T>().add(i).read_unaligned());
                 let result = binary::<Add, T>(a, binary::<Last, T>(binary::<Multiply, T>(scalar, b), c));
                 output.cast::<T>().add(i).write_unaligned(result);
+                keep_portable_rolled::<S>();
             }
         }
     }
