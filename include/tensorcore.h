@@ -5,7 +5,8 @@
 // Conventions
 //  - A call that fails changes nothing: no shape, stride, byte, handle or `_out` argument. Two
 //    exceptions: after out_of_memory a call with several outputs may have moved or enlarged their
-//    storages, bytes kept; after a callback's failure or internal_error, output values are unspecified.
+//    storages, bytes kept; after a callback's failure, a failed invoke or internal_error, output
+//    values are unspecified.
 //  - No argument makes the library abort, print, unwind into C or touch memory it was not given.
 //    NULL, stale and wrong-kind handles, unknown enum values and flags that the function does not
 //    take are invalid_parameter. Deleting NULL succeeds.
@@ -450,6 +451,25 @@ enum tc_norm
 typedef enum tc_norm tc_norm;
 #else
 typedef uint32_t tc_norm;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+enum Packing
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // Zero, so that zeroed memory is a valid `Layout`.
+  packing_contiguous = 0,
+  // Contiguous after a permutation.
+  packing_dense,
+  packing_other,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum Packing Packing;
+#else
+typedef uint8_t Packing;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -942,6 +962,32 @@ typedef struct tc_node_hook {
   // Not called for a step that fails.
   tc_status (*after)(void *context, const struct tc_node_event *event);
 } tc_node_hook;
+
+// Invariants:
+// - S1: there are at most `MAX_DIMS` dims, and none is negative.
+// - S2: the product of the non-zero dims fits `isize`, so no product of some of the dims overflows.
+typedef struct Shape {
+  int64_t num_elements;
+  size_t rank;
+  // Those past the rank mean nothing.
+  int64_t dims[MAX_DIMS];
+} Shape;
+
+// Invariants:
+// - L1: no stride is negative, nor is the offset.
+// - L2: with elements, the index of the last one is below `isize::MAX`. So only a dim of 1, or a
+//   layout without elements, can have a stride whose multiples overflow.
+//
+// The fields that a small call reads come first, to share a cache line.
+typedef struct Layout {
+  Packing packing;
+  int64_t offset;
+  // From the first element to just past the last; 0 without elements.
+  int64_t span;
+  struct Shape shape;
+  // Those past the rank mean nothing.
+  int64_t strides[MAX_DIMS];
+} Layout;
 
 // A value's position in its graph.
 typedef uint32_t Id;
@@ -1732,7 +1778,7 @@ tc_status tc_foreach_clip_norm(tc_norm norm,
                                tc_threadpool_t threadpool);
 
 // Multiplies the tensors in place by `inverse_scale`, which is finite, and says whether any element
-// was infinite or NaN before, as PyTorch's `GradScaler` does. Flags: TC_FLAG_MIXED_DATATYPES.
+// is infinite or NaN afterwards, as PyTorch's `GradScaler` does. Flags: TC_FLAG_MIXED_DATATYPES.
 //
 // The tensors are as for `tc_foreach_clip_norm`. `found_non_finite_out` may be NULL.
 //
@@ -1748,6 +1794,7 @@ tc_status tc_foreach_unscale(struct tc_tensor_list tensors,
 // The lists are equally long, with equal shapes at equal positions and any strides. An entry whose
 // gradient is NULL is skipped: nothing else of it is looked at. A parameter is fp16, bf16, fp32 or fp64.
 // Its state has the same datatype, or fp32 beside fp16 and bf16; so may its gradient, with the flag.
+// Prefer fp32 state: in fp16 small squares vanish, and the first step logs a warning about that.
 // No parameter's or state's byte range may meet another's, or another entry's gradient.
 //
 // `steps` has a count for each parameter, which starts at 0; the call adds 1 where it does not skip.
@@ -1816,7 +1863,8 @@ tc_status tc_delete_foreach_plan(tc_foreach_plan_t plan);
 // but success, no further chunk starts.
 //
 // Returns success, invalid_parameter, invalid_state as `tc_create_foreach_plan` describes, or the
-// kernel's status; reallocation_required, or a number that is no `tc_status`, becomes invalid_state.
+// kernel's status if that is a failure that `tc_status` names. Any other number, such as XNNPACK's 1, 5 and 8,
+// becomes invalid_state, and the message gives it.
 tc_status tc_foreach_plan_run(tc_foreach_plan_t plan,
                               tc_chunk_fn kernel,
                               void *context,

@@ -7,7 +7,7 @@ mod overlap;
 
 use std::ops::Deref;
 
-pub use overlap::{Footprint, Overlap, ranges_meet};
+pub use overlap::{Footprint, Overlap, greatest_common_divisor, ranges_meet};
 
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};

@@ -79,7 +79,7 @@ impl<'a> Footprint<'a> {
     }
 }
 
-fn greatest_common_divisor(mut a: usize, mut b: usize) -> usize {
+pub fn greatest_common_divisor(mut a: usize, mut b: usize) -> usize {
     while b != 0 {
         (a, b) = (b, a % b);
     }

@@ -17,10 +17,7 @@ impl<'a> Array<'a> {
     /// For an iteration over the dims of `output`, to which it must broadcast.
     #[inline(always)]
     pub fn broadcast_operand<'b>(&self, output: &Array, strides: &'b mut Strides) -> Operand<'b> {
-        assert!(self.shape().broadcasts_to(output.shape()));
-        let strides = &mut strides[..output.shape().rank()];
-        self.layout().write_broadcast_strides(strides);
-        Operand { datatype: self.datatype(), strides }
+        Operand { datatype: self.datatype(), strides: self.layout().broadcast_into(output.shape(), strides) }
     }
 
     /// The value of an array of one element, as an fp64.

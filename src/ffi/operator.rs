@@ -4,10 +4,11 @@ use std::mem::MaybeUninit;
 
 use arrayvec::ArrayVec;
 
-use super::convert::{Growable, c_enum, check_reserved, decode, read_growable, slice};
+use super::convert::{Growable, borrow, c_enum, check_reserved, decode, read_growable, slice};
 use super::datatype::tc_scalar;
 use crate::datatype::Scalar;
 use crate::error::{Error, Result};
+use crate::operator::BinaryOp;
 use crate::operators::{Attributes, MAX_PARAMS, OperatorType};
 use crate::shape::MAX_DIMS;
 
@@ -33,6 +34,18 @@ pub struct tc_operator {
 // SAFETY: it is as the trait asks.
 unsafe impl Growable for tc_operator {}
 
+impl tc_operator {
+    /// The op, if this is a valid binary operator of this version, without params.
+    #[inline(always)]
+    pub(super) unsafe fn as_plain_binary(op: *const Self) -> Option<BinaryOp> {
+        // SAFETY: the module's contract.
+        let op = unsafe { (*borrow(op.cast::<usize>(), "").ok()? == size_of::<Self>()).then(|| &*op) }?;
+        let is_plain = op.num_axes | op.num_params == 0 && op.flags | op.reserved == 0;
+        BinaryOp::from_repr(op.op)
+            .filter(|_| is_plain && matches!(decode(op.r#type), Ok(OperatorType::Binary)))
+    }
+}
+
 /// Room for copies of an operator's arrays, which may lie in its output.
 #[derive(Default)]
 pub(super) struct OperatorCopy {
@@ -43,7 +56,7 @@ pub(super) struct OperatorCopy {
 impl OperatorCopy {
     /// # Safety
     /// The module's contract.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn read(&mut self, op: *const tc_operator) -> Result<Attributes<'_>> {
         if op.is_null() {
             return Err(Error::NullPointer { name: "op" });

@@ -64,17 +64,12 @@ unsafe impl Describe for tc_array {
         Some(Loan { data: data.cast(), size, datatype: decode(datatype).ok()?, dims, strides })
     }
 
-    #[inline(always)]
-    fn loan(&self) -> Result<Option<Loan<'_>>> {
-        let Some((datatype, dims)) = self.outline()? else {
-            let is_zeroed = self.data.is_null() && self.size == 0 && self.strides.is_null();
-            return if is_zeroed { Ok(None) } else { decode(self.datatype).map(|_| None) };
-        };
-        // SAFETY: the module's contract.
-        let strides = (!self.strides.is_null())
-            .then(|| unsafe { slice(self.strides, dims.len(), "strides") })
-            .transpose()?;
-        Ok(Some(Loan { data: self.data.cast(), size: self.size, datatype, dims, strides }))
+    fn check_absent(&self) -> Result<()> {
+        match self.outline()? {
+            None if self.data.is_null() && self.size == 0 && self.strides.is_null() => Ok(()),
+            None => decode(self.datatype).map(drop),
+            Some(_) => check_array(self.strides, self.num_dims, "strides"),
+        }
     }
 }
 
@@ -155,20 +150,42 @@ pub unsafe extern "C" fn tc_run_operator(
     threadpool: tc_threadpool_t,
 ) -> Status {
     operator_boundary("tc_run_operator", || {
-        take_flags(flags, [])?;
-        let mut copy = OperatorCopy::default();
         // SAFETY: the module's contract.
         unsafe {
-            let attributes = copy.read(op)?;
-            let (inputs, outputs) =
-                (slice(inputs, num_inputs, "inputs")?, slice(outputs, num_outputs, "outputs")?);
-            let pool = pool(threadpool)?;
-            if ops::try_run_flat(&attributes, inputs, outputs, pool).is_some() {
+            if let (2, 1, 0, Some(binary)) =
+                (num_inputs, num_outputs, flags, tc_operator::as_plain_binary(op))
+                && let (Ok([a, b]), Ok([output]), Ok(pool)) =
+                    (slice(inputs, 2, ""), slice(outputs, 1, ""), pool(threadpool))
+                && ops::try_flat_binary(binary, [output, a, b], pool).is_some()
+            {
                 return Ok(());
             }
-            ops::run(&attributes, inputs, outputs, pool)
+            run_any_operator(op, (inputs, num_inputs), (outputs, num_outputs), flags, threadpool)
         }
     })
+}
+
+/// Apart from its caller, which keeps the most common call in registers.
+#[inline(never)]
+unsafe fn run_any_operator(
+    op: *const tc_operator,
+    (inputs, num_inputs): (*const tc_array, usize),
+    (outputs, num_outputs): (*const tc_array, usize),
+    flags: u32,
+    threadpool: tc_threadpool_t,
+) -> Result<(), OperandError> {
+    take_flags(flags, [])?;
+    let mut copy = OperatorCopy::default();
+    // SAFETY: the module's contract.
+    unsafe {
+        let attributes = copy.read(op)?;
+        ops::run(
+            &attributes,
+            slice(inputs, num_inputs, "inputs")?,
+            slice(outputs, num_outputs, "outputs")?,
+            pool(threadpool)?,
+        )
+    }
 }
 
 /// As `tc_run_operator`, on tensors, and it sizes the outputs as `tc_binary` does. A NULL tensor is an absent

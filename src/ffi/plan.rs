@@ -109,7 +109,8 @@ pub extern "C" fn tc_delete_foreach_plan(plan: tc_foreach_plan_t) -> Status {
 /// but success, no further chunk starts.
 ///
 /// Returns success, invalid_parameter, invalid_state as `tc_create_foreach_plan` describes, or the
-/// kernel's status; reallocation_required, or a number that is no `tc_status`, becomes invalid_state.
+/// kernel's status if that is a failure that `tc_status` names. Any other number, such as XNNPACK's 1, 5 and 8,
+/// becomes invalid_state, and the message gives it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_foreach_plan_run(
     plan: tc_foreach_plan_t,

@@ -111,7 +111,7 @@ pub fn clip_norm(norm: Norm, source: Source, max_norm: f64, pool: Pool) -> Resul
     Ok(total)
 }
 
-/// Returns whether any element was infinite or NaN.
+/// Returns whether any element is now infinite or NaN.
 pub fn unscale(source: Source, inverse_scale: f64, pool: Pool) -> Result<bool> {
     ForeachError::check_option("inverse_scale", inverse_scale, inverse_scale.is_finite(), "finite")?;
     let scale = Scale::new("unscale", inverse_scale);

@@ -2,51 +2,44 @@
 
 use arrayvec::ArrayVec;
 
-use super::error::{ForeachError, Result};
+use super::error::Result;
 use super::list::{List, ListSet, MAX_LISTS, Usage};
 use super::plain::DistinctLists;
 use super::resize::Resizes;
 use super::restrictions::check_same_shape;
 use super::table::{Datatypes, Table};
 use crate::array::check_no_self_overlap;
-use crate::error::Error;
 use crate::fallible::reserve;
 use crate::handle::{Guard, LockSet};
 use crate::shape::{Layout, Shape};
-use crate::tensor::{Tensor, TensorHandle};
+use crate::tensor::Tensor;
 
 /// The tensors of one entry, locked. A column that is not present repeats the first that is.
 struct Locked {
     present: ListSet,
-    handles: [TensorHandle; MAX_LISTS],
     locks: LockSet<Tensor>,
 }
 
 impl Locked {
     /// `present` is not empty.
-    #[inline]
+    #[inline(never)]
     fn new(lists: &[List], index: usize, present: ListSet) -> Result<Self> {
-        let mut handles = [lists[present.lowest()].tensors[index]; MAX_LISTS];
-        for column in present.members() {
-            handles[column] = lists[column].tensors[index];
+        let (handle, mut locks) = (|column: usize| lists[column].tensors[index], LockSet::default());
+        let blame = |column: usize, error| lists[column].place(index).blame(error);
+        if let Some(column) = present.members().find(|&column| handle(column).is_null()) {
+            handle(column).check().map_err(|error| blame(column, error))?;
         }
-        let locks = LockSet::lock(handles[..lists.len()].iter().copied())
-            .map_err(|error| blame_handle(lists, index, present, error))?;
-        Ok(Self { present, handles, locks })
+        locks.lock(lists.len(), handle).map_err(|(column, error)| match column {
+            Some(column) => blame(column, error),
+            None => error.into(),
+        })?;
+        Ok(Self { present, locks })
     }
 
     #[inline]
     fn get(&self, column: usize) -> &Guard<Tensor> {
-        self.locks.get(self.handles[column])
+        self.locks.get(column).or(self.locks.get(self.present.lowest())).expect("a column is present")
     }
-}
-
-/// Finds the handle that kept an entry from being locked. Handles never come back to life.
-#[cold]
-fn blame_handle(lists: &[List], index: usize, present: ListSet, error: Error) -> ForeachError {
-    let fault =
-        |column: usize| Some(lists[column].place(index).blame(lists[column].tensors[index].check().err()?));
-    present.members().find_map(fault).unwrap_or(error.into())
 }
 
 impl Table {

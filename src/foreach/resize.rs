@@ -44,8 +44,8 @@ impl Resizes {
     pub fn add(&mut self, list: &List, index: usize, tensors: &[&Tensor], revision: u64) -> Result<&Resize> {
         let (output, inputs) = tensors.split_last().expect("an entry has an output");
         let (place, rules) = (list.place(index), OutputRules { strict: self.strict, is_input: false });
-        let layout = output::resized(output, inputs[0].shape(), inputs.iter().copied(), rules)
-            .map_err(|error| place.blame(error))?;
+        let layout = output::like_inputs(inputs[0].shape(), &mut inputs.iter().map(|input| input.layout()));
+        let layout = output::place(output, layout, rules).map_err(|error| place.blame(error))?;
         let (storage, bytes) = (output.storage().clone(), layout.byte_range(output.datatype()));
         let (handle, old_size) = (list.tensors[index], storage.size());
         self.all.try_push(Resize { place, handle, revision, layout, storage, old_size, bytes })?;

@@ -188,7 +188,7 @@ impl<'a> Frame<'a> {
         // SAFETY: the operator was selected for these values and gave the outputs their shapes. The scratch
         // is planned at the size that it asked for, apart from everything else.
         unsafe {
-            selected.operator.check(inputs)?;
+            selected.operator.check(inputs, self.pool)?;
             let scratch = scratch.map_or(&mut [][..], |room| &mut *(room as *mut [MaybeUninit<u8>]));
             let (_, scratch) =
                 scratch.split_at_mut(scratch.as_ptr().align_offset(SCRATCH_ALIGNMENT).min(scratch.len()));

@@ -3,52 +3,96 @@
 use smallvec::SmallVec;
 
 use super::{Guard, Handle, Object};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fallible::reserve;
 
 /// So many handles need no heap.
 const FEW: usize = 8;
 
-/// The objects of any number of handles, among which some may be equal.
+/// The objects of any number of handles, by position. A handle may be NULL, or stand more than once.
 pub struct LockSet<T: Object> {
-    /// One for each distinct handle, in the order of their keys.
+    /// One for each distinct handle.
     guards: SmallVec<[Guard<T>; FEW]>,
+    /// For each position, the place of its guard.
+    places: SmallVec<[u32; FEW]>,
 }
 
+const NO_PLACE: u32 = u32::MAX;
+
 impl<T: Object> LockSet<T> {
+    /// Fills an empty set where it lies. A failure comes with the position of the first stale handle, if it is one.
     #[inline]
-    pub fn lock(handles: impl Iterator<Item = Handle<T>> + Clone) -> Result<Self> {
-        let (mut keys, mut guards) = (SmallVec::<[u64; FEW]>::new(), SmallVec::new());
-        reserve(&mut keys, handles.clone().count())?;
-        keys.extend(handles.clone().map(Handle::bits));
-        keys.sort_unstable();
-        keys.dedup();
-        reserve(&mut guards, keys.len())?;
+    pub fn lock(
+        &mut self,
+        count: usize,
+        handle: impl Fn(usize) -> Handle<T>,
+    ) -> Result<(), (Option<usize>, Error)> {
+        // A hash table of the guards' places, which finds a handle that stands again.
+        let (mut table, table_len) =
+            (SmallVec::<[u32; 2 * FEW]>::new(), 2 * count.max(FEW).next_power_of_two());
+        let room = [
+            reserve(&mut table, table_len),
+            reserve(&mut self.guards, count),
+            reserve(&mut self.places, count),
+        ];
+        room.into_iter().try_for_each(|room| room.map_err(|error| (None, error.into())))?;
         loop {
-            guards.extend(keys.iter().map_while(|&key| Handle::from_bits(key).try_lock()));
-            if guards.len() == keys.len() {
-                return Ok(Self { guards });
+            table.extend(std::iter::repeat_n(NO_PLACE, table_len));
+            if (0..count).all(|position| self.try_add(&mut table, handle(position)).is_some()) {
+                return Ok(());
             }
-            guards.clear();
-            // This fails for the first handle that is stale.
-            handles.clone().try_for_each(|handle| handle.lock().map(drop))?;
+            self.unlock();
+            table.clear();
+            for (position, handle) in
+                (0..count).map(&handle).enumerate().filter(|(_, handle)| !handle.is_null())
+            {
+                handle.lock().map_err(|error| (Some(position), error))?;
+            }
         }
     }
 
     #[inline(always)]
-    fn position(&self, handle: Handle<T>) -> usize {
-        self.guards.binary_search_by_key(&handle.bits(), Guard::key).expect("the set has this handle")
+    fn try_add(&mut self, table: &mut [u32], handle: Handle<T>) -> Option<()> {
+        let mask = table.len() - 1;
+        let mut entry = (handle.bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize & mask;
+        while self.guards.get(table[entry] as usize).is_some_and(|guard| guard.key() != handle.bits()) {
+            entry = (entry + 1) & mask;
+        }
+        if table[entry] == NO_PLACE && !handle.is_null() {
+            table[entry] = self.guards.len() as u32;
+            self.guards.push(handle.try_lock()?);
+        }
+        self.places.push(table[entry]);
+        Some(())
+    }
+
+    /// `None` for a NULL.
+    #[inline(always)]
+    pub fn get(&self, position: usize) -> Option<&Guard<T>> {
+        self.guards.get(self.places[position] as usize)
     }
 
     #[inline(always)]
-    pub fn get(&self, handle: Handle<T>) -> &Guard<T> {
-        &self.guards[self.position(handle)]
+    pub fn get_mut(&mut self, position: usize) -> Option<&mut Guard<T>> {
+        self.guards.get_mut(self.places[position] as usize)
     }
 
     #[inline(always)]
-    pub fn get_mut(&mut self, handle: Handle<T>) -> &mut Guard<T> {
-        let position = self.position(handle);
-        &mut self.guards[position]
+    pub fn is_same(&self, position: usize, other: usize) -> bool {
+        self.places[position] == self.places[other]
+    }
+
+    #[inline]
+    pub fn unlock(&mut self) {
+        self.guards.clear();
+        self.places.clear();
+    }
+}
+
+impl<T: Object> Default for LockSet<T> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { guards: SmallVec::new(), places: SmallVec::new() }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Joining arrays along an axis, which is a copy into each part of the output.
 
+use std::borrow::Borrow;
+
 use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::array::{Array, ArrayMut};
 use crate::error::{Error, Result};
@@ -11,6 +13,15 @@ pub struct Concatenate {
     pub axis: i64,
 }
 
+struct WithAnAxis<S>(S);
+
+impl<S: Borrow<Shape>> Borrow<Shape> for WithAnAxis<S> {
+    #[inline(always)]
+    fn borrow(&self) -> &Shape {
+        if self.0.borrow().rank() == 0 { &Shape::ONE } else { self.0.borrow() }
+    }
+}
+
 impl Concatenate {
     pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let promoted = signature.inputs.from(1).try_fold(signature.input(0), |promoted, (next, _)| {
@@ -20,9 +31,8 @@ impl Concatenate {
         Ok(Self { axis: attributes.axes[0] })
     }
 
-    pub fn shape_of(&self, inputs: impl Iterator<Item = Shape> + Clone) -> Result<Shape> {
-        let with_an_axis = |shape: Shape| if shape.rank() == 0 { Shape::ONE } else { shape };
-        rules::concatenate_past_placeholders(inputs.map(with_an_axis), self.axis)
+    pub fn shape_of<S: Borrow<Shape>>(&self, inputs: impl Iterator<Item = S> + Clone) -> Result<Shape> {
+        rules::concatenate_past_placeholders(inputs.map(WithAnAxis), self.axis)
     }
 
     /// Copies an input to the output from index `start` on, and returns where the next one starts.
@@ -46,7 +56,7 @@ impl Family for Concatenate {
     }
 
     fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
-        self.shape_of(inputs.from(0).copied())
+        self.shape_of(inputs.from(0))
     }
 
     fn run(&self, job: Job) {

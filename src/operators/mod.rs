@@ -47,7 +47,7 @@ trait Family {
     }
 
     /// Checks the inputs' elements, for shapes that `shape` has accepted.
-    fn check(&self, _inputs: Inputs) -> Result<()> {
+    fn check(&self, _inputs: Inputs, _pool: Pool) -> Result<()> {
         Ok(())
     }
 
@@ -139,8 +139,8 @@ impl Operator {
     /// # Safety
     /// The inputs have the datatypes that it was selected for, and shapes that `shape` has accepted.
     #[inline(always)]
-    pub unsafe fn check(&self, inputs: Inputs) -> Result<()> {
-        self.family().check(inputs)
+    pub unsafe fn check(&self, inputs: Inputs, pool: Pool) -> Result<()> {
+        self.family().check(inputs, pool)
     }
 
     /// # Safety

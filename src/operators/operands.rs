@@ -72,11 +72,6 @@ impl<'a> Signature<'a> {
     }
 
     #[inline(always)]
-    pub fn inferring(inputs: Operands<'a, (Datatype, Strength)>, num_outputs: usize) -> Self {
-        Self { inputs, num_outputs, outputs: [None; _], infers: true }
-    }
-
-    #[inline(always)]
     pub fn input(&self, position: usize) -> Datatype {
         self.inputs.get(position).0
     }

@@ -1,15 +1,15 @@
 //! The elementwise operators that have calls of their own.
 
-use super::output;
-use super::tensors::{Call, Locked, Options, apply};
-use super::{OperandError, flat};
+use super::OperandError;
+use super::quick::{self, Sizing};
+use super::tensors::{Options, Tensors, apply, with_tensors};
 use crate::array::check_no_self_overlap;
-use crate::datatype::Scalar;
+use crate::datatype::{Datatype, Scalar};
 use crate::error::Result;
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::{Attributes, Elementwise, Job, OperatorType};
 use crate::shape::MemoryFormat;
-use crate::tensor::{Tensor, TensorHandle};
+use crate::tensor::TensorHandle;
 use crate::threadpool::Pool;
 
 /// These calls have no absent operands, and their messages have no lists to point to.
@@ -31,45 +31,30 @@ fn apply_to(
     on_present(handles, || apply(&attributes, &handles[1..], &handles[..1], options))
 }
 
-/// For a call with a rule of its own for the output's shape.
+/// For a call with a rule of its own for the output's shape. `handles` are as for `apply_to`.
 #[inline(never)]
-pub(super) fn with_own_rule<T>(
+pub(super) fn with_own_rule(
     handles: &[TensorHandle],
-    num_read: usize,
-    pool: Pool,
-    prepare: &dyn Fn(&mut Locked) -> Result<T>,
-    run: impl FnOnce(T, Job),
+    work: &mut dyn FnMut(&mut Tensors) -> Result<(), OperandError>,
 ) -> Result<()> {
-    on_present(handles, || {
-        let mut call = Call::default();
-        let mut tensors = Call::lock(&handles[1..], &handles[..1])?;
-        let prepared = prepare(&mut tensors)?;
-        call.commit(&mut tensors, &|input| input < num_read, &|_, _| true)?;
-        drop(tensors);
-        call.with_job(pool, |job| run(prepared, job));
-        Ok(())
-    })
+    on_present(handles, || with_tensors(&handles[1..], &handles[..1], work))
 }
 
-fn run_elementwise(elementwise: Elementwise, job: Job) {
-    elementwise.run_on(job.output(), job.inputs.optional(0).as_slice(), job.pool);
-}
-
-impl Locked {
-    /// For a call that has one of each.
-    pub(super) fn output_and_input(&self) -> (&Tensor, &Tensor) {
-        self.output(0).zip(self.input(0)).expect("both are present")
-    }
+fn run(elementwise: Elementwise, tensors: &mut Tensors, pool: Pool) -> Result<(), OperandError> {
+    let run = &mut |job: Job| elementwise.run_on(job.output(), job.inputs.optional(0).as_slice(), pool);
+    tensors.run(elementwise.work.num_inputs(), pool, run)
 }
 
 #[inline(always)]
 pub fn fill(tensor: TensorHandle, value: Scalar, pool: Pool) -> Result<()> {
-    if flat::try_tensors([tensor], pool, |[datatype]| Elementwise::fill(value, datatype).ok()).is_some() {
+    if quick::try_run([tensor], Sizing::Kept, pool, |[(datatype, _)]| Elementwise::fill(value, datatype).ok())
+        .is_some()
+    {
         return Ok(());
     }
-    let prepare =
-        |tensors: &mut Locked| Elementwise::fill(value, tensors.output(0).expect("it is present").datatype());
-    with_own_rule(&[tensor], 0, pool, &prepare, run_elementwise)
+    with_own_rule(&[tensor], &mut |tensors| {
+        run(Elementwise::fill(value, tensors.get(0).datatype())?, tensors, pool)
+    })
 }
 
 pub fn full_like(
@@ -82,30 +67,27 @@ pub fn full_like(
     if format == MemoryFormat::Default {
         return apply_to(OperatorType::FullLike, 0, &[value], &[output, input], options);
     }
-    let prepare = |tensors: &mut Locked| {
-        let (output, input) = tensors.output_and_input();
-        let fill = Elementwise::fill(value, output.datatype())?;
+    with_own_rule(&[output, input], &mut |tensors| {
+        let (fill, input) = (Elementwise::fill(value, tensors.get(0).datatype())?, tensors.get(1).layout());
         let layout = match format {
-            MemoryFormat::Preserve if input.layout().is_dense() => *input.layout(),
-            _ => input.layout().reformatted(input.shape(), format)?,
+            MemoryFormat::Preserve if input.is_dense() => *input,
+            _ => input.reformatted(input.shape(), format)?,
         };
-        tensors.new_layouts[0] = Some(output::place(output, layout, tensors.rules(0, options.strict))?);
-        Ok(fill)
-    };
-    with_own_rule(&[output, input], 0, options.pool, &prepare, run_elementwise)
+        tensors.relay_output(0, layout, options.strict)?;
+        run(fill, tensors, options.pool)
+    })
 }
 
 #[inline(always)]
 pub fn copy(input: TensorHandle, output: TensorHandle, pool: Pool) -> Result<()> {
-    if flat::try_tensors([output, input], pool, |_| Some(Elementwise::COPY)).is_some() {
+    if quick::try_run([output, input], Sizing::Kept, pool, |_| Some(Elementwise::COPY)).is_some() {
         return Ok(());
     }
-    let prepare = |tensors: &mut Locked| {
-        let (output, input) = tensors.output_and_input();
-        input.shape().check_broadcasts_to(output.shape())?;
-        check_no_self_overlap(output.layout()).map(|()| Elementwise::COPY)
-    };
-    with_own_rule(&[output, input], 1, pool, &prepare, run_elementwise)
+    with_own_rule(&[output, input], &mut |tensors| {
+        tensors.get(1).shape().check_broadcasts_to(tensors.get(0).shape())?;
+        check_no_self_overlap(tensors.get(0).layout())?;
+        run(Elementwise::COPY, tensors, pool)
+    })
 }
 
 #[inline(always)]
@@ -116,8 +98,9 @@ pub fn unary(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    let select = |[output, input]: [_; 2]| Elementwise::unary(op, params, input, Some(output)).ok();
-    if flat::try_tensors([output, input], options.pool, select).is_some() {
+    let select =
+        |[output, input]: [(Datatype, _); 2]| Elementwise::unary(op, params, input.0, Some(output.0)).ok();
+    if quick::try_run([output, input], Sizing::OfResult, options.pool, select).is_some() {
         return Ok(());
     }
     apply_to(OperatorType::Unary, op as u32, params, &[output, input], options)
@@ -131,8 +114,10 @@ pub fn binary(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    if flat::try_tensors([output, a, b], options.pool, |datatypes| flat::select_binary(op, datatypes))
-        .is_some()
+    if quick::try_run([output, a, b], Sizing::OfResult, options.pool, |[_, a, b]| {
+        Elementwise::binary(op, a, b).ok()
+    })
+    .is_some()
     {
         return Ok(());
     }
@@ -147,8 +132,10 @@ pub fn binary_scalar(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    if flat::try_tensors([output, a], options.pool, |[_, a]| Elementwise::binary_scalar(op, a, b).ok())
-        .is_some()
+    if quick::try_run([output, a], Sizing::OfResult, options.pool, |[_, a]| {
+        Elementwise::binary_scalar(op, a.0, b).ok()
+    })
+    .is_some()
     {
         return Ok(());
     }

@@ -1,93 +1,87 @@
-//! The common call, on operands that are dense and alike: no layout is copied, and nothing is planned.
+//! The common elementwise call on arrays, which are dense and alike: no layout is copied, and nothing is planned.
 //!
-//! Each function here runs the call if it is flat and right. Otherwise it does nothing, and leaves the call,
-//! and the reason for any refusal, to the general path. The operands are the output and then the inputs.
+//! Each function here runs the call if it is such a one, and right. Otherwise it does nothing, and leaves the call,
+//! and the reason for any refusal, to the general path.
 
-use super::Describe;
+use super::{Describe, Loan};
 use crate::array::ranges_meet;
 use crate::datatype::{Datatype, Strength};
-use crate::handle::FewLocks;
-use crate::kernels::MAX_INPUTS;
-use crate::operator::BinaryOp;
-use crate::operators::Elementwise;
+use crate::kernels::training::ScaledOp;
+use crate::kernels::{Kernel, Run};
+use crate::operator::{BinaryOp, UnaryOp};
+use crate::operators::{Attributes, Elementwise, OperatorType, Work, select};
 use crate::shape::{LayoutRef, ShapeRef};
-use crate::storage::Pin;
-use crate::tensor::{Tensor, TensorHandle};
-use crate::threadpool::Pool;
+use crate::threadpool::{MIN_PARALLEL_WORK, Pool};
 
-/// Up to this much work, in elements times `Kernel::cost`, is over sooner than a waiter would stop
-/// spinning. It runs under the tensors' locks, which spares it the pins of unshared storages.
-const MAX_LOCKED_WORK: usize = 1024;
-
-/// The inputs as a kernel takes them, if each is apart from the output or the same.
+/// A flat call casts no input, so rank has nothing to decide.
 #[inline(always)]
-fn safe_inputs<const N: usize>(
-    data: [*mut u8; N],
-    datatypes: [Datatype; N],
-    len: usize,
-) -> Option<[*const u8; MAX_INPUTS]> {
-    let bytes =
-        |position: usize| data[position].addr()..data[position].addr() + len * datatypes[position].size();
-    for position in 1..N {
-        if ranges_meet(&bytes(position), &bytes(0)) && bytes(position) != bytes(0) {
-            return None;
-        }
-    }
-    let input = |position: usize| data[position.min(N - 1)].cast_const();
-    Some([input(1), input(2), input(3)])
+fn alike(datatype: Datatype) -> (Datatype, Strength) {
+    (datatype, Strength::Dimensioned)
 }
 
-/// `select` gets the tensors' datatypes.
 #[inline(always)]
-pub fn try_tensors<const N: usize>(
-    handles: [TensorHandle; N],
+pub fn try_flat_binary<D: Describe>(op: BinaryOp, arrays: [&D; 3], pool: Pool) -> Option<()> {
+    try_run(
+        arrays,
+        pool,
+        #[inline(always)]
+        |[_, a, _]| Some(Work::Compute(select::binary(op, alike(a), alike(a)).ok()?)),
+    )
+}
+
+/// For the elementwise operators that `try_flat_binary` leaves.
+#[inline(never)]
+pub fn try_flat_arrays<D: Describe>(
+    attributes: &Attributes,
+    inputs: &[D],
+    outputs: &[D],
     pool: Pool,
-    select: impl FnOnce([Datatype; N]) -> Option<Elementwise>,
 ) -> Option<()> {
-    // Dropped after the locks: a pin may turn out to be its storage's last user, and call back.
-    let mut pins: [Option<Pin>; N] = [const { None }; N];
-    let mut locks = FewLocks::<Tensor, N>::EMPTY;
-    let tensors = locks.try_lock(handles)?;
-    let output = tensors[0];
-    let mut datatypes = [output.datatype(); N];
-    let mut is_flat = output.layout().is_dense() && !output.storage().traits().read_only;
-    for position in 0..N {
-        let tensor = tensors[position];
-        datatypes[position] = tensor.datatype();
-        is_flat = is_flat
-            && tensor.storage().device().is_cpu()
-            && (position == 0 || tensor.layout().is_arranged_like(output.layout()));
-    }
-    let work = is_flat.then_some(datatypes).and_then(select)?.work.direct(datatypes[0], &datatypes[1..])?;
-
-    let len = output.shape().num_elements();
-    let keeps_locks = len <= MAX_LOCKED_WORK && len * work.cost() <= MAX_LOCKED_WORK;
-    let mut data = [std::ptr::null_mut(); N];
-    for position in 0..N {
-        let (tensor, is_first) =
-            (tensors[position], (0..position).all(|earlier| handles[earlier] != handles[position]));
-        if !(keeps_locks && tensor.storage().is_unshared()) && is_first {
-            pins[position] = Some(tensor.storage().pin());
+    use OperatorType::*;
+    let (&Attributes { kind, op, axes: [], params, flags: 0 }, [output]) = (attributes, outputs) else {
+        return None;
+    };
+    match (kind, op, inputs, params) {
+        (Unary | Binary, _, [x], _) => try_run([output, x], pool, |[output, x]| {
+            let operator = match (kind, params) {
+                (Unary, _) => Elementwise::unary(UnaryOp::from_repr(op)?, params, x, Some(output)),
+                (_, &[b]) => Elementwise::binary_scalar(BinaryOp::from_repr(op)?, x, b),
+                _ => return None,
+            };
+            Some(operator.ok()?.work)
+        }),
+        (AddScaled, 0, [a, b], &[alpha]) => try_run([output, a, b], pool, |[_, a, _]| {
+            select::scaled(ScaledOp::AddScaled, a, alpha).ok().map(Work::Compute)
+        }),
+        (Where, 0, [condition, a, b], []) => {
+            try_run([output, condition, a, b], pool, |[_, condition, a, _]| {
+                select::choose(condition, alike(a), alike(a)).ok().map(Work::Compute)
+            })
         }
-        data[position] = tensor.data();
+        (FullLike, 0, [like], &[value]) => {
+            let ((datatype, dims), written) = (like.outline().ok()??, output.try_loan()?);
+            (datatype.size() <= written.datatype.size() && !datatype.is_quantized() && dims == written.dims)
+                .then_some(())?;
+            try_run([output], pool, |[output]| Some(Elementwise::fill(value, output).ok()?.work))
+        }
+        _ => None,
     }
-    let inputs = safe_inputs(data, datatypes, len)?;
-    let pool = if keeps_locks { Pool::NONE } else { pool };
-    if !keeps_locks {
-        locks.unlock();
-    }
-    // SAFETY: each tensor is `len` consecutive elements of the datatype that the work takes, held in
-    // place by a pin or by the lock on its storage's only reference.
-    unsafe { work.run_flat(datatypes[0], len, data[0], inputs, pool) };
-    Some(())
 }
 
-/// `select` gets the arrays' datatypes.
+/// Whether it is one valid element that broadcasts to `rank` dims.
 #[inline(always)]
-pub fn try_arrays<const N: usize, D: Describe>(
+fn is_one_element(input: &Loan, rank: usize) -> bool {
+    input.dims.len() <= rank
+        && input.dims.iter().all(|&dim| dim == 1)
+        && input.strides.is_none_or(|strides| strides.iter().all(|&stride| stride >= 0))
+}
+
+/// The arrays are the output and then the inputs, and `select` gets their datatypes.
+#[inline(always)]
+fn try_run<const N: usize, D: Describe>(
     arrays: [&D; N],
     pool: Pool,
-    select: impl FnOnce([Datatype; N]) -> Option<Elementwise>,
+    select: impl FnOnce([Datatype; N]) -> Option<Work>,
 ) -> Option<()> {
     let output = arrays[0].try_loan()?;
     let shape = ShapeRef::try_new(output.dims)?;
@@ -96,21 +90,51 @@ pub fn try_arrays<const N: usize, D: Describe>(
         Some(strides) => LayoutRef::try_new(shape, strides, 0).filter(|layout| layout.is_dense())?,
     };
     let len = shape.num_elements();
-    let (mut data, mut datatypes) = ([output.dense_data(len)?; N], [output.datatype; N]);
+    let written = output.plain_bytes(len)?;
+    let (mut inputs, mut datatypes, mut repeated) =
+        ([output.data.cast_const(); _], [output.datatype; N], 0u8);
     for position in 1..N {
         let input = arrays[position].try_loan()?;
-        (data[position], datatypes[position]) = (input.dense_data(len)?, input.datatype);
-        layout.plainly_is(input.dims, input.strides).then_some(())?;
+        let is_alike = layout.is_arranged_as(input.dims, input.strides);
+        if !is_alike {
+            (N > 2 && is_one_element(&input, output.dims.len())).then_some(())?;
+            repeated |= 1 << (position - 1);
+        }
+        let read = input.plain_bytes(if is_alike { len } else { 1 })?;
+        if ranges_meet(&read, &written) && !(is_alike && read == written) {
+            return None;
+        }
+        (inputs[position - 1], datatypes[position]) = (input.data, input.datatype);
     }
-    let inputs = safe_inputs(data, datatypes, len)?;
-    let work = select(datatypes)?.work.direct(datatypes[0], &datatypes[1..])?;
-    // SAFETY: by the loans, each array is `len` consecutive elements of the datatype that the work takes.
-    unsafe { work.run_flat(datatypes[0], len, data[0], inputs, pool) };
+    let work = select(datatypes)?.direct(datatypes[0], &datatypes[1..])?;
+    let is_small = len <= u8::MAX.into() || repeated != 0 && len < MIN_PARALLEL_WORK / work.cost();
+    // Some input must have the result's shape.
+    let takes_repeated = |kernel: &Kernel| {
+        repeated == 0 || repeated.count_ones() as usize <= kernel.max_repeated().min(N.saturating_sub(2))
+    };
+    // SAFETY: by the loans, each array is `len` consecutive elements of the datatype that the work takes, or a repeated one.
+    unsafe {
+        match &work {
+            Work::Compute(kernel) if is_small && takes_repeated(kernel) => {
+                kernel.run(&Run { repeated, ..Run::new(len, output.data, inputs) })
+            }
+            _ if repeated == 0 => run_flat(&{ work }, datatypes[0], len, output.data, &{ inputs }, pool),
+            _ => return None,
+        }
+    }
     Some(())
 }
 
-/// A flat call casts no input, so there is nothing to promote.
-#[inline(always)]
-pub fn select_binary(op: BinaryOp, [_, a, _]: [Datatype; 3]) -> Option<Elementwise> {
-    Elementwise::binary(op, (a, Strength::Dimensioned), (a, Strength::Dimensioned)).ok()
+/// One copy serves every caller.
+#[inline(never)]
+unsafe fn run_flat(
+    work: &Work,
+    datatype: Datatype,
+    len: usize,
+    output: *mut u8,
+    inputs: &[*const u8; 3],
+    pool: Pool,
+) {
+    // SAFETY: the caller keeps that function's conditions.
+    unsafe { work.run_flat(datatype, len, output, *inputs, pool) }
 }

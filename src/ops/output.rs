@@ -14,19 +14,11 @@ pub struct OutputRules {
     pub is_input: bool,
 }
 
-/// The layout in which the output is to hold a result of `shape`, which is not its own.
+/// The layout of an output that is resized to `shape`.
 #[inline(never)]
-pub fn resized<'a>(
-    output: &Tensor,
-    shape: &Shape,
-    inputs: impl Iterator<Item = &'a Tensor>,
-    rules: OutputRules,
-) -> Result<Layout> {
-    let model =
-        inputs.map(Tensor::layout).find(|input| input.shape() == shape && !input.strides().contains(&0));
-    let layout =
-        model.map_or_else(|| Layout::contiguous(shape), |model| Layout::packed(shape, &model.dim_order()));
-    place(output, layout, rules)
+pub fn like_inputs(shape: &Shape, mut inputs: &mut dyn Iterator<Item = &Layout>) -> Layout {
+    let model = (&mut inputs).find(|input| input.shape() == shape && !input.strides().contains(&0));
+    model.map_or_else(|| Layout::contiguous(shape), |model| Layout::packed(shape, &model.dim_order()))
 }
 
 /// Checks that the output may take on `layout`, and returns it at the output's offset.
@@ -48,8 +40,14 @@ pub fn place(output: &Tensor, layout: Layout, rules: OutputRules) -> Result<Layo
 }
 
 /// How two tensors overlap once they have these layouts, into which they need not have grown yet.
-#[inline]
+#[inline(always)]
 pub fn overlap(a: (&Tensor, &Layout), b: (&Tensor, &Layout)) -> Overlap {
+    let (first, second) = (a.0.storage(), b.0.storage());
+    let may_share = first.is(second) || first.traits().wrapped || second.traits().wrapped;
+    if may_share { overlap_of_shared(a, b) } else { Overlap::Apart }
+}
+
+fn overlap_of_shared(a: (&Tensor, &Layout), b: (&Tensor, &Layout)) -> Overlap {
     // Two storages may wrap the same memory, but not bytes that one of them has yet to grow into.
     fn by_address<'a>((tensor, layout): (&Tensor, &'a Layout)) -> Footprint<'a> {
         let (size, base) = (tensor.storage().size(), tensor.storage().data().addr());

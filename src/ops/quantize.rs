@@ -3,7 +3,6 @@
 use super::Options;
 use super::elementwise::with_own_rule;
 pub use super::quantize_rows::{RawTensor, dequantize_rows, quantize_rows};
-use super::tensors::Locked;
 use crate::array::Array;
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result};
@@ -33,22 +32,20 @@ fn run_on_rows(
     num_params: usize,
     options: Options,
     check_datatypes: impl Fn(Datatype, Datatype) -> Result<()>,
-    run: impl FnOnce(&Shape, RawTensor, RawTensor),
+    run: impl Fn(&Shape, RawTensor, RawTensor),
 ) -> Result<()> {
-    let prepare = |tensors: &mut Locked| {
-        let (output, input) = tensors.output_and_input();
-        check_datatypes(input.datatype(), output.datatype())?;
-        let (shape, num_rows) = (*input.shape(), input.shape().num_rows(num_nonbatch_dims)?);
-        if num_params < num_rows {
-            return Err(Error::TooFewParams { dims: shape.values(), num_rows, num_params });
-        }
-        tensors.size_output(0, &shape, options.strict)
-    };
     fn raw(array: Array) -> RawTensor {
         RawTensor { operand: array.operand(), data: array.data().cast_mut() }
     }
-    with_own_rule(&[output, input], 1, options.pool, &prepare, |(), job| {
-        run(job.output().shape(), raw(job.inputs.get(0)), raw(*job.output()))
+    with_own_rule(&[output, input], &mut |tensors| {
+        let (output, input) = (tensors.get(0), tensors.get(1));
+        check_datatypes(input.datatype(), output.datatype())?;
+        let (shape, num_rows) = (*input.shape(), input.shape().num_rows(num_nonbatch_dims)?);
+        if num_params < num_rows {
+            Err(Error::TooFewParams { dims: shape.values(), num_rows, num_params })?;
+        }
+        tensors.size_output(0, &shape, options.strict)?;
+        tensors.run(1, options.pool, &mut |job| run(&shape, raw(job.inputs.get(0)), raw(*job.output())))
     })
 }
 

@@ -1,11 +1,13 @@
 //! The memory that a call needs only while it runs: scratch, and copies of the inputs that it would
 //! overwrite before it has read them.
 
+use std::mem::MaybeUninit;
+
 use crate::array::{Array, ArrayMut, Overlap};
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::fallible::{TryGrow, try_with_capacity};
-use crate::operators::{Inputs, Job, MAX_OUTPUTS, Operands, SCRATCH_ALIGNMENT};
+use crate::operators::SCRATCH_ALIGNMENT;
 use crate::shape::{Layout, Shape, Strides};
 use crate::storage::Storage;
 use crate::threadpool::Pool;
@@ -79,27 +81,11 @@ impl Temporaries {
         Ok(())
     }
 
-    /// Takes the snapshots, and gives `run` a job in which they stand in for their inputs.
-    #[inline]
-    pub fn with_job<'a>(
-        &mut self,
-        num_inputs: usize,
-        input: impl Fn(usize) -> Option<Array<'a>>,
-        outputs: [Option<ArrayMut>; MAX_OUTPUTS],
-        pool: Pool,
-        run: impl FnOnce(Job),
-    ) {
-        let snapshots = &self.snapshots[..];
-        for (position, snapshot) in snapshots {
-            snapshot.take(input(*position).expect("an absent input overlaps nothing"), pool);
-        }
-        let diverted = |position| match snapshots.binary_search_by_key(&position, |snapshot| snapshot.0) {
-            Ok(found) => Some(snapshots[found].1.array()),
-            Err(_) => input(position),
-        };
-        let inputs: Inputs = Operands::new(num_inputs, &diverted);
+    /// The snapshots and the scratch.
+    #[inline(always)]
+    pub fn parts(&mut self) -> (&[(usize, Snapshot)], &mut [MaybeUninit<u8>]) {
         let scratch = self.scratch.spare_capacity_mut();
         let skipped = (scratch.as_ptr().addr().wrapping_neg() % SCRATCH_ALIGNMENT).min(scratch.len());
-        run(Job { inputs, outputs, scratch: &mut scratch[skipped..], pool });
+        (&self.snapshots, &mut scratch[skipped..])
     }
 }

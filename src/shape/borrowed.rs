@@ -201,15 +201,20 @@ impl<'a> LayoutRef<'a> {
         self.packing != Packing::Other
     }
 
-    /// True only if these describe this layout, at any offset. It may miss another spelling of it.
+    /// Whether these dims and strides, contiguous if `None`, are valid and arrange the elements as this layout does.
     #[inline(always)]
-    pub fn plainly_is(self, dims: &[i64], strides: Option<&[i64]>) -> bool {
-        are_equal(self.shape.dims, dims)
-            && match (self.strides, strides) {
-                (_, None) => self.packing == Packing::Contiguous,
-                (Some(own), Some(strides)) => are_equal(own, strides),
-                (None, Some(_)) => false,
-            }
+    pub fn is_arranged_as(self, dims: &[i64], strides: Option<&[i64]>) -> bool {
+        let Some(strides) = strides else {
+            return are_equal(self.shape.dims, dims) && self.packing == Packing::Contiguous;
+        };
+        let mut inner_elements = 1i64;
+        dims.len() == self.shape.dims.len()
+            && (0..dims.len()).rev().all(|axis| {
+                let (dim, own) =
+                    (self.shape.dims[axis], self.strides.map_or(inner_elements, |own| own[axis]));
+                inner_elements *= dim; // S2
+                dims[axis] == dim && (strides[axis] == own || dim == 1 && strides[axis] >= 0)
+            })
     }
 
     /// The bytes that a storage needs to hold the layout, offset included; 0 without elements.

@@ -88,22 +88,39 @@ impl Layout {
             self.strides[axis] = strides.map_or(contiguous_stride, |strides| strides[axis]);
             contiguous_stride = contiguous_stride.wrapping_mul(self.shape.dims[axis].max(1));
         }
-        let (dims, own_strides) = (&self.shape.dims[..rank], &self.strides[..rank]);
-        let error = match ShapeRef::try_new(dims) {
-            None => ShapeRef::refusal(dims),
-            Some(shape) => match strides
-                .map_or(Some(LayoutRef::contiguous(shape)), |_| LayoutRef::try_new(shape, own_strides, 0))
-            {
-                None => LayoutRef::refusal(dims, own_strides, 0),
-                Some(LayoutRef { shape: ShapeRef { num_elements, .. }, span, packing, .. }) => {
-                    (self.packing, self.offset, self.span) = (packing, 0, span);
-                    (self.shape.rank, self.shape.num_elements) = (rank, num_elements);
-                    return Ok(());
-                }
-            },
+        self.check_in_place(rank, strides.is_none(), 0)
+    }
+
+    /// With another dim and stride on one axis, at `offset`.
+    #[inline]
+    pub(super) fn with_axis(&self, axis: usize, (dim, stride): (i64, i64), offset: i64) -> Result<Self> {
+        let mut layout = *self;
+        (layout.shape.dims[axis], layout.strides[axis]) = (dim, stride);
+        layout.check_in_place(self.shape.rank, false, offset).map(|()| layout)
+    }
+
+    /// Checks dims and strides that have been written, and derives the other fields from them.
+    #[inline(always)]
+    fn check_in_place(&mut self, rank: usize, is_contiguous: bool, offset: i64) -> Result<()> {
+        let (dims, strides) = (&self.shape.dims[..rank], &self.strides[..rank]);
+        let checked = ShapeRef::try_new(dims).and_then(|shape| match is_contiguous {
+            true => Some(LayoutRef::contiguous(shape)),
+            false => LayoutRef::try_new(shape, strides, offset),
+        });
+        let Some(LayoutRef { shape: ShapeRef { num_elements, .. }, span, packing, .. }) = checked else {
+            return Err(self.refuse(rank, offset));
         };
-        *self = Self::SCALAR;
-        Err(error)
+        (self.packing, self.offset, self.span) = (packing, offset, span);
+        (self.shape.rank, self.shape.num_elements) = (rank, num_elements);
+        Ok(())
+    }
+
+    #[cold]
+    fn refuse(&mut self, rank: usize, offset: i64) -> Error {
+        let Self { shape: Shape { dims, .. }, strides, .. } = std::mem::replace(self, Self::SCALAR);
+        ShapeRef::new(&dims[..rank])
+            .err()
+            .unwrap_or_else(|| LayoutRef::refusal(&dims[..rank], &strides[..rank], offset))
     }
 
     /// Whether `assign` would change nothing.
@@ -277,6 +294,17 @@ impl Layout {
         for (slot, (dim, stride)) in strides.iter_mut().rev().zip(self.axes().rev()) {
             *slot = if dim == 1 { 0 } else { stride };
         }
+    }
+
+    /// `write_broadcast_strides` for a shape to which the layout must broadcast.
+    #[inline(always)]
+    pub fn broadcast_into<'a>(&self, target: &Shape, strides: &'a mut Strides) -> &'a [i64] {
+        let num_new = target.rank() - self.shape.rank();
+        for (axis, (dim, stride)) in self.axes().enumerate() {
+            assert!(dim == 1 || dim == target.dims[num_new + axis]);
+            strides[num_new + axis] = if dim == 1 { 0 } else { stride };
+        }
+        &strides[..target.rank()]
     }
 
     /// The bytes that a storage needs to hold the layout, offset included; 0 without elements.

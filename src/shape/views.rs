@@ -36,8 +36,7 @@ impl Layout {
         let len = ((clamp(end) - start).max(0) as u64).div_ceil(step as u64) as i64;
         // By L2, a stride that overflows is never stepped along, so any value serves.
         let sliced = (len, stride.checked_mul(step).unwrap_or(stride));
-        let axes = self.axes().enumerate().map(|(position, own)| if position == axis { sliced } else { own });
-        Self::from_axes(axes, self.offset_at(axis, start)?)
+        self.with_axis(axis, sliced, self.offset_at(axis, start)?)
     }
 
     pub fn select(&self, axis: i64, index: i64) -> Result<Self> {

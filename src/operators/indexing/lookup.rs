@@ -127,12 +127,12 @@ impl Family for Indexed {
         Ok(*x)
     }
 
-    fn check(&self, inputs: Inputs) -> Result<()> {
+    fn check(&self, inputs: Inputs, pool: Pool) -> Result<()> {
         let x = inputs.get(0).shape();
         for (input, axis) in (self.first_indices()..inputs.len()).zip(accepted_axis(self.axis, x)..) {
             let (indices, len) = (inputs.get(input), dims_of(x)[axis]);
             let bounds = Bounds { least: if self.counts_from_end { -len } else { 0 }, greatest: len - 1 };
-            if let Some((index, position)) = find_outside(indices, bounds, Pool::NONE) {
+            if let Some((index, position)) = find_outside(indices, bounds, pool) {
                 let (position, dims) = (position[..indices.shape().rank()].into(), x.values());
                 let lacks_flag = (-len..0).contains(&index);
                 return Err(IndexingError::IndexOutOfRange {

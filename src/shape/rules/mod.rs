@@ -3,6 +3,8 @@
 mod axes;
 mod window;
 
+use std::borrow::Borrow;
+
 pub use axes::{axis_mask, reduce, squeeze, unsqueeze};
 pub use window::{Window, convolution, pooling, transposed_convolution};
 
@@ -44,12 +46,14 @@ pub fn matmul(a: &Shape, b: &Shape) -> Result<Shape> {
 }
 
 /// The shapes side by side along `axis`. There is at least one, and they differ in no other dim.
-pub fn concatenate(shapes: impl IntoIterator<Item = Shape>, axis: i64) -> Result<Shape> {
+pub fn concatenate(shapes: impl IntoIterator<Item = impl Borrow<Shape>>, axis: i64) -> Result<Shape> {
     let mut shapes = shapes.into_iter();
     let first = shapes.next().ok_or(Error::NoShapes)?;
+    let first: &Shape = first.borrow();
     let axis = resolve_axis(axis, first.rank())?;
     let mut total = i128::from(first.dims()[axis]);
     for other in shapes {
+        let other: &Shape = other.borrow();
         let differs = |position| position != axis && first.dims()[position] != other.dims()[position];
         if other.rank() != first.rank() || (0..first.rank()).any(differs) {
             return Err(Error::NoConcatenation { first: first.values(), other: other.values(), axis });
@@ -60,12 +64,13 @@ pub fn concatenate(shapes: impl IntoIterator<Item = Shape>, axis: i64) -> Result
 }
 
 /// As `concatenate`, but the shape `[0]`, with which PyTorch programs start a cache, goes with any other.
-pub fn concatenate_past_placeholders(
-    shapes: impl Iterator<Item = Shape> + Clone,
+pub fn concatenate_past_placeholders<S: Borrow<Shape>>(
+    shapes: impl Iterator<Item = S> + Clone,
     axis: i64,
 ) -> Result<Shape> {
-    let mut others = shapes.clone().filter(|shape| shape.dims() != [0]).peekable();
-    if others.peek().is_some() { concatenate(others, axis) } else { concatenate(shapes, 0) }
+    let is_real = |shape: &S| shape.borrow().dims() != [0];
+    let has_real = shapes.clone().any(|shape| is_real(&shape));
+    concatenate(shapes.filter(|shape| is_real(shape) || !has_real), if has_real { axis } else { 0 })
 }
 
 /// Pads the last dims, one for each pair of amounts. A negative amount crops.
