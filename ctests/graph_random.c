@@ -23,7 +23,7 @@ typedef struct item {
   int c, num_inputs, num_outputs;
   int64_t axis;
   uint32_t flags;
-  bool has_one_dim;
+  bool has_one_dim, is_internal;
   tc_datatype datatype;
   bool is_output, is_picked_from;
   uint32_t id;
@@ -134,7 +134,7 @@ static int append_item(item next) {
   const tc_datatype datatype = it->datatype;
   it->has_one_dim |= kind == FLATTEN;
   it->is_picked_from = !it->has_one_dim && kind != CONCATENATE;
-  it->is_output = kind != INPUT && below(is_chained ? 16 : 7) == 0;
+  it->is_output = kind != INPUT && !it->is_internal && below(is_chained ? 16 : 7) == 0;
   // An operator may have no meaning for its datatypes; a value without a node is harmless unless external.
   if (kind == UNARY || kind == BINARY || kind == SCALAR || kind == OPERATOR) {
     it->id = value(datatype, 0);
@@ -160,6 +160,12 @@ static void append_operator(tc_operator_type type, int a, int b) {
   const uint32_t op = last_op(type) ? 1 + below(last_op(type)) : 0, adds = below(2) ? TC_FLAG_ACCUMULATE : 0;
   int other;
   needs_elements |= type == tc_operator_type_reduce || type >= tc_operator_type_index;
+  const bool is_norm = type == tc_operator_type_layer_norm || type == tc_operator_type_rms_norm;
+  if (is_norm) a = append(EXPAND, 0, a, 0, own);
+  // The order of a sum follows the layout, which for every expected value is contiguous.
+  if (type >= tc_operator_type_reduce && type <= tc_operator_type_rms_norm) {
+    a = append_item((item){.kind = UNARY, .op = tc_unary_op_convert, .a = a, .datatype = own, .is_internal = true});
+  }
   switch (type) {
     case tc_operator_type_add_scaled: APPEND(type, 2, .a = a, .b = b, .num_outputs = 1, .datatype = datatype); break;
     case tc_operator_type_where:
@@ -168,7 +174,6 @@ static void append_operator(tc_operator_type type, int a, int b) {
       break;
     case tc_operator_type_layer_norm:
     case tc_operator_type_rms_norm:
-      a = append(EXPAND, 0, a, 0, own);
       APPEND(type, 1 + below(2), .a = a, .b = b, .num_outputs = 1, .datatype = datatype);
       break;
     case tc_operator_type_index:

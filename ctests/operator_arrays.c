@@ -67,7 +67,7 @@ TEST(a_field_that_the_type_does_not_read_must_be_zero) {
   REFUSED(run_on(OPERATOR(binary, .op = 1, .flags = TC_FLAG_KEEP_DIMS), 2, 1), "0x400, which binary does not take");
   REFUSED(run_on(OPERATOR(add_scaled, .op = 1, PARAM(tc_scalar_int(1))), 2, 1), "`op` is 1, but must be 0 for add_scaled");
   REFUSED(run_on(OPERATOR(concatenate, AXIS(1)), 1, 1), "axis 1 is out of range for 1 dims");
-  REFUSED(run_on(OPERATOR(where, .op = 0), 3, 1), "fp32");
+  FAILS(run_on(OPERATOR(where, .op = 0), 3, 1), unsupported_parameter, "the condition of where has no meaning for fp32");
   FAILS(run_on(OPERATOR(binary, .op = 1, .reserved = 1), 2, 1), unsupported_parameter, "`reserved` is 1");
 }
 

@@ -454,25 +454,6 @@ typedef uint32_t tc_norm;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-enum Packing
-#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
-  : uint8_t
-#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
- {
-  // Zero, so that zeroed memory is a valid `Layout`.
-  packing_contiguous = 0,
-  // Contiguous after a permutation.
-  packing_dense,
-  packing_other,
-};
-#ifndef __cplusplus
-#if __STDC_VERSION__ >= 202311L
-typedef enum Packing Packing;
-#else
-typedef uint8_t Packing;
-#endif // __STDC_VERSION__ >= 202311L
-#endif // __cplusplus
-
 // What a reduce operator makes of the elements along its axes.
 enum tc_reduce_op
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -962,32 +943,6 @@ typedef struct tc_node_hook {
   // Not called for a step that fails.
   tc_status (*after)(void *context, const struct tc_node_event *event);
 } tc_node_hook;
-
-// Invariants:
-// - S1: there are at most `MAX_DIMS` dims, and none is negative.
-// - S2: the product of the non-zero dims fits `isize`, so no product of some of the dims overflows.
-typedef struct Shape {
-  int64_t num_elements;
-  size_t rank;
-  // Those past the rank mean nothing.
-  int64_t dims[MAX_DIMS];
-} Shape;
-
-// Invariants:
-// - L1: no stride is negative, nor is the offset.
-// - L2: with elements, the index of the last one is below `isize::MAX`. So only a dim of 1, or a
-//   layout without elements, can have a stride whose multiples overflow.
-//
-// The fields that a small call reads come first, to share a cache line.
-typedef struct Layout {
-  Packing packing;
-  int64_t offset;
-  // From the first element to just past the last; 0 without elements.
-  int64_t span;
-  struct Shape shape;
-  // Those past the rank mean nothing.
-  int64_t strides[MAX_DIMS];
-} Layout;
 
 // A value's position in its graph.
 typedef uint32_t Id;

@@ -201,6 +201,9 @@ pub fn scaled(op: ScaledOp, source: Source, scalars: Scalars, pool: Pool) -> Res
         let (place, scalar) = scalars.of(entry)?;
         select::scaled(op, datatype, scalar).map(Elementwise::other).map_err(|error| match error {
             Error::NoKernel { .. } => at_first(entry)(error),
+            Error::ScalarCategory { .. } => {
+                ForeachError::ScalarCategory { place, scalar, index: entry.index, datatype }
+            }
             _ => place.blame(error),
         })
     })

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::list::ListName;
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Scalar};
 use crate::error::{Error, Failure, Status, Values};
 use crate::fallible::OutOfMemory;
 
@@ -54,6 +54,8 @@ pub enum ForeachError {
     // Scalars and options
     #[error("{name} has {count} values, but it needs one, or one for each of the {length} tensors")]
     ScalarCount { name: &'static str, count: usize, length: usize },
+    #[error("{place} is {scalar}, but the tensors of entry {index} meet in {datatype}, a lower category")]
+    ScalarCategory { place: Place, scalar: Scalar, index: usize, datatype: Datatype },
     #[error("{name} is {value:?}, but must be {expected}")]
     BadOption { name: &'static str, value: f64, expected: &'static str },
     #[error("{name} is {value:?}, which overflows {datatype}, in which entry {index} is computed")]
