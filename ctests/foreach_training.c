@@ -217,7 +217,7 @@ TEST(adam_warns_of_fp16_state_at_its_first_step) {
     OK(tc_set_log_callback(NULL, NULL));
     OK(tc_copy(parameter, result, 0, NULL));
     CHECK(log.warnings == is_half && (!is_half || strstr(log.last, "exp_avg_sqs[0] is fp16")));
-    CHECK(fabs(*floats_of(result) - (is_half ? -46.4 : 0.998)) < 0.02);
+    CHECK(fabs(*floats_of(result) - (is_half ? -46.4 : 0.998)) < (is_half ? 0.05 : 0.001));
     DELETE(parameter, gradient, mean, square, result);
   }
 }

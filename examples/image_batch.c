@@ -5,6 +5,7 @@
 
 enum { CROP = 224 };  // or the shortest side of any image, if that is less
 
+// In the units of a sample that goes from 0 to 1.
 static float mean_values[3] = {0.485f, 0.456f, 0.406f}, deviation_values[3] = {0.229f, 0.224f, 0.225f};
 
 static void print_shape(const char* label, tc_tensor_t tensor) {
@@ -14,21 +15,17 @@ static void print_shape(const char* label, tc_tensor_t tensor) {
   printf("]\n");
 }
 
-// A contiguous tensor on our own memory, without a copy.
-static tc_tensor_t wrap(void* data, size_t size, tc_datatype datatype, tc_shape shape) {
+// A tensor on the image's own memory, without a copy.
+static tc_tensor_t wrap_image(const image* image) {
+  tc_datatype datatype = image->maxval > 255 ? tc_datatype_uint16 : tc_datatype_uint8;
   tc_storage_t storage;
   tc_layout layout;
   tc_tensor_t tensor;
-  check(tc_wrap_storage(data, size, NULL, TC_FLAG_READ_ONLY, &storage));
-  check(tc_layout_from_format(&shape, tc_memory_format_contiguous, &layout));
+  check(tc_wrap_storage(image->pixels, image_size(image), NULL, TC_FLAG_READ_ONLY, &storage));
+  check(tc_layout_from_format(&(tc_shape){3, {image->height, image->width, 3}}, tc_memory_format_contiguous, &layout));
   check(tc_create_tensor_on_storage(storage, datatype, &layout, 0, &tensor));
   check(tc_delete_storage(storage));  // the tensor keeps it alive
   return tensor;
-}
-
-static tc_tensor_t wrap_image(const image* image) {
-  tc_datatype datatype = image->maxval > 255 ? tc_datatype_uint16 : tc_datatype_uint8;
-  return wrap(image->pixels, image_size(image), datatype, (tc_shape){3, {image->height, image->width, 3}});
 }
 
 static tc_status crop(tc_tensor_t pixels, int64_t top, int64_t left, int64_t side) {
@@ -51,14 +48,17 @@ static void normalise(tc_tensor_t pixels, int64_t maxval, tc_tensor_t scratch, t
   printf("  propagation: %s %zu bytes\n", must_grow ? "reallocation required for" : "fits the existing", extent->size);
   check(tc_resize(scratch, extent->shape.num_dims, extent->shape.dims, tc_memory_format_contiguous));
 
-  tc_tensor_t mean = wrap(mean_values, sizeof mean_values, tc_datatype_fp32, shapes[1]);
-  tc_tensor_t deviation = wrap(deviation_values, sizeof deviation_values, tc_datatype_fp32, shapes[1]);
   check(tc_copy(pixels, scratch, 0, NULL));
   check(tc_binary_scalar(tc_binary_op_divide, scratch, tc_scalar_int(maxval), scratch, 0, NULL));
-  check(tc_binary(tc_binary_op_subtract, scratch, mean, scratch, 0, NULL));
-  check(tc_binary(tc_binary_op_divide, scratch, deviation, scratch, 0, NULL));
-  check(tc_delete_tensor(mean));
-  check(tc_delete_tensor(deviation));
+
+  // The constants need no handles: an operator also runs on plain arrays.
+  tc_array planes = {describe(scratch).data, extent->size, tc_datatype_fp32, 0, 3, extent->shape.dims, NULL};
+  tc_array mean = {mean_values, sizeof mean_values, tc_datatype_fp32, 0, 3, shapes[1].dims, NULL};
+  tc_array deviation = {deviation_values, sizeof deviation_values, tc_datatype_fp32, 0, 3, shapes[1].dims, NULL};
+  tc_operator op = {.struct_size = sizeof op, .type = tc_operator_type_binary, .op = tc_binary_op_subtract};
+  check(tc_run_operator(&op, 2, (tc_array[]){planes, mean}, 1, &planes, 0, NULL));
+  op.op = tc_binary_op_divide;
+  check(tc_run_operator(&op, 2, (tc_array[]){planes, deviation}, 1, &planes, 0, NULL));
 }
 
 static void append(tc_tensor_t batch, tc_tensor_t item) {
@@ -72,17 +72,21 @@ static void append(tc_tensor_t batch, tc_tensor_t item) {
 }
 
 static void print_summary(tc_tensor_t batch) {
-  tc_shape shape = describe(batch).layout.shape;
-  int64_t count = shape.dims[0], side = shape.dims[3], area = side * side;
-  tc_tensor_t wide;
-  check(tc_create_tensor(tc_datatype_fp64, shape.num_dims, shape.dims, NULL, &wide));
-  check(tc_copy(batch, wide, 0, NULL));
-  const double* values = describe(wide).data;
-  double means[3] = {0};
-  for (int64_t index = 0; index < count * 3 * area; index++) means[index / area % 3] += values[index] / (count * area);
+  tc_tensor_info info = describe(batch);
+  const int64_t* dims = info.layout.shape.dims;
+  float means[3], corner[3];
+  tc_array all = {info.data, info.storage_size, info.datatype, 0, 4, dims, info.layout.strides};
+  tc_operator mean = {.struct_size = sizeof mean, .type = tc_operator_type_reduce, .op = tc_reduce_op_mean,
+                      .num_axes = 3, .axes = (int64_t[]){0, 2, 3}};
+  check(tc_run_operator(&mean, 1, &all, 1, &(tc_array){means, sizeof means, tc_datatype_fp32, 0, 1, &dims[1], NULL}, 0, NULL));
   printf("channel means: %.6f %.6f %.6f\n", means[0], means[1], means[2]);
-  printf("top right of the first crop: %.6f %.6f %.6f\n", values[side - 1], values[area + side - 1], values[2 * area + side - 1]);
-  check(tc_delete_tensor(wide));
+
+  // One pixel's channels are an array with the stride of a plane.
+  size_t skipped = (size_t)(dims[3] - 1) * sizeof(uint16_t);
+  tc_array pixel = {(char*)all.data + skipped, all.size - skipped, all.datatype, 0, 1, &dims[1], &all.strides[1]};
+  tc_operator convert = {.struct_size = sizeof convert, .type = tc_operator_type_unary, .op = tc_unary_op_convert};
+  check(tc_run_operator(&convert, 1, &pixel, 1, &(tc_array){corner, sizeof corner, tc_datatype_fp32, 0, 1, &dims[1], NULL}, 0, NULL));
+  printf("top right of the first crop: %.6f %.6f %.6f\n", corner[0], corner[1], corner[2]);
 }
 
 static void* allocate(size_t size) {

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use tensorcore::kernels::Isa;
+
 use crate::toolchain::{BUILD_DIR, build_program, project_path, run};
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| build_program(&project_path("examples/image_batch.c")));
@@ -37,7 +39,9 @@ fn the_image_example_prepares_a_batch() {
 }
 
 fn draws_its_own_images() {
-    let output = run(&mut Command::new(&*PROGRAM));
+    let output = run(Command::new(&*PROGRAM).env_remove("TENSORCORE_ISA"));
+    let best = Isa::available().last().unwrap().name().to_str().unwrap();
+    assert!(output.lines().next().unwrap().ends_with(best), "{output}");
     for expected in
         ["reallocation required", "fits the existing", "batch [3, 3, 224, 224]", "but the storage has"]
     {
