@@ -1,4 +1,4 @@
-//! What the code cannot ask for itself: the shared library's link options, and a name for a set of systems.
+//! What the code cannot ask for itself: the shared library's link options, and names for sets of systems.
 
 use std::env;
 
@@ -13,6 +13,12 @@ fn main() {
     println!("cargo::rustc-check-cfg=cfg(keyed_thread_state)");
     if os == "android" || runtime == "ohos" || vendor == "apple" || os == "windows" && runtime == "gnu" {
         println!("cargo::rustc-cfg=keyed_thread_state");
+    }
+
+    // Where the C library has the complex functions, and passes their numbers as it would structs.
+    println!("cargo::rustc-check-cfg=cfg(c_has_complex)");
+    if (os == "linux" || vendor == "apple") && matches!(target("ARCH").as_str(), "x86_64" | "aarch64") {
+        println!("cargo::rustc-cfg=c_has_complex");
     }
 
     // No release breaks an older program, so the library's name never changes. With nodelete, a

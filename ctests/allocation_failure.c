@@ -143,6 +143,7 @@ TEST(a_mapped_block_that_cannot_grow_keeps_its_bytes) {
 static void* contend(void* unused) {
   char text[8];
   size_t length;
+  make_room_for_messages();
   fail_allocation(1, true);
   for (int round = 0; round < 1000; round++) {
     OK(tc_write_subgraph_dot(objects[SUBGRAPHS][ONLY], 0, text, sizeof text, &length));

@@ -188,6 +188,6 @@ static inline void* pass_growable(role as, bool has_release, size_t size, void* 
 #define RELEASED(as, type, ...) pass_growable(as, true, LONGER(type, .release = host_release, __VA_ARGS__))
 // An `_out` struct that may grow.
 #define INFO(type) \
-  POINTER((type*)output_room(sizeof(type) + 16, (size_t[sizeof(type) / 8 + 2]){pass(ROLE_OUTPUT_SIZE, sizeof(type), 0)}))
+  POINTER((type*)output_room(sizeof(type) + 16, (size_t[(sizeof(type) + 16) / sizeof(size_t)]){pass(ROLE_OUTPUT_SIZE, sizeof(type), 0)}))
 
 #endif

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tensorcore.h>
-#ifndef _WIN32
+#ifdef _WIN32
+#include <malloc.h>
+#else
 #include <unistd.h>
 #endif
 
@@ -16,6 +18,20 @@
 #define BY_WIDTH(for_64_bits, for_32_bits) for_64_bits
 #else
 #define BY_WIDTH(for_64_bits, for_32_bits) for_32_bits
+#endif
+
+#ifdef _WIN32
+static inline void* aligned_block(size_t size, size_t alignment) { return _aligned_malloc(size, alignment); }
+static inline void free_aligned_block(void* data) { _aligned_free(data); }
+#else
+#ifndef __cplusplus
+int posix_memalign(void** data_out, size_t alignment, size_t size);
+#endif
+static inline void* aligned_block(size_t size, size_t alignment) {
+  void* data = NULL;
+  return posix_memalign(&data, alignment, size) ? NULL : data;
+}
+static inline void free_aligned_block(void* data) { free(data); }
 #endif
 
 // Whether a sanitizer or valgrind is watching, which changes the use of memory and of the stack.

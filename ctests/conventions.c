@@ -119,7 +119,10 @@ TEST(a_short_struct_is_refused) {
   tc_storage_t storage = NULL;
   OK(tc_get_tensor_storage(tensor, &storage));
   tc_tensor_info info = {.struct_size = sizeof info - 1};
-  REFUSED(tc_get_tensor_info(tensor, &info), "struct_size 319");
+  char short_size[32];
+  snprintf(short_size, sizeof short_size, "struct_size %d", (int)sizeof info - 1);
+  CHECK(sizeof info == 320 || !HAS_64_BITS);
+  REFUSED(tc_get_tensor_info(tensor, &info), short_size);
   REFUSED(tc_get_storage_info(storage, &(tc_storage_info){0}), "struct_size 0");
   REFUSED(tc_create_storage(1, &(tc_allocator){.struct_size = 8}, 0, &storage), "struct_size 8");
   REFUSED(tc_create_tensor(tc_datatype_fp32, DIMS(1), &(tc_tensor_options){0}, &tensor), "struct_size 0");

@@ -71,7 +71,7 @@ TEST(bool_is_whether_the_value_is_not_zero) {
 TEST(fill_spares_the_gaps_and_allows_overlap) {
   tc_tensor_t base = counting(DIMS(8));
   tc_tensor_t overlapping = view_of(base, DIMS(2, 2), LIST(2, 2), 1);
-  tc_tensor_t repeated = view_of(base, DIMS(1LL << 50), LIST(0), 6);
+  tc_tensor_t repeated = view_of(base, DIMS(1LL << BY_WIDTH(50, 28)), LIST(0), 6);
   OK(tc_fill(overlapping, tc_scalar_int(-1), 0, NULL));
   OK(tc_fill(repeated, tc_scalar_int(-2), 0, NULL));
   CHECK(STARTS_WITH(base, float, 0, -1, 2, -1, 4, -1, -2, 7));

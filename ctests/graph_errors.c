@@ -28,7 +28,7 @@ TEST(a_bad_definition_is_refused_and_leaves_no_trace) {
   REFUSED(tc_define_slice(graph, 0, 0, 1, 0, x, x, y, 0), "step 0");
   REFUSED(tc_define_concatenate(graph, 0, 0, NULL, y, 0), "at least one input");
   REFUSED(tc_define_concatenate(graph, 0, IDS(x, whole), y, 0), "value 2 is int32");
-  FAILS(tc_define_concatenate(graph, 0, (size_t)1 << 40, &x, y, 0), unsupported_parameter, "limit");
+  FAILS(tc_define_concatenate(graph, 0, (size_t)1 << BY_WIDTH(40, 28), &x, y, 0), unsupported_parameter, "limit");
   REFUSED(tc_define_full_like(graph, tc_scalar_float(1e30), x, whole, 0), "int32 cannot hold");
   REFUSED(tc_set_node_name(graph, y, "early"), "value 1 is the output of no node");
   negate(x, y);
@@ -91,8 +91,8 @@ TEST(shapes_whose_bytes_overflow_are_refused) {
   begin_graph();
   uint32_t x = input(), a = stored(x, inner()), y = add(stored(a, inner()), stored(a, inner()), output());
   tc_runtime_t runtime = end_graph();
-  REFUSED(tc_reshape_external_value(runtime, x, DIMS(INT64_C(1) << 61)), "value 0: shape");
-  SET_SHAPE(runtime, x, INT64_C(1) << 60);
+  REFUSED(tc_reshape_external_value(runtime, x, DIMS(INT64_C(1) << BY_WIDTH(61, 29))), "value 0: shape");
+  SET_SHAPE(runtime, x, INT64_C(1) << BY_WIDTH(60, 28));
   REFUSED(tc_reshape_runtime(runtime), "takes the workspace past PTRDIFF_MAX");
   float result[6];
   SET_SHAPE(runtime, x, 6);

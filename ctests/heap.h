@@ -106,8 +106,12 @@ static inline void fail_allocation(long number, bool for_good) {
 
 static inline void stop_failing(void) { last_heap_failure = 0; }
 
+// On some systems a thread's first failure allocates this.
+static inline void make_room_for_messages(void) { REFUSED(tc_reserve_storage(NULL, 1), "NULL"); }
+
 // False under valgrind, ThreadSanitizer or another system, where the count stays at 0.
 static inline bool heap_is_counted(void) {
+  make_room_for_messages();
   long before = num_heap_calls;
   tc_storage_t storage = NULL;
   OK(tc_create_storage(4096, NULL, 0, &storage));

@@ -9,7 +9,7 @@ static void*(SYSTEM_CALL* real_heap_alloc)(void* heap, unsigned long flags, size
 static void*(SYSTEM_CALL* real_heap_realloc)(void* heap, unsigned long flags, void* data, size_t size);
 static int(SYSTEM_CALL* real_heap_free)(void* heap, unsigned long flags, void* data);
 static void*(SYSTEM_CALL* real_local_alloc)(unsigned flags, size_t size);
-static void* (*real_malloc)(size_t size);
+static void* (*real_aligned_malloc)(size_t size, size_t alignment);
 
 static void* SYSTEM_CALL heap_alloc(void* heap, unsigned long flags, size_t size) {
   return is_refused(size) ? NULL : new_block(real_heap_alloc(heap, flags, size), size);
@@ -29,9 +29,9 @@ static void* SYSTEM_CALL local_alloc(unsigned flags, size_t size) {
   return is_refused(size) ? NULL : real_local_alloc(flags, size);
 }
 
-// The host's allocator. It never fails, since the test's own thread-local variables come from it.
-static void* host_malloc(size_t size) {
-  void* data = real_malloc(size);
+// The host's allocator. Its blocks are not counted.
+static void* aligned_malloc(size_t size, size_t alignment) {
+  void* data = is_refused(size) ? NULL : real_aligned_malloc(size, alignment);
   return data && heap_is_zeroed ? memset(data, 0, size) : data;
 }
 
@@ -58,5 +58,5 @@ __attribute__((constructor)) static void replace_heap(void) {
   replace_import("tensorcore.dll", "HeapReAlloc", (void (*)(void))heap_realloc, &real_heap_realloc);
   replace_import("tensorcore.dll", "HeapFree", (void (*)(void))heap_free, &real_heap_free);
   replace_import("tensorcore.dll", "LocalAlloc", (void (*)(void))local_alloc, &real_local_alloc);
-  replace_import(NULL, "malloc", (void (*)(void))host_malloc, &real_malloc);
+  replace_import(NULL, "_aligned_malloc", (void (*)(void))aligned_malloc, &real_aligned_malloc);
 }

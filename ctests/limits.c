@@ -6,8 +6,10 @@
 // Reading it crashes the test.
 #define UNREADABLE ((void*)0x1000)
 
-#define PAST_LIMIT(call, limit)                                  \
+#define PAST_LIMIT(call, limit) PAST_EXPANDED_LIMIT(call, limit)
+#define PAST_EXPANDED_LIMIT(call, limit)                         \
   do {                                                           \
+    make_room_for_messages();                                    \
     long before = num_heap_calls;                                \
     set_deadline(60);                                            \
     FAILS(call, unsupported_parameter, #limit);                  \
@@ -20,11 +22,7 @@ TEST(dims_and_threads) {
   tc_threadpool_t pool = NULL;
   PAST_LIMIT(tc_resize(tensor, 17, UNREADABLE, tc_memory_format_default), 16);
   PAST_LIMIT(tc_create_threadpool(1025, 0, &pool), 1024);
-#if HAS_64_BITS
-  PAST_LIMIT(tc_parallel_for(((size_t)1 << 32) + 1, NULL, NULL, 0, NULL), 4294967296);
-#else
-  PAST_LIMIT(tc_parallel_for(((size_t)1 << 31) + 1, NULL, NULL, 0, NULL), 2147483648);
-#endif
+  PAST_LIMIT(tc_parallel_for(((size_t)1 << BY_WIDTH(32, 30)) + 1, NULL, NULL, 0, NULL), BY_WIDTH(4294967296, 1073741824));
   DELETE(tensor);
 }
 
@@ -33,8 +31,8 @@ TEST(lists) {
   tc_tensor_list lists[64], too_long = {(1 << 24) + 1, UNREADABLE};
   tc_foreach_plan_t plan = NULL;
   for (size_t index = 0; index < LENGTH(lists); index++) lists[index] = (tc_tensor_list){1, &tensor};
-  PAST_LIMIT(tc_foreach_copy(too_long, too_long, 0, NULL), 16777216);
-  PAST_LIMIT(tc_create_foreach_plan(1, &too_long, 0, 0, &plan), 16777216);
+  PAST_LIMIT(tc_foreach_copy(too_long, too_long, 0, NULL), BY_WIDTH(16777216, 262144));
+  PAST_LIMIT(tc_create_foreach_plan(1, &too_long, 0, 0, &plan), BY_WIDTH(16777216, 262144));
   PAST_LIMIT(tc_foreach_check(65, UNREADABLE, 0), 64);
   PAST_LIMIT(tc_create_foreach_plan(9, UNREADABLE, 0, 0, &plan), 8);
   OK(tc_foreach_check(64, lists, 0));

@@ -14,7 +14,7 @@ TEST(quantization_params_may_grow_while_the_data_does_not) {
 TEST(the_params_of_rows_without_elements_must_fit_too) {
   const int64_t most_rows = PTRDIFF_MAX / 8;
   tc_value_extent extent = {.datatype = tc_datatype_qdint8, .num_nonbatch_dims = 1};
-  REFUSED(tc_propagate_elementwise(1, SHAPE(most_rows + 1, 0), 0, 0, &extent), "[1152921504606846976, 0]");
+  REFUSED(tc_propagate_elementwise(1, SHAPE(most_rows + 1, 0), 0, 0, &extent), BY_WIDTH("[1152921504606846976, 0]", "[268435456, 0]"));
   GROWS(tc_propagate_elementwise(1, SHAPE(most_rows, 0), 0, 0, &extent));
   CHECK(extent.size == 0 && extent.params_size == PTRDIFF_MAX - 7);
 }

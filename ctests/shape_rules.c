@@ -3,7 +3,7 @@
 #define CONVOLUTION(...) (&(const tc_convolution_options){sizeof(tc_convolution_options), __VA_ARGS__})
 #define POOLING(...) (&(const tc_pooling_options){sizeof(tc_pooling_options), __VA_ARGS__})
 #define GIVES(call, ...) (OK(call), CHECK(shape_is(out, DIMS(__VA_ARGS__))))
-#define HUGE_DIM (INT64_C(1) << 62)
+#define HUGE_DIM (INT64_C(1) << BY_WIDTH(62, 30))
 
 static tc_shape out;
 static const tc_shape scalar;
@@ -35,7 +35,7 @@ TEST(concatenate) {
   shapes[2] = *SHAPE(2, -5);
   REFUSED(tc_shape_concatenate(3, shapes, 1, &out), "negative dim");
   shapes[1] = shapes[2] = *SHAPE(HUGE_DIM);
-  REFUSED(tc_shape_concatenate(3, shapes, 0, &out), "9223372036854775808 elements");
+  REFUSED(tc_shape_concatenate(3, shapes, 0, &out), BY_WIDTH("9223372036854775808 elements", "[2147483648]"));
 }
 
 TEST(pad) {

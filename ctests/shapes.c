@@ -57,10 +57,10 @@ TEST(a_count_may_fit_where_the_bytes_do_not) {
   int64_t count = 0;
   size_t size = 7;
   tc_tensor_t tensor = NULL;
-  OK(tc_shape_num_elements(SHAPE(POW2(61)), &count));
+  OK(tc_shape_num_elements(SHAPE(POW2(BY_WIDTH(61, 29))), &count));
   REFUSED(tc_layout_storage_size(LAYOUT((POW2(61)), (1), 0), tc_datatype_int64, &size), "2305843009213693952");
   REFUSED(tc_create_tensor(tc_datatype_int64, DIMS(POW2(61)), NULL, &tensor), "2305843009213693952");
-  CHECK(count == POW2(61) && size == 7 && tensor == NULL);
+  CHECK(count == POW2(BY_WIDTH(61, 29)) && size == 7 && tensor == NULL);
 }
 
 TEST(a_refusal_blames_no_zero_and_no_positive_offset) {

@@ -34,7 +34,8 @@ TEST(the_built_in_allocator_aligns_and_keeps_every_byte) {
     for (size_t index = 0; index < size; index += 97) bytes[index] = index % 251;
     CHECK(num_lost == 0);
   }
-  FAILS(tc_reserve_storage(storage, PTRDIFF_MAX), out_of_memory, "bytes");
+  // With 32 bits there may be that much memory.
+  if (HAS_64_BITS) FAILS(tc_reserve_storage(storage, PTRDIFF_MAX), out_of_memory, "bytes");
   REFUSED(tc_reserve_storage(storage, SIZE_MAX), BY_WIDTH("18446744073709551615", "4294967295"));
   CHECK(storage_info_of(storage).size == old_size);
   OK(tc_delete_storage(storage));
@@ -126,8 +127,8 @@ TEST(a_size_must_fit_with_its_padding) {
   tc_allocator allocator = allocator_for(&record);
   allocator.tail_padding = 1;
   tc_storage_t storage = new_storage(0, &allocator), refused = NULL;
-  REFUSED(tc_create_storage((size_t)PTRDIFF_MAX + 1, NULL, 0, &refused), "9223372036854775808");
-  REFUSED(tc_reserve_storage(storage, PTRDIFF_MAX), "9223372036854775808");
+  REFUSED(tc_create_storage((size_t)PTRDIFF_MAX + 1, NULL, 0, &refused), BY_WIDTH("9223372036854775808", "2147483648"));
+  REFUSED(tc_reserve_storage(storage, PTRDIFF_MAX), BY_WIDTH("9223372036854775808", "2147483648"));
   CHECK(record.allocations == 0);
   OK(tc_delete_storage(storage));
 }

@@ -7,6 +7,9 @@
 enum { ROWS = 517, COLUMNS = 523 };
 
 static int count_threads(void) {
+#ifdef _WIN32
+  return 0;
+#endif
   DIR* tasks = opendir("/proc/self/task");
   if (!tasks) return 0;
   int count = 0;

@@ -7,8 +7,6 @@
 #include "check.h"
 #include "dlpack_types.h"
 
-int posix_memalign(void** data_out, size_t alignment, size_t size);
-
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define ITEMS(type, ...) LENGTH(((type[]){__VA_ARGS__})), (type[]){__VA_ARGS__}
 
@@ -49,8 +47,8 @@ static inline void host_release(void* context) {
 
 static inline void* host_allocate(void* context, size_t size, size_t alignment) {
   (void)context;
-  void* data = NULL;
-  if (posix_memalign(&data, alignment, size)) return NULL;
+  void* data = aligned_block(size, alignment);
+  if (!data) return NULL;
   num_owed++;
   return data;
 }
@@ -59,14 +57,14 @@ static inline void* host_reallocate(void* context, void* data, size_t old_size, 
   void* moved = host_allocate(context, size, alignment);
   if (!moved) return NULL;
   memcpy(moved, data, old_size);
-  free(data);
+  free_aligned_block(data);
   num_owed--;
   return moved;
 }
 
 static inline void host_deallocate(void* context, void* data, size_t size, size_t alignment) {
   CHECK(size > 0 && (uintptr_t)data % alignment == 0);
-  free(data);
+  free_aligned_block(data);
   host_release(context);
 }
 

@@ -1390,7 +1390,7 @@ tc_status tc_get_num_threads(tc_threadpool_t threadpool, size_t *num_threads_out
 // Tasks run in any order, and perhaps all on the calling thread, so none may wait for another.
 // `task_context` may be NULL.
 //
-// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks (2^31 on 32 bits).
+// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks (2^30 on 32 bits).
 tc_status tc_parallel_for(size_t num_tasks,
                           tc_task_fn task,
                           void *task_context,

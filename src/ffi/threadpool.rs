@@ -89,7 +89,7 @@ pub unsafe extern "C" fn tc_get_num_threads(
 }
 
 /// On 32 bits, few enough that threads can count past the last.
-const MAX_TASKS: usize = 1 << if usize::BITS < 64 { 31 } else { 32 };
+const MAX_TASKS: usize = 1 << if usize::BITS < 64 { 30 } else { 32 };
 
 /// Runs the caller's own work on a pool: `task(task_context, index)`, once for each index below
 /// `num_tasks`. It returns when all have ended, allocates nothing, and takes no flags.
@@ -97,7 +97,7 @@ const MAX_TASKS: usize = 1 << if usize::BITS < 64 { 31 } else { 32 };
 /// Tasks run in any order, and perhaps all on the calling thread, so none may wait for another.
 /// `task_context` may be NULL.
 ///
-/// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks (2^31 on 32 bits).
+/// Returns success, invalid_parameter, or unsupported_parameter past 2^32 tasks (2^30 on 32 bits).
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_parallel_for(
     num_tasks: usize,

@@ -13,9 +13,10 @@ use crate::fallible::reserve;
 use crate::kernels::movement::prefetch;
 use crate::storage::{Pin, State};
 
-type Word = MaybeUninit<usize>;
-const ROW_WORDS: usize = size_of::<Row>() / size_of::<Word>();
-const _: () = assert!(align_of::<Row>() == align_of::<Word>() && size_of::<Pin>() == size_of::<Word>());
+/// Room for an address or a pin on any target, and as aligned as a row.
+type Word = MaybeUninit<u64>;
+const ROW_WORDS: usize = size_of::<Row>().div_ceil(size_of::<Word>());
+const _: () = assert!(align_of::<Row>() <= align_of::<Word>() && size_of::<Pin>() <= size_of::<Word>());
 
 /// Invariant: the capacity of `words` has room for `max_rows` rows, then `max_cells` addresses, then
 /// `max_cells` pins; and of each, as many as its count says are written.

@@ -9,7 +9,7 @@ use crate::tensor::TensorHandle;
 
 /// The most lists in a plan, and so in any call that runs.
 pub const MAX_LISTS: usize = 8;
-const MAX_LENGTH: usize = 1 << 24;
+const MAX_LENGTH: usize = 1 << if usize::BITS < 64 { 18 } else { 24 };
 
 #[derive(Debug, Clone, Copy)]
 pub enum ListName {

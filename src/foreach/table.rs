@@ -15,7 +15,8 @@ use crate::storage::{Pin, Storage};
 /// Work is shared out in pieces of this many elements, which are whole cache lines in any datatype.
 pub const PIECE: usize = 64;
 /// An entry this long has the pool to itself, and the engine cuts it up.
-const MIN_SOLO_FLAT: usize = 1 << 21;
+/// On 32 bits that also keeps the pieces of the longest list countable.
+const MIN_SOLO_FLAT: usize = 1 << if usize::BITS < 64 { 19 } else { 21 };
 const MIN_SOLO_STRIDED: usize = 1 << 15;
 
 /// A byte for each tensor of an entry: its datatype, or 0 for a NULL.
@@ -105,7 +106,7 @@ impl Summary {
         let row = Row { len, datatypes, end_piece: 0, axes: axes as u32, has_dims: shape.rank() != 0 };
         let shared = if row.is_solo() { 0 } else { len };
         self.has_solo_rows |= row.is_solo();
-        self.num_shared_elements += shared;
+        self.num_shared_elements = self.num_shared_elements.saturating_add(shared);
         // The extra piece holds the last elements, and stands for the cost of starting a row.
         self.num_pieces += shared / PIECE + 1;
         self.datatype_bits.0 |= datatypes.0;

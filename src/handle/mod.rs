@@ -69,21 +69,22 @@ macro_rules! handle_object {
 }
 pub(crate) use handle_object;
 
-/// Any bits that a caller gave as a handle to a `T`. Each use checks them.
+/// Any bits that a caller gave as a handle to a `T`. Each use checks them. It is laid out as C's
+/// pointer is, so that C's arrays of handles can be read in place.
 #[repr(transparent)]
-pub struct Handle<T>(u64, PhantomData<fn() -> T>);
+pub struct Handle<T>(usize, PhantomData<fn() -> T>);
 
 impl<T: Object> Handle<T> {
     pub const NULL: Self = Self::from_bits(0);
 
     #[inline]
     pub const fn from_bits(bits: u64) -> Self {
-        Self(bits, PhantomData)
+        Self(bits as usize, PhantomData)
     }
 
     #[inline]
     pub fn bits(self) -> u64 {
-        self.0
+        self.0 as u64
     }
 
     #[inline]
@@ -105,49 +106,49 @@ impl<T: Object> Handle<T> {
 
     #[inline]
     fn index(self) -> u32 {
-        (self.0 >> INDEX_SHIFT) as u32 % MAX_HANDLES as u32
+        (self.bits() >> INDEX_SHIFT) as u32 % MAX_HANDLES as u32
     }
 
     #[inline]
     fn slot(self) -> Option<&'static Slot<T>> {
-        T::table().slot(self.index()).filter(|_| self.0 & TAG_MASK == T::KIND as u64)
+        T::table().slot(self.index()).filter(|_| self.bits() & TAG_MASK == T::KIND as u64)
     }
 
     /// Why this handle opens nothing.
     #[cold]
     fn refusal(self) -> Error {
         let expected = T::KIND.into();
-        match Kind::from_repr(self.0 & TAG_MASK) {
+        match Kind::from_repr(self.bits() & TAG_MASK) {
             _ if self.is_null() => Error::NullHandle { expected },
             Some(kind) if kind != T::KIND => {
-                Error::WrongHandle { handle: self.0, expected, found: kind.into() }
+                Error::WrongHandle { handle: self.bits(), expected, found: kind.into() }
             }
-            _ => Error::StaleHandle { handle: self.0, expected },
+            _ => Error::StaleHandle { handle: self.bits(), expected },
         }
     }
 
     /// Checks that the object exists, without writing to memory that other threads read.
     #[inline]
     pub fn check(self) -> Result<()> {
-        if self.slot().is_some_and(|slot| slot.holds(self.0)) { Ok(()) } else { Err(self.refusal()) }
+        if self.slot().is_some_and(|slot| slot.holds(self.bits())) { Ok(()) } else { Err(self.refusal()) }
     }
 
     /// Whether the object exists and has not been modified since `Guard::revision` gave `revision`.
     #[inline]
     pub fn is_at(self, revision: u64) -> bool {
-        self.slot().is_some_and(|slot| slot.revision() == revision && slot.holds(self.0))
+        self.slot().is_some_and(|slot| slot.revision() == revision && slot.holds(self.bits()))
     }
 
     /// Waits for the object. A thread that waits must hold no other guard: see `LockSet`.
     #[inline(always)]
     pub fn lock(self) -> Result<Guard<T>> {
-        self.slot().and_then(|slot| slot.lock(self.0)).ok_or_else(|| self.refusal())
+        self.slot().and_then(|slot| slot.lock(self.bits())).ok_or_else(|| self.refusal())
     }
 
     /// Never waits, so other guards may be held. `None` if the object is locked or gone.
     #[inline(always)]
     pub fn try_lock(self) -> Option<Guard<T>> {
-        self.slot()?.try_lock(self.0).ok()
+        self.slot()?.try_lock(self.bits()).ok()
     }
 
     /// Where the object would be, for a prefetch.
@@ -170,7 +171,7 @@ impl<T: Object> Handle<T> {
             return Ok(());
         }
         let mut object = self.lock()?;
-        let is_used_up = self.0 >> GENERATION_SHIFT == LAST_GENERATION;
+        let is_used_up = self.bits() >> GENERATION_SHIFT == LAST_GENERATION;
         if is_used_up {
             // A new revision, so that `is_at` can tell even if the same handles are issued again.
             object.modify();

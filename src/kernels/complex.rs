@@ -5,8 +5,9 @@ use super::number::Complex;
 use super::scalar_loop::{Formula, ScalarLoop, formulas};
 use super::simd::Float;
 use crate::operator::{BinaryOp, UnaryOp};
+use crate::platform::complex::{self, Parts};
 
-type Function<T> = extern "C" fn(Complex<T>) -> Complex<T>;
+type Function<T> = fn(Complex<T>) -> Complex<T>;
 
 /// The type of a complex number's parts.
 pub trait Part: Float {
@@ -16,22 +17,23 @@ pub trait Part: Float {
     const SIN: Function<Self>;
     const SQRT: Function<Self>;
     const TANH: Function<Self>;
-    const POW: extern "C" fn(Complex<Self>, Complex<Self>) -> Complex<Self>;
+    const POW: fn(Complex<Self>, Complex<Self>) -> Complex<Self>;
 
     fn abs(self) -> Self;
     fn canonical(self) -> Self;
 }
 
+#[inline(always)]
+fn from_parts<T>(Parts(re, im): Parts<T>) -> Complex<T> {
+    Complex { re, im }
+}
+
 macro_rules! parts {
     ($($T:ident: $($constant:ident $name:ident),*; $pow:ident;)*) => {$(
-        unsafe extern "C" {
-            $(safe fn $name(z: Complex<$T>) -> Complex<$T>;)*
-            safe fn $pow(z: Complex<$T>, exponent: Complex<$T>) -> Complex<$T>;
-        }
-
         impl Part for $T {
-            $(const $constant: Function<$T> = $name;)*
-            const POW: extern "C" fn(Complex<$T>, Complex<$T>) -> Complex<$T> = $pow;
+            $(const $constant: Function<$T> = |z| from_parts(complex::$name(Parts(z.re, z.im)));)*
+            const POW: fn(Complex<$T>, Complex<$T>) -> Complex<$T> =
+                |z, w| from_parts(complex::$pow(Parts(z.re, z.im), Parts(w.re, w.im)));
 
             #[inline(always)]
             fn abs(self) -> Self {

@@ -19,7 +19,7 @@ impl Bool {
     }
 }
 
-/// Laid out, and passed to functions, as C's `_Complex` is.
+/// Laid out as C's `_Complex` is.
 #[repr(C)]
 #[derive(Debug, Clone, Copy)]
 pub struct Complex<T> {

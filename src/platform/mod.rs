@@ -1,6 +1,7 @@
-//! All that differs between operating systems: threads, pages, each thread's state, and the
-//! floating-point mode. Nothing here aborts when memory runs out, as parts of `std` do.
+//! All that differs between operating systems: threads, pages, each thread's state, the floating-point
+//! mode and complex functions. Nothing here aborts when memory runs out, as parts of `std` do.
 
+pub mod complex;
 mod float_mode;
 pub mod pages;
 #[cfg(target_os = "linux")]

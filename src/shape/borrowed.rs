@@ -160,7 +160,7 @@ impl<'a> LayoutRef<'a> {
 
     #[inline(always)]
     pub fn try_at_offset(self, offset: i64) -> Option<Self> {
-        (offset >= 0 && addressable(offset.checked_add(self.span)).is_some())
+        (offset >= 0 && (addressable(offset.checked_add(self.span)).is_some() || self.span == 0))
             .then_some(Self { offset, ..self })
     }
 
