@@ -184,6 +184,7 @@ TEST(a_call_on_arrays_takes_no_lock) {
   FOR_EACH_OPERATOR(type, op) {
     sample it;
     make_sample(&it, type, op);
+    OK(run_sample(&it, NULL));  // A first use may note which instructions the processor has.
     protect(PROT_READ);
     const tc_status status = run_sample(&it, NULL);
     protect(PROT_READ | PROT_WRITE);
