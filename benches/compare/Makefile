@@ -1,6 +1,7 @@
 # Called by benches/run, which sets BUILD and PEERS.
 CXXFLAGS = -std=c++20 -O2 -Wall -Wextra -Werror -MMD -MP
-INCLUDES = -I ../../include
+HEADERS = ../../include
+INCLUDES = -I $(HEADERS)
 OBJECTS = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard *.cpp))
 
 $(BUILD)/compare: $(OBJECTS)
@@ -10,8 +11,8 @@ $(BUILD)/compare: $(OBJECTS)
 $(BUILD)/%.o: %.cpp
 	$(CXX) $(CXXFLAGS) $(INCLUDES) -c -o $@ $<
 
-# This file is slow to compile and takes only frozen enums from tensorcore.h, so it does not depend on it.
-$(BUILD)/libtorch.o: INCLUDES = -isystem ../../include -isystem $(PEERS)/include \
+# These files are slow to compile and take only frozen enums from tensorcore.h, so they do not depend on it.
+$(BUILD)/libtorch.o $(BUILD)/libtorch_general.o: INCLUDES = -isystem $(HEADERS) -isystem $(PEERS)/include \
   -isystem $(PEERS)/include/torch/csrc/api/include
 
 -include $(OBJECTS:.o=.d)

@@ -67,6 +67,12 @@ const char* name_of(tc_datatype datatype) {
   return names[datatype - tc_datatype_bool];
 }
 
+std::string bracketed(const Dims& values, const char* brackets) {
+  std::string list;
+  for (int64_t value : values) list += (list.empty() ? "" : ",") + std::to_string(value);
+  return brackets[0] + list + brackets[1];
+}
+
 size_t element_size(tc_datatype datatype) {
   size_t size;
   check(tc_get_element_size(datatype, &size));

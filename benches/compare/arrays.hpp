@@ -11,6 +11,8 @@ inline void check(tc_status status) {
 }
 
 const char* name_of(tc_datatype datatype);
+// As in "[2,3]".
+std::string bracketed(const Dims& values, const char* brackets = "[]");
 size_t element_size(tc_datatype datatype);
 int64_t num_elements(const Dims& dims);
 Dims contiguous_strides(const Dims& dims);

@@ -7,6 +7,7 @@
 
 #include "operators.hpp"
 #include "random.hpp"
+#include "recipes.hpp"
 
 namespace {
 
@@ -18,12 +19,11 @@ const std::vector<tc_datatype> integers = {tc_datatype_uint8, tc_datatype_int8, 
                                            tc_datatype_int32, tc_datatype_int32, tc_datatype_int64};
 const std::vector<tc_datatype> complexes = {tc_datatype_complex64, tc_datatype_complex128};
 
-bool is_integral(tc_datatype datatype) { return datatype < tc_datatype_fp16; }
-
-tc_datatype random_datatype(Random& random, bool takes_integers) {
+tc_datatype random_datatype(Random& random, Operator::Datatypes allowed) {
+  if (allowed == Operator::integers) return random.pick(integers);
   if (random.chance(0.03)) return random.pick(complexes);
-  if (takes_integers && random.chance(0.03)) return tc_datatype_bool;
-  return random.pick(takes_integers && random.chance(0.35) ? integers : floats);
+  if (allowed == Operator::numbers && random.chance(0.03)) return tc_datatype_bool;
+  return random.pick(allowed == Operator::numbers && random.chance(0.35) ? integers : floats);
 }
 
 // One to six dims, with about 2^8 to 2^21 elements. Short dims, as of channels, are common.
@@ -63,41 +63,43 @@ Array random_array(Random& random, tc_datatype datatype, const Dims& dims, doubl
   return new_array(datatype, dims, strides, random.chance(0.25) ? random.below(16) : 0);
 }
 
-std::string joined(const Dims& values) {
-  std::string list;
-  for (int64_t value : values) list += (list.empty() ? "" : ",") + std::to_string(value);
-  return list;
-}
-
 std::string describe(const Array& array) {
   bool is_contiguous = array.strides == contiguous_strides(array.dims);
-  return name_of(array.datatype) + ("[" + joined(array.dims) + "]") +
-         (is_contiguous ? "" : "(" + joined(array.strides) + ")");
+  return name_of(array.datatype) + bracketed(array.dims) + (is_contiguous ? "" : bracketed(array.strides, "()"));
 }
 
 Operator random_operator(Random& random) {
   double draw = random.between(0, 1);
-  if (draw < 0.05) return {"fill", Kind::fill, 0, true, false, {}, {tc_scalar_int(1)}};
+  if (draw < 0.05) return {"fill", Kind::fill, 0, Operator::numbers, Operator::exact, {}, {tc_scalar_int(1)}};
   // Out of an integer's range, a cast from a float is undefined in libtorch.
-  if (draw < 0.3) return {"copy", Kind::copy, 0, true, false, {0, 100}, {}};
+  if (draw < 0.3) return {"copy", Kind::copy, 0, Operator::numbers, Operator::exact, {0, 100}};
   Kind kind = draw < 0.6 ? Kind::unary : Kind::binary;
   Operator op;
   do op = random.pick(all_operators());
   while (op.kind != kind);
   if (draw > 0.92) {
     op.kind = Kind::binary_scalar;
-    op.params = {random.chance(0.5) ? tc_scalar_int(2 + random.below(3)) : tc_scalar_float(1.75)};
+    op.params = {random.chance(0.5) || op.datatypes == Operator::integers ? tc_scalar_int(2 + random.below(3)) : tc_scalar_float(1.75)};
   }
   return op;
 }
 
-tc_datatype result_datatype(const Operator& op, const Arrays& inputs) {
-  tc_datatype result = inputs[0].datatype;
-  check(tc_promote_datatypes(result, inputs.back().datatype, &result));
-  if (op.kind == Kind::unary || !is_integral(result)) return result;
-  bool has_float_scalar = !op.params.empty() && op.params[0].kind == tc_scalar_kind_float;
-  if (op.op == tc_binary_op_divide || has_float_scalar) return tc_datatype_fp32;
-  return result == tc_datatype_bool && op.kind == Kind::binary_scalar ? tc_datatype_int64 : result;
+// Any operator with a recipe.
+Case general_case(Random& random) {
+  const Recipe& recipe = all_recipes()[random.below(all_recipes().size())];
+  Setting setting;
+  setting.dims = random_dims(random);
+  setting.axis = random.chance(0.5) ? setting.dims.size() - 1 : random.below(setting.dims.size());
+  bool is_integer = recipe.datatypes == Recipe::all && random.chance(0.25);
+  setting.datatype = recipe.datatypes == Recipe::wide_floats ? tc_datatype_fp32 : random.pick(is_integer ? integers : floats);
+  setting.make = [&](tc_datatype datatype, const Dims& dims) {
+    return dims.empty() ? new_array(datatype, dims) : random_array(random, datatype, dims, 0.2);
+  };
+  Operation work = recipe.build(setting);
+  std::string description = recipe.name;
+  for (const Array& input : work.inputs) description += " " + describe(input);
+  if (!work.axes.empty()) description += " axis " + std::to_string(work.axes[0]);
+  return {description + " to " + describe(work.output), work};
 }
 
 }  // namespace
@@ -105,9 +107,10 @@ tc_datatype result_datatype(const Operator& op, const Arrays& inputs) {
 Case random_case(uint64_t seed, size_t number) {
   clear_arena();
   Random random(Random(seed).next() ^ Random(~number).next());
+  if (number % 3 == 2) return general_case(random);
   Operator op = random_operator(random);
   Dims dims = random_dims(random);
-  tc_datatype datatype = random_datatype(random, op.takes_integers);
+  tc_datatype datatype = random_datatype(random, op.datatypes);
 
   Arrays inputs;
   auto add_input = [&](tc_datatype of, double broadcast_chance) {
@@ -116,10 +119,10 @@ Case random_case(uint64_t seed, size_t number) {
   };
   if (op.kind != Kind::fill) add_input(datatype, op.kind == Kind::copy ? 0.15 : 0);
   if (op.kind == Kind::binary) {
-    add_input(random.chance(0.2) ? random_datatype(random, op.takes_integers) : datatype, 0.45);
+    add_input(random.chance(0.2) ? random_datatype(random, op.datatypes) : datatype, 0.45);
     if (random.chance(0.25)) std::swap(inputs[0], inputs[1]);
   }
-  if (op.kind == Kind::copy && random.chance(0.55)) datatype = random_datatype(random, true);
+  if (op.kind == Kind::copy && random.chance(0.55)) datatype = random_datatype(random, Operator::numbers);
   if (op.kind != Kind::copy && op.kind != Kind::fill) datatype = result_datatype(op, inputs);
   // libtorch's gelu of a contiguous input can leave a strided output unwritten.
   bool must_be_contiguous = op.name == std::string("gelu") && inputs[0].strides == contiguous_strides(dims);

@@ -7,7 +7,12 @@
 
 namespace ours {
 void set_num_threads(int count);
+bool has_operator(Kind kind, uint32_t op);
+// On tensors; a general one on arrays.
 Loop operation(const Operation& work);
+Loop on_arrays(const Operation& work);
+// The datatype and the dims of the first output.
+std::pair<tc_datatype, Dims> infer(const Operation& work);
 Loop create_and_delete(const Dims& dims);
 // Each repetition is one resize, to the other of the two shapes.
 Loop resize(const Dims& larger, const Dims& smaller);
@@ -36,8 +41,9 @@ Loop chain(const Chain& work);
 namespace xnnpack {
 std::string start();  // returns the version
 void set_num_threads(int count);
-// Takes contiguous arrays, and any dense input for a copy.
 Loop operation(const Operation& work);
+// Each repetition gives it the shapes and the pointers again.
+Loop unprepared_binary(const Operation& work);
 Loop quantize(const Array& input, const Array& output, const Array& params);
 Loop chain(const Chain& work);
 }  // namespace xnnpack

@@ -1,12 +1,19 @@
-// libtorch through its public C++ interface, in InferenceMode. The only file with its headers.
-#define TORCH_ASSERT_ONLY_METHOD_OPERATORS
+// libtorch's side of tensors, lists, and the unary and binary functions.
+#include "libtorch.hpp"
+
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
-#include <ATen/core/Tensor.h>
 #include <ATen/ops/_foreach_add.h>
 #include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/abs.h>
 #include <ATen/ops/add.h>
+#include <ATen/ops/atan2.h>
+#include <ATen/ops/bitwise_and.h>
+#include <ATen/ops/bitwise_left_shift.h>
+#include <ATen/ops/bitwise_not.h>
+#include <ATen/ops/bitwise_or.h>
+#include <ATen/ops/bitwise_right_shift.h>
+#include <ATen/ops/bitwise_xor.h>
 #include <ATen/ops/ceil.h>
 #include <ATen/ops/clamp.h>
 #include <ATen/ops/clamp_min.h>
@@ -15,40 +22,55 @@
 #include <ATen/ops/div.h>
 #include <ATen/ops/elu.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/eq.h>
+#include <ATen/ops/erf.h>
 #include <ATen/ops/exp.h>
+#include <ATen/ops/expm1.h>
 #include <ATen/ops/floor.h>
+#include <ATen/ops/floor_divide.h>
+#include <ATen/ops/fmod.h>
 #include <ATen/ops/from_blob.h>
+#include <ATen/ops/ge.h>
 #include <ATen/ops/gelu.h>
+#include <ATen/ops/gt.h>
 #include <ATen/ops/hardswish.h>
+#include <ATen/ops/isinf.h>
+#include <ATen/ops/le.h>
 #include <ATen/ops/leaky_relu.h>
 #include <ATen/ops/log.h>
+#include <ATen/ops/log1p.h>
+#include <ATen/ops/logical_and.h>
+#include <ATen/ops/logical_not.h>
+#include <ATen/ops/logical_or.h>
+#include <ATen/ops/logical_xor.h>
+#include <ATen/ops/lt.h>
 #include <ATen/ops/maximum.h>
 #include <ATen/ops/minimum.h>
 #include <ATen/ops/mse_loss.h>
 #include <ATen/ops/mul.h>
+#include <ATen/ops/ne.h>
 #include <ATen/ops/neg.h>
 #include <ATen/ops/pow.h>
 #include <ATen/ops/reciprocal.h>
+#include <ATen/ops/remainder.h>
 #include <ATen/ops/round.h>
 #include <ATen/ops/rsqrt.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/sigmoid.h>
+#include <ATen/ops/sign.h>
 #include <ATen/ops/silu.h>
 #include <ATen/ops/sin.h>
 #include <ATen/ops/sqrt.h>
 #include <ATen/ops/sub.h>
 #include <ATen/ops/tanh.h>
+#include <ATen/ops/trunc.h>
 #include <c10/core/InferenceMode.h>
 #include <torch/version.h>
 
 #include <cstring>
 
-#include "contestants.hpp"
-
 namespace libtorch {
 namespace {
-
-using at::Tensor;
 
 at::ScalarType scalar_type(tc_datatype datatype) {
   switch (datatype) {
@@ -66,20 +88,6 @@ at::ScalarType scalar_type(tc_datatype datatype) {
     case tc_datatype_complex128: return at::kComplexDouble;
     default: throw std::logic_error("a datatype that the benchmark does not use");
   }
-}
-
-Tensor tensor_of(const Array& array) {
-  return at::from_blob(array.data, array.dims, array.strides, scalar_type(array.datatype));
-}
-
-std::vector<Tensor> tensors_of(const Arrays& arrays) {
-  std::vector<Tensor> tensors;
-  for (const Array& array : arrays) tensors.push_back(tensor_of(array));
-  return tensors;
-}
-
-at::Scalar scalar_of(tc_scalar scalar) {
-  return scalar.kind == tc_scalar_kind_float ? at::Scalar(scalar.real) : at::Scalar(scalar.integer);
 }
 
 // What libtorch would otherwise make of a scalar operand on every call.
@@ -119,6 +127,15 @@ Call unary_call(uint32_t op) {
     case tc_unary_op_square: return CALL(at::mul_out(out, a, a));  // square_out goes through pow
     case tc_unary_op_square_root: return CALL(at::sqrt_out(out, a));
     case tc_unary_op_tanh: return CALL(at::tanh_out(out, a));
+    case tc_unary_op_erf: return CALL(at::erf_out(out, a));
+    case tc_unary_op_exp_minus_one: return CALL(at::expm1_out(out, a));
+    case tc_unary_op_log_one_plus: return CALL(at::log1p_out(out, a));
+    case tc_unary_op_truncate: return CALL(at::trunc_out(out, a));
+    case tc_unary_op_sign: return CALL(at::sign_out(out, a));
+    case tc_unary_op_logical_not: return CALL(at::logical_not_out(out, a));
+    case tc_unary_op_bitwise_not: return CALL(at::bitwise_not_out(out, a));
+    case tc_unary_op_is_nan: return CALL(at::ne_out(out, a, a));  // isnan_out goes through a temporary
+    case tc_unary_op_is_infinite: return CALL(out = at::isinf(a));
     default: return nullptr;
   }
 }
@@ -134,6 +151,25 @@ Call binary_call(uint32_t op) {
     case tc_binary_op_copysign: return CALL(at::copysign_out(out, a, b));
     case tc_binary_op_squared_difference: return CALL(at::mse_loss_out(out, a, b, at::Reduction::None));
     case tc_binary_op_pow: return CALL(at::pow_out(out, a, b));
+    case tc_binary_op_equal: return CALL(at::eq_out(out, a, b));
+    case tc_binary_op_not_equal: return CALL(at::ne_out(out, a, b));
+    case tc_binary_op_less: return CALL(at::lt_out(out, a, b));
+    case tc_binary_op_less_equal: return CALL(at::le_out(out, a, b));
+    case tc_binary_op_greater: return CALL(at::gt_out(out, a, b));
+    case tc_binary_op_greater_equal: return CALL(at::ge_out(out, a, b));
+    case tc_binary_op_logical_and: return CALL(at::logical_and_out(out, a, b));
+    case tc_binary_op_logical_or: return CALL(at::logical_or_out(out, a, b));
+    case tc_binary_op_logical_xor: return CALL(at::logical_xor_out(out, a, b));
+    case tc_binary_op_bitwise_and: return CALL(at::bitwise_and_out(out, a, b));
+    case tc_binary_op_bitwise_or: return CALL(at::bitwise_or_out(out, a, b));
+    case tc_binary_op_bitwise_xor: return CALL(at::bitwise_xor_out(out, a, b));
+    case tc_binary_op_shift_left: return CALL(at::bitwise_left_shift_out(out, a, b));
+    case tc_binary_op_shift_right: return CALL(at::bitwise_right_shift_out(out, a, b));
+    case tc_binary_op_floor_divide: return CALL(at::floor_divide_out(out, a, b));
+    case tc_binary_op_floor_remainder: return CALL(at::remainder_out(out, a, b));
+    case tc_binary_op_truncating_remainder: return CALL(at::fmod_out(out, a, b));
+    case tc_binary_op_atan2: return CALL(at::atan2_out(out, a, b));
+    case tc_binary_op_truncating_divide: return CALL(at::div_out(out, a, b, "trunc"));
     default: return nullptr;  // prelu has no form that takes an output
   }
 }
@@ -147,28 +183,45 @@ Call call_of(Kind kind, uint32_t op) {
 
 }  // namespace
 
+Tensor tensor_of(const Array& array) {
+  return at::from_blob(array.data, array.dims, array.strides, scalar_type(array.datatype));
+}
+
+std::vector<Tensor> tensors_of(const Arrays& arrays) {
+  std::vector<Tensor> tensors;
+  for (const Array& array : arrays) tensors.push_back(tensor_of(array));
+  return tensors;
+}
+
+std::vector<at::Scalar> scalars_of(const std::vector<tc_scalar>& scalars) {
+  std::vector<at::Scalar> converted;
+  for (tc_scalar scalar : scalars) {
+    converted.push_back(scalar.kind == tc_scalar_kind_float ? at::Scalar(scalar.real) : at::Scalar(scalar.integer));
+  }
+  return converted;
+}
+
 std::string start() {
   static c10::InferenceMode inference;
+  // It warns that quantized tensors are deprecated, in the middle of a table.
+  static struct : c10::WarningHandler {
+    void process(const c10::Warning&) override {}
+  } silence;
+  c10::WarningUtils::set_warning_handler(&silence);
   return TORCH_VERSION " (" + at::get_cpu_capability() + ")";
 }
 
 void set_num_threads(int count) { at::set_num_threads(count); }
 
 Loop operation(const Operation& work) {
+  if (work.is_general()) return general_operation(work);
   Call call = call_of(work.kind, work.op);
   if (!call) return {};
-  std::vector<at::Scalar> params;
-  for (tc_scalar scalar : work.scalars) params.push_back(scalar_of(scalar));
+  std::vector<at::Scalar> params = scalars_of(work.scalars);
   std::vector<Tensor> inputs = tensors_of(work.inputs);
   if (work.kind == Kind::binary_scalar) inputs.push_back(wrapped_number(params[0]));
   inputs.resize(2);
-  return [=, out = tensor_of(work.output)](size_t repetitions) mutable {
-    try {
-      for (size_t i = 0; i < repetitions; i++) call(out, inputs[0], inputs[1], params.data());
-    } catch (const c10::Error& error) {
-      throw Refused(error.what_without_backtrace());
-    }
-  };
+  return loop_into(work.output, [=](Tensor& out) { call(out, inputs[0], inputs[1], params.data()); });
 }
 
 Loop create_and_delete(const Dims& dims) {

@@ -13,10 +13,12 @@ namespace {
 
 const char usage[] = R"(Usage: benches/run [OPTION]... [FILTER]...
 Times tensorcore beside libtorch and XNNPACK. Runs the rows whose names contain a FILTER, in which * is
-a wildcard, or all rows. Fails if results disagree; a missed target is only reported.
+a wildcard and a leading ^ is the start, or all rows. Fails if results disagree;
+a missed target is only reported.
 
   --threads N     only with N threads (default: 1 and 2; the sweep: 1)
   --quick         fewer and shorter samples
+  --main          only the main rows
   --sweep         random operators and layouts beside libtorch, instead of the table
   --seed N        the sweep's seed (default 1)
   --cases N       the sweep's length (default 1000)
@@ -37,12 +39,14 @@ size_t number(const std::string& digits, size_t least) {
 Options parse(int argc, char** argv) {
   const option known[] = {{"threads", 1, nullptr, 't'}, {"quick", 0, nullptr, 'q'}, {"sweep", 0, nullptr, 'w'},
                           {"seed", 1, nullptr, 's'},    {"cases", 1, nullptr, 'n'}, {"case", 1, nullptr, 'c'},
-                          {"spin", 1, nullptr, 'p'},    {"help", 0, nullptr, 'h'},  {}};
+                          {"spin", 1, nullptr, 'p'},    {"help", 0, nullptr, 'h'},  {"main", 0, nullptr, 'm'},
+                          {}};
   Options options;
   for (int found; (found = getopt_long(argc, argv, "", known, nullptr)) != -1;) {
     switch (found) {
       case 't': options.thread_counts.push_back(number(optarg, 1)); break;
       case 'q': options.is_quick = true; break;
+      case 'm': options.is_main_only = true; break;
       case 'w': options.is_sweep = true; break;
       case 's': options.seed = number(optarg, 0); break;
       case 'n': options.num_cases = number(optarg, 1); break;
@@ -69,7 +73,9 @@ std::string cpu_field(const std::string& name) {
 
 bool Options::selects(const std::string& name) const {
   return filters.empty() || std::ranges::any_of(filters, [&](const std::string& filter) {
-           return name.find(filter) != name.npos || fnmatch(("*" + filter + "*").c_str(), name.c_str(), 0) == 0;
+           std::string pattern = "*";
+           for (char letter : filter) pattern += letter == '[' ? std::string("\\[") : std::string(1, letter);
+           return fnmatch((pattern + "*").c_str(), ("^" + name).c_str(), 0) == 0;
          });
 }
 
@@ -87,7 +93,7 @@ int main(int argc, char** argv) try {
   printf("Versions: tensorcore %s (%s), libtorch %s, XNNPACK from %s\n", tc_get_version(), tc_get_isa(),
          libtorch::start().c_str(), xnnpack::start().c_str());
   bool all_agree = options.is_sweep ? run_sweep(options) : run_table(options);
-  if (!options.is_sweep) run_scaling(options);
+  if (!options.is_sweep && !options.is_main_only) run_scaling(options);
   set_num_threads(1);
   return all_agree ? 0 : 1;
 } catch (const std::exception& error) {

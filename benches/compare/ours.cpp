@@ -21,7 +21,23 @@ void set_num_threads(int count) {
   current_pool.reset(pool, tc_delete_threadpool);
 }
 
+bool has_operator(Kind kind, uint32_t op) {
+  const tc_scalar params[] = {tc_scalar_int(1), tc_scalar_int(1)};
+  for (tc_datatype datatype : {tc_datatype_fp32, tc_datatype_int32}) {
+    Array array = new_owned_array(datatype, {0});
+    tc_tensor_t x = array.tensor.get();
+    for (size_t count = 0; count <= std::size(params); count++) {
+      tc_status status = kind == Kind::unary ? tc_unary(tc_unary_op(op), count, params, x, x, 0, nullptr)
+                                             : tc_binary(tc_binary_op(op), x, x, x, 0, nullptr);
+      if (status == tc_status_success) return true;
+    }
+  }
+  return false;
+}
+
 Loop operation(const Operation& work) {
+  if (work.is_general()) return on_arrays(work);
+  if (work.op != 0 && !has_operator(work.kind, work.op)) throw Absent();
   return [work, shared_pool = current_pool](size_t repetitions) {
     tc_threadpool_t pool = shared_pool.get();
     tc_tensor_t out = work.output.tensor.get(), in[2] = {};
@@ -36,6 +52,7 @@ Loop operation(const Operation& work) {
       case Kind::binary: return run([&] { return tc_binary(tc_binary_op(work.op), in[0], in[1], out, 0, pool); });
       case Kind::binary_scalar:
         return run([&] { return tc_binary_scalar(tc_binary_op(work.op), in[0], *scalars, out, 0, pool); });
+      default: return;
     }
   };
 }

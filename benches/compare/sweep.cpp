@@ -26,8 +26,8 @@ struct Outcome {
   Quartiles speedup;
 };
 
-// Nothing if libtorch has no such operator, or if the options leave the case out.
-std::optional<Outcome> measure(size_t number, const Effort& effort, const Options& options) {
+// Nothing if a contestant has no such operator, or if the options leave the case out.
+std::optional<Outcome> measure(size_t number, const Effort& effort, const Options& options) try {
   auto [description, work] = random_case(options.seed, number);
   Loop ours = ours::operation(work), libtorch = libtorch::operation(work);
   if (!libtorch || !options.selects(description)) return {};
@@ -39,13 +39,16 @@ std::optional<Outcome> measure(size_t number, const Effort& effort, const Option
     return {};
   }
   try {
-    check_agreement(ours, {libtorch}, {work.output}, tolerance_of(work));
+    check_agreement(ours, {libtorch}, results_of(work), tolerance_of(work));
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(text("case %zu, %s: %s", number, description.c_str(), error.what()));
   }
   if (options.spin_seconds > 0) spin(ours, options.spin_seconds);
   auto samples = time_interleaved({ours, libtorch}, effort);
-  return {{number, description, num_elements(work.output.dims), samples[0], samples[1], ratio(samples[1], samples[0])}};
+  int64_t size = std::max(num_elements(work.output.dims), work.inputs.empty() ? 0 : num_elements(work.inputs[0].dims));
+  return {{number, description, size, samples[0], samples[1], ratio(samples[1], samples[0])}};
+} catch (const Absent&) {
+  return {};
 }
 
 void sort_worst_first(std::vector<Outcome>& outcomes) {

@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "agreement.hpp"
-#include "arrays.hpp"
 #include "options.hpp"
 #include "report.hpp"
 #include "rows.hpp"
@@ -11,23 +9,24 @@
 
 namespace {
 
-constexpr double level = 1;
-constexpr size_t beyond_cache = 64 << 20;
+// Against a peer whose results are further from the exact ones.
+constexpr double level_with_less_accurate = 0.8;
+// Below this, a call's fixed cost hides its copying.
+constexpr size_t least_bytes_for_copy = 32 << 10;
 
 const std::vector<Column> columns = {
-    {"work", -40},    {"tensorcore", 13}, {"libtorch", 13}, {"ratio", 6},   {"target", -11},
-    {"XNNPACK", 13},  {"ratio", 6},       {"target", -8},   {"memcpy", 6},  {"ULP, ours / XNNPACK", -19}};
+    {"work", -44},   {"tensorcore", 13}, {"libtorch", 13}, {"ratio", 6}, {"target", -11},
+    {"XNNPACK", 13}, {"ratio", 6},       {"target", -11},  {"copy", 5},  {"ULP, ours / XNNPACK", -19}};
 
-size_t bytes_moved(const Trial& trial) {
-  if (!trial.operation) return 0;
-  size_t total = trial.operation->output.size;
-  for (const Array& input : trial.operation->inputs) total += input.size;
-  return total;
-}
-
-Loop memcpy_loop() {
-  Array from = new_array(tc_datatype_uint8, {beyond_cache}), to = new_array(tc_datatype_uint8, {beyond_cache});
-  return repeat([=] { memcpy(to.data, from.data, to.size); });
+// Reads half of the bytes, and writes the other half.
+Loop plain_copy(size_t bytes_moved) {
+  if (bytes_moved < least_bytes_for_copy) return {};
+  Dims dims = {int64_t(bytes_moved / 2)};
+  Array from = new_array(tc_datatype_uint8, dims), to = new_array(tc_datatype_uint8, dims);
+  return repeat([=] {
+    memcpy(to.data, from.data, to.size);
+    asm volatile("" ::: "memory");  // or the compiler could drop all repetitions but one
+  });
 }
 
 void add_peer(std::vector<std::string>& cells, const Samples& peer, const Samples& ours, double target) {
@@ -44,29 +43,34 @@ std::vector<std::string> measure(const Row& row, int num_threads, const Options&
     return {row.name};
   }
   check_agreement(trial.ours, {trial.libtorch, trial.xnnpack}, trial.results, trial.tolerance);
-  Loop copy = bytes_moved(trial) >= beyond_cache ? memcpy_loop() : Loop();
+  Loop copy = num_threads == 1 ? plain_copy(trial.bytes_moved) : Loop();
   Effort effort = options.is_quick ? Effort{0.3e-3, 0.03, 3, 7} : Effort{1e-3, 0.4, 7, 21};
   auto samples = time_interleaved({trial.ours, trial.libtorch, trial.xnnpack, copy}, effort);
 
+  std::string errors;
+  bool is_more_accurate = false;
+  if (row.shows_error) {
+    double ours = worst_error(trial.ours, *trial.operation);
+    double theirs = trial.xnnpack ? worst_error(trial.xnnpack, *trial.operation) : 0;
+    is_more_accurate = ours + 0.05 < theirs;
+    errors = trial.xnnpack ? text("%.1f / %.1f", ours, theirs) : text("%.1f", ours);
+  }
   std::vector<std::string> cells = {row.name, time_cell(samples[0])};
   add_peer(cells, samples[1], samples[0], num_threads == 1 ? row.target : level);
-  add_peer(cells, samples[2], samples[0], level);
-  double memcpy_share = copy ? ratio(samples[3], samples[0]).median * bytes_moved(trial) / (2 * beyond_cache) : 0;
-  cells.push_back(copy ? text("%.0f%%", 100 * memcpy_share) : "");
-  if (row.shows_error && num_threads == 1) {
-    cells.push_back(text("%.1f", worst_error(trial.ours, *trial.operation)));
-    if (trial.xnnpack) cells.back() += text(" / %.1f", worst_error(trial.xnnpack, *trial.operation));
-  }
+  add_peer(cells, samples[2], samples[0], is_more_accurate ? level_with_less_accurate : level);
+  cells.insert(cells.end(), {copy ? text("%.0f%%", 100 * ratio(samples[3], samples[0]).median) : "", errors});
   return cells;
 }
 
 bool run_rows(const std::string& title, const std::vector<Row>& rows, int num_threads, const Options& options) {
-  Report report(title, columns);
+  Report report(num_threads == 1 ? title : title + text(", %d threads", num_threads), columns);
   bool all_agree = true;
   for (const Row& row : rows) {
     if (!options.selects(row.name) || (num_threads > 1 && !row.is_large)) continue;
     try {
       report.print(measure(row, num_threads, options));
+    } catch (const Absent&) {
+      report.print({row.name, "absent"});
     } catch (const std::runtime_error& error) {
       report.print({row.name, std::string("FAILED: ") + error.what()});
       all_agree = false;
@@ -78,11 +82,16 @@ bool run_rows(const std::string& title, const std::vector<Row>& rows, int num_th
 }  // namespace
 
 bool run_table(const Options& options) {
+  check_that_no_operator_is_missing();
   bool all_agree = true;
   for (int count : options.thread_counts) {
     set_num_threads(count);
-    all_agree &= run_rows(count == 1 ? "One thread" : text("%d threads", count), main_rows(), count, options);
-    all_agree &= run_rows("The other operators", operator_rows(), count, options);
+    all_agree &= run_rows("Between the matmuls", model_rows(true), count, options);
+    all_agree &= run_rows("Tensors, lists and graphs", main_rows(), count, options);
+    if (options.is_main_only) continue;
+    all_agree &= run_rows("More shapes", model_rows(false), count, options);
+    all_agree &= run_rows("Unary and binary operators", operator_rows(), count, options);
+    all_agree &= run_rows("Hard inputs", cliff_rows(), count, options);
   }
   return all_agree;
 }

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
@@ -20,14 +21,46 @@ struct Array {
 };
 using Arrays = std::vector<Array>;
 
-enum class Kind { fill, copy, unary, binary, binary_scalar };
+enum class Kind : uint32_t {
+  unary = tc_operator_type_unary,
+  binary = tc_operator_type_binary,
+  add_scaled = tc_operator_type_add_scaled,
+  where = tc_operator_type_where,
+  range = tc_operator_type_range_like,
+  reduce = tc_operator_type_reduce,
+  cumulative_sum = tc_operator_type_cumulative_sum,
+  softmax = tc_operator_type_softmax,
+  log_softmax = tc_operator_type_log_softmax,
+  layer_norm = tc_operator_type_layer_norm,
+  rms_norm = tc_operator_type_rms_norm,
+  top_k = tc_operator_type_top_k,
+  index = tc_operator_type_index,
+  index_put = tc_operator_type_index_put,
+  gather = tc_operator_type_gather,
+  scatter = tc_operator_type_scatter,
+  concatenate = tc_operator_type_concatenate,
+  pad = tc_operator_type_pad,
+  quantize = tc_operator_type_quantize,
+  dequantize = tc_operator_type_dequantize,
+  // These have calls of their own on tensors.
+  fill = 100,
+  copy,
+  binary_scalar,
+};
 
+// The fields are those of a tc_operator, and its operands.
 struct Operation {
   Kind kind;
-  uint32_t op;  // a tc_unary_op or a tc_binary_op
+  uint32_t op;
   std::vector<tc_scalar> scalars;
   Arrays inputs;
   Array output;
+  Dims axes = {};
+  uint32_t flags = 0;
+  std::optional<Array> positions = {};  // top_k's second output
+
+  // Whether it is more than a fill, a copy, or a unary or binary function.
+  bool is_general() const { return kind >= Kind::add_scaled && kind < Kind::fill; }
 };
 
 // One operator of a chain, applied to the result so far. A binary one also takes an input of the chain.
@@ -56,6 +89,7 @@ struct Growth {
 };
 
 // Does a piece of work that many times. Empty when the contestant has no such operator.
+// Given 0, a contestant that allocated its last result copies that to the output, for checking.
 using Loop = std::function<void(size_t repetitions)>;
 
 template <class Work>
@@ -69,3 +103,6 @@ Loop repeat(Work work) {
 struct Refused : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+// The library that is being timed is a release from before this call or operator.
+struct Absent {};
