@@ -1,10 +1,40 @@
-//! Checked conversions from what C passes: pointers, arrays, enums, flags, growable structs and handles.
+//! What C passes, as types, and its checked conversion: pointers, arrays, enums, flags, growable structs and handles.
+//!
+//! `In`, `Out` and `Raw` are laid out as the plain C arguments that the header shows in their place. Safe Rust cannot
+//! make an `In` or an `Out`, so each carries the promise of the C caller who passed it, and using it is safe.
 
 use std::ffi::c_char;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Object};
+
+/// NULL, misaligned, or a pointer to items that nothing writes during the call: one, or as many as the count
+/// that the header pairs with it.
+#[repr(transparent)]
+pub struct In<T>(*const T);
+
+/// As `In`, for room that the call may write.
+#[repr(transparent)]
+pub struct Out<T>(*mut T);
+
+/// An enum that C may have set to any number.
+#[repr(transparent)]
+pub struct Raw<T>(u32, PhantomData<T>);
+
+macro_rules! copyable {
+    ($($Type:ident),*) => {$(
+        impl<T> Clone for $Type<T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<T> Copy for $Type<T> {}
+    )*};
+}
+copyable!(In, Out, Raw);
 
 #[inline(always)]
 fn check_pointer<T>(pointer: *const T, name: &'static str) -> Result<()> {
@@ -19,72 +49,130 @@ fn check_pointer<T>(pointer: *const T, name: &'static str) -> Result<()> {
 
 /// Checks that `pointer` could be an array of `count` items; any pointer will do for none.
 #[inline(always)]
-pub fn check_array<T>(pointer: *const T, count: usize, name: &'static str) -> Result<()> {
+fn check_array<T>(pointer: *const T, count: usize, name: &'static str) -> Result<()> {
     if count > isize::MAX as usize / size_of::<T>() {
         return Err(Error::ImpossibleCount { name, count });
     }
     if count == 0 { Ok(()) } else { check_pointer(pointer, name) }
 }
 
-/// # Safety
-/// `pointer` is NULL, or points to a `T` that nothing writes while the reference is in use.
-#[inline(always)]
-pub unsafe fn borrow<'a, T>(pointer: *const T, name: &'static str) -> Result<&'a T> {
-    check_pointer(pointer, name)?;
-    // SAFETY: the caller's promise.
-    Ok(unsafe { &*pointer })
-}
-
-/// # Safety
-/// `pointer` is NULL, or points to `count` items that nothing writes while the slice is in use.
-#[inline(always)]
-pub unsafe fn slice<'a, T>(pointer: *const T, count: usize, name: &'static str) -> Result<&'a [T]> {
-    check_array(pointer, count, name)?;
-    // SAFETY: the caller's promise.
-    Ok(if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(pointer, count) } })
-}
-
-/// The bytes of a string before its NUL, but at most `limit`; none for NULL.
-///
-/// # Safety
-/// `pointer` is NULL, or has a NUL or `limit` bytes, which nothing writes while the slice is in use.
-pub unsafe fn text<'a>(pointer: *const c_char, limit: usize) -> &'a [u8] {
-    if pointer.is_null() {
-        return &[];
+impl<T> In<T> {
+    /// # Safety
+    /// The pointer is as the type describes.
+    #[inline(always)]
+    pub(super) unsafe fn new(pointer: *const T) -> Self {
+        Self(pointer)
     }
-    // SAFETY: the caller's promise.
-    unsafe {
-        std::slice::from_raw_parts(
-            pointer.cast(),
-            (0..limit).take_while(|&index| *pointer.add(index) != 0).count(),
-        )
+
+    #[inline(always)]
+    pub(super) fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    #[inline(always)]
+    pub(super) fn get<'a>(self, name: &'static str) -> Result<&'a T> {
+        check_pointer(self.0, name)?;
+        // SAFETY: the type's promise.
+        Ok(unsafe { &*self.0 })
+    }
+
+    #[inline(always)]
+    pub(super) fn slice<'a>(self, count: usize, name: &'static str) -> Result<&'a [T]> {
+        check_array(self.0, count, name)?;
+        // SAFETY: the type's promise.
+        Ok(if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.0, count) } })
+    }
+
+    /// `None` for NULL.
+    #[inline(always)]
+    pub(super) fn optional_slice<'a>(self, count: usize, name: &'static str) -> Result<Option<&'a [T]>> {
+        if self.is_null() { Ok(None) } else { self.slice(count, name).map(Some) }
     }
 }
 
-/// An `_out` argument: checked before the work, and written after it.
-pub struct Out<T>(*mut T);
+impl<T: Opaque> In<*mut T> {
+    #[inline(always)]
+    pub(super) fn handles<'a>(self, count: usize, name: &'static str) -> Result<&'a [Handle<T::Object>]> {
+        const { assert!(size_of::<Handle<T::Object>>() == size_of::<*mut T>()) };
+        In(self.0.cast()).slice(count, name)
+    }
+}
+
+impl In<c_char> {
+    /// The bytes of a string before its NUL, but at most `limit`; none for NULL.
+    pub(super) fn text<'a>(self, limit: usize) -> &'a [u8] {
+        // SAFETY: a string has a NUL, and nothing after it is read.
+        let is_text = |&index: &usize| !self.is_null() && unsafe { *self.0.add(index) } != 0;
+        In(self.0.cast()).slice((0..limit).take_while(is_text).count(), "").unwrap_or_default()
+    }
+}
+
+/// An `_out` argument that has been checked before the work, to be written after it.
+pub struct Place<T>(*mut T);
+
+/// The same for an array. It stays a raw pointer, since nothing keeps it apart from the call's other memory.
+pub struct Places<T>(*mut T, usize);
 
 impl<T> Out<T> {
-    /// # Safety
-    /// `pointer` is NULL, or may be written for the rest of the call.
     #[inline(always)]
-    pub unsafe fn new(pointer: *mut T, name: &'static str) -> Result<Self> {
-        check_pointer(pointer, name).map(|()| Self(pointer))
+    pub(super) fn place(self, name: &'static str) -> Result<Place<T>> {
+        check_pointer(self.0, name).map(|()| Place(self.0))
     }
 
+    #[inline(always)]
+    pub(super) fn places(self, count: usize, name: &'static str) -> Result<Places<T>> {
+        check_array(self.0, count, name).map(|()| Places(self.0, count))
+    }
+
+    /// NULL has no places.
+    #[inline(always)]
+    pub(super) fn optional_places(self, count: usize, name: &'static str) -> Result<Places<T>> {
+        self.places(if self.0.is_null() { 0 } else { count }, name)
+    }
+
+    /// For an argument that is read too.
+    #[inline(always)]
+    pub(super) fn as_input(self) -> In<T> {
+        In(self.0)
+    }
+
+    /// For items that are read too, and that nothing else in the call may be.
+    pub(super) fn slice_mut<'a>(self, count: usize, name: &'static str) -> Result<&'a mut [T]> {
+        check_array(self.0, count, name)?;
+        // SAFETY: the type's promise.
+        Ok(if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(self.0, count) } })
+    }
+}
+
+impl<T> Place<T> {
     /// Always succeeds; the `Result` lets it end an entry point's body.
     #[inline(always)]
     pub fn put(self, value: T) -> Result<()> {
-        // SAFETY: the promise made to `new`.
-        unsafe { self.0.write(value) };
+        Places(self.0, 1).set(0, value);
         Ok(())
     }
 }
 
-/// A `repr(u32)` enum that C passes, and may have set to any number.
+impl<T> Places<T> {
+    /// Does nothing past the end.
+    #[inline(always)]
+    pub fn set(&self, index: usize, value: T) {
+        if index < self.1 {
+            // SAFETY: the promise of the `Out` that it was made from.
+            unsafe { self.0.add(index).write(value) };
+        }
+    }
+
+    pub fn as_raw(&self) -> *mut [T] {
+        std::ptr::slice_from_raw_parts_mut(self.0, self.1)
+    }
+}
+
+/// A `repr(u32)` enum that C passes.
 pub trait CEnum: Sized {
     const NAME: &'static str;
     fn from_value(value: u32) -> Option<Self>;
+    fn value(self) -> u32;
 }
 
 macro_rules! c_enum {
@@ -96,18 +184,32 @@ macro_rules! c_enum {
             fn from_value(value: u32) -> Option<Self> {
                 Self::from_repr(value)
             }
+
+            #[inline(always)]
+            fn value(self) -> u32 {
+                self as u32
+            }
         }
     };
 }
 pub(crate) use c_enum;
 
-/// For enums that came from C, and so hold some number.
-#[inline(always)]
-pub fn decode<T: CEnum>(raw: MaybeUninit<T>) -> Result<T> {
-    const { assert!(size_of::<T>() == size_of::<u32>()) };
-    // SAFETY: C initialised these four bytes, and any value is a valid `u32`.
-    let value = unsafe { raw.as_ptr().cast::<u32>().read() };
-    T::from_value(value).ok_or(Error::UnknownValue { name: T::NAME, value })
+impl<T: CEnum> Raw<T> {
+    /// 0 for `None`.
+    #[inline(always)]
+    pub(super) fn new(value: impl Into<Option<T>>) -> Self {
+        Self(value.into().map_or(0, T::value), PhantomData)
+    }
+
+    #[inline(always)]
+    pub(super) fn number(self) -> u32 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(super) fn decode(self) -> Result<T> {
+        T::from_value(self.0).ok_or(Error::UnknownValue { name: T::NAME, value: self.0 })
+    }
 }
 
 /// Refuses any flag but these, and says which of them are set.
@@ -120,7 +222,7 @@ pub fn take_flags<const N: usize>(flags: u32, taken: [u32; N]) -> Result<[bool; 
     Ok(taken.map(|flag| flags & flag != 0))
 }
 
-/// A struct that may gain fields in later releases.
+/// A struct that may gain fields in later releases. A pointer to one has as many bytes as its `struct_size` says.
 ///
 /// # Safety
 /// It is `repr(C)`, starts with `struct_size: usize`, has no tail padding, and all zeros is a valid value.
@@ -132,66 +234,73 @@ pub unsafe trait Growable {
 /// No struct will ever be this large, so a size past it is a field that was left uninitialised.
 const MAX_STRUCT_SIZE: usize = 4096;
 
-/// # Safety
-/// `pointer` is NULL, or its `struct_size` may be read.
-#[inline(always)]
-unsafe fn struct_size<T: Growable>(pointer: *const T, name: &'static str) -> Result<usize> {
-    // SAFETY: the caller's promise, and `Growable`'s.
-    let size = *unsafe { borrow(pointer.cast::<usize>(), name) }?;
-    let least = T::FIRST_SIZE.unwrap_or(size_of::<T>());
-    if size < least {
-        return Err(Error::ShortStruct { name, size, least });
+impl<T: Growable> In<T> {
+    #[inline(always)]
+    fn struct_size(self, name: &'static str) -> Result<usize> {
+        let size = *In(self.0.cast::<usize>()).get(name)?;
+        let least = T::FIRST_SIZE.unwrap_or(size_of::<T>());
+        if size < least {
+            return Err(Error::ShortStruct { name, size, least });
+        }
+        Error::check_limit("bytes of struct_size", size, MAX_STRUCT_SIZE).map(|()| size)
     }
-    Error::check_limit("bytes of struct_size", size, MAX_STRUCT_SIZE).map(|()| size)
-}
 
-/// Fields that the caller's version lacks are zero, and so are all of them when `pointer` is NULL.
-///
-/// # Safety
-/// `pointer` is NULL, or points to as many bytes as its `struct_size` says.
-#[inline(always)]
-pub unsafe fn read_growable<T: Growable>(pointer: *const T, name: &'static str) -> Result<T> {
-    let mut value = MaybeUninit::<T>::zeroed();
-    // SAFETY: the caller's promise; and by `Growable`'s, zeros and the caller's fields make a valid `T`.
-    unsafe {
-        if !pointer.is_null() {
-            let size = struct_size(pointer, name)?;
+    /// The struct where it lies, if it is of this very version.
+    #[inline(always)]
+    pub(super) fn current<'a>(self) -> Option<&'a T> {
+        (*In(self.0.cast::<usize>()).get("").ok()? == size_of::<T>()).then(|| self.get("").ok())?
+    }
+
+    /// Fields that the caller's version lacks are zero, and so are all of them for NULL.
+    #[inline(always)]
+    pub(super) fn read_or_zeros(self, name: &'static str) -> Result<T> {
+        let mut value = MaybeUninit::<T>::zeroed();
+        let size = if self.is_null() { 0 } else { self.struct_size(name)? };
+        let bytes = In(self.0.cast::<MaybeUninit<u8>>()).slice(size, name)?;
+        let known = size.min(size_of::<T>());
+        // SAFETY: by `Growable`'s promise zeros and the caller's fields make a valid `T`, and later ones have no padding.
+        unsafe {
             if size == size_of::<T>() {
-                return Ok(pointer.read());
+                return Ok(bytes.as_ptr().cast::<T>().read_unaligned());
             }
-            let (bytes, known) = (pointer.cast::<u8>(), size.min(size_of::<T>()));
-            if (known..size).any(|position| *bytes.add(position) != 0) {
+            if bytes[known..].iter().any(|byte| byte.assume_init() != 0) {
                 return Err(Error::UnknownField { name, size, known });
             }
-            value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(bytes, known);
+            value.as_mut_ptr().cast::<MaybeUninit<u8>>().copy_from_nonoverlapping(bytes.as_ptr(), known);
+            Ok(value.assume_init())
         }
-        Ok(value.assume_init())
+    }
+
+    /// The same, but NULL is refused.
+    #[inline(always)]
+    pub(super) fn read(self, name: &'static str) -> Result<T> {
+        if self.is_null() { Err(Error::NullPointer { name }) } else { self.read_or_zeros(name) }
     }
 }
 
 /// A `reserved` field that is set is one that a later release has given a meaning.
+#[inline(always)]
 pub fn check_reserved(reserved: u32) -> Result<()> {
     if reserved == 0 { Ok(()) } else { Err(Error::ReservedField(reserved)) }
 }
 
-/// A growable `_out` argument.
-pub struct GrowableOut<T>(*mut T, usize);
+/// A growable `_out` argument that has been checked, with its size.
+pub struct GrowablePlace<T>(*mut T, usize);
 
-impl<T: Growable> GrowableOut<T> {
-    /// # Safety
-    /// `pointer` is NULL, or points to as many writable bytes as its `struct_size` says.
+impl<T: Growable> Out<T> {
     #[inline(always)]
-    pub unsafe fn new(pointer: *mut T, name: &'static str) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        Ok(Self(pointer, unsafe { struct_size(pointer, name) }?))
+    pub(super) fn growable_place(self, name: &'static str) -> Result<GrowablePlace<T>> {
+        Ok(GrowablePlace(self.0, self.as_input().struct_size(name)?))
     }
+}
 
+impl<T: Growable> GrowablePlace<T> {
     /// Keeps the caller's `struct_size`, and zeroes the fields that this version lacks.
     #[inline(always)]
     pub fn put(self, value: T) -> Result<()> {
         let Self(pointer, size) = self;
         let known = size.min(size_of::<T>());
-        // SAFETY: the promise made to `new`.
+        // SAFETY: the promise of the `Out` that it was made from.
         unsafe {
             pointer.cast::<u8>().copy_from_nonoverlapping((&raw const value).cast(), known);
             if size > known {
@@ -213,7 +322,7 @@ pub fn handle<T: Opaque>(pointer: *mut T) -> Handle<T::Object> {
     Handle::from_bits(pointer.addr() as u64)
 }
 
-impl<T: Opaque> Out<*mut T> {
+impl<T: Opaque> Place<*mut T> {
     #[inline(always)]
     pub fn put_handle(self, handle: Handle<T::Object>) -> Result<()> {
         self.put(std::ptr::without_provenance_mut(handle.bits() as usize))

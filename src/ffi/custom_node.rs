@@ -1,10 +1,9 @@
 //! The caller's own nodes.
 
 use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::convert::{Growable, borrow, decode, handle, read_growable, take_flags, text};
+use super::convert::{Growable, In, Raw, handle, take_flags};
 use super::diagnostics::{TC_FLAG_IN_PLACE, TC_FLAG_STRIDED_INPUTS};
 use super::shape::{tc_layout, tc_shape};
 use super::subgraph::{graph_boundary, read_ids, read_name, tc_subgraph_t};
@@ -98,15 +97,14 @@ pub struct tc_custom_node {
     pub struct_size: usize,
     pub context: *mut c_void,
     /// May be NULL. As for `tc_set_node_name`.
-    pub name: *const c_char,
+    pub name: In<c_char>,
     /// Gives the outputs' shapes and the scratch size, from the inputs' shapes. It is called by each
     /// reshape, unless it has set `is_pure`, and may be by a setup that changes strides. NULL leaves them
     /// as they start.
     pub reshape:
-        Option<unsafe extern "C" fn(context: *mut c_void, call: *mut tc_reshape_call) -> MaybeUninit<Status>>,
+        Option<unsafe extern "C" fn(context: *mut c_void, call: *mut tc_reshape_call) -> Raw<Status>>,
     /// Required. Does the work. It is called by each invoke, even when its values have no elements.
-    pub run:
-        Option<unsafe extern "C" fn(context: *mut c_void, call: *const tc_run_call) -> MaybeUninit<Status>>,
+    pub run: Option<unsafe extern "C" fn(context: *mut c_void, call: *const tc_run_call) -> Raw<Status>>,
     /// Optional. Called once for each successful `tc_define_custom`, when the subgraph and all its
     /// runtimes are gone.
     pub release: Option<unsafe extern "C" fn(context: *mut c_void)>,
@@ -124,23 +122,21 @@ unsafe impl Growable for tc_custom_node {}
 /// TC_FLAG_IN_PLACE, which needs an input and an output. With it the first output may have the `data` of
 /// the first input, at any shapes, if that is contiguous and nothing else will read it. It also may not.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_custom(
+pub extern "C" fn tc_define_custom(
     subgraph: tc_subgraph_t,
-    node: *const tc_custom_node,
+    node: In<tc_custom_node>,
     num_inputs: usize,
-    input_ids: *const u32,
+    input_ids: In<u32>,
     num_outputs: usize,
-    output_ids: *const u32,
+    output_ids: In<u32>,
     flags: u32,
 ) -> Status {
     graph_boundary("tc_define_custom", || {
         let [accepts_strides, works_in_place] =
             take_flags(flags, [TC_FLAG_STRIDED_INPUTS, TC_FLAG_IN_PLACE])?;
         let traits = CustomTraits { accepts_strides, works_in_place };
-        // SAFETY: the module's contract.
-        let (node, name, inputs, outputs) = unsafe {
-            borrow(node.cast::<usize>(), "node")?;
-            let node = read_growable(node, "node")?;
+        let (node, name, inputs, outputs) = {
+            let node = node.read("node")?;
             let name = read_name(node.name)?;
             (
                 node,
@@ -161,8 +157,8 @@ pub unsafe extern "C" fn tc_define_custom(
 
 struct Callbacks {
     context: *mut c_void,
-    reshape: Option<unsafe extern "C" fn(*mut c_void, *mut tc_reshape_call) -> MaybeUninit<Status>>,
-    run: unsafe extern "C" fn(*mut c_void, *const tc_run_call) -> MaybeUninit<Status>,
+    reshape: Option<unsafe extern "C" fn(*mut c_void, *mut tc_reshape_call) -> Raw<Status>>,
+    run: unsafe extern "C" fn(*mut c_void, *const tc_run_call) -> Raw<Status>,
     release: Option<unsafe extern "C" fn(*mut c_void)>,
     num_inputs: u32,
     num_outputs: u32,
@@ -227,22 +223,19 @@ pub(super) const MESSAGE_SIZE: usize = 256;
 #[inline]
 pub(super) fn call_back(
     callback: &'static str,
-    call: impl FnOnce(*mut c_char) -> MaybeUninit<Status>,
+    call: impl FnOnce(*mut c_char) -> Raw<Status>,
 ) -> Result<(), CallbackFailure> {
     let mut message = [0; MESSAGE_SIZE];
     let num_failures = log::num_failures();
-    let returned = match decode(call(message.as_mut_ptr())) {
-        Ok(Status::Success) => return Ok(()),
-        Ok(status) => status as u32,
-        Err(Error::UnknownValue { value, .. }) => value,
-        Err(_) => Status::InternalError as u32,
-    };
+    let returned = call(message.as_mut_ptr()).number();
+    if returned == Status::Success as u32 {
+        return Ok(());
+    }
     // SAFETY: the first is read within its size, and the last error is NUL-terminated.
-    let reason = unsafe {
-        match text(message.as_ptr(), MESSAGE_SIZE) {
-            [] if log::num_failures() != num_failures => text(log::last_error(), usize::MAX),
-            own => own,
-        }
+    let (own, last) = unsafe { (In::new(message.as_ptr()), In::new(log::last_error())) };
+    let reason = match own.text(MESSAGE_SIZE) {
+        [] if log::num_failures() != num_failures => last.text(usize::MAX),
+        own => own,
     };
     Err(CallbackFailure { callback, returned, reason: Reason::new(reason) })
 }

@@ -1,9 +1,7 @@
 //! Datatypes and scalars.
 
-use std::mem::MaybeUninit;
-
 use super::boundary::boundary;
-use super::convert::{Out, c_enum, decode};
+use super::convert::{Out, Raw, c_enum};
 use crate::datatype::{Datatype, Scalar, ScalarKind};
 use crate::error::{Error, Result, Status};
 
@@ -14,7 +12,7 @@ c_enum!(ScalarKind, "tc_scalar_kind");
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct tc_scalar {
-    pub kind: MaybeUninit<ScalarKind>,
+    pub kind: Raw<ScalarKind>,
     pub integer: i64,
     pub real: f64,
     pub imag: f64,
@@ -22,12 +20,12 @@ pub struct tc_scalar {
 
 impl tc_scalar {
     fn new(kind: ScalarKind, integer: i64, real: f64, imag: f64) -> Self {
-        Self { kind: MaybeUninit::new(kind), integer, real, imag }
+        Self { kind: Raw::new(kind), integer, real, imag }
     }
 
     #[inline]
     pub(super) fn decode(&self) -> Result<Scalar> {
-        Ok(match decode(self.kind)? {
+        Ok(match self.kind.decode()? {
             ScalarKind::Bool => Scalar::Bool(self.integer != 0),
             ScalarKind::Int => Scalar::Int(self.integer),
             ScalarKind::Uint => Scalar::Uint(self.integer.cast_unsigned()),
@@ -72,14 +70,8 @@ pub extern "C" fn tc_scalar_complex(real: f64, imag: f64) -> tc_scalar {
 ///
 /// Returns success or invalid_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_element_size(
-    datatype: MaybeUninit<Datatype>,
-    size_out: *mut usize,
-) -> Status {
-    boundary("tc_get_element_size", || {
-        // SAFETY: the module's contract.
-        unsafe { Out::new(size_out, "size_out") }?.put(decode(datatype)?.size())
-    })
+pub extern "C" fn tc_get_element_size(datatype: Raw<Datatype>, size_out: Out<usize>) -> Status {
+    boundary("tc_get_element_size", || size_out.place("size_out")?.put(datatype.decode()?.size()))
 }
 
 /// The datatype in which tensors of datatypes `a` and `b` meet, by PyTorch's table.
@@ -87,15 +79,14 @@ pub unsafe extern "C" fn tc_get_element_size(
 /// Returns success, invalid_parameter, or unsupported_parameter for a pair that the table leaves
 /// out: uint16, uint32 or uint64 with anything but itself or a real float, and the quantized datatypes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_promote_datatypes(
-    a: MaybeUninit<Datatype>,
-    b: MaybeUninit<Datatype>,
-    datatype_out: *mut Datatype,
+pub extern "C" fn tc_promote_datatypes(
+    a: Raw<Datatype>,
+    b: Raw<Datatype>,
+    datatype_out: Out<Datatype>,
 ) -> Status {
     boundary("tc_promote_datatypes", || {
-        // SAFETY: the module's contract.
-        let out = unsafe { Out::new(datatype_out, "datatype_out") }?;
-        let (a, b) = (decode(a)?, decode(b)?);
+        let out = datatype_out.place("datatype_out")?;
+        let (a, b) = (a.decode()?, b.decode()?);
         out.put(a.promote(b).ok_or(Error::NoPromotion(a, b))?)
     })
 }

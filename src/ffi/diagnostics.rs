@@ -1,9 +1,8 @@
 //! Statuses, messages, flags and facts about the library.
 
 use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
 
-use super::convert::{c_enum, decode};
+use super::convert::{Raw, c_enum};
 use crate::error::Status;
 use crate::log::{self, LogLevel};
 use crate::operators::Flag;
@@ -55,8 +54,8 @@ pub type tc_log_fn =
 
 /// The status's name without its prefix, such as "invalid_parameter", or "unknown". A static string.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_status_name(status: MaybeUninit<Status>) -> *const c_char {
-    decode(status).map_or(c"unknown", Status::name).as_ptr()
+pub extern "C" fn tc_status_name(status: Raw<Status>) -> *const c_char {
+    status.decode().map_or(c"unknown", Status::name).as_ptr()
 }
 
 /// This thread's latest failure, naming the function and the offending values; "" before the first.

@@ -1,25 +1,20 @@
 //! Dims that a graph works out at each reshape.
 
-use std::mem::MaybeUninit;
-
-use super::convert::{Out, decode, handle, take_flags};
+use super::convert::{Out, Raw, handle, take_flags};
 use super::subgraph::{graph_boundary, tc_subgraph_t};
 use crate::error::Status;
 use crate::graph::{Result, Subgraph};
 use crate::operator::BinaryOp;
 
-/// # Safety
-/// The module's contract.
-unsafe fn define_expression(
+fn define_expression(
     function: &'static str,
     (subgraph, flags): (tc_subgraph_t, u32),
-    dim_out: *mut i64,
+    dim_out: Out<i64>,
     define: &dyn Fn(&mut Subgraph) -> Result<i64>,
 ) -> Status {
     graph_boundary(function, || {
         take_flags(flags, [])?;
-        // SAFETY: the caller's promise.
-        let out = unsafe { Out::new(dim_out, "dim_out") }?;
+        let out = dim_out.place("dim_out")?;
         Ok(out.put(handle(subgraph).with(define)?)?)
     })
 }
@@ -27,18 +22,15 @@ unsafe fn define_expression(
 /// Adds an integer, such as a position, that `tc_set_integer` changes between runs. In each runtime it
 /// starts as `value`. `*dim_out` stands for it, and is used as that of `tc_define_dim` is. It takes no flags.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_integer(
+pub extern "C" fn tc_define_integer(
     subgraph: tc_subgraph_t,
     value: i64,
     flags: u32,
-    dim_out: *mut i64,
+    dim_out: Out<i64>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        define_expression("tc_define_integer", (subgraph, flags), dim_out, &|subgraph| {
-            subgraph.define_integer(value)
-        })
-    }
+    define_expression("tc_define_integer", (subgraph, flags), dim_out, &|subgraph| {
+        subgraph.define_integer(value)
+    })
 }
 
 /// Adds a dim that each reshape works out as `a op b`. It takes no flags.
@@ -52,16 +44,15 @@ pub unsafe extern "C" fn tc_define_integer(
 /// the reshape is invalid_parameter if it overflows, divides by 0 or is negative, and if as a bound it lies
 /// past the axis or puts the start after the end. Messages number integers and dims together, from 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_dim(
+pub extern "C" fn tc_define_dim(
     subgraph: tc_subgraph_t,
-    op: MaybeUninit<BinaryOp>,
+    op: Raw<BinaryOp>,
     a: i64,
     b: i64,
     like_id: u32,
     flags: u32,
-    dim_out: *mut i64,
+    dim_out: Out<i64>,
 ) -> Status {
-    let define = |subgraph: &mut Subgraph| subgraph.define_dim(decode(op)?, a, b, like_id);
-    // SAFETY: the module's contract.
-    unsafe { define_expression("tc_define_dim", (subgraph, flags), dim_out, &define) }
+    let define = |subgraph: &mut Subgraph| subgraph.define_dim(op.decode()?, a, b, like_id);
+    define_expression("tc_define_dim", (subgraph, flags), dim_out, &define)
 }

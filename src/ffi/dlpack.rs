@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::boundary::boundary;
-use super::convert::{Out, borrow, handle, take_flags};
+use super::convert::{In, Out, handle, take_flags};
 use super::diagnostics::{TC_FLAG_FIXED_STORAGE, TC_FLAG_READ_ONLY, TC_FLAG_STATIC_SHAPE};
 use super::shape::per_dim;
 use super::tensor::tc_tensor_t;
@@ -19,16 +19,16 @@ unsafe fn import(
     source: DLTensor,
     producer: Producer,
     flags: u32,
-    tensor_out: *mut tc_tensor_t,
+    tensor_out: Out<tc_tensor_t>,
 ) -> Result<()> {
     let [read_only, static_shape, _] =
         take_flags(flags, [TC_FLAG_READ_ONLY, TC_FLAG_STATIC_SHAPE, TC_FLAG_FIXED_STORAGE])?;
     let rank = source.rank()?;
     // SAFETY: the caller's promise.
     unsafe {
-        let out = Out::new(tensor_out, "tensor_out")?;
-        let dims = per_dim(source.shape, rank, "shape")?;
-        let strides = (!source.strides.is_null()).then(|| per_dim(source.strides, rank, "strides"));
+        let out = tensor_out.place("tensor_out")?;
+        let dims = per_dim(In::new(source.shape), rank, "shape")?;
+        let strides = (!source.strides.is_null()).then(|| per_dim(In::new(source.strides), rank, "strides"));
         let import = Import::check(&source, dims, strides.transpose()?)?;
         out.put_new(|| import.into_tensor(producer, read_only, static_shape))
     }
@@ -49,14 +49,14 @@ unsafe fn import(
 pub unsafe extern "C" fn tc_from_dlpack(
     managed: *mut DLManagedTensorVersioned,
     flags: u32,
-    tensor_out: *mut tc_tensor_t,
+    tensor_out: Out<tc_tensor_t>,
 ) -> Status {
     boundary("tc_from_dlpack", || {
         take_flags(flags, [TC_FLAG_STATIC_SHAPE, TC_FLAG_FIXED_STORAGE])?;
         // SAFETY: the module's contract; every version of the struct starts with its version.
         unsafe {
-            borrow(managed.cast::<DLPackVersion>(), "managed")?.check()?;
-            let source = borrow(managed, "managed")?;
+            In::new(managed.cast::<DLPackVersion>()).get("managed")?.check()?;
+            let source = In::new(managed).get("managed")?;
             let flags = flags | (u32::from(source.is_read_only()) * TC_FLAG_READ_ONLY);
             import(source.dl_tensor, Producer::Versioned(managed), flags, tensor_out)
         }
@@ -71,12 +71,17 @@ pub unsafe extern "C" fn tc_from_dlpack(
 pub unsafe extern "C" fn tc_from_dlpack_unversioned(
     managed: *mut DLManagedTensor,
     flags: u32,
-    tensor_out: *mut tc_tensor_t,
+    tensor_out: Out<tc_tensor_t>,
 ) -> Status {
     boundary("tc_from_dlpack_unversioned", || {
         // SAFETY: the module's contract.
         unsafe {
-            import(borrow(managed, "managed")?.dl_tensor, Producer::Unversioned(managed), flags, tensor_out)
+            import(
+                In::new(managed).get("managed")?.dl_tensor,
+                Producer::Unversioned(managed),
+                flags,
+                tensor_out,
+            )
         }
     })
 }
@@ -92,11 +97,11 @@ pub unsafe extern "C" fn tc_from_dlpack_unversioned(
 pub unsafe extern "C" fn tc_wrap_dltensor(
     dl_tensor: *const c_void,
     flags: u32,
-    tensor_out: *mut tc_tensor_t,
+    tensor_out: Out<tc_tensor_t>,
 ) -> Status {
     boundary("tc_wrap_dltensor", || {
         // SAFETY: the module's contract.
-        unsafe { import(*borrow(dl_tensor.cast(), "dl_tensor")?, Producer::Nobody, flags, tensor_out) }
+        unsafe { import(*In::new(dl_tensor.cast()).get("dl_tensor")?, Producer::Nobody, flags, tensor_out) }
     })
 }
 
@@ -108,15 +113,14 @@ pub unsafe extern "C" fn tc_wrap_dltensor(
 ///
 /// Returns success, invalid_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_to_dlpack(
+pub extern "C" fn tc_to_dlpack(
     tensor: tc_tensor_t,
     flags: u32,
-    managed_out: *mut *mut DLManagedTensorVersioned,
+    managed_out: Out<*mut DLManagedTensorVersioned>,
 ) -> Status {
     boundary("tc_to_dlpack", || {
         take_flags(flags, [])?;
-        // SAFETY: the module's contract.
-        let out = unsafe { Out::new(managed_out, "managed_out") }?;
+        let out = managed_out.place("managed_out")?;
         out.put(dlpack::export_versioned(&*handle(tensor).lock()?)?)
     })
 }
@@ -126,15 +130,14 @@ pub unsafe extern "C" fn tc_to_dlpack(
 /// Returns the statuses of `tc_to_dlpack`, or invalid_state for a read-only tensor, since this
 /// struct cannot say so.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_to_dlpack_unversioned(
+pub extern "C" fn tc_to_dlpack_unversioned(
     tensor: tc_tensor_t,
     flags: u32,
-    managed_out: *mut *mut DLManagedTensor,
+    managed_out: Out<*mut DLManagedTensor>,
 ) -> Status {
     boundary("tc_to_dlpack_unversioned", || {
         take_flags(flags, [])?;
-        // SAFETY: the module's contract.
-        let out = unsafe { Out::new(managed_out, "managed_out") }?;
+        let out = managed_out.place("managed_out")?;
         out.put(dlpack::export_unversioned(&*handle(tensor).lock()?)?)
     })
 }

@@ -1,8 +1,6 @@
 //! The elementwise operators over lists.
 
-use std::mem::MaybeUninit;
-
-use super::convert::decode;
+use super::convert::{In, Raw};
 use super::datatype::tc_scalar;
 use super::lists::{Direct, list_boundary, tc_tensor_list, with_scalars};
 use super::ops::read_params;
@@ -16,21 +14,19 @@ use crate::operator::{BinaryOp, UnaryOp};
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_unary(
-    op: MaybeUninit<UnaryOp>,
+pub extern "C" fn tc_foreach_unary(
+    op: Raw<UnaryOp>,
     num_params: usize,
-    params: *const tc_scalar,
+    params: In<tc_scalar>,
     inputs: tc_tensor_list,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_unary", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::resizing(&[("inputs", inputs), ("outputs", outputs)], flags) }?;
-        let op = decode(op)?;
-        // SAFETY: the module's contract.
-        let params = unsafe { read_params(op, num_params, params) }?;
+        let lists = Direct::resizing(&[("inputs", inputs), ("outputs", outputs)], flags)?;
+        let op = op.decode()?;
+        let params = read_params(op, num_params, params)?;
         foreach::unary(op, &params, lists.source(), pool(threadpool)?)
     })
 }
@@ -44,8 +40,8 @@ pub unsafe extern "C" fn tc_foreach_unary(
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_binary(
-    op: MaybeUninit<BinaryOp>,
+pub extern "C" fn tc_foreach_binary(
+    op: Raw<BinaryOp>,
     a: tc_tensor_list,
     b: tc_tensor_list,
     outputs: tc_tensor_list,
@@ -53,9 +49,8 @@ pub unsafe extern "C" fn tc_foreach_binary(
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_binary", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags) }?;
-        foreach::binary(decode(op)?, lists.source(), pool(threadpool)?)
+        let lists = Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags)?;
+        foreach::binary(op.decode()?, lists.source(), pool(threadpool)?)
     })
 }
 
@@ -65,24 +60,20 @@ pub unsafe extern "C" fn tc_foreach_binary(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_binary_scalar(
-    op: MaybeUninit<BinaryOp>,
+pub extern "C" fn tc_foreach_binary_scalar(
+    op: Raw<BinaryOp>,
     a: tc_tensor_list,
     num_scalars: usize,
-    scalars: *const tc_scalar,
+    scalars: In<tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_binary_scalar", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::resizing(&[("a", a), ("outputs", outputs)], flags) }?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_scalars, scalars, "scalars", |scalars| {
-                foreach::binary_scalar(decode(op)?, lists.source(), scalars, pool(threadpool)?)
-            })
-        }
+        let lists = Direct::resizing(&[("a", a), ("outputs", outputs)], flags)?;
+        with_scalars(num_scalars, scalars, "scalars", |scalars| {
+            foreach::binary_scalar(op.decode()?, lists.source(), scalars, pool(threadpool)?)
+        })
     })
 }
 
@@ -92,15 +83,14 @@ pub unsafe extern "C" fn tc_foreach_binary_scalar(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_copy(
+pub extern "C" fn tc_foreach_copy(
     inputs: tc_tensor_list,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_copy", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::new(&[("inputs", inputs), ("outputs", outputs)], flags) }?;
+        let lists = Direct::new(&[("inputs", inputs), ("outputs", outputs)], flags)?;
         foreach::copy(lists.source(), pool(threadpool)?)
     })
 }
@@ -111,22 +101,18 @@ pub unsafe extern "C" fn tc_foreach_copy(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_fill(
+pub extern "C" fn tc_foreach_fill(
     tensors: tc_tensor_list,
     num_values: usize,
-    values: *const tc_scalar,
+    values: In<tc_scalar>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_fill", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::new(&[("tensors", tensors)], flags) }?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_values, values, "values", |values| {
-                foreach::fill(lists.source(), values, pool(threadpool)?)
-            })
-        }
+        let lists = Direct::new(&[("tensors", tensors)], flags)?;
+        with_scalars(num_values, values, "values", |values| {
+            foreach::fill(lists.source(), values, pool(threadpool)?)
+        })
     })
 }
 
@@ -138,24 +124,20 @@ pub unsafe extern "C" fn tc_foreach_fill(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_add_scaled(
+pub extern "C" fn tc_foreach_add_scaled(
     a: tc_tensor_list,
     b: tc_tensor_list,
     num_alphas: usize,
-    alphas: *const tc_scalar,
+    alphas: In<tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_add_scaled", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags) }?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_alphas, alphas, "alphas", |alphas| {
-                foreach::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
-            })
-        }
+        let lists = Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags)?;
+        with_scalars(num_alphas, alphas, "alphas", |alphas| {
+            foreach::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
+        })
     })
 }
 
@@ -163,26 +145,21 @@ pub unsafe extern "C" fn tc_foreach_add_scaled(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_addcmul(
+pub extern "C" fn tc_foreach_addcmul(
     a: tc_tensor_list,
     b: tc_tensor_list,
     c: tc_tensor_list,
     num_values: usize,
-    values: *const tc_scalar,
+    values: In<tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_addcmul", || {
-        // SAFETY: the module's contract.
-        let lists =
-            unsafe { Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags) }?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_values, values, "values", |values| {
-                foreach::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
-            })
-        }
+        let lists = Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
+        with_scalars(num_values, values, "values", |values| {
+            foreach::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
+        })
     })
 }
 
@@ -190,26 +167,21 @@ pub unsafe extern "C" fn tc_foreach_addcmul(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_addcdiv(
+pub extern "C" fn tc_foreach_addcdiv(
     a: tc_tensor_list,
     b: tc_tensor_list,
     c: tc_tensor_list,
     num_values: usize,
-    values: *const tc_scalar,
+    values: In<tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_addcdiv", || {
-        // SAFETY: the module's contract.
-        let lists =
-            unsafe { Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags) }?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_values, values, "values", |values| {
-                foreach::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
-            })
-        }
+        let lists = Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
+        with_scalars(num_values, values, "values", |values| {
+            foreach::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
+        })
     })
 }
 
@@ -219,23 +191,19 @@ pub unsafe extern "C" fn tc_foreach_addcdiv(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_lerp(
+pub extern "C" fn tc_foreach_lerp(
     a: tc_tensor_list,
     b: tc_tensor_list,
     num_weights: usize,
-    weights: *const tc_scalar,
+    weights: In<tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_lerp", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags) }?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_weights, weights, "weights", |weights| {
-                foreach::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
-            })
-        }
+        let lists = Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags)?;
+        with_scalars(num_weights, weights, "weights", |weights| {
+            foreach::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
+        })
     })
 }

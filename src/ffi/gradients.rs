@@ -1,8 +1,6 @@
 //! Norms, clipping and unscaling.
 
-use std::mem::MaybeUninit;
-
-use super::convert::{Out, c_enum, check_array, decode};
+use super::convert::{Out, Raw, c_enum};
 use super::lists::{Direct, list_boundary, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::error::Status;
@@ -12,34 +10,26 @@ use crate::kernels::training::Norm;
 c_enum!(Norm, "tc_norm");
 
 /// Checks an `_out` argument that may be NULL, and returns what writes it.
-///
-/// # Safety
-/// The module's contract.
-pub(super) unsafe fn optional_out<T>(
-    pointer: *mut T,
-    name: &'static str,
-) -> Result<impl FnOnce(T) -> Result<()>> {
-    // SAFETY: the caller's promise.
-    let out = (!pointer.is_null()).then(|| unsafe { Out::new(pointer, name) }).transpose()?;
-    Ok(|value| Ok(out.map_or(Ok(()), |out| out.put(value))?))
+pub(super) fn optional_out<T>(pointer: Out<T>, name: &'static str) -> Result<impl FnOnce(T) -> Result<()>> {
+    let places = pointer.optional_places(1, name)?;
+    Ok(move |value| {
+        places.set(0, value);
+        Ok(())
+    })
 }
 
-/// # Safety
-/// The module's contract.
-pub(super) unsafe fn measure(
-    norm: MaybeUninit<Norm>,
+pub(super) fn measure(
+    norm: Raw<Norm>,
     source: Source,
     num_norms: usize,
-    norms_out: *mut f64,
-    total_out: *mut f64,
+    norms_out: Out<f64>,
+    total_out: Out<f64>,
     threadpool: tc_threadpool_t,
 ) -> Result<()> {
-    check_array(norms_out, num_norms, "norms_out")?;
-    // SAFETY: the caller's promise.
-    let out = unsafe { optional_out(total_out, "total_out") }?;
-    // SAFETY: the caller's promise, and only entries below `num_norms` are reported.
-    let mut report = |index: usize, norm: f64| unsafe { norms_out.add(index).write(norm) };
-    out(foreach::norm(decode(norm)?, source, num_norms, &mut report, pool(threadpool)?)?)
+    let norms = norms_out.places(num_norms, "norms_out")?;
+    let out = optional_out(total_out, "total_out")?;
+    let mut report = |index: usize, norm: f64| norms.set(index, norm);
+    out(foreach::norm(norm.decode()?, source, num_norms, &mut report, pool(threadpool)?)?)
 }
 
 /// The norm of each tensor, and of all their elements together. Flags: TC_FLAG_MIXED_DATATYPES.
@@ -52,20 +42,18 @@ pub(super) unsafe fn measure(
 /// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter for another datatype
 /// or a tensor that is not on the CPU.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_norm(
-    norm: MaybeUninit<Norm>,
+pub extern "C" fn tc_foreach_norm(
+    norm: Raw<Norm>,
     tensors: tc_tensor_list,
     num_norms: usize,
-    norms_out: *mut f64,
-    total_out: *mut f64,
+    norms_out: Out<f64>,
+    total_out: Out<f64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_norm", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::new(&[("tensors", tensors)], flags) }?;
-        // SAFETY: the module's contract.
-        unsafe { measure(norm, lists.source(), num_norms, norms_out, total_out, threadpool) }
+        let lists = Direct::new(&[("tensors", tensors)], flags)?;
+        measure(norm, lists.source(), num_norms, norms_out, total_out, threadpool)
     })
 }
 
@@ -79,20 +67,18 @@ pub unsafe extern "C" fn tc_foreach_norm(
 ///
 /// Returns the statuses of `tc_foreach_norm`, or invalid_state for a read-only storage.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_clip_norm(
-    norm: MaybeUninit<Norm>,
+pub extern "C" fn tc_foreach_clip_norm(
+    norm: Raw<Norm>,
     tensors: tc_tensor_list,
     max_norm: f64,
-    total_out: *mut f64,
+    total_out: Out<f64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_clip_norm", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::new(&[("tensors", tensors)], flags) }?;
-        // SAFETY: the module's contract.
-        let out = unsafe { optional_out(total_out, "total_out") }?;
-        out(foreach::clip_norm(decode(norm)?, lists.source(), max_norm, pool(threadpool)?)?)
+        let lists = Direct::new(&[("tensors", tensors)], flags)?;
+        let out = optional_out(total_out, "total_out")?;
+        out(foreach::clip_norm(norm.decode()?, lists.source(), max_norm, pool(threadpool)?)?)
     })
 }
 
@@ -103,18 +89,16 @@ pub unsafe extern "C" fn tc_foreach_clip_norm(
 ///
 /// Returns the statuses of `tc_foreach_clip_norm`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_unscale(
+pub extern "C" fn tc_foreach_unscale(
     tensors: tc_tensor_list,
     inverse_scale: f64,
-    found_non_finite_out: *mut bool,
+    found_non_finite_out: Out<bool>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_unscale", || {
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::new(&[("tensors", tensors)], flags) }?;
-        // SAFETY: the module's contract.
-        let out = unsafe { optional_out(found_non_finite_out, "found_non_finite_out") }?;
+        let lists = Direct::new(&[("tensors", tensors)], flags)?;
+        let out = optional_out(found_non_finite_out, "found_non_finite_out")?;
         out(foreach::unscale(lists.source(), inverse_scale, pool(threadpool)?)?)
     })
 }

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::boundary::boundary_with;
-use super::convert::{Out, borrow, check_array, slice, take_flags};
+use super::convert::{In, Out, take_flags};
 use super::datatype::tc_scalar;
 use super::diagnostics::{TC_FLAG_MIXED_DATATYPES, TC_FLAG_STRICT_OUTPUT};
 use super::tensor::tc_tensor_t;
@@ -19,17 +19,14 @@ const MAX_CHECKED_LISTS: usize = 64;
 #[derive(Clone, Copy)]
 pub struct tc_tensor_list {
     pub num_tensors: usize,
-    pub tensors: *const tc_tensor_t,
+    pub tensors: In<tc_tensor_t>,
 }
 
 impl tc_tensor_list {
-    /// # Safety
-    /// The module's contract.
     #[inline]
-    unsafe fn decode<'a>(self, name: ListName) -> Result<List<'a>> {
-        // SAFETY: the caller's promise, and a handle has the layout of a pointer.
+    fn decode<'a>(self, name: ListName) -> Result<List<'a>> {
         let tensors = foreach::check_length(self.num_tensors)
-            .and_then(|()| unsafe { slice(self.tensors.cast(), self.num_tensors, "tensors") });
+            .and_then(|()| self.tensors.handles(self.num_tensors, "tensors"));
         Ok(List { name, tensors: tensors.map_err(|error| ForeachError::InList(name, error))? })
     }
 }
@@ -41,19 +38,13 @@ pub(super) fn list_boundary(function: &'static str, body: impl FnOnce() -> Resul
 }
 
 /// An array of at most `LIMIT` lists.
-///
-/// # Safety
-/// The module's contract.
-pub(super) unsafe fn read_lists<'a, const LIMIT: usize>(
+pub(super) fn read_lists<'a, const LIMIT: usize>(
     num_lists: usize,
-    lists: *const tc_tensor_list,
+    lists: In<tc_tensor_list>,
 ) -> Result<ArrayVec<List<'a>, LIMIT>> {
     Error::check_limit("lists", num_lists, LIMIT)?;
-    // SAFETY: the caller's promise.
-    unsafe {
-        let lists = slice(lists, num_lists, "lists")?.iter().enumerate();
-        lists.map(|(number, list)| list.decode(ListName::Numbered(number))).collect()
-    }
+    let lists = lists.slice(num_lists, "lists")?.iter().enumerate();
+    lists.map(|(number, list)| list.decode(ListName::Numbered(number))).collect()
 }
 
 /// The lists that a call takes as arguments of their own, and its flags.
@@ -65,24 +56,17 @@ pub(super) struct Direct<'a> {
 
 impl Direct<'_> {
     /// For a call that resizes nothing.
-    ///
-    /// # Safety
-    /// The module's contract.
-    pub unsafe fn new(lists: &[(&'static str, tc_tensor_list)], flags: u32) -> Result<Self> {
+    pub fn new(lists: &[(&'static str, tc_tensor_list)], flags: u32) -> Result<Self> {
         take_flags(flags, [TC_FLAG_MIXED_DATATYPES])?;
-        // SAFETY: the caller's promise.
-        unsafe { Self::resizing(lists, flags) }
+        Self::resizing(lists, flags)
     }
 
-    /// # Safety
-    /// The module's contract.
     #[inline]
-    pub unsafe fn resizing(lists: &[(&'static str, tc_tensor_list)], flags: u32) -> Result<Self> {
+    pub fn resizing(lists: &[(&'static str, tc_tensor_list)], flags: u32) -> Result<Self> {
         let [may_mix, strict] = take_flags(flags, [TC_FLAG_MIXED_DATATYPES, TC_FLAG_STRICT_OUTPUT])?;
         let mut direct = Self { lists: ArrayVec::new(), may_mix, strict };
         for &(name, list) in lists {
-            // SAFETY: the caller's promise.
-            direct.lists.push(unsafe { list.decode(ListName::Named(name)) }?);
+            direct.lists.push(list.decode(ListName::Named(name))?);
         }
         Ok(direct)
     }
@@ -94,31 +78,15 @@ impl Direct<'_> {
 }
 
 /// Calls `body` with an array of scalars, of which it reads none until it has checked their number.
-///
-/// # Safety
-/// The module's contract.
 #[inline]
-pub(super) unsafe fn with_scalars(
+pub(super) fn with_scalars(
     count: usize,
-    scalars: *const tc_scalar,
+    scalars: In<tc_scalar>,
     name: &'static str,
     body: impl FnOnce(Scalars) -> Result<()>,
 ) -> Result<()> {
-    // SAFETY: the caller's promise.
-    let scalars = unsafe { slice(scalars, count, name) }?;
+    let scalars = scalars.slice(count, name)?;
     body(Scalars { name, count, decode: &|index| scalars[index].decode() })
-}
-
-/// # Safety
-/// The module's contract.
-pub(super) unsafe fn slice_mut<'a, T>(
-    pointer: *mut T,
-    count: usize,
-    name: &'static str,
-) -> Result<&'a mut [T]> {
-    check_array(pointer, count, name)?;
-    // SAFETY: the caller's promise.
-    Ok(if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(pointer, count) } })
 }
 
 /// Checks the restrictions on input lists: not empty, equally long, one datatype throughout, and
@@ -126,15 +94,10 @@ pub(super) unsafe fn slice_mut<'a, T>(
 ///
 /// Returns success, invalid_parameter, or unsupported_parameter past 64 lists.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_check(
-    num_lists: usize,
-    lists: *const tc_tensor_list,
-    flags: u32,
-) -> Status {
+pub extern "C" fn tc_foreach_check(num_lists: usize, lists: In<tc_tensor_list>, flags: u32) -> Status {
     list_boundary("tc_foreach_check", || {
         let [may_mix] = take_flags(flags, [TC_FLAG_MIXED_DATATYPES])?;
-        // SAFETY: the module's contract.
-        foreach::check(&unsafe { read_lists::<MAX_CHECKED_LISTS>(num_lists, lists) }?, may_mix)
+        foreach::check(&read_lists::<MAX_CHECKED_LISTS>(num_lists, lists)?, may_mix)
     })
 }
 
@@ -146,17 +109,16 @@ pub unsafe extern "C" fn tc_foreach_check(
 ///
 /// Returns the statuses of `tc_foreach_check`; mixed datatypes are not refused.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_can_use_fast_route(
+pub extern "C" fn tc_foreach_can_use_fast_route(
     num_lists: usize,
-    lists: *const tc_tensor_list,
-    scalar: *const tc_scalar,
-    result_out: *mut bool,
+    lists: In<tc_tensor_list>,
+    scalar: In<tc_scalar>,
+    result_out: Out<bool>,
 ) -> Status {
     list_boundary("tc_foreach_can_use_fast_route", || {
-        // SAFETY: the module's contract.
-        let (lists, scalar, out) = unsafe {
-            let scalar = (!scalar.is_null()).then(|| borrow(scalar, "scalar")?.decode()).transpose()?;
-            (read_lists::<MAX_CHECKED_LISTS>(num_lists, lists)?, scalar, Out::new(result_out, "result_out")?)
+        let (lists, scalar, out) = {
+            let scalar = (!scalar.is_null()).then(|| scalar.get("scalar")?.decode()).transpose()?;
+            (read_lists::<MAX_CHECKED_LISTS>(num_lists, lists)?, scalar, result_out.place("result_out")?)
         };
         Ok(out.put(foreach::can_use_fast_route(&lists, scalar)?)?)
     })

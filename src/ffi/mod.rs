@@ -1,7 +1,8 @@
 //! The C interface, from which `include/tensorcore.h` is generated: convert, call, convert back.
 //!
 //! A doc comment here is the function's page in that header. Every function has one safety
-//! contract: each pointer is NULL or points to what the comment says, and callbacks behave as documented.
+//! contract: each pointer is NULL or points to what the comment says, and callbacks behave as documented. The
+//! argument types of `convert` carry it, so only a function with a callback or a bare pointer is `unsafe`.
 #![expect(non_camel_case_types)]
 #![expect(clippy::missing_safety_doc, reason = "the contract is stated once, above")]
 

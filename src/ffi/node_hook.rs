@@ -1,9 +1,8 @@
 //! Watching a graph run.
 
 use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
 
-use super::convert::{Growable, handle, read_growable, take_flags};
+use super::convert::{Growable, In, Raw, handle, take_flags};
 use super::custom_node::{MESSAGE_SIZE, NodeValues, call_back, tc_node_value};
 use super::runtime::tc_runtime_t;
 use super::subgraph::graph_boundary;
@@ -52,13 +51,10 @@ pub struct tc_node_event {
 pub struct tc_node_hook {
     pub struct_size: usize,
     pub context: *mut c_void,
-    pub before: Option<
-        unsafe extern "C" fn(context: *mut c_void, event: *const tc_node_event) -> MaybeUninit<Status>,
-    >,
+    pub before:
+        Option<unsafe extern "C" fn(context: *mut c_void, event: *const tc_node_event) -> Raw<Status>>,
     /// Not called for a step that fails.
-    pub after: Option<
-        unsafe extern "C" fn(context: *mut c_void, event: *const tc_node_event) -> MaybeUninit<Status>,
-    >,
+    pub after: Option<unsafe extern "C" fn(context: *mut c_void, event: *const tc_node_event) -> Raw<Status>>,
 }
 
 // SAFETY: it starts with its size, ends on a pointer, and its fields may all be zero.
@@ -72,15 +68,10 @@ unsafe impl Growable for tc_node_hook {}
 ///
 /// Returns success, invalid_parameter, invalid_state, unsupported_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_set_node_hook(
-    runtime: tc_runtime_t,
-    hook: *const tc_node_hook,
-    flags: u32,
-) -> Status {
+pub extern "C" fn tc_set_node_hook(runtime: tc_runtime_t, hook: In<tc_node_hook>, flags: u32) -> Status {
     graph_boundary("tc_set_node_hook", || {
         let [is_unfused] = take_flags(flags, [TC_FLAG_NO_FUSION])?;
-        // SAFETY: the module's contract.
-        let hook = unsafe { read_growable(hook, "hook") }?;
+        let hook = hook.read_or_zeros("hook")?;
         let is_present = hook.before.is_some() || hook.after.is_some();
         let make = |capacity| is_present.then(|| Watcher::boxed(hook, capacity)).transpose();
         handle(runtime).with(|runtime| runtime.set_hook(make, !is_unfused))

@@ -1,10 +1,9 @@
 //! Calling any operator, on the caller's arrays or on tensors.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 
 use super::boundary::boundary_with;
-use super::convert::{check_array, check_reserved, decode, slice, take_flags};
+use super::convert::{In, Out, Raw, check_reserved, take_flags};
 use super::operator::{OperatorCopy, tc_operator};
 use super::ops::options;
 use super::shape::{per_dim, tc_shape};
@@ -14,7 +13,6 @@ use crate::datatype::Datatype;
 use crate::error::{Result, Status};
 use crate::ops::{self, Describe, Loan, OperandError};
 use crate::shape::MAX_DIMS;
-use crate::tensor::TensorHandle;
 
 /// Elements in the caller's memory, on the CPU: no handle, no lock and nothing to delete. A call checks an
 /// array as it would a tensor, and keeps nothing of it. A zeroed array is an absent operand.
@@ -24,13 +22,13 @@ pub struct tc_array {
     data: *mut c_void,
     /// The bytes of room at `data`. A layout that needs more is refused.
     size: usize,
-    datatype: MaybeUninit<Datatype>,
+    datatype: Raw<Datatype>,
     /// Must be 0.
     reserved: u32,
     num_dims: usize,
-    dims: *const i64,
+    dims: In<i64>,
     /// NULL is contiguous.
-    strides: *const i64,
+    strides: In<i64>,
 }
 
 // SAFETY: the module's contract.
@@ -38,13 +36,10 @@ unsafe impl Describe for tc_array {
     #[inline(always)]
     fn outline(&self) -> Result<Option<(Datatype, &[i64])>> {
         check_reserved(self.reserved)?;
-        // SAFETY: the module's contract.
-        unsafe {
-            if self.datatype.as_ptr().cast::<u32>().read() == 0 && self.num_dims == 0 && self.dims.is_null() {
-                return Ok(None);
-            }
-            Ok(Some((decode(self.datatype)?, per_dim(self.dims, self.num_dims, "dims")?)))
+        if self.datatype.number() == 0 && self.num_dims == 0 && self.dims.is_null() {
+            return Ok(None);
         }
+        Ok(Some((self.datatype.decode()?, per_dim(self.dims, self.num_dims, "dims")?)))
     }
 
     #[inline(always)]
@@ -54,21 +49,15 @@ unsafe impl Describe for tc_array {
         else {
             return None;
         };
-        // SAFETY: the module's contract.
-        let (dims, strides) = unsafe {
-            (
-                slice(dims, num_dims, "").ok()?,
-                if strides.is_null() { None } else { Some(slice(strides, num_dims, "").ok()?) },
-            )
-        };
-        Some(Loan { data: data.cast(), size, datatype: decode(datatype).ok()?, dims, strides })
+        let (dims, strides) = (dims.slice(num_dims, "").ok()?, strides.optional_slice(num_dims, "").ok()?);
+        Some(Loan { data: data.cast(), size, datatype: datatype.decode().ok()?, dims, strides })
     }
 
     fn check_absent(&self) -> Result<()> {
         match self.outline()? {
             None if self.data.is_null() && self.size == 0 && self.strides.is_null() => Ok(()),
-            None => decode(self.datatype).map(drop),
-            Some(_) => check_array(self.strides, self.num_dims, "strides"),
+            None => self.datatype.decode().map(drop),
+            Some(_) => self.strides.slice(self.num_dims, "strides").map(drop),
         }
     }
 }
@@ -86,40 +75,29 @@ fn operator_boundary(function: &'static str, body: impl FnOnce() -> Result<(), O
 ///
 /// Returns success, invalid_parameter, or unsupported_parameter when the operator has no meaning for the datatypes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_infer_operator(
-    op: *const tc_operator,
+pub extern "C" fn tc_infer_operator(
+    op: In<tc_operator>,
     num_inputs: usize,
-    inputs: *const tc_array,
+    inputs: In<tc_array>,
     num_outputs: usize,
-    datatypes_out: *mut Datatype,
-    shapes_out: *mut tc_shape,
+    datatypes_out: Out<Datatype>,
+    shapes_out: Out<tc_shape>,
 ) -> Status {
     operator_boundary("tc_infer_operator", || {
         let mut copy = OperatorCopy::default();
-        // SAFETY: the module's contract.
-        unsafe {
-            let attributes = copy.read(op)?;
-            attributes.kind.check_num_operands(num_inputs, num_outputs)?;
-            check_array(
-                datatypes_out,
-                if datatypes_out.is_null() { 0 } else { num_outputs },
-                "datatypes_out",
-            )?;
-            check_array(shapes_out, if shapes_out.is_null() { 0 } else { num_outputs }, "shapes_out")?;
-            ops::infer(
-                &attributes,
-                slice(inputs, num_inputs, "inputs")?,
-                num_outputs,
-                |output, datatype, shape| {
-                    if !datatypes_out.is_null() {
-                        datatypes_out.add(output).write(datatype);
-                    }
-                    if !shapes_out.is_null() {
-                        shapes_out.add(output).write(shape.into());
-                    }
-                },
-            )
-        }
+        let attributes = copy.read(op)?;
+        attributes.kind.check_num_operands(num_inputs, num_outputs)?;
+        let datatypes = datatypes_out.optional_places(num_outputs, "datatypes_out")?;
+        let shapes = shapes_out.optional_places(num_outputs, "shapes_out")?;
+        ops::infer(
+            &attributes,
+            inputs.slice(num_inputs, "inputs")?,
+            num_outputs,
+            |output, datatype, shape| {
+                datatypes.set(output, datatype);
+                shapes.set(output, shape.into());
+            },
+        )
     })
 }
 
@@ -140,52 +118,46 @@ pub unsafe extern "C" fn tc_infer_operator(
 ///
 /// Returns the statuses of `tc_infer_operator`, or out_of_memory. A message names the operand, as in `inputs[1]`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_run_operator(
-    op: *const tc_operator,
+pub extern "C" fn tc_run_operator(
+    op: In<tc_operator>,
     num_inputs: usize,
-    inputs: *const tc_array,
+    inputs: In<tc_array>,
     num_outputs: usize,
-    outputs: *const tc_array,
+    outputs: In<tc_array>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     operator_boundary("tc_run_operator", || {
-        // SAFETY: the module's contract.
-        unsafe {
-            if let (2, 1, 0, Some(binary)) =
-                (num_inputs, num_outputs, flags, tc_operator::as_plain_binary(op))
-                && let (Ok([a, b]), Ok([output]), Ok(pool)) =
-                    (slice(inputs, 2, ""), slice(outputs, 1, ""), pool(threadpool))
-                && ops::try_flat_binary(binary, [output, a, b], pool).is_some()
-            {
-                return Ok(());
-            }
-            run_any_operator(op, (inputs, num_inputs), (outputs, num_outputs), flags, threadpool)
+        if let (2, 1, 0, Some(binary)) =
+            (num_inputs, num_outputs, flags, op.current().and_then(tc_operator::as_plain_binary))
+            && let (Ok([a, b]), Ok([output]), Ok(pool)) =
+                (inputs.slice(2, ""), outputs.slice(1, ""), pool(threadpool))
+            && ops::try_flat_binary(binary, [output, a, b], pool).is_some()
+        {
+            return Ok(());
         }
+        run_any_operator(op, (inputs, num_inputs), (outputs, num_outputs), flags, threadpool)
     })
 }
 
 /// Apart from its caller, which keeps the most common call in registers.
 #[inline(never)]
-unsafe fn run_any_operator(
-    op: *const tc_operator,
-    (inputs, num_inputs): (*const tc_array, usize),
-    (outputs, num_outputs): (*const tc_array, usize),
+fn run_any_operator(
+    op: In<tc_operator>,
+    (inputs, num_inputs): (In<tc_array>, usize),
+    (outputs, num_outputs): (In<tc_array>, usize),
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Result<(), OperandError> {
     take_flags(flags, [])?;
     let mut copy = OperatorCopy::default();
-    // SAFETY: the module's contract.
-    unsafe {
-        let attributes = copy.read(op)?;
-        ops::run(
-            &attributes,
-            slice(inputs, num_inputs, "inputs")?,
-            slice(outputs, num_outputs, "outputs")?,
-            pool(threadpool)?,
-        )
-    }
+    let attributes = copy.read(op)?;
+    ops::run(
+        &attributes,
+        inputs.slice(num_inputs, "inputs")?,
+        outputs.slice(num_outputs, "outputs")?,
+        pool(threadpool)?,
+    )
 }
 
 /// As `tc_run_operator`, on tensors, and it sizes the outputs as `tc_binary` does. A NULL tensor is an absent
@@ -193,28 +165,20 @@ unsafe fn run_any_operator(
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_apply_operator(
-    op: *const tc_operator,
+pub extern "C" fn tc_apply_operator(
+    op: In<tc_operator>,
     num_inputs: usize,
-    inputs: *const tc_tensor_t,
+    inputs: In<tc_tensor_t>,
     num_outputs: usize,
-    outputs: *const tc_tensor_t,
+    outputs: In<tc_tensor_t>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     operator_boundary("tc_apply_operator", || {
         let mut copy = OperatorCopy::default();
-        // SAFETY: the module's contract, and a handle has the layout of a pointer.
-        unsafe {
-            let attributes = copy.read(op)?;
-            attributes.kind.check_num_operands(num_inputs, num_outputs)?;
-            let inputs: &[TensorHandle] = slice(inputs.cast(), num_inputs, "inputs")?;
-            ops::apply(
-                &attributes,
-                inputs,
-                slice(outputs.cast(), num_outputs, "outputs")?,
-                options(flags, threadpool)?,
-            )
-        }
+        let attributes = copy.read(op)?;
+        attributes.kind.check_num_operands(num_inputs, num_outputs)?;
+        let inputs = inputs.handles(num_inputs, "inputs")?;
+        ops::apply(&attributes, inputs, outputs.handles(num_outputs, "outputs")?, options(flags, threadpool)?)
     })
 }

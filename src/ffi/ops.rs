@@ -1,11 +1,9 @@
 //! The elementwise operators.
 
-use std::mem::MaybeUninit;
-
 use arrayvec::ArrayVec;
 
 use super::boundary::boundary;
-use super::convert::{c_enum, decode, handle, slice, take_flags};
+use super::convert::{In, Raw, c_enum, handle, take_flags};
 use super::datatype::tc_scalar;
 use super::diagnostics::TC_FLAG_STRICT_OUTPUT;
 use super::tensor::tc_tensor_t;
@@ -26,18 +24,14 @@ pub(super) fn options(flags: u32, threadpool: tc_threadpool_t) -> Result<Options
 }
 
 /// The params of a unary operator.
-///
-/// # Safety
-/// The module's contract.
 #[inline]
-pub(super) unsafe fn read_params(
+pub(super) fn read_params(
     op: UnaryOp,
     num_params: usize,
-    params: *const tc_scalar,
+    params: In<tc_scalar>,
 ) -> Result<ArrayVec<Scalar, 2>> {
     crate::operators::select::check_num_params(op, num_params)?;
-    // SAFETY: the caller's promise.
-    unsafe { slice(params, num_params, "params") }?.iter().map(tc_scalar::decode).collect()
+    params.slice(num_params, "params")?.iter().map(tc_scalar::decode).collect()
 }
 
 /// Sets every element to `value`. The tensor may overlap itself. It takes no flags.
@@ -73,7 +67,7 @@ pub extern "C" fn tc_fill(
 pub extern "C" fn tc_full_like(
     input: tc_tensor_t,
     value: tc_scalar,
-    format: MaybeUninit<MemoryFormat>,
+    format: Raw<MemoryFormat>,
     output: tc_tensor_t,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -82,7 +76,7 @@ pub extern "C" fn tc_full_like(
         ops::full_like(
             handle(input),
             value.decode()?,
-            decode(format)?,
+            format.decode()?,
             handle(output),
             options(flags, threadpool)?,
         )
@@ -116,19 +110,18 @@ pub extern "C" fn tc_copy(
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_unary(
-    op: MaybeUninit<UnaryOp>,
+pub extern "C" fn tc_unary(
+    op: Raw<UnaryOp>,
     num_params: usize,
-    params: *const tc_scalar,
+    params: In<tc_scalar>,
     input: tc_tensor_t,
     output: tc_tensor_t,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_unary", || {
-        let op = decode(op)?;
-        // SAFETY: the module's contract.
-        let params = unsafe { read_params(op, num_params, params) }?;
+        let op = op.decode()?;
+        let params = read_params(op, num_params, params)?;
         ops::unary(op, &params, handle(input), handle(output), options(flags, threadpool)?)
     })
 }
@@ -152,7 +145,7 @@ pub unsafe extern "C" fn tc_unary(
 /// or a tensor is not on the CPU.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_binary(
-    op: MaybeUninit<BinaryOp>,
+    op: Raw<BinaryOp>,
     a: tc_tensor_t,
     b: tc_tensor_t,
     output: tc_tensor_t,
@@ -160,7 +153,7 @@ pub extern "C" fn tc_binary(
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_binary", || {
-        ops::binary(decode(op)?, handle(a), handle(b), handle(output), options(flags, threadpool)?)
+        ops::binary(op.decode()?, handle(a), handle(b), handle(output), options(flags, threadpool)?)
     })
 }
 
@@ -173,7 +166,7 @@ pub extern "C" fn tc_binary(
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_binary_scalar(
-    op: MaybeUninit<BinaryOp>,
+    op: Raw<BinaryOp>,
     a: tc_tensor_t,
     b: tc_scalar,
     output: tc_tensor_t,
@@ -181,6 +174,6 @@ pub extern "C" fn tc_binary_scalar(
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_binary_scalar", || {
-        ops::binary_scalar(decode(op)?, handle(a), b.decode()?, handle(output), options(flags, threadpool)?)
+        ops::binary_scalar(op.decode()?, handle(a), b.decode()?, handle(output), options(flags, threadpool)?)
     })
 }

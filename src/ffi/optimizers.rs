@@ -1,9 +1,9 @@
 //! The fused optimizers.
 
-use super::convert::{Growable, read_growable};
-use super::lists::{Direct, list_boundary, slice_mut, tc_tensor_list};
+use super::convert::{Growable, In, Out};
+use super::lists::{Direct, list_boundary, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
-use crate::error::{Error, Result, Status};
+use crate::error::{Result, Status};
 use crate::foreach::{self, Adam, Optimizer, Sgd};
 
 /// The hyperparameters of `torch.optim.SGD`. All are finite, and only `dampening` may be negative.
@@ -51,23 +51,8 @@ pub struct tc_adam_options {
 // SAFETY: it starts with its size, ends on four `u32`s, and its fields may all be zero.
 unsafe impl Growable for tc_adam_options {}
 
-/// Options must be given, because there is no default learning rate.
-///
-/// # Safety
-/// The module's contract.
-unsafe fn read_options<T: Growable>(options: *const T) -> Result<T> {
-    if options.is_null() {
-        return Err(Error::NullPointer { name: "options" });
-    }
-    // SAFETY: the caller's promise.
-    unsafe { read_growable(options, "options") }
-}
-
-/// # Safety
-/// The module's contract.
-pub(super) unsafe fn read_sgd(options: *const tc_sgd_options) -> Result<Sgd> {
-    // SAFETY: the caller's promise.
-    let options = unsafe { read_options(options) }?;
+pub(super) fn read_sgd(options: In<tc_sgd_options>) -> Result<Sgd> {
+    let options = options.read("options")?;
     Ok(Sgd {
         learning_rate: options.learning_rate,
         momentum: options.momentum,
@@ -78,11 +63,8 @@ pub(super) unsafe fn read_sgd(options: *const tc_sgd_options) -> Result<Sgd> {
     })
 }
 
-/// # Safety
-/// The module's contract.
-pub(super) unsafe fn read_adam(options: *const tc_adam_options) -> Result<Adam> {
-    // SAFETY: the caller's promise.
-    let options = unsafe { read_options(options) }?;
+pub(super) fn read_adam(options: In<tc_adam_options>) -> Result<Adam> {
+    let options = options.read("options")?;
     let or_default =
         |value: f64, default: f64| if value == 0.0 && options.no_defaults == 0 { default } else { value };
     Ok(Adam {
@@ -112,23 +94,21 @@ pub(super) unsafe fn read_adam(options: *const tc_adam_options) -> Result<Adam> 
 /// Returns success, invalid_parameter, out_of_memory, invalid_state for a read-only storage, or
 /// unsupported_parameter for another datatype or a tensor that is not on the CPU.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_sgd(
-    options: *const tc_sgd_options,
+pub extern "C" fn tc_foreach_sgd(
+    options: In<tc_sgd_options>,
     parameters: tc_tensor_list,
     gradients: tc_tensor_list,
     momentum_buffers: tc_tensor_list,
     num_steps: usize,
-    steps: *mut i64,
+    steps: Out<i64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_sgd", || {
-        // SAFETY: the module's contract.
-        let (optimizer, steps) = unsafe { (read_sgd(options)?, slice_mut(steps, num_steps, "steps")?) };
+        let (optimizer, steps) = (read_sgd(options)?, steps.slice_mut(num_steps, "steps")?);
         let named =
             [("parameters", parameters), ("gradients", gradients), ("momentum_buffers", momentum_buffers)];
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::new(&named[..optimizer.num_lists()], flags) }?;
+        let lists = Direct::new(&named[..optimizer.num_lists()], flags)?;
         foreach::step(&optimizer, lists.source(), steps, pool(threadpool)?)
     })
 }
@@ -140,21 +120,20 @@ pub unsafe extern "C" fn tc_foreach_sgd(
 ///
 /// Returns the statuses of `tc_foreach_sgd`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_adam(
-    options: *const tc_adam_options,
+pub extern "C" fn tc_foreach_adam(
+    options: In<tc_adam_options>,
     parameters: tc_tensor_list,
     gradients: tc_tensor_list,
     exp_avgs: tc_tensor_list,
     exp_avg_sqs: tc_tensor_list,
     max_exp_avg_sqs: tc_tensor_list,
     num_steps: usize,
-    steps: *mut i64,
+    steps: Out<i64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_adam", || {
-        // SAFETY: the module's contract.
-        let (optimizer, steps) = unsafe { (read_adam(options)?, slice_mut(steps, num_steps, "steps")?) };
+        let (optimizer, steps) = (read_adam(options)?, steps.slice_mut(num_steps, "steps")?);
         let named = [
             ("parameters", parameters),
             ("gradients", gradients),
@@ -162,8 +141,7 @@ pub unsafe extern "C" fn tc_foreach_adam(
             ("exp_avg_sqs", exp_avg_sqs),
             ("max_exp_avg_sqs", max_exp_avg_sqs),
         ];
-        // SAFETY: the module's contract.
-        let lists = unsafe { Direct::new(&named[..optimizer.num_lists()], flags) }?;
+        let lists = Direct::new(&named[..optimizer.num_lists()], flags)?;
         foreach::step(&optimizer, lists.source(), steps, pool(threadpool)?)
     })
 }

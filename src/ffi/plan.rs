@@ -1,12 +1,11 @@
 //! Plans: lists that are checked once and run many times.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 
 use arrayvec::ArrayVec;
 
 use super::boundary::boundary;
-use super::convert::{Opaque, Out, handle, take_flags};
+use super::convert::{In, Opaque, Out, Raw, handle, take_flags};
 use super::diagnostics::TC_FLAG_MIXED_DATATYPES;
 use super::lists::{list_boundary, read_lists, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
@@ -54,12 +53,12 @@ pub struct tc_chunk {
     /// For each list, an array whose elements correspond to those of the others; NULL for a NULL tensor.
     pub data: *const *mut c_void,
     /// For each list; 0 for a NULL tensor.
-    pub datatypes: *const MaybeUninit<Datatype>,
+    pub datatypes: *const Raw<Datatype>,
 }
 
 /// The caller's kernel. It writes only to the plan's written lists, and returns success to go on.
 pub type tc_chunk_fn =
-    Option<unsafe extern "C" fn(context: *mut c_void, chunk: *const tc_chunk) -> MaybeUninit<Status>>;
+    Option<unsafe extern "C" fn(context: *mut c_void, chunk: *const tc_chunk) -> Raw<Status>>;
 
 /// Checks, pins and chunks up to 8 lists, and makes a plan for the caller to delete.
 ///
@@ -77,18 +76,16 @@ pub type tc_chunk_fn =
 /// Returns success, invalid_parameter, out_of_memory, invalid_state for a written tensor on a read-only
 /// storage, or unsupported_parameter past 8 lists or for a tensor that is not on the CPU.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_create_foreach_plan(
+pub extern "C" fn tc_create_foreach_plan(
     num_lists: usize,
-    lists: *const tc_tensor_list,
+    lists: In<tc_tensor_list>,
     written_lists: u32,
     flags: u32,
-    plan_out: *mut tc_foreach_plan_t,
+    plan_out: Out<tc_foreach_plan_t>,
 ) -> Status {
     list_boundary("tc_create_foreach_plan", || {
         let [may_mix] = take_flags(flags, [TC_FLAG_MIXED_DATATYPES])?;
-        // SAFETY: the module's contract.
-        let (lists, out) =
-            unsafe { (read_lists::<MAX_LISTS>(num_lists, lists)?, Out::new(plan_out, "plan_out")?) };
+        let (lists, out) = (read_lists::<MAX_LISTS>(num_lists, lists)?, plan_out.place("plan_out")?);
         out.put_new(|| Plan::create(&lists, written_lists, may_mix))
     })
 }
@@ -126,10 +123,8 @@ pub unsafe extern "C" fn tc_foreach_plan_run(
         // As a number, the context can go to other threads, which the caller expects of a pool.
         let context = context.expose_provenance();
         let call = |&Chunk { index, len, data, datatypes }: &Chunk| {
-            let mut codes = [MaybeUninit::zeroed(); MAX_LISTS];
-            for (code, datatype) in codes.iter_mut().zip(datatypes) {
-                *code = datatype.map_or(MaybeUninit::zeroed(), MaybeUninit::new);
-            }
+            let codes: [_; MAX_LISTS] =
+                std::array::from_fn(|list| Raw::new(datatypes.get(list).copied().flatten()));
             let chunk = tc_chunk {
                 struct_size: size_of::<tc_chunk>(),
                 index,
@@ -139,9 +134,7 @@ pub unsafe extern "C" fn tc_foreach_plan_run(
                 datatypes: codes.as_ptr(),
             };
             // SAFETY: the module's contract.
-            let status = unsafe { kernel(std::ptr::with_exposed_provenance_mut(context), &chunk) };
-            // SAFETY: whatever C returned is a valid `u32`.
-            unsafe { status.as_ptr().cast::<u32>().read() }
+            unsafe { kernel(std::ptr::with_exposed_provenance_mut(context), &chunk) }.number()
         };
         foreach::run_custom(
             &plan.0,

@@ -1,11 +1,9 @@
 //! The calls over lists again, on lists of a plan.
 
-use std::mem::MaybeUninit;
-
-use super::convert::decode;
+use super::convert::{In, Out, Raw};
 use super::datatype::tc_scalar;
 use super::gradients::{measure, optional_out};
-use super::lists::{list_boundary, slice_mut, with_scalars};
+use super::lists::{list_boundary, with_scalars};
 use super::ops::read_params;
 use super::optimizers::{read_adam, read_sgd, tc_adam_options, tc_sgd_options};
 use super::plan::{Planned, tc_foreach_plan_t};
@@ -17,11 +15,11 @@ use crate::operator::{BinaryOp, UnaryOp};
 
 /// `tc_foreach_unary` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_unary(
+pub extern "C" fn tc_foreach_plan_unary(
     plan: tc_foreach_plan_t,
-    op: MaybeUninit<UnaryOp>,
+    op: Raw<UnaryOp>,
     num_params: usize,
-    params: *const tc_scalar,
+    params: In<tc_scalar>,
     inputs: usize,
     outputs: usize,
     flags: u32,
@@ -29,9 +27,8 @@ pub unsafe extern "C" fn tc_foreach_plan_unary(
 ) -> Status {
     list_boundary("tc_foreach_plan_unary", || {
         let lists = Planned::new(plan, &[("inputs", inputs), ("outputs", outputs)], flags)?;
-        let op = decode(op)?;
-        // SAFETY: the module's contract.
-        let params = unsafe { read_params(op, num_params, params) }?;
+        let op = op.decode()?;
+        let params = read_params(op, num_params, params)?;
         foreach::unary(op, &params, lists.source(), pool(threadpool)?)
     })
 }
@@ -40,7 +37,7 @@ pub unsafe extern "C" fn tc_foreach_plan_unary(
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_foreach_plan_binary(
     plan: tc_foreach_plan_t,
-    op: MaybeUninit<BinaryOp>,
+    op: Raw<BinaryOp>,
     a: usize,
     b: usize,
     outputs: usize,
@@ -49,30 +46,27 @@ pub extern "C" fn tc_foreach_plan_binary(
 ) -> Status {
     list_boundary("tc_foreach_plan_binary", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("outputs", outputs)], flags)?;
-        foreach::binary(decode(op)?, lists.source(), pool(threadpool)?)
+        foreach::binary(op.decode()?, lists.source(), pool(threadpool)?)
     })
 }
 
 /// `tc_foreach_binary_scalar` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_binary_scalar(
+pub extern "C" fn tc_foreach_plan_binary_scalar(
     plan: tc_foreach_plan_t,
-    op: MaybeUninit<BinaryOp>,
+    op: Raw<BinaryOp>,
     a: usize,
     num_scalars: usize,
-    scalars: *const tc_scalar,
+    scalars: In<tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_binary_scalar", || {
         let lists = Planned::new(plan, &[("a", a), ("outputs", outputs)], flags)?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_scalars, scalars, "scalars", |scalars| {
-                foreach::binary_scalar(decode(op)?, lists.source(), scalars, pool(threadpool)?)
-            })
-        }
+        with_scalars(num_scalars, scalars, "scalars", |scalars| {
+            foreach::binary_scalar(op.decode()?, lists.source(), scalars, pool(threadpool)?)
+        })
     })
 }
 
@@ -93,191 +87,172 @@ pub extern "C" fn tc_foreach_plan_copy(
 
 /// `tc_foreach_fill` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_fill(
+pub extern "C" fn tc_foreach_plan_fill(
     plan: tc_foreach_plan_t,
     tensors: usize,
     num_values: usize,
-    values: *const tc_scalar,
+    values: In<tc_scalar>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_fill", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_values, values, "values", |values| {
-                foreach::fill(lists.source(), values, pool(threadpool)?)
-            })
-        }
+        with_scalars(num_values, values, "values", |values| {
+            foreach::fill(lists.source(), values, pool(threadpool)?)
+        })
     })
 }
 
 /// `tc_foreach_add_scaled` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_add_scaled(
+pub extern "C" fn tc_foreach_plan_add_scaled(
     plan: tc_foreach_plan_t,
     a: usize,
     b: usize,
     num_alphas: usize,
-    alphas: *const tc_scalar,
+    alphas: In<tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_add_scaled", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("outputs", outputs)], flags)?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_alphas, alphas, "alphas", |alphas| {
-                foreach::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
-            })
-        }
+        with_scalars(num_alphas, alphas, "alphas", |alphas| {
+            foreach::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
+        })
     })
 }
 
 /// `tc_foreach_addcmul` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_addcmul(
+pub extern "C" fn tc_foreach_plan_addcmul(
     plan: tc_foreach_plan_t,
     a: usize,
     b: usize,
     c: usize,
     num_values: usize,
-    values: *const tc_scalar,
+    values: In<tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_addcmul", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_values, values, "values", |values| {
-                foreach::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
-            })
-        }
+        with_scalars(num_values, values, "values", |values| {
+            foreach::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
+        })
     })
 }
 
 /// `tc_foreach_addcdiv` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_addcdiv(
+pub extern "C" fn tc_foreach_plan_addcdiv(
     plan: tc_foreach_plan_t,
     a: usize,
     b: usize,
     c: usize,
     num_values: usize,
-    values: *const tc_scalar,
+    values: In<tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_addcdiv", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_values, values, "values", |values| {
-                foreach::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
-            })
-        }
+        with_scalars(num_values, values, "values", |values| {
+            foreach::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
+        })
     })
 }
 
 /// `tc_foreach_lerp` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_lerp(
+pub extern "C" fn tc_foreach_plan_lerp(
     plan: tc_foreach_plan_t,
     a: usize,
     b: usize,
     num_weights: usize,
-    weights: *const tc_scalar,
+    weights: In<tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_lerp", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("outputs", outputs)], flags)?;
-        // SAFETY: the module's contract.
-        unsafe {
-            with_scalars(num_weights, weights, "weights", |weights| {
-                foreach::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
-            })
-        }
+        with_scalars(num_weights, weights, "weights", |weights| {
+            foreach::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
+        })
     })
 }
 
 /// `tc_foreach_norm` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_norm(
+pub extern "C" fn tc_foreach_plan_norm(
     plan: tc_foreach_plan_t,
-    norm: MaybeUninit<Norm>,
+    norm: Raw<Norm>,
     tensors: usize,
     num_norms: usize,
-    norms_out: *mut f64,
-    total_out: *mut f64,
+    norms_out: Out<f64>,
+    total_out: Out<f64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_norm", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
-        // SAFETY: the module's contract.
-        unsafe { measure(norm, lists.source(), num_norms, norms_out, total_out, threadpool) }
+        measure(norm, lists.source(), num_norms, norms_out, total_out, threadpool)
     })
 }
 
 /// `tc_foreach_clip_norm` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_clip_norm(
+pub extern "C" fn tc_foreach_plan_clip_norm(
     plan: tc_foreach_plan_t,
-    norm: MaybeUninit<Norm>,
+    norm: Raw<Norm>,
     tensors: usize,
     max_norm: f64,
-    total_out: *mut f64,
+    total_out: Out<f64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_clip_norm", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
-        // SAFETY: the module's contract.
-        let out = unsafe { optional_out(total_out, "total_out") }?;
-        out(foreach::clip_norm(decode(norm)?, lists.source(), max_norm, pool(threadpool)?)?)
+        let out = optional_out(total_out, "total_out")?;
+        out(foreach::clip_norm(norm.decode()?, lists.source(), max_norm, pool(threadpool)?)?)
     })
 }
 
 /// `tc_foreach_unscale` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_unscale(
+pub extern "C" fn tc_foreach_plan_unscale(
     plan: tc_foreach_plan_t,
     tensors: usize,
     inverse_scale: f64,
-    found_non_finite_out: *mut bool,
+    found_non_finite_out: Out<bool>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_unscale", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
-        // SAFETY: the module's contract.
-        let out = unsafe { optional_out(found_non_finite_out, "found_non_finite_out") }?;
+        let out = optional_out(found_non_finite_out, "found_non_finite_out")?;
         out(foreach::unscale(lists.source(), inverse_scale, pool(threadpool)?)?)
     })
 }
 
 /// `tc_foreach_sgd` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_sgd(
+pub extern "C" fn tc_foreach_plan_sgd(
     plan: tc_foreach_plan_t,
-    options: *const tc_sgd_options,
+    options: In<tc_sgd_options>,
     parameters: usize,
     gradients: usize,
     momentum_buffers: usize,
     num_steps: usize,
-    steps: *mut i64,
+    steps: Out<i64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_sgd", || {
-        // SAFETY: the module's contract.
-        let (optimizer, steps) = unsafe { (read_sgd(options)?, slice_mut(steps, num_steps, "steps")?) };
+        let (optimizer, steps) = (read_sgd(options)?, steps.slice_mut(num_steps, "steps")?);
         let named =
             [("parameters", parameters), ("gradients", gradients), ("momentum_buffers", momentum_buffers)];
         let lists = Planned::new(plan, &named[..optimizer.num_lists()], flags)?;
@@ -287,22 +262,21 @@ pub unsafe extern "C" fn tc_foreach_plan_sgd(
 
 /// `tc_foreach_adam` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_foreach_plan_adam(
+pub extern "C" fn tc_foreach_plan_adam(
     plan: tc_foreach_plan_t,
-    options: *const tc_adam_options,
+    options: In<tc_adam_options>,
     parameters: usize,
     gradients: usize,
     exp_avgs: usize,
     exp_avg_sqs: usize,
     max_exp_avg_sqs: usize,
     num_steps: usize,
-    steps: *mut i64,
+    steps: Out<i64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     list_boundary("tc_foreach_plan_adam", || {
-        // SAFETY: the module's contract.
-        let (optimizer, steps) = unsafe { (read_adam(options)?, slice_mut(steps, num_steps, "steps")?) };
+        let (optimizer, steps) = (read_adam(options)?, steps.slice_mut(num_steps, "steps")?);
         let named = [
             ("parameters", parameters),
             ("gradients", gradients),

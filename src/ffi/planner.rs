@@ -1,17 +1,14 @@
 //! Memory planning, for runtimes that keep their own graph.
 
 use super::boundary::boundary;
-use super::convert::{Out, check_array, slice, take_flags};
+use super::convert::{In, Out, take_flags};
 use super::diagnostics::TC_FLAG_THOROUGH;
 use crate::error::{Result, Status};
 use crate::planner::{self, BufferRequest, Effort};
 
-/// # Safety
-/// As for `slice`.
-unsafe fn requests<'a>(buffers: *const BufferRequest, num_buffers: usize) -> Result<&'a [BufferRequest]> {
+fn requests<'a>(buffers: In<BufferRequest>, num_buffers: usize) -> Result<&'a [BufferRequest]> {
     planner::check_count(num_buffers)?;
-    // SAFETY: the caller's promise.
-    unsafe { slice(buffers, num_buffers, "buffers") }
+    buffers.slice(num_buffers, "buffers")
 }
 
 /// Gives each buffer an offset in one arena, such that buffers alive at the same step never overlap.
@@ -26,23 +23,20 @@ unsafe fn requests<'a>(buffers: *const BufferRequest, num_buffers: usize) -> Res
 /// Returns success, invalid_parameter (also for an arena past PTRDIFF_MAX), unsupported_parameter for
 /// more than 2^24 buffers, or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_plan_memory(
+pub extern "C" fn tc_plan_memory(
     num_buffers: usize,
-    buffers: *const BufferRequest,
+    buffers: In<BufferRequest>,
     flags: u32,
-    offsets_out: *mut usize,
-    arena_size_out: *mut usize,
+    offsets_out: Out<usize>,
+    arena_size_out: Out<usize>,
 ) -> Status {
     boundary("tc_plan_memory", || {
         let [thorough] = take_flags(flags, [TC_FLAG_THOROUGH])?;
-        // SAFETY: the module's contract.
-        let (buffers, out) =
-            unsafe { (requests(buffers, num_buffers)?, Out::new(arena_size_out, "arena_size_out")?) };
-        check_array(offsets_out, num_buffers, "offsets_out")?;
+        let (buffers, out) = (requests(buffers, num_buffers)?, arena_size_out.place("arena_size_out")?);
+        let offsets = offsets_out.places(num_buffers, "offsets_out")?;
         let plan = planner::plan(buffers, if thorough { Effort::Thorough } else { Effort::Quick })?;
         for (index, &offset) in plan.offsets.iter().enumerate() {
-            // SAFETY: the module's contract; there is an offset for each buffer.
-            unsafe { offsets_out.add(index).write(offset) };
+            offsets.set(index, offset);
         }
         out.put(plan.arena_size)
     })
@@ -52,14 +46,13 @@ pub unsafe extern "C" fn tc_plan_memory(
 ///
 /// Returns the statuses of `tc_plan_memory`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_plan_memory_lower_bound(
+pub extern "C" fn tc_plan_memory_lower_bound(
     num_buffers: usize,
-    buffers: *const BufferRequest,
-    size_out: *mut usize,
+    buffers: In<BufferRequest>,
+    size_out: Out<usize>,
 ) -> Status {
     boundary("tc_plan_memory_lower_bound", || {
-        // SAFETY: the module's contract.
-        let (buffers, out) = unsafe { (requests(buffers, num_buffers)?, Out::new(size_out, "size_out")?) };
+        let (buffers, out) = (requests(buffers, num_buffers)?, size_out.place("size_out")?);
         out.put(planner::lower_bound(buffers)?)
     })
 }

@@ -1,7 +1,7 @@
 //! Dynamic quantization.
 
 use super::boundary::boundary;
-use super::convert::{check_array, handle};
+use super::convert::{In, Out, handle};
 use super::ops::options;
 use super::tensor::tc_tensor_t;
 use super::threadpool::tc_threadpool_t;
@@ -23,13 +23,15 @@ pub unsafe extern "C" fn tc_quantize_dynamic(
     num_nonbatch_dims: usize,
     output: tc_tensor_t,
     num_params: usize,
-    params_out: *mut QuantizationParams,
+    params_out: Out<QuantizationParams>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_quantize_dynamic", || {
-        check_array(params_out, num_params, "params_out")?;
-        let params = ParamsArray { data: params_out, len: num_params };
+        let params = ParamsArray {
+            data: params_out.places(num_params, "params_out")?.as_raw().cast(),
+            len: num_params,
+        };
         // SAFETY: the module's contract.
         unsafe {
             quantize(handle(input), num_nonbatch_dims, handle(output), params, options(flags, threadpool)?)
@@ -48,14 +50,14 @@ pub unsafe extern "C" fn tc_dequantize_dynamic(
     input: tc_tensor_t,
     num_nonbatch_dims: usize,
     num_params: usize,
-    params: *const QuantizationParams,
+    params: In<QuantizationParams>,
     output: tc_tensor_t,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_dequantize_dynamic", || {
-        check_array(params, num_params, "params")?;
-        let params = ParamsArray { data: params.cast_mut(), len: num_params };
+        let params =
+            ParamsArray { data: params.slice(num_params, "params")?.as_ptr().cast_mut(), len: num_params };
         // SAFETY: the module's contract.
         unsafe {
             dequantize(handle(input), num_nonbatch_dims, params, handle(output), options(flags, threadpool)?)

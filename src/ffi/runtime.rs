@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::boundary::{boundary, boundary_with};
-use super::convert::{Growable, Opaque, Out, check_reserved, handle, read_growable, slice, take_flags};
+use super::convert::{Growable, In, Opaque, Out, check_reserved, handle, take_flags};
 use super::diagnostics::TC_FLAG_THOROUGH;
 use super::shape::{per_dim, tc_shape};
 use super::storage::{read_allocator, share, tc_allocator, tc_storage_t};
@@ -35,7 +35,7 @@ const _: () = assert!(TC_ID_PARAMS == graph::PARAMS_BIT);
 pub struct tc_runtime_options {
     pub struct_size: usize,
     /// Of the workspace, on the CPU. NULL is the built-in one.
-    pub allocator: *const tc_allocator,
+    pub allocator: In<tc_allocator>,
     /// TC_FLAG_THOROUGH, for each plan that the runtime makes.
     pub flags: u32,
     /// Must be 0.
@@ -58,22 +58,18 @@ pub struct tc_external_value {
     pub size: usize,
     /// One for each dim that the value has now. They are copied, and hold until the value is bound
     /// again. NULL: contiguous, whatever the shape becomes.
-    pub strides: *const i64,
+    pub strides: In<i64>,
 }
 
 /// The body of a function that asks a runtime for one thing.
-///
-/// # Safety
-/// The module's contract.
-unsafe fn query<T>(
+fn query<T>(
     function: &'static str,
     runtime: tc_runtime_t,
-    (out, name): (*mut T, &'static str),
+    (out, name): (Out<T>, &'static str),
     ask: impl FnOnce(&mut Runtime) -> Result<T>,
 ) -> Status {
     graph_boundary(function, || {
-        // SAFETY: the caller's promise.
-        let out = unsafe { Out::new(out, name) }?;
+        let out = out.place(name)?;
         Ok(out.put(handle(runtime).with(ask)?)?)
     })
 }
@@ -87,20 +83,17 @@ unsafe fn query<T>(
 /// Returns success, invalid_parameter (also for a cycle, state that cannot be ordered, or a value that is
 /// read or is an external output but has no producer), unsupported_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_create_runtime(
+pub extern "C" fn tc_create_runtime(
     subgraph: tc_subgraph_t,
-    options: *const tc_runtime_options,
-    runtime_out: *mut tc_runtime_t,
+    options: In<tc_runtime_options>,
+    runtime_out: Out<tc_runtime_t>,
 ) -> Status {
     graph_boundary("tc_create_runtime", || {
-        // SAFETY: the module's contract.
-        let (options, out) =
-            unsafe { (read_growable(options, "options")?, Out::new(runtime_out, "runtime_out")?) };
+        let (options, out) = (options.read_or_zeros("options")?, runtime_out.place("runtime_out")?);
         let [thorough] = take_flags(options.flags, [TC_FLAG_THOROUGH])?;
         check_reserved(options.reserved)?;
         let effort = if thorough { Effort::Thorough } else { Effort::Quick };
-        // SAFETY: the module's contract.
-        let allocator = unsafe { read_allocator(options.allocator, "allocator") }?
+        let allocator = read_allocator(options.allocator, "allocator")?
             .map(|allocator| allocator.aligned_to_at_least(graph::WORKSPACE_ALIGNMENT).into_source())
             .transpose()?;
         out.put_new(|| {
@@ -113,15 +106,14 @@ pub unsafe extern "C" fn tc_create_runtime(
 ///
 /// Returns success, invalid_parameter, invalid_state or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_reshape_external_value(
+pub extern "C" fn tc_reshape_external_value(
     runtime: tc_runtime_t,
     id: u32,
     num_dims: usize,
-    dims: *const i64,
+    dims: In<i64>,
 ) -> Status {
     graph_boundary("tc_reshape_external_value", || {
-        // SAFETY: the module's contract.
-        let dims = unsafe { per_dim(dims, num_dims, "dims") }?;
+        let dims = per_dim(dims, num_dims, "dims")?;
         handle(runtime).with(|runtime| runtime.request_shape(id, dims))
     })
 }
@@ -169,17 +161,8 @@ pub extern "C" fn tc_reshape_runtime(runtime: tc_runtime_t) -> Status {
 /// Returns success, invalid_parameter, or invalid_state before that reshape and for a value whose
 /// node was dropped.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_value_shape(
-    runtime: tc_runtime_t,
-    id: u32,
-    shape_out: *mut tc_shape,
-) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        query("tc_get_value_shape", runtime, (shape_out, "shape_out"), |runtime| {
-            Ok(runtime.shape(id)?.into())
-        })
-    }
+pub extern "C" fn tc_get_value_shape(runtime: tc_runtime_t, id: u32, shape_out: Out<tc_shape>) -> Status {
+    query("tc_get_value_shape", runtime, (shape_out, "shape_out"), |runtime| Ok(runtime.shape(id)?.into()))
 }
 
 /// The bytes of workspace that the plan of the last reshape takes; 0 before the first. A setup that
@@ -189,18 +172,16 @@ pub unsafe extern "C" fn tc_get_value_shape(
 /// Returns success, invalid_parameter or invalid_state; and out_of_memory only between a setup that
 /// binds strides and the one that binds the last buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_workspace_size(runtime: tc_runtime_t, size_out: *mut usize) -> Status {
-    // SAFETY: the module's contract.
-    unsafe { query("tc_get_workspace_size", runtime, (size_out, "size_out"), Runtime::workspace_size) }
+pub extern "C" fn tc_get_workspace_size(runtime: tc_runtime_t, size_out: Out<usize>) -> Status {
+    query("tc_get_workspace_size", runtime, (size_out, "size_out"), Runtime::workspace_size)
 }
 
 /// As `tc_get_workspace_size`, for the most bytes that are alive at one step of that plan. No
 /// placement of its buffers could take less.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_workspace_lower_bound(runtime: tc_runtime_t, size_out: *mut usize) -> Status {
+pub extern "C" fn tc_get_workspace_lower_bound(runtime: tc_runtime_t, size_out: Out<usize>) -> Status {
     let ask = Runtime::workspace_lower_bound;
-    // SAFETY: the module's contract.
-    unsafe { query("tc_get_workspace_lower_bound", runtime, (size_out, "size_out"), ask) }
+    query("tc_get_workspace_lower_bound", runtime, (size_out, "size_out"), ask)
 }
 
 /// Makes the runtime work in `storage`, which it keeps alive, instead of memory of its own. NULL goes
@@ -253,14 +234,14 @@ pub extern "C" fn tc_reset_plan(runtime: tc_runtime_t, flags: u32) -> Status {
 pub unsafe extern "C" fn tc_setup_runtime(
     runtime: tc_runtime_t,
     num_values: usize,
-    values: *const tc_external_value,
+    values: In<tc_external_value>,
 ) -> Status {
     // SAFETY: the module's contract, which covers the strides and the buffers too.
     graph_boundary("tc_setup_runtime", || unsafe {
-        let values = slice(values, num_values, "values")?;
+        let values = values.slice(num_values, "values")?;
         let read = |index: usize, rank| {
             let tc_external_value { data, size, strides, .. } = values[index];
-            let strides = if strides.is_null() { None } else { Some(slice(strides, rank, "strides")?) };
+            let strides = strides.optional_slice(rank, "strides")?;
             Ok(Buffer {
                 data: data.cast(),
                 size,

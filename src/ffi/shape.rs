@@ -1,9 +1,7 @@
 //! Shapes and layouts: pure functions, with no handle and no allocation.
 
-use std::mem::MaybeUninit;
-
 use super::boundary::{boundary, boundary_with};
-use super::convert::{Out, borrow, c_enum, decode, slice};
+use super::convert::{In, Out, Raw, c_enum};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
 use crate::shape::{Extent, Layout, LayoutRef, MAX_DIMS, MemoryFormat, Shape, ShapeRef, check_rank};
@@ -37,7 +35,7 @@ pub struct tc_layout {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct tc_value_extent {
-    pub datatype: MaybeUninit<Datatype>,
+    pub datatype: Raw<Datatype>,
     /// Quantized: the trailing dims that share one `tc_quantization_params`.
     pub num_nonbatch_dims: usize,
     pub shape: tc_shape,
@@ -48,6 +46,7 @@ pub struct tc_value_extent {
 }
 
 impl tc_shape {
+    #[inline(never)]
     pub(super) fn decode(&self) -> Result<Shape> {
         check_rank(self.num_dims)?;
         Shape::new(&self.dims[..self.num_dims])
@@ -67,14 +66,17 @@ impl tc_layout {
         }
     }
 
+    #[inline(never)]
     pub(super) fn decode(&self) -> Result<Layout> {
         self.lend(|layout| Ok(layout.into()))
     }
 }
 
-#[inline]
+#[inline(never)]
 fn padded(values: &[i64]) -> [i64; TC_MAX_DIMS] {
-    std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(0))
+    let mut all = [0; _];
+    all[..values.len()].copy_from_slice(values);
+    all
 }
 
 impl From<&Shape> for tc_shape {
@@ -92,47 +94,32 @@ impl From<&Layout> for tc_layout {
 }
 
 /// An array with one value for each dim.
-///
-/// # Safety
-/// As for `slice`.
 #[inline]
-pub(super) unsafe fn per_dim<'a>(
-    values: *const i64,
-    num_dims: usize,
-    name: &'static str,
-) -> Result<&'a [i64]> {
+pub(super) fn per_dim<'a>(values: In<i64>, num_dims: usize, name: &'static str) -> Result<&'a [i64]> {
     check_rank(num_dims)?;
-    // SAFETY: the caller's promise.
-    unsafe { slice(values, num_dims, name) }
+    values.slice(num_dims, name)
 }
 
 /// The body of a function from one layout to one value.
-///
-/// # Safety
-/// The module's contract, for both pointers.
-pub(super) unsafe fn layout_query<T>(
-    layout: *const tc_layout,
-    (out, out_name): (*mut T, &'static str),
+pub(super) fn layout_query<T>(
+    layout: In<tc_layout>,
+    (out, out_name): (Out<T>, &'static str),
     query: impl FnOnce(&Layout) -> Result<T>,
 ) -> Result<()> {
-    // SAFETY: the caller's promise. The layout is copied before `out`, which may be the same object, is written.
-    let (layout, out) = unsafe { (borrow(layout, "layout")?.decode()?, Out::new(out, out_name)?) };
+    let (layout, out) = (layout.get("layout")?.decode()?, out.place(out_name)?);
     out.put(query(&layout)?)
 }
 
 /// A whole function from one layout to another.
-///
-/// # Safety
-/// The module's contract, for both pointers.
-pub(super) unsafe fn layout_view(
+#[inline(never)]
+pub(super) fn layout_view(
     function: &'static str,
-    layout: *const tc_layout,
-    layout_out: *mut tc_layout,
-    view: impl FnOnce(&Layout) -> Result<Layout>,
+    layout: In<tc_layout>,
+    layout_out: Out<tc_layout>,
+    view: &dyn Fn(&Layout) -> Result<Layout>,
 ) -> Status {
     let view = |layout: &Layout| Ok((&view(layout)?).into());
-    // SAFETY: the caller's promise.
-    boundary(function, || unsafe { layout_query(layout, (layout_out, "layout_out"), view) })
+    boundary(function, || layout_query(layout, (layout_out, "layout_out"), view))
 }
 
 fn broadcast_all(shapes: &[tc_shape]) -> Result<Shape> {
@@ -143,11 +130,9 @@ fn broadcast_all(shapes: &[tc_shape]) -> Result<Shape> {
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_num_elements(shape: *const tc_shape, num_elements_out: *mut i64) -> Status {
+pub extern "C" fn tc_shape_num_elements(shape: In<tc_shape>, num_elements_out: Out<i64>) -> Status {
     boundary("tc_shape_num_elements", || {
-        // SAFETY: the module's contract.
-        let (shape, out) =
-            unsafe { (borrow(shape, "shape")?.decode()?, Out::new(num_elements_out, "num_elements_out")?) };
+        let (shape, out) = (shape.get("shape")?.decode()?, num_elements_out.place("num_elements_out")?);
         out.put(shape.num_elements() as i64)
     })
 }
@@ -156,15 +141,13 @@ pub unsafe extern "C" fn tc_shape_num_elements(shape: *const tc_shape, num_eleme
 ///
 /// Returns success, invalid_parameter (also when they do not broadcast) or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_broadcast(
+pub extern "C" fn tc_shape_broadcast(
     num_shapes: usize,
-    shapes: *const tc_shape,
-    shape_out: *mut tc_shape,
+    shapes: In<tc_shape>,
+    shape_out: Out<tc_shape>,
 ) -> Status {
     boundary("tc_shape_broadcast", || {
-        // SAFETY: the module's contract.
-        let (shapes, out) =
-            unsafe { (slice(shapes, num_shapes, "shapes")?, Out::new(shape_out, "shape_out")?) };
+        let (shapes, out) = (shapes.slice(num_shapes, "shapes")?, shape_out.place("shape_out")?);
         out.put((&broadcast_all(shapes)?).into())
     })
 }
@@ -174,16 +157,14 @@ pub unsafe extern "C" fn tc_shape_broadcast(
 /// Returns success, invalid_parameter (also for preserve, or a format of another rank) or
 /// unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_from_format(
-    shape: *const tc_shape,
-    format: MaybeUninit<MemoryFormat>,
-    layout_out: *mut tc_layout,
+pub extern "C" fn tc_layout_from_format(
+    shape: In<tc_shape>,
+    format: Raw<MemoryFormat>,
+    layout_out: Out<tc_layout>,
 ) -> Status {
     boundary("tc_layout_from_format", || {
-        // SAFETY: the module's contract.
-        let (shape, out) =
-            unsafe { (borrow(shape, "shape")?.decode()?, Out::new(layout_out, "layout_out")?) };
-        out.put((&Layout::from_format(&shape, decode(format)?)?).into())
+        let (shape, out) = (shape.get("shape")?.decode()?, layout_out.place("layout_out")?);
+        out.put((&Layout::from_format(&shape, format.decode()?)?).into())
     })
 }
 
@@ -193,56 +174,48 @@ pub unsafe extern "C" fn tc_layout_from_format(
 ///
 /// Returns success, invalid_parameter (also for preserve) or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_is_contiguous(
-    layout: *const tc_layout,
-    format: MaybeUninit<MemoryFormat>,
-    result_out: *mut bool,
+pub extern "C" fn tc_layout_is_contiguous(
+    layout: In<tc_layout>,
+    format: Raw<MemoryFormat>,
+    result_out: Out<bool>,
 ) -> Status {
-    let query = |layout: &Layout| layout.is_in_format(decode(format)?);
-    // SAFETY: the module's contract.
-    boundary("tc_layout_is_contiguous", || unsafe { layout_query(layout, (result_out, "result_out"), query) })
+    let query = |layout: &Layout| layout.is_in_format(format.decode()?);
+    boundary("tc_layout_is_contiguous", || layout_query(layout, (result_out, "result_out"), query))
 }
 
 /// Whether the layout has neither gaps nor overlap: some permutation of it is contiguous.
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_is_dense(layout: *const tc_layout, result_out: *mut bool) -> Status {
+pub extern "C" fn tc_layout_is_dense(layout: In<tc_layout>, result_out: Out<bool>) -> Status {
     let query = |layout: &Layout| Ok(layout.is_dense());
-    // SAFETY: the module's contract.
-    boundary("tc_layout_is_dense", || unsafe { layout_query(layout, (result_out, "result_out"), query) })
+    boundary("tc_layout_is_dense", || layout_query(layout, (result_out, "result_out"), query))
 }
 
 /// The bytes that a storage needs to hold the layout, offset included; 0 without elements.
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_storage_size(
-    layout: *const tc_layout,
-    datatype: MaybeUninit<Datatype>,
-    size_out: *mut usize,
+pub extern "C" fn tc_layout_storage_size(
+    layout: In<tc_layout>,
+    datatype: Raw<Datatype>,
+    size_out: Out<usize>,
 ) -> Status {
-    let query = |layout: &Layout| layout.storage_size(decode(datatype)?);
-    // SAFETY: the module's contract.
-    boundary("tc_layout_storage_size", || unsafe { layout_query(layout, (size_out, "size_out"), query) })
+    let query = |layout: &Layout| layout.storage_size(datatype.decode()?);
+    boundary("tc_layout_storage_size", || layout_query(layout, (size_out, "size_out"), query))
 }
 
 /// Reorders the dims: dim `i` of the result is dim `axes[i]` of the layout. Each is named once.
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_permute(
-    layout: *const tc_layout,
+pub extern "C" fn tc_layout_permute(
+    layout: In<tc_layout>,
     num_axes: usize,
-    axes: *const i64,
-    layout_out: *mut tc_layout,
+    axes: In<i64>,
+    layout_out: Out<tc_layout>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        layout_view("tc_layout_permute", layout, layout_out, |it| {
-            it.permute(per_dim(axes, num_axes, "axes")?)
-        })
-    }
+    layout_view("tc_layout_permute", layout, layout_out, &|it| it.permute(per_dim(axes, num_axes, "axes")?))
 }
 
 /// Keeps every `step`th index of an axis from `start` up to `end`, which count from the end when
@@ -250,64 +223,54 @@ pub unsafe extern "C" fn tc_layout_permute(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_slice(
-    layout: *const tc_layout,
+pub extern "C" fn tc_layout_slice(
+    layout: In<tc_layout>,
     axis: i64,
     start: i64,
     end: i64,
     step: i64,
-    layout_out: *mut tc_layout,
+    layout_out: Out<tc_layout>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe { layout_view("tc_layout_slice", layout, layout_out, |it| it.slice(axis, start, end, step)) }
+    layout_view("tc_layout_slice", layout, layout_out, &|it| it.slice(axis, start, end, step))
 }
 
 /// Keeps one index of an axis, and drops the axis. A negative index counts from the end.
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_select(
-    layout: *const tc_layout,
+pub extern "C" fn tc_layout_select(
+    layout: In<tc_layout>,
     axis: i64,
     index: i64,
-    layout_out: *mut tc_layout,
+    layout_out: Out<tc_layout>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe { layout_view("tc_layout_select", layout, layout_out, |it| it.select(axis, index)) }
+    layout_view("tc_layout_select", layout, layout_out, &|it| it.select(axis, index))
 }
 
 /// Broadcasts to `dims` with strides of 0. An existing dim given as -1 is kept.
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_expand(
-    layout: *const tc_layout,
+pub extern "C" fn tc_layout_expand(
+    layout: In<tc_layout>,
     num_dims: usize,
-    dims: *const i64,
-    layout_out: *mut tc_layout,
+    dims: In<i64>,
+    layout_out: Out<tc_layout>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        layout_view("tc_layout_expand", layout, layout_out, |it| it.expand(per_dim(dims, num_dims, "dims")?))
-    }
+    layout_view("tc_layout_expand", layout, layout_out, &|it| it.expand(per_dim(dims, num_dims, "dims")?))
 }
 
 /// The same elements, in row-major order, as another shape. One dim given as -1 is inferred.
 ///
 /// Returns success, invalid_parameter, or unsupported_parameter (also where only a copy would do).
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_reshape(
-    layout: *const tc_layout,
+pub extern "C" fn tc_layout_reshape(
+    layout: In<tc_layout>,
     num_dims: usize,
-    dims: *const i64,
-    layout_out: *mut tc_layout,
+    dims: In<i64>,
+    layout_out: Out<tc_layout>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        layout_view("tc_layout_reshape", layout, layout_out, |it| {
-            it.reshape(per_dim(dims, num_dims, "dims")?)
-        })
-    }
+    layout_view("tc_layout_reshape", layout, layout_out, &|it| it.reshape(per_dim(dims, num_dims, "dims")?))
 }
 
 /// Gives `output` the broadcast of the inputs, of which there is at least one, and raises its two
@@ -316,24 +279,22 @@ pub unsafe extern "C" fn tc_layout_reshape(
 /// Returns reallocation_required when either size rose or `workspace_size > old_workspace_size`;
 /// otherwise success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_propagate_elementwise(
+pub extern "C" fn tc_propagate_elementwise(
     num_inputs: usize,
-    inputs: *const tc_shape,
+    inputs: In<tc_shape>,
     old_workspace_size: usize,
     workspace_size: usize,
-    output: *mut tc_value_extent,
+    output: Out<tc_value_extent>,
 ) -> Status {
     boundary_with("tc_propagate_elementwise", || {
-        // SAFETY: the module's contract. Both inputs are copied before the output is written.
-        let (inputs, old, out) = unsafe {
-            (slice(inputs, num_inputs, "inputs")?, *borrow(output, "output")?, Out::new(output, "output")?)
-        };
+        let (inputs, old, out) =
+            (inputs.slice(num_inputs, "inputs")?, *output.as_input().get("output")?, output.place("output")?);
         if inputs.is_empty() {
             return Err(Error::NoInputs);
         }
         let shape = broadcast_all(inputs)?;
         let mut extent = Extent { size: old.size, params_size: old.params_size };
-        let rose = extent.raise_to(Extent::of(&shape, decode(old.datatype)?, old.num_nonbatch_dims)?);
+        let rose = extent.raise_to(Extent::of(&shape, old.datatype.decode()?, old.num_nonbatch_dims)?);
         out.put(tc_value_extent {
             shape: (&shape).into(),
             size: extent.size,

@@ -1,7 +1,7 @@
 //! The output shapes of common operators: pure functions, with no handle and no allocation.
 
 use super::boundary::boundary;
-use super::convert::{Growable, Out, borrow, check_array, check_reserved, read_growable, slice};
+use super::convert::{Growable, In, Out, check_reserved};
 use super::shape::{TC_MAX_DIMS, layout_view, per_dim, tc_layout, tc_shape};
 use crate::error::{Error, Result, Status};
 use crate::shape::rules::{self, Window};
@@ -46,18 +46,15 @@ unsafe impl Growable for tc_convolution_options {}
 unsafe impl Growable for tc_pooling_options {}
 
 /// A whole function from one shape, and whatever `rule` reads, to another.
-///
-/// # Safety
-/// The module's contract, for both pointers.
-unsafe fn shape_rule(
+#[inline(never)]
+fn shape_rule(
     function: &'static str,
-    (shape, name): (*const tc_shape, &'static str),
-    shape_out: *mut tc_shape,
-    rule: impl FnOnce(&Shape) -> Result<Shape>,
+    (shape, name): (In<tc_shape>, &'static str),
+    shape_out: Out<tc_shape>,
+    rule: &dyn Fn(&Shape) -> Result<Shape>,
 ) -> Status {
     boundary(function, || {
-        // SAFETY: the caller's promise. The rule has read its inputs before the output is written.
-        let (shape, out) = unsafe { (borrow(shape, name)?.decode()?, Out::new(shape_out, "shape_out")?) };
+        let (shape, out) = (shape.get(name)?.decode()?, shape_out.place("shape_out")?);
         out.put((&rule(&shape)?).into())
     })
 }
@@ -68,15 +65,8 @@ unsafe fn shape_rule(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_matmul(
-    a: *const tc_shape,
-    b: *const tc_shape,
-    shape_out: *mut tc_shape,
-) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        shape_rule("tc_shape_matmul", (a, "a"), shape_out, |a| rules::matmul(a, &borrow(b, "b")?.decode()?))
-    }
+pub extern "C" fn tc_shape_matmul(a: In<tc_shape>, b: In<tc_shape>, shape_out: Out<tc_shape>) -> Status {
+    shape_rule("tc_shape_matmul", (a, "a"), shape_out, &|a| rules::matmul(a, &b.get("b")?.decode()?))
 }
 
 /// The shape of a sum over `axes`, or over all dims when there are none. No axis may be named twice.
@@ -85,19 +75,16 @@ pub unsafe extern "C" fn tc_shape_matmul(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_reduce(
-    shape: *const tc_shape,
+pub extern "C" fn tc_shape_reduce(
+    shape: In<tc_shape>,
     num_axes: usize,
-    axes: *const i64,
+    axes: In<i64>,
     keep_dims: bool,
-    shape_out: *mut tc_shape,
+    shape_out: Out<tc_shape>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        shape_rule("tc_shape_reduce", (shape, "shape"), shape_out, |it| {
-            rules::reduce(it, per_dim(axes, num_axes, "axes")?, keep_dims)
-        })
-    }
+    shape_rule("tc_shape_reduce", (shape, "shape"), shape_out, &|it| {
+        rules::reduce(it, per_dim(axes, num_axes, "axes")?, keep_dims)
+    })
 }
 
 /// The shapes side by side along `axis`. There is at least one, and they differ in no other dim.
@@ -106,16 +93,14 @@ pub unsafe extern "C" fn tc_shape_reduce(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_concatenate(
+pub extern "C" fn tc_shape_concatenate(
     num_shapes: usize,
-    shapes: *const tc_shape,
+    shapes: In<tc_shape>,
     axis: i64,
-    shape_out: *mut tc_shape,
+    shape_out: Out<tc_shape>,
 ) -> Status {
     boundary("tc_shape_concatenate", || {
-        // SAFETY: the module's contract.
-        let (shapes, out) =
-            unsafe { (slice(shapes, num_shapes, "shapes")?, Out::new(shape_out, "shape_out")?) };
+        let (shapes, out) = (shapes.slice(num_shapes, "shapes")?, shape_out.place("shape_out")?);
         shapes.iter().try_for_each(|shape| shape.decode().map(drop))?;
         out.put(
             (&rules::concatenate_past_placeholders(shapes.iter().flat_map(tc_shape::decode), axis)?).into(),
@@ -129,34 +114,26 @@ pub unsafe extern "C" fn tc_shape_concatenate(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_pad(
-    shape: *const tc_shape,
+pub extern "C" fn tc_shape_pad(
+    shape: In<tc_shape>,
     num_dims: usize,
-    before: *const i64,
-    after: *const i64,
-    shape_out: *mut tc_shape,
+    before: In<i64>,
+    after: In<i64>,
+    shape_out: Out<tc_shape>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        shape_rule("tc_shape_pad", (shape, "shape"), shape_out, |it| {
-            rules::pad(it, per_dim(before, num_dims, "before")?, per_dim(after, num_dims, "after")?)
-        })
-    }
+    shape_rule("tc_shape_pad", (shape, "shape"), shape_out, &|it| {
+        rules::pad(it, per_dim(before, num_dims, "before")?, per_dim(after, num_dims, "after")?)
+    })
 }
 
 /// Calls either rule for a convolution.
-///
-/// # Safety
-/// The module's contract, for both pointers.
-unsafe fn convolve(
+fn convolve(
     input: &Shape,
-    weight: *const tc_shape,
-    options: *const tc_convolution_options,
+    weight: In<tc_shape>,
+    options: In<tc_convolution_options>,
     rule: fn(&Shape, &Shape, i64, &Window) -> Result<Shape>,
 ) -> Result<Shape> {
-    // SAFETY: the caller's promise.
-    let (weight, options) =
-        unsafe { (borrow(weight, "weight")?.decode()?, read_growable(options, "options")?) };
+    let (weight, options) = (weight.get("weight")?.decode()?, options.read_or_zeros("options")?);
     let tc_convolution_options { strides, dilations, padding_before, padding_after, output_padding, .. } =
         options;
     rule(
@@ -175,18 +152,15 @@ unsafe fn convolve(
 /// Returns success, invalid_parameter (also for a window larger than the padded input) or
 /// unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_convolution(
-    input: *const tc_shape,
-    weight: *const tc_shape,
-    options: *const tc_convolution_options,
-    shape_out: *mut tc_shape,
+pub extern "C" fn tc_shape_convolution(
+    input: In<tc_shape>,
+    weight: In<tc_shape>,
+    options: In<tc_convolution_options>,
+    shape_out: Out<tc_shape>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        shape_rule("tc_shape_convolution", (input, "input"), shape_out, |it| {
-            convolve(it, weight, options, rules::convolution)
-        })
-    }
+    shape_rule("tc_shape_convolution", (input, "input"), shape_out, &|it| {
+        convolve(it, weight, options, rules::convolution)
+    })
 }
 
 /// The shape of a transposed convolution. NULL `options` are the defaults.
@@ -196,18 +170,15 @@ pub unsafe extern "C" fn tc_shape_convolution(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_transposed_convolution(
-    input: *const tc_shape,
-    weight: *const tc_shape,
-    options: *const tc_convolution_options,
-    shape_out: *mut tc_shape,
+pub extern "C" fn tc_shape_transposed_convolution(
+    input: In<tc_shape>,
+    weight: In<tc_shape>,
+    options: In<tc_convolution_options>,
+    shape_out: Out<tc_shape>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        shape_rule("tc_shape_transposed_convolution", (input, "input"), shape_out, |it| {
-            convolve(it, weight, options, rules::transposed_convolution)
-        })
-    }
+    shape_rule("tc_shape_transposed_convolution", (input, "input"), shape_out, &|it| {
+        convolve(it, weight, options, rules::transposed_convolution)
+    })
 }
 
 /// The shape of pooling the last dims with a window of `window_dims`. NULL `options` are the defaults.
@@ -216,87 +187,70 @@ pub unsafe extern "C" fn tc_shape_transposed_convolution(
 ///
 /// Returns success, invalid_parameter (also when no window fits) or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_pooling(
-    input: *const tc_shape,
+pub extern "C" fn tc_shape_pooling(
+    input: In<tc_shape>,
     num_window_dims: usize,
-    window_dims: *const i64,
-    options: *const tc_pooling_options,
-    shape_out: *mut tc_shape,
+    window_dims: In<i64>,
+    options: In<tc_pooling_options>,
+    shape_out: Out<tc_shape>,
 ) -> Status {
     let rule = |input: &Shape| {
-        // SAFETY: the module's contract.
-        let (kernel, options) = unsafe {
-            (per_dim(window_dims, num_window_dims, "window_dims")?, read_growable(options, "options")?)
-        };
+        let (kernel, options) =
+            (per_dim(window_dims, num_window_dims, "window_dims")?, options.read_or_zeros("options")?);
         check_reserved(options.reserved)?;
         let tc_pooling_options { strides, dilations, padding_before, padding_after, .. } = options;
         let window = Window { strides, dilations, padding_before, padding_after, ..Window::default() };
         rules::pooling(input, kernel, &window, options.ceil_mode != 0)
     };
-    // SAFETY: the module's contract.
-    unsafe { shape_rule("tc_shape_pooling", (input, "input"), shape_out, rule) }
+    shape_rule("tc_shape_pooling", (input, "input"), shape_out, &rule)
 }
 
 /// Drops the dims of 1 among `axes`, or among all dims when there are none. Other dims stay, even if named.
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_squeeze(
-    shape: *const tc_shape,
+pub extern "C" fn tc_shape_squeeze(
+    shape: In<tc_shape>,
     num_axes: usize,
-    axes: *const i64,
-    shape_out: *mut tc_shape,
+    axes: In<i64>,
+    shape_out: Out<tc_shape>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        shape_rule("tc_shape_squeeze", (shape, "shape"), shape_out, |it| {
-            rules::squeeze(it, per_dim(axes, num_axes, "axes")?)
-        })
-    }
+    shape_rule("tc_shape_squeeze", (shape, "shape"), shape_out, &|it| {
+        rules::squeeze(it, per_dim(axes, num_axes, "axes")?)
+    })
 }
 
 /// Inserts a dim of 1, which is `axis` of the result: -1 appends it.
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_shape_unsqueeze(
-    shape: *const tc_shape,
-    axis: i64,
-    shape_out: *mut tc_shape,
-) -> Status {
-    // SAFETY: the module's contract.
-    unsafe { shape_rule("tc_shape_unsqueeze", (shape, "shape"), shape_out, |it| rules::unsqueeze(it, axis)) }
+pub extern "C" fn tc_shape_unsqueeze(shape: In<tc_shape>, axis: i64, shape_out: Out<tc_shape>) -> Status {
+    shape_rule("tc_shape_unsqueeze", (shape, "shape"), shape_out, &|it| rules::unsqueeze(it, axis))
 }
 
 /// `tc_shape_squeeze` as a view.
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_squeeze(
-    layout: *const tc_layout,
+pub extern "C" fn tc_layout_squeeze(
+    layout: In<tc_layout>,
     num_axes: usize,
-    axes: *const i64,
-    layout_out: *mut tc_layout,
+    axes: In<i64>,
+    layout_out: Out<tc_layout>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe {
-        layout_view("tc_layout_squeeze", layout, layout_out, |it| {
-            it.squeeze(per_dim(axes, num_axes, "axes")?)
-        })
-    }
+    layout_view("tc_layout_squeeze", layout, layout_out, &|it| it.squeeze(per_dim(axes, num_axes, "axes")?))
 }
 
 /// `tc_shape_unsqueeze` as a view.
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_unsqueeze(
-    layout: *const tc_layout,
+pub extern "C" fn tc_layout_unsqueeze(
+    layout: In<tc_layout>,
     axis: i64,
-    layout_out: *mut tc_layout,
+    layout_out: Out<tc_layout>,
 ) -> Status {
-    // SAFETY: the module's contract.
-    unsafe { layout_view("tc_layout_unsqueeze", layout, layout_out, |it| it.unsqueeze(axis)) }
+    layout_view("tc_layout_unsqueeze", layout, layout_out, &|it| it.unsqueeze(axis))
 }
 
 /// The layout of `shape` without gaps, at offset 0, as ExecuTorch derives it from a dim order.
@@ -306,22 +260,19 @@ pub unsafe extern "C" fn tc_layout_unsqueeze(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_from_dim_order(
-    shape: *const tc_shape,
+pub extern "C" fn tc_layout_from_dim_order(
+    shape: In<tc_shape>,
     num_dims: usize,
-    dim_order: *const u8,
-    layout_out: *mut tc_layout,
+    dim_order: In<u8>,
+    layout_out: Out<tc_layout>,
 ) -> Status {
     boundary("tc_layout_from_dim_order", || {
         check_rank(num_dims)?;
-        // SAFETY: the module's contract.
-        let (shape, order, out) = unsafe {
-            (
-                borrow(shape, "shape")?.decode()?,
-                slice(dim_order, num_dims, "dim_order")?,
-                Out::new(layout_out, "layout_out")?,
-            )
-        };
+        let (shape, order, out) = (
+            shape.get("shape")?.decode()?,
+            dim_order.slice(num_dims, "dim_order")?,
+            layout_out.place("layout_out")?,
+        );
         out.put((&Layout::from_dim_order(&shape, order)?).into())
     })
 }
@@ -334,21 +285,19 @@ pub unsafe extern "C" fn tc_layout_from_dim_order(
 ///
 /// Returns success, invalid_parameter (also for too little room) or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_layout_dim_order(
-    layout: *const tc_layout,
+pub extern "C" fn tc_layout_dim_order(
+    layout: In<tc_layout>,
     num_dims: usize,
-    dim_order_out: *mut u8,
+    dim_order_out: Out<u8>,
 ) -> Status {
     boundary("tc_layout_dim_order", || {
-        // SAFETY: the module's contract.
-        let layout = unsafe { borrow(layout, "layout") }?.decode()?;
-        check_array(dim_order_out, num_dims, "dim_order_out")?;
+        let layout = layout.get("layout")?.decode()?;
+        let order = dim_order_out.places(num_dims, "dim_order_out")?;
         if num_dims < layout.shape().rank() {
             return Err(Error::TooFewDims { dims: layout.shape().values(), num_dims });
         }
         for (position, axis) in layout.reported_dim_order()?.axes().enumerate() {
-            // SAFETY: the module's contract, and the room was checked.
-            unsafe { dim_order_out.add(position).write(axis as u8) };
+            order.set(position, axis as u8);
         }
         Ok(())
     })

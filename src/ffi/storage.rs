@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::boundary::boundary;
-use super::convert::{Growable, GrowableOut, Opaque, Out, handle, read_growable, take_flags};
+use super::convert::{Growable, In, Opaque, Out, handle, take_flags};
 use super::diagnostics::{TC_FLAG_FIXED_STORAGE, TC_FLAG_READ_ONLY};
 use crate::error::{Result, Status};
 use crate::fallible::Arc;
@@ -75,12 +75,7 @@ pub struct tc_allocator {
 // SAFETY: it starts with its size, ends on a `usize`, and its fields may all be zero.
 unsafe impl Growable for tc_allocator {}
 
-/// # Safety
-/// The module's contract.
-pub(super) unsafe fn read_allocator(
-    pointer: *const tc_allocator,
-    name: &'static str,
-) -> Result<Option<Allocator>> {
+pub(super) fn read_allocator(pointer: In<tc_allocator>, name: &'static str) -> Result<Option<Allocator>> {
     if pointer.is_null() {
         return Ok(None);
     }
@@ -96,7 +91,7 @@ pub(super) unsafe fn read_allocator(
             alignment,
             tail_padding,
             ..
-        } = read_growable(pointer, name)?;
+        } = pointer.read_or_zeros(name)?;
         let callbacks = Callbacks { context, allocate, reallocate, deallocate, release };
         Allocator::new(callbacks, Device::new(device.r#type, device.index)?, alignment, tail_padding)
             .map(Some)
@@ -104,16 +99,12 @@ pub(super) unsafe fn read_allocator(
 }
 
 /// An allocator for new storages; `None` is the built-in one.
-///
-/// # Safety
-/// The module's contract.
 #[inline]
-pub(super) unsafe fn read_source(pointer: *const tc_allocator) -> Result<Option<Arc<Allocator>>> {
+pub(super) fn read_source(pointer: In<tc_allocator>) -> Result<Option<Arc<Allocator>>> {
     if pointer.is_null() {
         return Ok(None);
     }
-    // SAFETY: the caller's promise.
-    unsafe { read_allocator(pointer, "allocator") }?.map(Allocator::into_source).transpose()
+    read_allocator(pointer, "allocator")?.map(Allocator::into_source).transpose()
 }
 
 /// Set `struct_size` before the call.
@@ -151,16 +142,15 @@ pub(super) fn share(storage: tc_storage_t) -> Result<Storage> {
 ///
 /// Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_create_storage(
+pub extern "C" fn tc_create_storage(
     size: usize,
-    allocator: *const tc_allocator,
+    allocator: In<tc_allocator>,
     flags: u32,
-    storage_out: *mut tc_storage_t,
+    storage_out: Out<tc_storage_t>,
 ) -> Status {
     boundary("tc_create_storage", || {
         let [fixed] = take_flags(flags, [TC_FLAG_FIXED_STORAGE])?;
-        // SAFETY: the module's contract.
-        let (out, allocator) = unsafe { (Out::new(storage_out, "storage_out")?, read_source(allocator)?) };
+        let (out, allocator) = (storage_out.place("storage_out")?, read_source(allocator)?);
         out.put_new(|| Storage::create(size, allocator.as_ref(), fixed))?;
         allocator.iter().for_each(|allocator| allocator.adopt());
         Ok(())
@@ -179,15 +169,15 @@ pub unsafe extern "C" fn tc_create_storage(
 pub unsafe extern "C" fn tc_wrap_storage(
     data: *mut c_void,
     size: usize,
-    owner: *const tc_allocator,
+    owner: In<tc_allocator>,
     flags: u32,
-    storage_out: *mut tc_storage_t,
+    storage_out: Out<tc_storage_t>,
 ) -> Status {
     boundary("tc_wrap_storage", || {
         let [read_only, fixed] = take_flags(flags, [TC_FLAG_READ_ONLY, TC_FLAG_FIXED_STORAGE])?;
         // SAFETY: the module's contract.
         unsafe {
-            let (out, owner) = (Out::new(storage_out, "storage_out")?, read_allocator(owner, "owner")?);
+            let (out, owner) = (storage_out.place("storage_out")?, read_allocator(owner, "owner")?);
             out.put_new(|| Storage::wrap(data.cast(), size, owner, read_only, fixed))
         }
     })
@@ -218,13 +208,9 @@ pub extern "C" fn tc_reserve_storage(storage: tc_storage_t, size: usize) -> Stat
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_storage_info(
-    storage: tc_storage_t,
-    info_out: *mut tc_storage_info,
-) -> Status {
+pub extern "C" fn tc_get_storage_info(storage: tc_storage_t, info_out: Out<tc_storage_info>) -> Status {
     boundary("tc_get_storage_info", || {
-        // SAFETY: the module's contract.
-        let out = unsafe { GrowableOut::new(info_out, "info_out") }?;
+        let out = info_out.growable_place("info_out")?;
         let storage = handle(storage).lock()?;
         out.put(tc_storage_info {
             struct_size: 0,

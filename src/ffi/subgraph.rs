@@ -1,10 +1,9 @@
 //! Defining a graph.
 
 use std::ffi::c_char;
-use std::mem::MaybeUninit;
 
 use super::boundary::{boundary, boundary_with};
-use super::convert::{Opaque, Out, decode, handle, slice, take_flags, text};
+use super::convert::{In, Opaque, Out, Raw, handle, take_flags};
 use super::datatype::tc_scalar;
 use super::diagnostics::{TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT};
 use super::operator::{OperatorCopy, tc_operator};
@@ -80,22 +79,12 @@ fn external(flags: u32) -> Result<External> {
     }
 }
 
-/// # Safety
-/// The module's contract.
-pub(super) unsafe fn read_name(name: *const c_char) -> Result<Name, Error> {
-    // SAFETY: the caller's promise.
-    Name::new(unsafe { text(name, graph::MAX_NAME_SIZE + 1) })
+pub(super) fn read_name(name: In<c_char>) -> Result<Name, Error> {
+    Name::new(name.text(graph::MAX_NAME_SIZE + 1))
 }
 
-/// # Safety
-/// The module's contract.
-pub(super) unsafe fn read_ids<'a>(
-    ids: *const u32,
-    count: usize,
-    name: &'static str,
-) -> Result<&'a [u32], Error> {
-    // SAFETY: the caller's promise.
-    let ids = unsafe { slice(ids, count, name) }?;
+pub(super) fn read_ids<'a>(ids: In<u32>, count: usize, name: &'static str) -> Result<&'a [u32], Error> {
+    let ids = ids.slice(count, name)?;
     Error::check_limit("inputs and outputs of nodes", count, graph::MAX_OPERANDS).map(|()| ids)
 }
 
@@ -103,11 +92,10 @@ pub(super) unsafe fn read_ids<'a>(
 ///
 /// Returns success, invalid_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_create_subgraph(flags: u32, subgraph_out: *mut tc_subgraph_t) -> Status {
+pub extern "C" fn tc_create_subgraph(flags: u32, subgraph_out: Out<tc_subgraph_t>) -> Status {
     boundary("tc_create_subgraph", || {
         take_flags(flags, [])?;
-        // SAFETY: the module's contract.
-        unsafe { Out::new(subgraph_out, "subgraph_out") }?.put_new(SharedSubgraph::new)
+        subgraph_out.place("subgraph_out")?.put_new(SharedSubgraph::new)
     })
 }
 
@@ -118,16 +106,14 @@ pub unsafe extern "C" fn tc_create_subgraph(flags: u32, subgraph_out: *mut tc_su
 ///
 /// Returns, as every `tc_define_` function does, the statuses that `tc_subgraph_t` lists.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_value(
+pub extern "C" fn tc_define_value(
     subgraph: tc_subgraph_t,
-    datatype: MaybeUninit<Datatype>,
+    datatype: Raw<Datatype>,
     flags: u32,
-    id_out: *mut u32,
+    id_out: Out<u32>,
 ) -> Status {
     graph_boundary("tc_define_value", || {
-        // SAFETY: the module's contract.
-        let (datatype, external, out) =
-            (decode(datatype)?, external(flags)?, unsafe { Out::new(id_out, "id_out") }?);
+        let (datatype, external, out) = (datatype.decode()?, external(flags)?, id_out.place("id_out")?);
         Ok(out.put(handle(subgraph).with(|subgraph| subgraph.define_value(datatype, external))?)?)
     })
 }
@@ -138,17 +124,15 @@ pub unsafe extern "C" fn tc_define_value(
 /// Convert nodes turn floats into such a value and back, and custom nodes may read and write one. Other
 /// nodes can take only its shape. An external one's params are bound as `id | TC_ID_PARAMS`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_quantized_value(
+pub extern "C" fn tc_define_quantized_value(
     subgraph: tc_subgraph_t,
-    datatype: MaybeUninit<Datatype>,
+    datatype: Raw<Datatype>,
     num_nonbatch_dims: usize,
     flags: u32,
-    id_out: *mut u32,
+    id_out: Out<u32>,
 ) -> Status {
     graph_boundary("tc_define_quantized_value", || {
-        // SAFETY: the module's contract.
-        let (datatype, external, out) =
-            (decode(datatype)?, external(flags)?, unsafe { Out::new(id_out, "id_out") }?);
+        let (datatype, external, out) = (datatype.decode()?, external(flags)?, id_out.place("id_out")?);
         let define =
             |subgraph: &mut Subgraph| subgraph.define_quantized_value(datatype, num_nonbatch_dims, external);
         Ok(out.put(handle(subgraph).with(define)?)?)
@@ -161,14 +145,13 @@ pub unsafe extern "C" fn tc_define_quantized_value(
 /// runtimes are deleted. Each invoke reads the elements anew, so the caller may change them in between.
 /// The tensor stays the caller's, and may be deleted at once.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_constant(
+pub extern "C" fn tc_define_constant(
     subgraph: tc_subgraph_t,
     tensor: tc_tensor_t,
-    id_out: *mut u32,
+    id_out: Out<u32>,
 ) -> Status {
     graph_boundary("tc_define_constant", || {
-        // SAFETY: the module's contract.
-        let out = unsafe { Out::new(id_out, "id_out") }?;
+        let out = id_out.place("id_out")?;
         Ok(out.put(handle(subgraph).define_constant(handle(tensor))?)?)
     })
 }
@@ -196,19 +179,18 @@ pub extern "C" fn tc_define_state(
 /// Its scratch is planned, so an invoke still allocates nothing. An index out of range fails the invoke
 /// with invalid_parameter, before this node writes anything.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_operator(
+pub extern "C" fn tc_define_operator(
     subgraph: tc_subgraph_t,
-    op: *const tc_operator,
+    op: In<tc_operator>,
     num_inputs: usize,
-    input_ids: *const u32,
+    input_ids: In<u32>,
     num_outputs: usize,
-    output_ids: *const u32,
+    output_ids: In<u32>,
     flags: u32,
 ) -> Status {
     define_node("tc_define_operator", subgraph, flags, &|subgraph| {
         let mut copy = OperatorCopy::default();
-        // SAFETY: the module's contract.
-        let (attributes, inputs, outputs) = unsafe {
+        let (attributes, inputs, outputs) = {
             let inputs = read_ids(input_ids, num_inputs, "input_ids")?;
             (copy.read(op)?, inputs, read_ids(output_ids, num_outputs, "output_ids")?)
         };
@@ -220,19 +202,18 @@ pub unsafe extern "C" fn tc_define_operator(
 ///
 /// convert also quantizes a real float value as `tc_quantize_dynamic` does, and dequantizes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_unary(
+pub extern "C" fn tc_define_unary(
     subgraph: tc_subgraph_t,
-    op: MaybeUninit<UnaryOp>,
+    op: Raw<UnaryOp>,
     num_params: usize,
-    params: *const tc_scalar,
+    params: In<tc_scalar>,
     input_id: u32,
     output_id: u32,
     flags: u32,
 ) -> Status {
     define_node("tc_define_unary", subgraph, flags, &|subgraph| {
-        let op = decode(op)?;
-        // SAFETY: the module's contract.
-        let params = unsafe { read_params(op, num_params, params) }?;
+        let op = op.decode()?;
+        let params = read_params(op, num_params, params)?;
         define_elementwise(subgraph, (OperatorType::Unary, op as u32), &params, &[input_id], output_id)
     })
 }
@@ -241,7 +222,7 @@ pub unsafe extern "C" fn tc_define_unary(
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_define_binary(
     subgraph: tc_subgraph_t,
-    op: MaybeUninit<BinaryOp>,
+    op: Raw<BinaryOp>,
     a_id: u32,
     b_id: u32,
     output_id: u32,
@@ -250,7 +231,7 @@ pub extern "C" fn tc_define_binary(
     define_node("tc_define_binary", subgraph, flags, &|subgraph| {
         define_elementwise(
             subgraph,
-            (OperatorType::Binary, decode(op)? as u32),
+            (OperatorType::Binary, op.decode()? as u32),
             &[],
             &[a_id, b_id],
             output_id,
@@ -262,7 +243,7 @@ pub extern "C" fn tc_define_binary(
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_define_binary_scalar(
     subgraph: tc_subgraph_t,
-    op: MaybeUninit<BinaryOp>,
+    op: Raw<BinaryOp>,
     a_id: u32,
     b: tc_scalar,
     output_id: u32,
@@ -271,7 +252,7 @@ pub extern "C" fn tc_define_binary_scalar(
     define_node("tc_define_binary_scalar", subgraph, flags, &|subgraph| {
         define_elementwise(
             subgraph,
-            (OperatorType::Binary, decode(op)? as u32),
+            (OperatorType::Binary, op.decode()? as u32),
             &[b.decode()?],
             &[a_id],
             output_id,
@@ -286,18 +267,17 @@ pub extern "C" fn tc_define_binary_scalar(
 /// of `like_id`. That may be any value, and is usually `input_id`. The output has the input's datatype,
 /// and is a view where `tc_layout_reshape` can make one, and otherwise a copy.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_reshape(
+pub extern "C" fn tc_define_reshape(
     subgraph: tc_subgraph_t,
     num_dims: usize,
-    dims: *const i64,
+    dims: In<i64>,
     like_id: u32,
     input_id: u32,
     output_id: u32,
     flags: u32,
 ) -> Status {
     define_node("tc_define_reshape", subgraph, flags, &|subgraph| {
-        // SAFETY: the module's contract.
-        subgraph.define_reshape(unsafe { per_dim(dims, num_dims, "dims") }?, input_id, like_id, output_id)
+        subgraph.define_reshape(per_dim(dims, num_dims, "dims")?, input_id, like_id, output_id)
     })
 }
 
@@ -306,34 +286,32 @@ pub unsafe extern "C" fn tc_define_reshape(
 /// A dim is a size, -1 to keep the input's, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a
 /// dim of `like_id`, which may be any value.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_expand(
+pub extern "C" fn tc_define_expand(
     subgraph: tc_subgraph_t,
     num_dims: usize,
-    dims: *const i64,
+    dims: In<i64>,
     like_id: u32,
     input_id: u32,
     output_id: u32,
     flags: u32,
 ) -> Status {
     define_node("tc_define_expand", subgraph, flags, &|subgraph| {
-        // SAFETY: the module's contract.
-        subgraph.define_expand(unsafe { per_dim(dims, num_dims, "dims") }?, input_id, like_id, output_id)
+        subgraph.define_expand(per_dim(dims, num_dims, "dims")?, input_id, like_id, output_id)
     })
 }
 
 /// Adds a view by the rule of `tc_layout_permute`, with the input's datatype. It takes no flags.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_permute(
+pub extern "C" fn tc_define_permute(
     subgraph: tc_subgraph_t,
     num_axes: usize,
-    axes: *const i64,
+    axes: In<i64>,
     input_id: u32,
     output_id: u32,
     flags: u32,
 ) -> Status {
     define_node("tc_define_permute", subgraph, flags, &|subgraph| {
-        // SAFETY: the module's contract.
-        subgraph.define_permute(unsafe { per_dim(axes, num_axes, "axes") }?, input_id, output_id)
+        subgraph.define_permute(per_dim(axes, num_axes, "axes")?, input_id, output_id)
     })
 }
 
@@ -361,17 +339,16 @@ pub extern "C" fn tc_define_slice(
 /// Adds a node that joins one or more inputs of the output's datatype, by the rule of
 /// `tc_shape_concatenate`. It takes no flags.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_define_concatenate(
+pub extern "C" fn tc_define_concatenate(
     subgraph: tc_subgraph_t,
     axis: i64,
     num_inputs: usize,
-    input_ids: *const u32,
+    input_ids: In<u32>,
     output_id: u32,
     flags: u32,
 ) -> Status {
     define_node("tc_define_concatenate", subgraph, flags, &|subgraph| {
-        // SAFETY: the module's contract.
-        subgraph.define_concatenate(axis, unsafe { read_ids(input_ids, num_inputs, "input_ids") }?, output_id)
+        subgraph.define_concatenate(axis, read_ids(input_ids, num_inputs, "input_ids")?, output_id)
     })
 }
 
@@ -396,23 +373,17 @@ pub extern "C" fn tc_define_full_like(
 ///
 /// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 4096 bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_set_value_name(subgraph: tc_subgraph_t, id: u32, name: *const c_char) -> Status {
+pub extern "C" fn tc_set_value_name(subgraph: tc_subgraph_t, id: u32, name: In<c_char>) -> Status {
     graph_boundary("tc_set_value_name", || {
-        // SAFETY: the module's contract.
-        handle(subgraph).with(|subgraph| subgraph.name_value(id, unsafe { read_name(name) }?))
+        handle(subgraph).with(|subgraph| subgraph.name_value(id, read_name(name)?))
     })
 }
 
 /// As `tc_set_value_name`, for the node that has `output_id` among its outputs.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_set_node_name(
-    subgraph: tc_subgraph_t,
-    output_id: u32,
-    name: *const c_char,
-) -> Status {
+pub extern "C" fn tc_set_node_name(subgraph: tc_subgraph_t, output_id: u32, name: In<c_char>) -> Status {
     graph_boundary("tc_set_node_name", || {
-        // SAFETY: the module's contract.
-        handle(subgraph).with(|subgraph| subgraph.name_producer(output_id, unsafe { read_name(name) }?))
+        handle(subgraph).with(|subgraph| subgraph.name_producer(output_id, read_name(name)?))
     })
 }
 

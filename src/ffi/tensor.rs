@@ -1,10 +1,9 @@
 //! Tensors: making, describing and resizing them.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 
 use super::boundary::boundary;
-use super::convert::{Growable, GrowableOut, Opaque, Out, borrow, decode, handle, read_growable, take_flags};
+use super::convert::{Growable, In, Opaque, Out, Raw, handle, take_flags};
 use super::diagnostics::{TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE, TC_FLAG_STRICT_OUTPUT};
 use super::shape::{per_dim, tc_layout};
 use super::storage::{read_source, share, storage_flags, tc_allocator, tc_device, tc_storage_t};
@@ -27,9 +26,9 @@ impl Opaque for tc_tensor {
 pub struct tc_tensor_options {
     pub struct_size: usize,
     /// NULL is the built-in one.
-    pub allocator: *const tc_allocator,
+    pub allocator: In<tc_allocator>,
     /// Default: contiguous.
-    pub memory_format: MaybeUninit<MemoryFormat>,
+    pub memory_format: Raw<MemoryFormat>,
     /// TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE.
     pub flags: u32,
 }
@@ -45,7 +44,7 @@ pub struct tc_tensor_info {
     pub data: *mut c_void,
     pub num_elements: i64,
     pub storage_size: usize,
-    pub datatype: MaybeUninit<Datatype>,
+    pub datatype: Raw<Datatype>,
     /// TC_FLAG_STATIC_SHAPE, and the storage's flags.
     pub flags: u32,
     pub device: tc_device,
@@ -61,32 +60,28 @@ unsafe impl Growable for tc_tensor_info {}
 ///
 /// Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_create_tensor(
-    datatype: MaybeUninit<Datatype>,
+pub extern "C" fn tc_create_tensor(
+    datatype: Raw<Datatype>,
     num_dims: usize,
-    dims: *const i64,
-    options: *const tc_tensor_options,
-    tensor_out: *mut tc_tensor_t,
+    dims: In<i64>,
+    options: In<tc_tensor_options>,
+    tensor_out: Out<tc_tensor_t>,
 ) -> Status {
     boundary("tc_create_tensor", || {
-        let datatype = decode(datatype)?;
-        // SAFETY: the module's contract.
-        let (dims, options, out) = unsafe {
-            (
-                per_dim(dims, num_dims, "dims")?,
-                read_growable(options, "options")?,
-                Out::new(tensor_out, "tensor_out")?,
-            )
-        };
+        let datatype = datatype.decode()?;
+        let (dims, options, out) = (
+            per_dim(dims, num_dims, "dims")?,
+            options.read_or_zeros("options")?,
+            tensor_out.place("tensor_out")?,
+        );
         let [fixed, static_shape] = take_flags(options.flags, [TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE])?;
         let Some(shape) = ShapeRef::try_new(dims) else { return Err(ShapeRef::refusal(dims)) };
         let permuted = &mut None;
-        let layout = match decode(options.memory_format)? {
+        let layout = match options.memory_format.decode()? {
             MemoryFormat::Default | MemoryFormat::Contiguous => LayoutRef::contiguous(shape),
             format => permuted.insert(Layout::from_format(&shape.into(), format)?).borrowed(),
         };
-        // SAFETY: the module's contract.
-        let allocator = unsafe { read_source(options.allocator) }?;
+        let allocator = read_source(options.allocator)?;
         out.put_handle(tensor::create(datatype, layout, allocator.as_ref(), fixed, static_shape)?)
     })
 }
@@ -98,20 +93,18 @@ pub unsafe extern "C" fn tc_create_tensor(
 /// Returns success, invalid_parameter (also for a layout out of bounds, or data that is not aligned
 /// for the datatype), unsupported_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_create_tensor_on_storage(
+pub extern "C" fn tc_create_tensor_on_storage(
     storage: tc_storage_t,
-    datatype: MaybeUninit<Datatype>,
-    layout: *const tc_layout,
+    datatype: Raw<Datatype>,
+    layout: In<tc_layout>,
     flags: u32,
-    tensor_out: *mut tc_tensor_t,
+    tensor_out: Out<tc_tensor_t>,
 ) -> Status {
     boundary("tc_create_tensor_on_storage", || {
         let [static_shape] = take_flags(flags, [TC_FLAG_STATIC_SHAPE])?;
-        // SAFETY: the module's contract.
-        let (layout, out) =
-            unsafe { (borrow(layout, "layout")?.decode()?, Out::new(tensor_out, "tensor_out")?) };
+        let (layout, out) = (layout.get("layout")?.decode()?, tensor_out.place("tensor_out")?);
         out.put_new(|| {
-            Tensor::on_storage(&*handle(storage).lock()?, decode(datatype)?, &layout, static_shape)
+            Tensor::on_storage(&*handle(storage).lock()?, datatype.decode()?, &layout, static_shape)
         })
     })
 }
@@ -124,16 +117,15 @@ pub unsafe extern "C" fn tc_create_tensor_on_storage(
 /// Returns success, invalid_parameter (also for a layout out of bounds), unsupported_parameter or
 /// out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_create_view(
+pub extern "C" fn tc_create_view(
     base: tc_tensor_t,
-    layout: *const tc_layout,
+    layout: In<tc_layout>,
     flags: u32,
-    tensor_out: *mut tc_tensor_t,
+    tensor_out: Out<tc_tensor_t>,
 ) -> Status {
     boundary("tc_create_view", || {
         let [static_shape] = take_flags(flags, [TC_FLAG_STATIC_SHAPE])?;
-        // SAFETY: the module's contract.
-        let (layout, out) = unsafe { (borrow(layout, "layout")?, Out::new(tensor_out, "tensor_out")?) };
+        let (layout, out) = (layout.get("layout")?, tensor_out.place("tensor_out")?);
         layout.lend(
             #[inline(always)]
             |layout| out.put_handle(tensor::create_view(handle(base), layout, static_shape)?),
@@ -145,10 +137,9 @@ pub unsafe extern "C" fn tc_create_view(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_tensor_info(tensor: tc_tensor_t, info_out: *mut tc_tensor_info) -> Status {
+pub extern "C" fn tc_get_tensor_info(tensor: tc_tensor_t, info_out: Out<tc_tensor_info>) -> Status {
     boundary("tc_get_tensor_info", || {
-        // SAFETY: the module's contract.
-        let out = unsafe { GrowableOut::new(info_out, "info_out") }?;
+        let out = info_out.growable_place("info_out")?;
         let tensor = handle(tensor).lock()?;
         let storage = tensor.storage();
         out.put(tc_tensor_info {
@@ -156,7 +147,7 @@ pub unsafe extern "C" fn tc_get_tensor_info(tensor: tc_tensor_t, info_out: *mut 
             storage_size: storage.size(),
             data: tensor.data().cast(),
             num_elements: tensor.shape().num_elements() as i64,
-            datatype: MaybeUninit::new(tensor.datatype()),
+            datatype: Raw::new(tensor.datatype()),
             flags: storage_flags(storage.traits())
                 | (u32::from(tensor.has_static_shape()) * TC_FLAG_STATIC_SHAPE),
             device: storage.device().into(),
@@ -169,13 +160,9 @@ pub unsafe extern "C" fn tc_get_tensor_info(tensor: tc_tensor_t, info_out: *mut 
 ///
 /// Returns success, invalid_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_tensor_storage(
-    tensor: tc_tensor_t,
-    storage_out: *mut tc_storage_t,
-) -> Status {
+pub extern "C" fn tc_get_tensor_storage(tensor: tc_tensor_t, storage_out: Out<tc_storage_t>) -> Status {
     boundary("tc_get_tensor_storage", || {
-        // SAFETY: the module's contract.
-        let out = unsafe { Out::new(storage_out, "storage_out") }?;
+        let out = storage_out.place("storage_out")?;
         out.put_new(|| Ok(handle(tensor).lock()?.storage().clone()))
     })
 }
@@ -197,17 +184,16 @@ pub extern "C" fn tc_delete_tensor(tensor: tc_tensor_t) -> Status {
 /// Returns success, invalid_parameter, unsupported_parameter, out_of_memory, or invalid_state when
 /// the shape is static or the storage cannot grow (see `tc_reserve_storage`).
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_resize(
+pub extern "C" fn tc_resize(
     tensor: tc_tensor_t,
     num_dims: usize,
-    dims: *const i64,
-    format: MaybeUninit<MemoryFormat>,
+    dims: In<i64>,
+    format: Raw<MemoryFormat>,
 ) -> Status {
     boundary("tc_resize", || {
-        // SAFETY: the module's contract.
-        let dims = unsafe { per_dim(dims, num_dims, "dims") }?;
+        let dims = per_dim(dims, num_dims, "dims")?;
         let Some(shape) = ShapeRef::try_new(dims) else { return Err(ShapeRef::refusal(dims)) };
-        tensor::resize(handle(tensor), shape, decode(format)?)
+        tensor::resize(handle(tensor), shape, format.decode()?)
     })
 }
 
@@ -215,16 +201,14 @@ pub unsafe extern "C" fn tc_resize(
 ///
 /// Returns the statuses of `tc_resize`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_resize_strided(
+pub extern "C" fn tc_resize_strided(
     tensor: tc_tensor_t,
     num_dims: usize,
-    dims: *const i64,
-    strides: *const i64,
+    dims: In<i64>,
+    strides: In<i64>,
 ) -> Status {
     boundary("tc_resize_strided", || {
-        // SAFETY: the module's contract.
-        let (dims, strides) =
-            unsafe { (per_dim(dims, num_dims, "dims")?, per_dim(strides, num_dims, "strides")?) };
+        let (dims, strides) = (per_dim(dims, num_dims, "dims")?, per_dim(strides, num_dims, "strides")?);
         tensor::resize_strided(handle(tensor), ShapeRef::new(dims)?, strides)
     })
 }
@@ -234,16 +218,15 @@ pub unsafe extern "C" fn tc_resize_strided(
 ///
 /// Returns the statuses of `tc_resize`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_resize_output(
+pub extern "C" fn tc_resize_output(
     tensor: tc_tensor_t,
     num_dims: usize,
-    dims: *const i64,
+    dims: In<i64>,
     flags: u32,
 ) -> Status {
     boundary("tc_resize_output", || {
         let [strict] = take_flags(flags, [TC_FLAG_STRICT_OUTPUT])?;
-        // SAFETY: the module's contract.
-        let shape = Shape::new(unsafe { per_dim(dims, num_dims, "dims") }?)?;
+        let shape = Shape::new(per_dim(dims, num_dims, "dims")?)?;
         tensor::resize_output(handle(tensor), &shape, strict)
     })
 }
@@ -268,10 +251,9 @@ pub extern "C" fn tc_resize_axis(tensor: tc_tensor_t, axis: i64, dim: i64) -> St
 /// Returns success, invalid_parameter (also for a layout out of bounds), unsupported_parameter, or
 /// invalid_state when the shape is static.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_set_strided(tensor: tc_tensor_t, layout: *const tc_layout) -> Status {
+pub extern "C" fn tc_set_strided(tensor: tc_tensor_t, layout: In<tc_layout>) -> Status {
     boundary("tc_set_strided", || {
-        // SAFETY: the module's contract.
-        unsafe { borrow(layout, "layout") }?.lend(|layout| tensor::set_strided(handle(tensor), layout))
+        layout.get("layout")?.lend(|layout| tensor::set_strided(handle(tensor), layout))
     })
 }
 
@@ -281,14 +263,13 @@ pub unsafe extern "C" fn tc_set_strided(tensor: tc_tensor_t, layout: *const tc_l
 /// Returns the statuses of `tc_resize`; a storage on another device, or with data that is not
 /// aligned for the datatype, is invalid_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_set_storage(
+pub extern "C" fn tc_set_storage(
     tensor: tc_tensor_t,
     storage: tc_storage_t,
-    layout: *const tc_layout,
+    layout: In<tc_layout>,
 ) -> Status {
     boundary("tc_set_storage", || {
-        // SAFETY: the module's contract.
-        let layout = unsafe { borrow(layout, "layout") }?.decode()?;
+        let layout = layout.get("layout")?.decode()?;
         tensor::set_storage(handle(tensor), &share(storage)?, &layout)
     })
 }

@@ -38,15 +38,14 @@ pub type tc_parallel_for_fn =
 ///
 /// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 1024 threads.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_create_threadpool(
+pub extern "C" fn tc_create_threadpool(
     num_threads: usize,
     flags: u32,
-    threadpool_out: *mut tc_threadpool_t,
+    threadpool_out: Out<tc_threadpool_t>,
 ) -> Status {
     boundary("tc_create_threadpool", || {
         take_flags(flags, [])?;
-        // SAFETY: the module's contract.
-        unsafe { Out::new(threadpool_out, "threadpool_out") }?.put_handle(Pool::create(num_threads)?.handle())
+        threadpool_out.place("threadpool_out")?.put_handle(Pool::create(num_threads)?.handle())
     })
 }
 
@@ -62,14 +61,14 @@ pub unsafe extern "C" fn tc_wrap_threadpool(
     parallel_for: tc_parallel_for_fn,
     context: *mut c_void,
     flags: u32,
-    threadpool_out: *mut tc_threadpool_t,
+    threadpool_out: Out<tc_threadpool_t>,
 ) -> Status {
     boundary("tc_wrap_threadpool", || {
         take_flags(flags, [])?;
         let parallel_for = parallel_for.ok_or(Error::NullPointer { name: "parallel_for" })?;
         // SAFETY: the module's contract.
         let (out, foreign) =
-            unsafe { (Out::new(threadpool_out, "threadpool_out")?, Foreign::new(parallel_for, context)) };
+            unsafe { (threadpool_out.place("threadpool_out")?, Foreign::new(parallel_for, context)) };
         out.put_handle(Pool::wrap(num_threads, foreign)?.handle())
     })
 }
@@ -78,13 +77,9 @@ pub unsafe extern "C" fn tc_wrap_threadpool(
 ///
 /// Returns success or invalid_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_get_num_threads(
-    threadpool: tc_threadpool_t,
-    num_threads_out: *mut usize,
-) -> Status {
+pub extern "C" fn tc_get_num_threads(threadpool: tc_threadpool_t, num_threads_out: Out<usize>) -> Status {
     boundary("tc_get_num_threads", || {
-        // SAFETY: the module's contract.
-        unsafe { Out::new(num_threads_out, "num_threads_out") }?.put(pool(threadpool)?.num_threads())
+        num_threads_out.place("num_threads_out")?.put(pool(threadpool)?.num_threads())
     })
 }
 

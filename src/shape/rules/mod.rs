@@ -12,7 +12,13 @@ use super::{DimOrder, Layout, MAX_DIMS, MemoryFormat, Shape, check_rank, resolve
 use crate::error::{Error, Result};
 
 /// No rule gives more dims than its largest operand has.
+#[inline(always)]
 fn shape_of(dims: impl IntoIterator<Item = Result<i64>>) -> Result<Shape> {
+    collect_shape(&mut dims.into_iter())
+}
+
+#[inline(never)]
+fn collect_shape(dims: &mut dyn Iterator<Item = Result<i64>>) -> Result<Shape> {
     let (mut all, mut rank) = ([0; MAX_DIMS], 0);
     for dim in dims {
         (all[rank], rank) = (dim?, rank + 1);
