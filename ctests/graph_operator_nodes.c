@@ -111,6 +111,25 @@ TEST(a_sort_has_its_scratch_in_any_workspace) {
   free(arena);
 }
 
+TEST(a_chain_that_was_planned_at_full_shapes_broadcasts_one_result_after_another) {
+  enum { SIDE = 20, COUNT = SIDE * SIDE * SIDE };
+  static float data[COUNT], result[COUNT];
+  begin_graph();
+  uint32_t row = input(), plane = input(), cube = input();
+  uint32_t y = add(negate(add(negate(row, inner()), plane, inner()), inner()), cube, output());
+  tc_runtime_t runtime = end_graph();
+  count_up(data, COUNT);
+  for (uint32_t id = row; id <= cube; id++) SET_SHAPE(runtime, id, SIDE, SIDE, SIDE);
+  RUN(runtime, BIND(row, data), BIND(plane, data), BIND(cube, data), BIND(y, result));
+  SET_SHAPE(runtime, row, SIDE);
+  SET_SHAPE(runtime, plane, SIDE, SIDE);
+  RUN_WITHOUT_SETUP(runtime);
+  int num_right = 0;
+  for (int at = 0; at < COUNT; at++) num_right += result[at] == data[at % SIDE] - data[at % (SIDE * SIDE)] + data[at];
+  CHECK(num_right == COUNT && workspace_size(runtime) == 0);
+  OK(tc_delete_runtime(runtime));
+}
+
 TEST(a_comparison_a_where_and_an_add_scaled_fuse) {
   enum { COUNT = 3000 };
   begin_graph();

@@ -3,16 +3,35 @@
 use arrayvec::ArrayVec;
 
 use super::execute::Frame;
-use super::fusion::{CARRIED, Chain, Link};
-use super::model::Id;
+use super::fusion::{CARRIED, Chain, Fusion, Link};
 use super::tile::{NO_SOURCE, SOURCES, TILE_BYTES, is_one_loop, run_tile};
 use crate::array::{Array, ArrayMut};
 use crate::engine::{Access, Role, Sequence, Walk, WalkOptions};
+use crate::fallible::{OutOfMemory, try_with_capacity};
 use crate::kernels::fused::Source;
 use crate::shape::Strides;
 
 /// The values that a pass reads, each with its position among the sources.
 type Inputs<'a> = ArrayVec<(u8, Array<'a>), SOURCES>;
+
+/// Room for a result that the next link broadcasts, when the plan was made at shapes where it did not: a row
+/// or a column, as a rule. A pass may read one such result and write the next, so there are two halves.
+pub struct Spare(Vec<Half>);
+
+#[repr(align(64))]
+struct Half(#[expect(dead_code, reason = "it is reached by pointer")] [u8; 1 << 15]);
+
+impl Spare {
+    pub fn new(fusion: &Fusion) -> Result<Self, OutOfMemory> {
+        let may_broadcast = |chain: &Chain| chain.links.len() > 1 && chain.leaves.len() > 1;
+        Ok(Self(try_with_capacity(if fusion.chains.iter().any(may_broadcast) { 2 } else { 0 })?))
+    }
+
+    /// Only a chain with several leaves broadcasts, so only such a chain uses them.
+    pub fn halves(&mut self) -> [*mut u8; 2] {
+        [0, 1].map(|index| self.0.as_mut_ptr().wrapping_add(index).cast())
+    }
+}
 
 impl Frame<'_> {
     #[inline]
@@ -43,36 +62,30 @@ impl Frame<'_> {
     /// Cuts the chain after each result that is stored because the next link broadcasts it.
     #[inline(never)]
     fn run_passes(&self, chain: &Chain, links: &[Link]) {
-        let is_stored = |link: &Link| {
-            (1..=self.plan.slots[link.output as usize].capacity)
-                .contains(&self.geometry.placement(link.output).size)
-        };
+        let size = |link: &Link| self.geometry.placement(link.output).size;
+        let capacity = |link: &Link| self.plan.slots[link.output as usize].capacity;
+        let is_stored = |link: &Link| (1..=capacity(link).max(size_of::<Half>())).contains(&size(link));
         let mut carried = None;
-        for links in links.split_inclusive(is_stored) {
-            let id = links[links.len() - 1].output;
-            let output = self.output(id);
+        for (turn, links) in links.split_inclusive(is_stored).enumerate() {
+            let last = &links[links.len() - 1];
+            let output = if size(last) <= capacity(last) {
+                self.output(last.output)
+            } else {
+                let layout = self.geometry.layout(last.output);
+                // SAFETY: the result is contiguous and fits a half, and only the other half is read.
+                unsafe { ArrayMut::new(self.spare[turn % 2], last.output_datatype, layout) }
+            };
             let read =
                 links.iter().flat_map(|link| link.sources).fold(0u32, |read, source| read | 1 << source);
-            let leaves =
-                (0..).zip(chain.leaves.iter().copied()).filter(|&(source, _)| read >> source & 1 != 0);
-            let ids = leaves.chain(carried.map(|id| (CARRIED, id)));
-            let inputs = ids.map(|(source, id)| (source, self.input_for(id, output))).collect();
+            let leaves = (0..).zip(&chain.leaves).filter(|&(source, _)| read >> source & 1 != 0);
+            let leaves = leaves.map(|(source, &leaf)| (source, spread_for(output, self.input(leaf))));
+            let inputs = leaves.chain(carried).collect();
             match links {
                 [link] => self.run_link(link, output, &inputs),
                 _ => self.run_pass(links, output, &inputs, TILE_BYTES / chain.widest),
             }
-            carried = Some(id);
+            carried = Some((CARRIED, *output));
         }
-    }
-
-    /// An input that the output is planned over, and that now broadcasts to it, is first spread out.
-    #[inline]
-    fn input_for<'a>(&'a self, id: Id, output: ArrayMut<'a>) -> Array<'a> {
-        let input = self.input(id);
-        if input.data() == output.data() && input.shape().num_elements() != output.shape().num_elements() {
-            return broadcast_in_place(input, output);
-        }
-        input
     }
 
     #[inline(never)]
@@ -117,6 +130,13 @@ impl Frame<'_> {
             });
         }
     }
+}
+
+/// An input that the output is planned over, and that now broadcasts to it, is first spread out.
+#[inline]
+fn spread_for<'a>(output: ArrayMut<'a>, input: Array<'a>) -> Array<'a> {
+    let is_smaller = input.shape().num_elements() != output.shape().num_elements();
+    if is_smaller && input.data() == output.data() { broadcast_in_place(input, output) } else { input }
 }
 
 /// Turns an input at the output's address into its broadcast to the output. No element moves

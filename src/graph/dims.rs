@@ -90,8 +90,8 @@ fn arithmetic(op: BinaryOp) -> Option<fn(i64, i64) -> Option<i64>> {
         BinaryOp::Multiply => i64::checked_mul,
         BinaryOp::Minimum => |a, b| Some(a.min(b)),
         BinaryOp::Maximum => |a, b| Some(a.max(b)),
-        _ if op as u32 == 25 => |a, b| Some(a.checked_div(b)? - i64::from(rounds_up(a, b))),
-        _ if op as u32 == 27 => {
+        BinaryOp::FloorDivide => |a, b| Some(a.checked_div(b)? - i64::from(rounds_up(a, b))),
+        BinaryOp::FloorRemainder => {
             |a, b| (b != 0).then(|| a.wrapping_rem(b) + if rounds_up(a, b) { b } else { 0 })
         }
         _ => return None,

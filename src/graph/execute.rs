@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 
+use super::chain::Spare;
 use super::custom::{Argument, Customs};
 use super::error::{NodeError, Result};
 use super::fusion::Membership;
@@ -23,6 +24,7 @@ pub struct Frame<'a> {
     pub geometry: &'a Geometry,
     pub plan: &'a Plan,
     bases: &'a [*mut u8],
+    pub(super) spare: [*mut u8; 2],
     pub pool: Pool,
 }
 
@@ -37,9 +39,10 @@ impl<'a> Frame<'a> {
         geometry: &'a Geometry,
         plan: &'a Plan,
         bases: &'a [*mut u8],
+        spare: &'a mut Spare,
         pool: Pool,
     ) -> Self {
-        Self { program, geometry, plan, bases, pool }
+        Self { program, geometry, plan, bases, spare: spare.halves(), pool }
     }
 
     /// The bytes of a value that a running node reads or writes, in a layout of as many elements. A

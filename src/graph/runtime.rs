@@ -5,6 +5,7 @@
 use std::fmt;
 
 use super::binding::Bindings;
+use super::chain::Spare;
 use super::custom::Customs;
 use super::dims::{Expression, Term};
 use super::error::{GraphError, Result};
@@ -44,6 +45,7 @@ pub struct Runtime {
     customs: Customs,
     hook: Option<Box<dyn Hook>>,
     is_fused: bool,
+    spare: Spare,
     pub(super) effort: Effort,
     pub(super) requests: Requests,
     pub(super) geometry: Geometry,
@@ -103,6 +105,7 @@ impl Runtime {
             customs: Customs::new(&subgraph.customs)?,
             hook: None,
             is_fused: true,
+            spare: Spare::new(&program.fusion)?,
             effort,
             requests: Requests::new(&program)?,
             has_shapes: false,
@@ -313,7 +316,9 @@ impl Runtime {
         }
         self.record_sizes();
         // SAFETY: R1 and the claim, and the promise made to `setup`.
-        let frame = unsafe { Frame::new(&self.program, &self.geometry, &self.plan, &self.bases, pool) };
+        let frame = unsafe {
+            Frame::new(&self.program, &self.geometry, &self.plan, &self.bases, &mut self.spare, pool)
+        };
         match &mut self.hook {
             None => frame.run(&mut self.customs),
             Some(hook) => frame.run_with_hook(&mut self.customs, &mut **hook),
