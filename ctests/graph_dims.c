@@ -107,6 +107,22 @@ TEST(a_failed_reshape_names_the_values_and_the_shapes_that_the_node_got) {
   OK(tc_delete_runtime(runtime));
 }
 
+TEST(a_result_within_a_chain_lends_its_shape_to_an_earlier_node) {
+  begin_graph();
+  uint32_t x = input(), flat = input(), within = negate(x, inner()), folded = inner();
+  OK(tc_define_reshape(graph, DIMS(TC_DIM_OF_AXIS + 0, -1), within, flat, folded, 0));
+  uint32_t y = add(within, folded, output());
+  tc_runtime_t runtime = end_graph();
+  float result[6];
+  SET_SHAPE(runtime, x, 2, 3);
+  SET_SHAPE(runtime, flat, 6);
+  RUN(runtime, BIND(x, six), BIND(flat, six), BIND(y, result));
+  SET_SHAPE(runtime, x, 3, 1);
+  RUN_WITHOUT_SETUP(runtime);
+  CHECK(VALUE_IS(runtime, folded, 3, 2) && HOLDS(result, 0, 1, 1, 2, 2, 3) && workspace_size(runtime) == 0);
+  OK(tc_delete_runtime(runtime));
+}
+
 typedef struct counter {
   bool is_pure;
   int num_reshapes;

@@ -28,9 +28,12 @@ pub struct Link {
     /// For each input, a position among the leaves or `CARRIED`. The last is repeated to fill the array.
     pub sources: [u8; MAX_INPUTS],
     pub input_datatypes: [Datatype; MAX_INPUTS],
-    pub casts_inputs: bool,
+    /// It has at most two inputs, and casts nothing.
+    pub is_direct: bool,
     pub output_datatype: Datatype,
     pub output: Id,
+    /// Its node's position.
+    pub node: u32,
     /// On its own, it is a copy, for which the engine has faster ways.
     pub is_convert: bool,
     pub in_registers: Option<InRegisters>,
@@ -66,6 +69,8 @@ pub struct Chain {
     pub leaves: Leaves,
     /// The largest element that any link handles, in bytes.
     pub widest: usize,
+    /// No other node takes the shape of a result within it, so it is reshaped as one, at its last node.
+    pub is_sealed: bool,
 }
 
 /// When a node does its work.
@@ -183,10 +188,29 @@ pub fn fuse(graph: &Graph, runs: &[bool], viewed: &[Id], joins: bool) -> Result<
             fusion.add_chain(graph, &prefixes, last, leaves)?;
         }
     }
+    for (node, &runs) in graph.nodes.iter().zip(runs) {
+        let lenders = &graph.inputs(node)[if runs { graph.read_inputs(node).len() } else { 0 }..];
+        for producer in lenders.iter().filter_map(|&lender| graph.value(lender).producer) {
+            if let Membership::Before(last) = fusion.memberships[producer as usize]
+                && let Membership::Last(chain) = fusion.memberships[last as usize]
+            {
+                fusion.chains[chain as usize].is_sealed = false;
+            }
+        }
+    }
     Ok(fusion)
 }
 
 impl Fusion {
+    /// The chain of the node at this position, if it is sealed, and the position of its last node.
+    #[inline]
+    pub fn sealed_chain(&self, position: u32) -> Option<(&Chain, u32)> {
+        let last =
+            if let Membership::Before(last) = self.memberships[position as usize] { last } else { position };
+        let Membership::Last(chain) = self.memberships[last as usize] else { return None };
+        Some((&self.chains[chain as usize], last)).filter(|(chain, _)| chain.is_sealed)
+    }
+
     fn add_chain(
         &mut self,
         graph: &Graph,
@@ -212,9 +236,11 @@ impl Fusion {
                 kernel,
                 sources,
                 input_datatypes,
-                casts_inputs: input_datatypes != kernel.inputs,
+                is_direct: kernel.num_inputs < 3
+                    && (input_datatypes, output_datatype) == (kernel.inputs, kernel.output),
                 output_datatype,
                 output,
+                node: position as u32,
                 is_convert: formula == Formula::Unary(UnaryOp::Convert),
                 in_registers: InRegisters::new(formula, &kernel, sources)
                     .filter(|_| datatypes.clone().all(|datatype| datatype == Datatype::Fp32)),
@@ -224,6 +250,11 @@ impl Fusion {
         }
         self.links[start..].reverse();
         self.memberships[last as usize] = Membership::Last(self.chains.len() as u32);
-        self.chains.try_push(Chain { links: start..self.links.len(), leaves: leaves.clone(), widest })
+        self.chains.try_push(Chain {
+            links: start..self.links.len(),
+            leaves: leaves.clone(),
+            widest,
+            is_sealed: true,
+        })
     }
 }

@@ -50,7 +50,7 @@ impl Geometry {
         };
         for (value, id) in graph.values.iter().zip(0..) {
             if let Some(constant) = graph.constant(value) {
-                let own = Placement::own(id, geometry.layouts.any(&constant.layout, NO_LAYOUT), 0);
+                let own = Placement::own(id, geometry.key_for(id, &constant.layout), 0);
                 geometry.set(id, Placement { stays_contiguous: constant.layout.is_contiguous(), ..own });
             }
         }
@@ -76,6 +76,17 @@ impl Geometry {
     #[inline]
     pub fn shape(&self, id: Id) -> &Shape {
         self.layout(id).shape()
+    }
+
+    /// The key of a layout that the value is about to be given.
+    pub fn key_for(&mut self, id: Id, layout: &Layout) -> Key {
+        self.layouts.any(layout, self.placement(id).layout)
+    }
+
+    /// As `key_for`, for a shape's plain layout.
+    #[inline]
+    pub fn contiguous_key_for(&mut self, id: Id, shape: &Shape) -> Key {
+        self.layouts.contiguous(shape, self.placement(id).layout)
     }
 
     /// What an operator's node needs at its inputs' present shapes, with room to align it in any workspace.
@@ -104,9 +115,10 @@ impl Geometry {
         &self.replaced
     }
 
+    /// Those values, but for results within chains, which need no room and no buffer.
     #[inline]
     pub fn changed(&self) -> impl Iterator<Item = Id> + Clone {
-        self.replaced.iter().map(|&(id, _)| id)
+        self.replaced.iter().filter(|&&(id, _)| !self.placement(id).is_optional).map(|&(id, _)| id)
     }
 
     #[inline]

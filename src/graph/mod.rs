@@ -2,11 +2,12 @@
 //!
 //! A `Subgraph` records a definition. Making a `Runtime` orders it (`schedule`, `state`), adds the copies
 //! that it may need (`program`) and joins elementwise nodes (`fusion`). A reshape gives a layout to each
-//! value that a change reaches (`propagation`, `geometry`), and bytes (`memory`); a `setup` checks the
+//! value that a change reaches (`propagation`, `broadcasts`, `views`, `geometry`), and bytes (`memory`); a `setup` checks the
 //! caller's buffers (`binding`, `regions`) and grows the `workspace`; an invoke runs the result
 //! (`execute`, `chain`, `hook`).
 
 mod binding;
+mod broadcasts;
 mod chain;
 mod custom;
 mod dims;

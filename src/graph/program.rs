@@ -2,7 +2,7 @@
 //! the caller did not have to spell out.
 
 use super::error::{GraphError, Result};
-use super::fusion::{self, Fusion};
+use super::fusion::{self, Fusion, Membership};
 use super::lists::Lists;
 use super::model::{Graph, Id, Node, Op, Origin, PARAMS_BIT, Role, Title, Value, View, check_id};
 use super::schedule::{self, Need};
@@ -53,13 +53,14 @@ impl Program {
             lowering.add_node(&definition.nodes[position as usize])?;
         }
         let Lowering { graph, needs, runs, .. } = lowering;
+        let fusion = fusion::fuse(&graph, &runs, &viewed, true)?;
         Ok(Self {
             num_defined_values: defined.values.len(),
             externals: try_collect(
                 (0..graph.next_id()).filter(|&id| graph.value(id).role.external().is_some()),
             )?,
-            fusion: fusion::fuse(&graph, &runs, &viewed, true)?,
-            dependents: dependents(&graph)?,
+            dependents: dependents(&graph, &fusion)?,
+            fusion,
             graph,
             needs,
             viewed,
@@ -68,7 +69,9 @@ impl Program {
     }
 
     pub fn fuse_again(&mut self, joins: bool) -> Result<(), OutOfMemory> {
-        fusion::fuse(&self.graph, &self.runs, &self.viewed, joins).map(|fusion| self.fusion = fusion)
+        let fusion = fusion::fuse(&self.graph, &self.runs, &self.viewed, joins)?;
+        (self.dependents, self.fusion) = (dependents(&self.graph, &fusion)?, fusion);
+        Ok(())
     }
 
     /// A value that the caller defined.
@@ -105,15 +108,21 @@ impl Program {
     }
 }
 
-/// A node follows its inputs, and the state that it writes over.
-fn dependents(graph: &Graph) -> Result<Lists, OutOfMemory> {
+/// A node follows its inputs, and the state that it writes over. A sealed chain's last node follows its leaves.
+fn dependents(graph: &Graph, fusion: &Fusion) -> Result<Lists, OutOfMemory> {
     let overwritten = |&output: &Id| graph.value(graph.value(output).exported_to.unwrap_or(output)).replaces;
-    let pairs = graph.nodes.iter().zip(0..).flat_map(|(node, position)| {
-        let followed =
-            graph.inputs(node).iter().copied().chain(graph.outputs(node).iter().filter_map(overwritten));
-        followed.map(move |id| (id, position))
-    });
-    Lists::new(graph.values.len(), &try_collect(pairs)?)
+    let mut pairs = Vec::new();
+    for (node, position) in graph.nodes.iter().zip(0..) {
+        let inputs = match fusion.sealed_chain(position) {
+            Some(_) if matches!(fusion.memberships[position as usize], Membership::Before(_)) => &[],
+            Some((chain, _)) => &chain.leaves[..],
+            None => graph.inputs(node),
+        };
+        for id in inputs.iter().copied().chain(graph.outputs(node).iter().filter_map(overwritten)) {
+            pairs.try_push((id, position))?;
+        }
+    }
+    Lists::new(graph.values.len(), &pairs)
 }
 
 struct Lowering<'a> {

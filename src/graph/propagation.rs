@@ -3,18 +3,18 @@
 use super::binding::Bindings;
 use super::custom::Customs;
 use super::error::{GraphError, NodeError, Result};
-use super::fusion::Membership;
 use super::geometry::{Geometry, Placement};
-use super::layouts::{Key, NO_LAYOUT};
+use super::layouts::NO_LAYOUT;
 use super::lists::Worklist;
 use super::memory::Plan;
 use super::model::{Id, Node, Op, Origin, Role, Selected};
 use super::program::Program;
 use super::schedule::Need;
+use super::views::KnownViews;
 use crate::error::Error;
 use crate::fallible::{OutOfMemory, try_filled};
 use crate::operators::Operands;
-use crate::shape::{Extent, Layout, Shape};
+use crate::shape::{Extent, Shape};
 use crate::threadpool::Pool;
 
 /// What the caller has asked for, and what the geometry does not reflect yet.
@@ -28,6 +28,7 @@ pub struct Requests {
     pub stale_nodes: Worklist,
     /// Custom nodes whose shapes may change though their inputs do not.
     pub impure_nodes: Worklist,
+    pub known_views: KnownViews,
 }
 
 impl Requests {
@@ -38,6 +39,7 @@ impl Requests {
             stale_inputs: Worklist::new(program.externals.len())?,
             stale_nodes: Worklist::new(program.graph.nodes.len())?,
             impure_nodes: Worklist::new(program.graph.nodes.len())?,
+            known_views: KnownViews::new(),
         };
         requests.make_all_stale();
         Ok(requests)
@@ -73,14 +75,16 @@ pub type Outcome = Result<(), NodeError>;
 impl Propagation<'_> {
     pub fn run(mut self) -> Result<()> {
         let graph = &self.program.graph;
+        self.requests.known_views.clear();
         while let Some(position) = self.requests.stale_inputs.take_first() {
             self.input(position as usize)?;
         }
         while let Some(position) = self.requests.stale_nodes.take_first() {
             let node = &graph.nodes[position as usize];
             let outcome = match &node.op {
-                Op::Operator(selected) if selected.operator.as_elementwise().is_some() => {
-                    self.elementwise(node, selected, self.program.fusion.memberships[position as usize])
+                Op::Operator(_) if node.op.as_elementwise().is_some() => {
+                    self.elementwise_step(position)?;
+                    continue;
                 }
                 Op::Operator(selected) => self.operator(node, selected),
                 Op::View(view, terms) => self.view(node, *view, terms),
@@ -97,7 +101,7 @@ impl Propagation<'_> {
 
     /// An expression's failure is that of the first node that uses it.
     #[cold]
-    fn blame(&self, node: &Node, error: NodeError) -> GraphError {
+    pub fn blame(&self, node: &Node, error: NodeError) -> GraphError {
         let (graph, mut node) = (&self.program.graph, node);
         while let Op::Expression(_) = node.op {
             node = &graph.nodes[self.program.dependents.of(graph.outputs(node)[0])[0] as usize];
@@ -143,20 +147,18 @@ impl Propagation<'_> {
             self.place(params, &Shape::new(&shape.dims()[..shape.rank() - num_nonbatch_dims])?)?;
         }
         let size = shape.size(value.datatype)?;
-        let (old_layout, external) = (self.geometry.placement(id).layout, value.role.external());
-        let strided =
-            external.and_then(|position| self.bindings.strided_layout(position, shape, value.datatype));
+        let external = value.role.external();
         let placement = if let Some(old) = value.replaces {
             self.check_state(id, shape, old)?;
             *self.geometry.placement(old)
-        } else if let Some(layout) = strided {
-            let own = Placement::own(id, self.geometry.layouts.any(&layout, old_layout), 0);
-            Placement { stays_contiguous: false, ..own }
-        } else if let Some(home) = value.exported_to.and_then(|external| self.direct_home(id, external)) {
-            Placement { home, ..Placement::own(id, self.geometry.layouts.contiguous(shape, old_layout), 0) }
+        } else if let Some(position) = external
+            && let Some(layout) = &self.bindings.strided_layout(position, shape, value.datatype)
+        {
+            Placement { stays_contiguous: false, ..Placement::own(id, self.geometry.key_for(id, layout), 0) }
         } else {
-            let size = if external.is_some() { 0 } else { size };
-            Placement::own(id, self.geometry.layouts.contiguous(shape, old_layout), size)
+            let direct = value.exported_to.and_then(|external| self.direct_home(id, external));
+            let size = if external.is_some() || direct.is_some() { 0 } else { size };
+            Placement::own(direct.unwrap_or(id), self.geometry.contiguous_key_for(id, shape), size)
         };
         self.set(id, placement);
         Ok(())
@@ -185,67 +187,7 @@ impl Propagation<'_> {
         self.place(graph.outputs(node)[0], &{ *self.geometry.shape(graph.inputs(node)[0]) })
     }
 
-    /// The layout of an input, if that is the plain one of the shape to which they all broadcast.
-    #[inline(always)]
-    fn common_layout(&self, inputs: &[Id]) -> Option<Key> {
-        let layouts = &self.geometry.layouts;
-        let is_plain = |layout: &Layout| layout.is_contiguous() && layout.offset() == 0;
-        let mut common = self.geometry.placement(inputs[0]).layout;
-        for key in inputs[1..].iter().map(|&input| self.geometry.placement(input).layout) {
-            let (own, other) = (layouts.get(common), layouts.get(key));
-            if key != common && !(is_plain(own) && other.shape().broadcasts_to(own.shape())) {
-                common = own.shape().broadcasts_to(other.shape()).then_some(key)?;
-            }
-        }
-        is_plain(layouts.get(common)).then_some(common)
-    }
-
-    #[inline(always)]
-    fn elementwise(&mut self, node: &Node, selected: &Selected, membership: Membership) -> Outcome {
-        let graph = &self.program.graph;
-        let (inputs, output) = (graph.inputs(node), graph.outputs(node)[0]);
-        let value = graph.value(output);
-        let is_plain = |position| value.replaces.is_none() && !self.bindings.has_strides(position);
-        let is_optional = matches!(membership, Membership::Before(_));
-        let layout = match self.common_layout(inputs) {
-            Some(layout) if value.role.external().is_none_or(is_plain) => Some(layout),
-            _ => self.uncommon_layout(node, selected, is_optional)?,
-        };
-        if let Some(layout) = layout {
-            let size = self.geometry.layouts.get(layout).shape().size(value.datatype)?;
-            let size = if is_optional || value.role != Role::Internal { 0 } else { size };
-            self.set(output, Placement { is_optional, ..Placement::own(output, layout, size) });
-        }
-        // A chain would work out a broadcast result over and over, so it had better be stored.
-        for &input in inputs {
-            let placement = *self.geometry.placement(input);
-            if placement.is_optional && membership != Membership::None {
-                let (shape, count) = (self.geometry.shape(input), self.geometry.shape(output).num_elements());
-                let is_stored = (2..count).contains(&shape.num_elements());
-                let size = if is_stored { shape.size(graph.value(input).datatype)? } else { 0 };
-                self.geometry.set(input, Placement { size, ..placement });
-            }
-        }
-        Ok(())
-    }
-
-    /// The layout for a result that `is_optional`. Any other is placed here.
-    #[inline(never)]
-    fn uncommon_layout(
-        &mut self,
-        node: &Node,
-        selected: &Selected,
-        is_optional: bool,
-    ) -> Result<Option<Key>, NodeError> {
-        let (output, shape) = (self.program.graph.outputs(node)[0], self.shape_of(node, selected, 0)?);
-        if !is_optional {
-            return self.place(output, &shape).map(|()| None);
-        }
-        shape.size(self.program.graph.value(output).datatype)?;
-        Ok(Some(self.geometry.layouts.contiguous(&shape, self.geometry.placement(output).layout)))
-    }
-
-    fn shape_of(&self, node: &Node, selected: &Selected, output: usize) -> Result<Shape, Error> {
+    pub fn shape_of(&self, node: &Node, selected: &Selected, output: usize) -> Result<Shape, Error> {
         let inputs = self.program.graph.inputs(node);
         let shape = |position| Some(self.geometry.shape(selected.inputs.pick(inputs, position)?));
         selected.operator.shape(Operands::new(selected.inputs.len, &shape), output)

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use crate::array::{Footprint, ranges_meet};
+use crate::array::{Footprint, greatest_common_divisor, ranges_meet};
 use crate::fallible::{OutOfMemory, try_filled};
 
 const NONE: u32 = u32::MAX;
@@ -17,13 +17,6 @@ pub struct Comb {
     end: usize,
     /// 0 for a single tooth.
     period: usize,
-}
-
-fn greatest_common_divisor(mut a: usize, mut b: usize) -> usize {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a
 }
 
 impl Comb {

@@ -24,7 +24,7 @@ use crate::error::Status;
 use crate::fallible::{Arc, OutOfMemory, try_arc, try_collect};
 use crate::handle::{Handle, handle_object};
 use crate::planner::Effort;
-use crate::shape::{Extent, Shape};
+use crate::shape::{Extent, Shape, ShapeRef};
 use crate::storage::Allocator;
 use crate::sync::Mutex;
 use crate::threadpool::Pool;
@@ -129,12 +129,13 @@ impl Runtime {
         let Role::Input(position) = value.role else {
             return Err(GraphError::WrongKind(value.label(), value.role.description(), "an external input"));
         };
-        let shape = Shape::new(dims)
-            .and_then(|shape| {
-                Extent::of(&shape, value.datatype, value.num_nonbatch_dims.into()).map(|_| shape)
-            })
-            .map_err(|error| self.program.graph.blame(id, error))?;
-        self.requests.shapes[position as usize] = Some(shape);
+        let blame = |error| self.program.graph.blame(id, error);
+        let Some(shape) = ShapeRef::try_new(dims) else { return Err(blame(ShapeRef::refusal(dims))) };
+        shape.size(value.datatype).map_err(blame)?;
+        if value.params.is_some() {
+            Extent::of(&shape.into(), value.datatype, value.num_nonbatch_dims.into()).map_err(blame)?;
+        }
+        self.requests.shapes[position as usize] = Some(shape.into());
         self.requests.stale_inputs.add(position);
         self.reshape_owed = Owed::For(id);
         Ok(())

@@ -148,25 +148,34 @@ unsafe fn run_kernels(
     unsafe {
         for (index, link) in links.iter().enumerate() {
             let Link { ref kernel, input_datatypes, output_datatype, .. } = *link;
-            let mut inputs = link.sources.map(|source| sources[usize::from(source)]);
-            if link.casts_inputs {
+            let is_last = index + 1 == links.len();
+            let (target, stream) = if is_last { (output, stream) } else { (free, false) };
+            let source = |at: usize| sources[usize::from(link.sources[at])];
+            let result = if link.is_direct {
+                apply(kernel, [source(0), source(1)], len, target, stream)
+            } else {
+                let mut inputs: [Source; MAX_INPUTS] = std::array::from_fn(source);
                 let differing =
                     (0..kernel.num_inputs.into()).filter(|&at| input_datatypes[at] != kernel.inputs[at]);
                 for (at, buffer) in differing.zip(casts) {
                     inputs[at] = converted(inputs[at], input_datatypes[at], kernel.inputs[at], len, buffer);
                 }
-            }
-            let is_last = index + 1 == links.len();
-            if kernel.output == output_datatype {
-                let target = if is_last { output } else { free };
-                sources[usize::from(CARRIED)] = apply(kernel, inputs, len, target, stream && is_last);
-                (free, taken) = (taken, free);
-            } else {
-                let result = apply(kernel, inputs, len, free, false);
-                let target = if is_last { output } else { taken };
-                sources[usize::from(CARRIED)] =
-                    converted(result, kernel.output, output_datatype, len, target);
-            }
+                if kernel.output == output_datatype {
+                    apply(kernel, inputs, len, target, stream)
+                } else {
+                    let result = apply(kernel, inputs, len, free, false);
+                    (free, taken) = (taken, free);
+                    converted(
+                        result,
+                        kernel.output,
+                        output_datatype,
+                        len,
+                        if is_last { output } else { free },
+                    )
+                }
+            };
+            sources[usize::from(CARRIED)] = result;
+            (free, taken) = (taken, free);
         }
         if sources[usize::from(CARRIED)].is_repeated {
             let (datatype, mut element) = (links[links.len() - 1].output_datatype, Element::default());
@@ -176,11 +185,11 @@ unsafe fn run_kernels(
     }
 }
 
-/// The result of repeated inputs is repeated too.
+/// The result of repeated inputs is repeated too. Inputs past the kernel's own are ignored.
 #[inline(always)]
-unsafe fn apply(
+unsafe fn apply<const N: usize>(
     kernel: &Kernel,
-    inputs: [Source; MAX_INPUTS],
+    inputs: [Source; N],
     len: usize,
     output: *mut u8,
     stream: bool,
@@ -189,12 +198,13 @@ unsafe fn apply(
     let repeated = inputs.iter().rev().fold(0, |bits, input| bits << 1 | u8::from(input.is_repeated)) & all;
     let is_repeated = repeated == all;
     let (len, repeated) = if is_repeated { (1, 0) } else { (len, repeated) };
+    let data = std::array::from_fn(|at| inputs[at.min(N - 1)].data);
     // SAFETY: the promise of `run_tile`'s caller.
-    unsafe { kernel.run(&Run { repeated, stream, ..Run::new(len, output, inputs.map(|input| input.data)) }) };
+    unsafe { kernel.run(&Run { repeated, stream, ..Run::new(len, output, data) }) };
     Source { data: output, is_repeated }
 }
 
 unsafe fn converted(source: Source, from: Datatype, to: Datatype, len: usize, buffer: *mut u8) -> Source {
     // SAFETY: the promise of `run_tile`'s caller.
-    unsafe { apply(&cast(from, to), [source; _], len, buffer, false) }
+    unsafe { apply(&cast(from, to), [source], len, buffer, false) }
 }

@@ -7,9 +7,26 @@ use arrayvec::ArrayVec;
 use super::dims::Term;
 use super::error::NodeError;
 use super::geometry::Placement;
-use super::model::{Node, View, widened};
+use super::layouts::Key;
+use super::model::{Id, Node, View, widened};
 use super::propagation::{Outcome, Propagation};
+use crate::error::Result;
 use crate::shape::{MAX_DIMS, Shape, resolve_axis};
+
+type Numbers = ArrayVec<i64, MAX_DIMS>;
+
+/// A view that this pass has worked out. A model's layers take the same views of the same layouts.
+pub struct Known {
+    source: Key,
+    view: View,
+    numbers: Numbers,
+    viewed: Key,
+    /// It is a view only for some strides.
+    depends_on_strides: bool,
+}
+
+/// Valid for one pass, in which no layout is dropped.
+pub type KnownViews = ArrayVec<Known, 16>;
 
 impl Propagation<'_> {
     #[inline(never)]
@@ -17,9 +34,9 @@ impl Propagation<'_> {
         let graph = &self.program.graph;
         let (inputs, output) = (graph.inputs(node), graph.outputs(node)[0]);
         let source = *self.geometry.placement(inputs[0]);
-        let layout = self.geometry.layout(inputs[0]);
+        let shape = self.geometry.shape(inputs[0]);
         let like = self.geometry.shape(inputs[1.min(inputs.len() - 1)]);
-        let (terms, mut numbers) = (&graph.terms[widened(terms)], ArrayVec::<i64, MAX_DIMS>::new());
+        let (terms, mut numbers) = (&graph.terms[widened(terms)], Numbers::new());
         for &term in terms {
             match (term, term.evaluate(like, &self.requests.results)?) {
                 (Term::Expression(number), dim @ ..0) if view != View::Slice => {
@@ -28,40 +45,69 @@ impl Propagation<'_> {
                 (_, number) => numbers.push(number),
             }
         }
-        let may_share = || !self.plan.always_copies(output);
-        // A view that smaller shapes may turn into a copy is fragile: it gets the bytes for one now.
-        let (viewed, stays_contiguous, is_fragile) = match view {
-            View::Permute => (layout.permute(&numbers)?, false, false),
-            View::Expand => (layout.expand(&numbers)?, false, false),
+        let (may_share, stays_contiguous) = match view {
+            View::Permute | View::Expand => (true, false),
             View::Slice => {
-                let [axis, start, end, step] = [0, 1, 2, 3].map(|at| numbers[at]);
-                let position = resolve_axis(axis, layout.shape().rank())?;
-                check_bounds([terms[1], terms[2]], [start, end], position, layout.dims()[position])?;
-                let takes_rows = step == 1 && position == 0;
-                (layout.slice(axis, start, end, step)?, source.stays_contiguous && takes_rows, false)
+                let axis = resolve_axis(numbers[0], shape.rank())?;
+                check_bounds([terms[1], terms[2]], [numbers[1], numbers[2]], axis, shape.dims()[axis])?;
+                (true, source.stays_contiguous && axis == 0 && numbers[3] == 1)
             }
-            View::Contiguous if layout.is_contiguous() && may_share() => {
-                (*layout, true, !source.stays_contiguous)
-            }
-            View::Contiguous | View::Copy => return self.place(output, &{ *layout.shape() }),
-            View::Reshape => match layout.reshape(&numbers).ok().filter(|_| may_share()) {
-                Some(viewed) => {
-                    let is_fragile = !source.stays_contiguous && !only_splits(layout.shape(), viewed.shape());
-                    (viewed, source.stays_contiguous, is_fragile)
-                }
-                None => return self.place(output, &layout.shape().reshape(&numbers)?),
-            },
+            View::Reshape => (!self.plan.always_copies(output), source.stays_contiguous),
+            View::Contiguous => (!self.plan.always_copies(output), true),
+            View::Copy => (false, true),
         };
-        let size = viewed.shape().size(graph.value(output).datatype)?;
-        let placement = Placement {
-            layout: self.geometry.layouts.any(&viewed, self.geometry.placement(output).layout),
-            home: source.home,
-            size: if is_fragile { size } else { 0 },
-            is_optional: false,
-            stays_contiguous,
+        let shared =
+            if may_share { self.shared_layout(source.layout, view, &numbers, output)? } else { None };
+        let Some((layout, depends_on_strides)) = shared else {
+            let shape = self.geometry.shape(inputs[0]);
+            return self
+                .place(output, &if view == View::Reshape { shape.reshape(&numbers)? } else { *shape });
         };
-        self.set(output, placement);
+        // A view that smaller shapes may turn into a copy is fragile: it gets the bytes for one now.
+        let is_fragile = depends_on_strides && !source.stays_contiguous;
+        let size = self.geometry.layouts.get(layout).shape().size(graph.value(output).datatype)?;
+        let size = if is_fragile { size } else { 0 };
+        self.set(output, Placement { layout, home: source.home, size, is_optional: false, stays_contiguous });
         Ok(())
+    }
+
+    /// The view's layout, and whether it depends on the strides; `None` where it must be a copy.
+    #[inline]
+    fn shared_layout(
+        &mut self,
+        source: Key,
+        view: View,
+        numbers: &Numbers,
+        output: Id,
+    ) -> Result<Option<(Key, bool)>> {
+        let (layouts, known_views) = (&self.geometry.layouts, &mut self.requests.known_views);
+        let is_same =
+            |known: &&Known| known.source == source && known.view == view && known.numbers.iter().eq(numbers);
+        if let Some(known) = known_views.iter().find(is_same) {
+            return Ok(Some((known.viewed, known.depends_on_strides)));
+        }
+        let layout = layouts.get(source);
+        let viewed = match view {
+            View::Permute => layout.permute(numbers),
+            View::Expand => layout.expand(numbers),
+            View::Slice => layout.slice(numbers[0], numbers[1], numbers[2], numbers[3]),
+            View::Reshape => layout.reshape(numbers),
+            View::Contiguous | View::Copy => return Ok(layout.is_contiguous().then_some((source, true))),
+        };
+        let viewed = match &viewed {
+            Ok(viewed) => viewed,
+            Err(_) if view == View::Reshape => return Ok(None),
+            Err(error) => return Err(error.clone()),
+        };
+        // Nothing may fail between the making of a key and its use.
+        viewed.shape().size(self.program.graph.value(output).datatype)?;
+        let depends_on_strides = view == View::Reshape && !only_splits(layout.shape(), viewed.shape());
+        let viewed = self.geometry.key_for(output, viewed);
+        if known_views.is_full() {
+            known_views.clear();
+        }
+        known_views.push(Known { source, view, numbers: numbers.clone(), viewed, depends_on_strides });
+        Ok(Some((viewed, depends_on_strides)))
     }
 }
 
