@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 import torch
 from differences import Rule
-from reference import Operand, cast
+from exact import Exact, extended
+from reference import Operand, cast, working_limits
 
 # In units of the result's epsilon, for both libraries' errors together. Other operators must match exactly.
 _TOLERANCES = {
     **dict.fromkeys(("cosine", "elu", "exp", "log", "pow", "reciprocal_square_root", "sigmoid", "silu"), 4),
-    **dict.fromkeys(("sine", "tanh", "gelu", "approxgelu"), 4),
+    **dict.fromkeys(("sine", "tanh", "gelu", "approxgelu", "erf", "exp_minus_one", "log_one_plus", "atan2"), 4),
     **dict.fromkeys(("hardswish", "square_root"), 2),
 }
 _EXACT_ON_COMPLEX = ("add", "subtract", "negate", "convert")
 _COMPLEX_TOLERANCE = 8
+# In epsilons of the working precision, times the scale of an exact result.
+_SUM_TOLERANCE = 4
 
 
 def _widen(operand: Operand) -> Any:
@@ -50,7 +53,7 @@ def _mismatches(op: str, operands: Sequence[Operand], result: torch.Tensor, actu
         rule.applies((wrong & where).any())
         wrong = wrong & ~where
 
-    if op in ("clamp", "relu"):
+    if op in ("clamp", "relu", "maximum of", "minimum of"):
         excuse(Rule.SIGNED_ZERO, ours == theirs)
     if any(np.iscomplexobj(each) for each in inputs):
         excuse(Rule.SIGNED_ZERO, ours == theirs)
@@ -90,3 +93,26 @@ def assert_values(op: str, operands: Sequence[Operand], result: torch.Tensor, ac
 
         lines = [f"{[at(each, i) for each in operands]}: {at(actual, i)}, not {at(result, i)}" for i in wrong[:4]]
         raise AssertionError(f"{op} in {result.dtype} is wrong in {len(wrong)} places: " + "; ".join(lines))
+
+
+@np.errstate(all="ignore")
+def assert_near(exact: Exact, result: torch.Tensor, actual: torch.Tensor) -> None:
+    """`actual` is PyTorch's `result`, or as near to the exact one as working in fp32 or wider and rounding once allow."""
+    ours, theirs = extended(actual), extended(cast(result, actual.dtype))
+    values, scale = (np.broadcast_to(each, exact.values.shape).reshape(ours.shape) for each in (exact.values, exact.scale))
+    differs = ~_identical(ours, theirs)
+    if not Rule.LAST_BITS.applies(differs.any()):
+        return
+    working, output = working_limits(result.dtype), torch.finfo(actual.dtype)
+    allowed = _SUM_TOLERANCE * working.eps * (scale + working.tiny) + output.eps / 2 * np.maximum(abs(values), output.tiny)
+    if result.is_complex() or actual.is_complex():
+        is_near = (abs(ours - values) <= allowed) | ~(abs(values) < output.max)
+    else:
+        error = abs(np.clip(ours, -output.max, output.max) - np.clip(values, -output.max, output.max))
+        is_near = np.where(np.isfinite(values), error <= allowed, _identical(ours, values))
+        # A result that the working precision cannot hold may be infinite in a wider output too.
+        is_near |= (abs(values) > working.max) & (ours == np.sign(values) * np.inf)
+    wrong = np.argwhere(differs & ~is_near & ~np.isposinf(scale))
+    if len(wrong):
+        lines = [f"at {i.tolist()} {ours[*i]:.9g}, not {values[*i]:.9g} (PyTorch {theirs[*i]:.9g})" for i in wrong[:3]]
+        raise AssertionError(f"wrong in {len(wrong)} places: " + "; ".join(lines))

@@ -26,6 +26,7 @@ class Rule(StrEnum):
     OUTPUT_CAST = "output-cast"
     FILL_RANGE = "fill-range"
     PARAMS_FOLLOW_FILL = "params-follow-fill"
+    CLAMP_BOUNDS = "clamp-bounds"
     SCALAR_OPERANDS = "scalar-operands"
     HALF_SCALARS = "half-scalars"
     NO_COMPLEX32 = "no-complex32"
@@ -37,8 +38,24 @@ class Rule(StrEnum):
     LAST_BITS = "last-bits"
     INNER_OVERFLOW = "inner-overflow"
     COMPLEX_EXTREMES = "complex-extremes"
+    COMPARE_BY_VALUE = "compare-by-value"
+    LOGICAL_OPERANDS = "logical-operands"
+    SHIFT_COUNTS = "shift-counts"
+    INTEGER_DIVISION = "integer-division"
+    HALF_DIVISION = "half-division"
     FOREACH_LISTS = "foreach-lists"
     FOREACH_ALIASING = "foreach-aliasing"
+    SCALED_BOOL = "scaled-bool"
+    RANK_ZERO = "rank-zero"
+    BOOL_ORDER = "bool-order"
+    ANY_IS_BOOL = "any-is-bool"
+    REAL_STATISTICS = "real-statistics"
+    STABLE_TOP_K = "stable-top-k"
+    NEGATIVE_INDICES = "negative-indices"
+    REPEATED_INDICES = "repeated-indices"
+    EMPTY_INDICES = "empty-indices"
+    EMPTY_PADS = "empty-pads"
+    OPERANDS_BROADCAST = "operands-broadcast"
 
     def applies(self, condition: object = True) -> bool:
         """Passes the condition through, counting the uses of the rule."""
@@ -49,6 +66,8 @@ class Rule(StrEnum):
 
 
 USES: Counter[Rule] = Counter()
+# These arise only in the calls that take a `tc_operator`.
+OF_OPERATOR_TYPES = list(Rule)[list(Rule).index(Rule.SCALED_BOOL) :]
 
 
 class Refusal(Exception):
@@ -84,6 +103,7 @@ _UNSUPPORTED_PHRASES = (
     "not implemented for",
     "not supported",
     "does not support",
+    "not intended to support",
     "Negative strides",
     "view size is not compatible",
 )

@@ -68,7 +68,7 @@ def _compute(op: str, constants: Sequence[Number], tensors: Sequence[torch.Tenso
     if op == "convert" and not constants:
         return Result(op, operands, operands[0])
     if op in UNARY_OPS:
-        values = reference.unary(op, constants, operands[0])
+        values = reference.unary(op, constants, operands[0], output.twin.dtype)
         Rule.OUTPUT_CAST.applies(values.dtype != output.twin.dtype)
     else:
         operands += constants

@@ -1,7 +1,8 @@
 """The values that PyTorch gives for casts, fills and operators, with the named rules applied."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
+from math import ceil, floor, inf
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,11 @@ def _prelu(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     return torch.empty_like(a * b).copy_(torch.ops.aten._prelu_kernel(*torch.broadcast_tensors(a, b)))
 
 
+def _erf(x: torch.Tensor) -> torch.Tensor:
+    """On halves PyTorch's has no correct digit near 0."""
+    return torch.erf(x).copy_(torch.erf(x.double())) if Rule.LAST_BITS.applies(x.dtype in HALVES) else torch.erf(x)
+
+
 UNARY: dict[str, Callable[..., torch.Tensor]] = {
     "abs": torch.abs,
     "approxgelu": lambda x: F.gelu(x, approximate="tanh"),
@@ -53,8 +59,27 @@ UNARY: dict[str, Callable[..., torch.Tensor]] = {
     "square": torch.square,
     "square_root": torch.sqrt,
     "tanh": torch.tanh,
+    "erf": _erf,
+    "exp_minus_one": torch.expm1,
+    "log_one_plus": torch.log1p,
+    "truncate": torch.trunc,
+    "sign": torch.sign,
+    "logical_not": torch.logical_not,
+    "bitwise_not": torch.bitwise_not,
+    "is_nan": torch.isnan,
+    "is_infinite": torch.isinf,
 }
 NUM_PARAMS = {"clamp": 2, "elu": 1, "leaky_relu": 1}
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_LOGICAL = ("logical_and", "logical_or", "logical_xor")
+_BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
+_SHIFTS = {"shift_left": torch.bitwise_left_shift, "shift_right": torch.bitwise_right_shift}
+_DIVISIONS: dict[str, Callable[..., torch.Tensor]] = {
+    "floor_divide": torch.floor_divide,
+    "truncating_divide": partial(torch.div, rounding_mode="trunc"),
+    "floor_remainder": torch.remainder,
+    "truncating_remainder": torch.fmod,
+}
 BINARY: dict[str, Callable[..., torch.Tensor]] = {
     "add": torch.add,
     "subtract": torch.sub,
@@ -66,12 +91,16 @@ BINARY: dict[str, Callable[..., torch.Tensor]] = {
     "squared_difference": _squared_difference,
     "prelu": _prelu,
     "pow": torch.pow,
+    **{name: getattr(torch, name) for name in (*_COMPARISONS, *_LOGICAL, *_BITWISE, "atan2")},
+    "equal": torch.eq,
+    **_SHIFTS,
+    **_DIVISIONS,
 }
 # PyTorch has these for two tensors of one datatype, so the operands are promoted for it.
 _UNPROMOTING = ("maximum", "minimum", "squared_difference", "prelu")
 
 _ON_UNSIGNED: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("abs", "bankers_rounding", "ceiling", "floor", "relu"), np.positive),
+    **dict.fromkeys(("abs", "bankers_rounding", "ceiling", "floor", "relu", "truncate"), np.positive),
     "clamp": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "negate": np.negative,
     "square": np.square,
@@ -82,11 +111,27 @@ _ON_UNSIGNED: dict[str, Callable[..., Any]] = {
     "minimum": np.minimum,
     "squared_difference": lambda a, b: np.square(np.subtract(a, b)),
     "pow": np.power,
+    **{name: getattr(np, name) for name in (*_COMPARISONS, *_BITWISE, "sign", "logical_not", "bitwise_not")},
+    "is_nan": np.isnan,
+    "is_infinite": np.isinf,
+    "shift_left": np.left_shift,
+    "shift_right": np.right_shift,
+    **dict.fromkeys(("floor_divide", "truncating_divide"), np.floor_divide),
+    **dict.fromkeys(("floor_remainder", "truncating_remainder"), np.remainder),
 }
 
 
 def is_integer(dtype: torch.dtype) -> bool:
     return not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
+
+
+def working_limits(dtype: torch.dtype) -> torch.finfo:
+    return torch.finfo(torch.promote_types(dtype, torch.float32))
+
+
+def result_type(a: torch.Tensor, b: Operand) -> torch.dtype:
+    dtype = torch.result_type(a, b)
+    return torch.complex64 if Rule.NO_COMPLEX32.applies(dtype.is_complex and dtype.itemsize == 4) else dtype
 
 
 def _like(model: torch.Tensor, values: Any, dtype: torch.dtype) -> torch.Tensor:
@@ -138,15 +183,33 @@ def fill_value(value: Number, dtype: torch.dtype) -> torch.Tensor:
     return cast(_exactly(value), dtype) if dtype in HALVES else filled
 
 
+@np.errstate(all="ignore")
 def _on_unsigned(op: str, operands: Sequence[torch.Tensor], dtype: torch.dtype) -> torch.Tensor:
     arranged = reduce(torch.add, [torch.empty_like(each, dtype=torch.uint8) for each in operands])
-    return _like(arranged, _ON_UNSIGNED[op](*(cast(each, dtype).numpy() for each in operands)), dtype)
+    values = _ON_UNSIGNED[op](*(cast(each, dtype).numpy() for each in operands))
+    return _like(arranged, values, torch.bool if values.dtype == bool else dtype)
 
 
-def unary(op: str, params: Sequence[Number], x: torch.Tensor) -> torch.Tensor:
+def _bound(value: Number, dtype: torch.dtype, is_lower: bool) -> Number:
+    """The nearest number that the datatype holds; for integers, the nearest on the inner side."""
+    if value.imag or value != value or dtype == torch.bool:
+        return value
+    limits = torch.iinfo(dtype) if is_integer(dtype) else torch.finfo(dtype)
+    bound = value.real if abs(value) == inf and not is_integer(dtype) else min(max(value.real, limits.min), limits.max)
+    bound = (ceil if is_lower else floor)(bound) if is_integer(dtype) else bound
+    Rule.CLAMP_BOUNDS.applies(bound != value)
+    return bound
+
+
+def unary(op: str, params: Sequence[Number], x: torch.Tensor, output: torch.dtype | None = None) -> torch.Tensor:
     x = _canonical(x)
     if len(params) != NUM_PARAMS.get(op, 0):
         raise Refusal("the number of params", INVALID)
+    if op == "clamp" and not x.is_complex():
+        real = (output or torch.float32).to_real()
+        if is_integer(x.dtype) and real.is_floating_point and not all(isinstance(each, int) for each in params):
+            x = cast(x, real)
+        params = [_bound(param, x.dtype, is_lower) for param, is_lower in zip(params, (True, False), strict=True)]
     if Rule.WIDE_UNSIGNED.applies(x.dtype in WIDE_UNSIGNED and op in _ON_UNSIGNED):
         return _on_unsigned(op, [x, *(fill_value(param, x.dtype) for param in params)], x.dtype)
     with pytorch():
@@ -158,14 +221,40 @@ def unary(op: str, params: Sequence[Number], x: torch.Tensor) -> torch.Tensor:
 
 
 def _binary_scalar(op: str, a: torch.Tensor, b: Number, dtype: torch.dtype) -> torch.Tensor:
+    is_outside = is_integer(dtype) and not torch.iinfo(dtype).min <= b.real <= torch.iinfo(dtype).max
+    if op in _COMPARISONS:
+        if Rule.COMPARE_BY_VALUE.applies(is_outside):
+            return torch.full_like(a, BINARY[op](torch.zeros(()), float(b.real)).item(), dtype=torch.bool)
+        return binary(op, cast(a, dtype), cast(_exactly(b), dtype))
+    if Rule.SHIFT_COUNTS.applies(op in _SHIFTS and is_outside):
+        b = 64
     if Rule.HALF_SCALARS.applies(dtype in HALVES and op not in ("multiply", "divide")):
         return binary(op, a.float(), b).to(dtype)
     if op == "pow" and (isinstance(b, int) and b < 0 if is_integer(dtype) else dtype != torch.bool and abs(b) <= 3):
         return torch.pow(a, b)
-    if Rule.SCALAR_OPERANDS.applies(op in _UNPROMOTING or op == "pow" or dtype in WIDE_UNSIGNED):
-        as_tensor = cast(_exactly(b), torch.float32 if op in ("divide", "copysign") and is_integer(dtype) else dtype)
+    if Rule.SCALAR_OPERANDS.applies(op in _UNPROMOTING or op in ("pow", "atan2", *_DIVISIONS) or dtype in WIDE_UNSIGNED):
+        needs_floats = op in ("divide", "copysign", "atan2") and is_integer(dtype)
+        as_tensor = cast(_exactly(b), torch.float32 if needs_floats else dtype)
         return binary(op, cast(a, dtype), as_tensor)
     return BINARY[op](a, b)
+
+
+@np.errstate(all="ignore")
+def _divide(op: str, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """The operands have one datatype."""
+    if Rule.HALF_DIVISION.applies(a.dtype in HALVES):
+        return _divide(op, a.float(), b.float()).to(a.dtype)
+    if not is_integer(a.dtype):
+        result = BINARY[op](a, b)
+        overflows = result.isnan() & a.isfinite() & (b != 0) & (a / b).isinf()
+        if Rule.INNER_OVERFLOW.applies("remainder" in op and overflows.any()):
+            exact = torch.as_tensor(np.fmod(a.numpy(), b.numpy()))
+            wraps = (op == "floor_remainder") & (exact != 0) & ((exact < 0) != (b < 0))
+            result.copy_(torch.where(overflows, torch.where(wraps, exact + b, exact), result))
+        return result
+    traps = (b == 0) | (a == torch.iinfo(a.dtype).min) & (b == -1) & a.dtype.is_signed
+    Rule.INTEGER_DIVISION.applies(traps.any())
+    return torch.empty_like(a * b).copy_(BINARY[op](a, b.where(~traps, 1)) * (b != 0))
 
 
 def binary(op: str, a: torch.Tensor, b: Operand) -> torch.Tensor:
@@ -173,16 +262,24 @@ def binary(op: str, a: torch.Tensor, b: Operand) -> torch.Tensor:
     with pytorch():
         if op == "subtract" and torch.bool in (a.dtype, (b if isinstance(b, torch.Tensor) else _exactly(b)).dtype):
             return torch.sub(a, b)
+        if op in _LOGICAL:
+            if isinstance(b, torch.Tensor):
+                result_type(a, b)  # refuses the pairs that do not promote
+            b = b if isinstance(b, torch.Tensor) else _exactly(b)
+            Rule.LOGICAL_OPERANDS.applies(a.dtype != b.dtype)
+            return BINARY[op](cast(a, torch.bool), cast(b, torch.bool))
         if Rule.SCALAR_OPERANDS.applies(a.dtype == torch.bool and type(b) is int and b >= 2**63):
             a = a.long()
-        dtype = torch.result_type(a, b)
-        if Rule.NO_COMPLEX32.applies(dtype.is_complex and dtype.itemsize == 4):
-            a, dtype = a.to(torch.complex64), torch.complex64
+        dtype = result_type(a, b)
+        if dtype != torch.result_type(a, b):
+            a = a.to(dtype)
             b = b.to(dtype) if isinstance(b, torch.Tensor) else b
         if not isinstance(b, torch.Tensor):
             return _binary_scalar(op, a, b, dtype)
         if Rule.WIDE_UNSIGNED.applies(dtype in WIDE_UNSIGNED and op in _ON_UNSIGNED):
             return _on_unsigned(op, [a, b], dtype)
+        if op in _DIVISIONS:
+            return _divide(op, cast(a, dtype), cast(b, dtype))
         if dtype in HALVES and op in ("multiply", "divide") and b.dtype != dtype:
             if b.dim() == 0:
                 return BINARY[op](cast(a, dtype), b.item())

@@ -9,7 +9,7 @@ import pytest
 import reference
 import torch
 from binding import ROOT, lib
-from differences import USES, Rule
+from differences import OF_OPERATOR_TYPES, USES, Rule
 
 PORTING = (ROOT / "docs/porting.md").read_text()
 
@@ -20,7 +20,7 @@ def test_random_sequences_agree_with_pytorch():
     assert 0.25 < refused.total() / made.total() < 0.4
     assert all(refused[name] < 0.8 * count for name, count in made.items())
     # These two need values so rare that only the long form is sure to meet them.
-    assert set(Rule) - set(USES) <= {Rule.INNER_OVERFLOW, Rule.BOOL_BYTES}
+    assert set(Rule) - set(USES) <= {Rule.INNER_OVERFLOW, Rule.BOOL_BYTES, *OF_OPERATOR_TYPES}
 
 
 def test_the_docs_list_exactly_the_rules():

@@ -94,6 +94,19 @@ def test_clipping(order, max_norm, poison):
     torch.testing.assert_close([each.read() for each in ours], gradients, rtol=1e-12, atol=0, equal_nan=True)
 
 
+def test_clipping_huge_gradients_to_a_tiny_norm():
+    (gradient,) = copies([torch.tensor([3e38, 3e38])])
+    tc.foreach_clip_norm(NORMS[2], TensorList([gradient]), 1e-8, ffi.new("double*"), 0, NULL)
+    assert gradient.read().tolist() == pytest.approx([1e-8 / math.sqrt(2)] * 2, rel=1e-6, abs=0)
+
+
+def test_unscaling_reports_the_overflow_that_it_causes():
+    """PyTorch looks only at the values before."""
+    (gradient,), found = copies([torch.tensor([40000], dtype=torch.float16)]), ffi.new("bool*")
+    tc.foreach_unscale(TensorList([gradient]), 2, found, 0, NULL)
+    assert (found[0], gradient.read().item()) == (True, math.inf)
+
+
 @pytest.mark.parametrize("poison", [1.0, -math.inf, math.nan])
 @pytest.mark.parametrize("dtype", REALS, ids=str)
 def test_unscaling(dtype, poison):

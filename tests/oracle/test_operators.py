@@ -63,6 +63,21 @@ def check_binary(op, a, b):
     assert_agrees(op, [a, b], lambda: reference.binary(op, a, b), lambda out: function(*arguments, out, 0, NULL))
 
 
+def check_clamp_of_integers(params, x):
+    """With a float bound, the output's datatype is the one that it works in."""
+    arguments = (UNARY_OPS["clamp"], 2, [scalar(param) for param in params], Tensor.wrap(x))
+    for dtype in (x.dtype, torch.float16, torch.float32, torch.complex128):
+        output = Tensor.empty(dtype)
+        failure = failure_of(lambda out: tc.unary(*arguments, out, 0, NULL), output)
+        try:
+            result = reference.unary("clamp", params, x, dtype)
+        except Refusal as refusal:
+            assert failure in refusal.statuses
+        else:
+            assert not failure
+            assert_values("clamp", [x], result, output.read())
+
+
 def test_the_reference_has_every_operator():
     assert {*reference.UNARY, "convert"} == set(UNARY_OPS)
     assert set(reference.BINARY) == set(BINARY_OPS)
@@ -92,7 +107,10 @@ def test_unary(op):
         2: [(-1, 2), (5, 1), *((0, value) for value in SCALARS), *((value, 100) for value in SCALARS)],
     }
     for dtype, params in product(DATATYPES, choices[reference.NUM_PARAMS.get(op, 0)]):
-        check_unary(op, params, transposed(dtype) if params else pool(dtype).view(64, 64).t())
+        if op == "clamp" and reference.is_integer(dtype):
+            check_clamp_of_integers(params, transposed(dtype))
+        else:
+            check_unary(op, params, transposed(dtype) if params else pool(dtype).view(64, 64).t())
     for dtype in DATATYPES:
         check_unary(op, (1,) * reference.NUM_PARAMS.get(op, 0), pool(dtype)[3])
 
