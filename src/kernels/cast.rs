@@ -90,7 +90,7 @@ number!(Bool, |x| Small(x.get().into()), |value| Bool::new(match value {
 // Only as a source: `RoundToOdd` and `IntegerToBf16` lead the other way.
 number!(Bf16, |x| Single(x.to_f32(), 0.0), |_value| unreachable!(), const IS_FLOAT: bool = true;);
 
-struct Cast;
+pub struct Cast;
 
 /// The low half of a 64-bit integer, and 0 if that is all of it.
 #[inline(always)]

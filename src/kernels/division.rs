@@ -2,12 +2,14 @@
 
 use std::hint::select_unpredictable;
 
-use super::entry::{BinaryEntry, Entry, with_float, with_listed};
+use super::cast::Cast;
+use super::entry::{BinaryEntry, Entry, with_float};
 use super::float::{Real, shared_binary, vector_formulas};
 use super::integer::Integer;
 use super::math;
-use super::scalar_loop::{Formula, formulas};
+use super::scalar_loop::{Formula, ScalarLoop, formulas};
 use super::simd::Vector;
+use super::staged::In32Bits;
 use super::vector_loop::VectorFormula;
 use crate::datatype::{Category, Datatype};
 use crate::operator::BinaryOp;
@@ -22,8 +24,8 @@ vector_formulas! { const IS_LONG;
     TruncatingRemainder(x, y) { math::truncating_remainder(x, y) }
 }
 
-/// An integer of at most 32 bits. No instruction set divides vectors of those, but a float with bits to
-/// spare truncates to the same quotient.
+/// An integer of 32 bits. No instruction set divides vectors of those, but fp64 has bits to spare, and
+/// truncates to the same quotient.
 trait Dividend: Integer {
     /// # Safety
     /// The divisor is neither 0 nor -1.
@@ -31,18 +33,17 @@ trait Dividend: Integer {
 }
 
 macro_rules! dividends {
-    ($($T:ident in $Float:ident to $Truncated:ident),*) => {$(
+    ($($T:ident),*) => {$(
         impl Dividend for $T {
             #[inline(always)]
             unsafe fn quotient(self, divisor: Self) -> Self {
                 // SAFETY: by the caller's promise, the quotient is a number that the type holds.
-                unsafe { ($Float::from(self) / $Float::from(divisor)).to_int_unchecked::<$Truncated>() as $T }
+                unsafe { (f64::from(self) / f64::from(divisor)).to_int_unchecked() }
             }
         }
     )*};
 }
-dividends!(u8 in f32 to i32, i8 in f32 to i32, u16 in f32 to i32, i16 in f32 to i32);
-dividends!(u32 in f64 to u32, i32 in f64 to i32);
+dividends!(u32, i32);
 
 // The bits of the setting by which one loop serves all four operators.
 const ROUNDS_DOWN: u16 = 1;
@@ -69,18 +70,32 @@ impl<T: Dividend> Formula<T> for Divide {
     }
 }
 
-// The processor divides 64 bits an element at a time, and there a predictable branch is free.
+/// Narrower integers borrow the loop of int32. Casts between integers are compiled for the unsigned target.
+type Narrow<T, Unsigned> =
+    In32Bits<T, ScalarLoop<Cast, T, u32>, ScalarLoop<Divide, i32>, ScalarLoop<Cast, u32, Unsigned>, 2>;
+
+/// The quotient towards zero and its remainder. Many processors divide fp64 several times as fast as int64.
+#[inline(always)]
+fn divide_int64(x: i64, y: i64) -> (i64, i64) {
+    if y == 0 {
+        return (0, 0);
+    }
+    // SAFETY: the quotient is no larger than `x`.
+    let small = || unsafe { (x as f64 / y as f64).to_int_unchecked() };
+    let quotient = if (1 - (1 << 53)..1 << 53).contains(&x) { small() } else { x.wrapping_div(y) };
+    (quotient, x.wrapping_sub(quotient.wrapping_mul(y)))
+}
+
 formulas! {
     tiny: false;
-    Quotient(x: i64, y) -> i64 { if y == 0 { 0 } else { x.wrapping_div(y) } }
-    Remainder(x: i64, y) -> i64 { x.checked_rem(y).unwrap_or(0) }
+    Quotient(x: i64, y) -> i64 { divide_int64(x, y).0 }
+    Remainder(x: i64, y) -> i64 { divide_int64(x, y).1 }
     FloorQuotient(x: i64, y) -> i64 {
-        // The two divisors that can fail, 0 and -1, give the product.
-        let (Some(quotient), Some(rest)) = (x.checked_div(y), x.checked_rem(y)) else { return x.wrapping_mul(y) };
+        let (quotient, rest) = divide_int64(x, y);
         quotient + (overshoot(rest, y) >> 63)
     }
     FloorRest(x: i64, y) -> i64 {
-        let rest = Remainder::apply(x, y, y);
+        let rest = divide_int64(x, y).1;
         rest + (overshoot(rest, y) >> 63 & y)
     }
     UnsignedQuotient(x: u64, y) -> u64 { x.checked_div(y).unwrap_or(0) }
@@ -106,15 +121,21 @@ const fn integer(op: BinaryOp, datatype: Datatype) -> Option<BinaryEntry> {
         }
         _ => return None,
     };
-    match (datatype, setting & GIVES_REMAINDER) {
-        (Datatype::Int64, _) => Some(of_int64),
-        (Datatype::Uint64, 0) => Some(BinaryEntry::portable_formula::<UnsignedQuotient, u64>(COST)),
-        (Datatype::Uint64, _) => Some(BinaryEntry::portable_formula::<UnsignedRemainder, u64>(COST)),
-        _ => {
-            with_listed!(datatype, T, Some(BinaryEntry::new(Entry::formula::<Divide, T>(4).with_setting(setting)));
-            Uint8 u8, Uint16 u16, Uint32 u32, Int8 i8, Int16 i16, Int32 i32)
+    let entry = match datatype {
+        Datatype::Int64 => return Some(of_int64),
+        Datatype::Uint64 if setting & GIVES_REMAINDER == 0 => {
+            Entry::portable::<ScalarLoop<UnsignedQuotient, u64>>(COST)
         }
-    }
+        Datatype::Uint64 => Entry::portable::<ScalarLoop<UnsignedRemainder, u64>>(COST),
+        Datatype::Int32 => Entry::formula::<Divide, i32>(4),
+        Datatype::Uint32 => Entry::formula::<Divide, u32>(4),
+        Datatype::Int16 => Entry::vectorised::<Narrow<i16, u16>>(5),
+        Datatype::Uint16 => Entry::vectorised::<Narrow<u16, u16>>(5),
+        Datatype::Int8 => Entry::vectorised::<Narrow<i8, u8>>(5),
+        Datatype::Uint8 => Entry::vectorised::<Narrow<u8, u8>>(5),
+        _ => return None,
+    };
+    Some(BinaryEntry::new(entry.with_setting(setting)))
 }
 
 const fn real<T: Real>(op: BinaryOp) -> Option<BinaryEntry> {

@@ -6,7 +6,7 @@ use super::integer::{ClearSign, CopySign, FlipSign, Integer};
 use super::math;
 use super::number::{Bf16, F16};
 use super::simd::{Mask, Stored, Vector};
-use super::staged::{InF32, Loop};
+use super::staged::{In32Bits, Loop};
 use super::vector_loop::{VectorFormula, VectorLoop};
 use crate::operator::{BinaryOp, UnaryOp};
 
@@ -109,7 +109,7 @@ macro_rules! reals {
 }
 
 type Staged<T, F, const BINARY: bool, const INPUTS: usize> =
-    InF32<Widen<T>, VectorLoop<F, f32, f32, BINARY>, Narrow<T>, INPUTS>;
+    In32Bits<T, Widen<T>, VectorLoop<F, f32, f32, BINARY>, Narrow<T>, INPUTS>;
 
 reals! {
     F16: u16, Staged<F16, F, BINARY, INPUTS>;

@@ -13,7 +13,7 @@ use super::{Params, Run};
 pub trait Loop: Routine<Data = Run, Params = Params, Output = ()> {}
 impl<R: Routine<Data = Run, Params = Params, Output = ()>> Loop for R {}
 
-/// The fp32 elements in a block.
+/// The 32-bit elements in a block.
 const BLOCK: usize = 512;
 
 struct Stages {
@@ -35,7 +35,7 @@ unsafe fn run_stages(run: &Run, params: &Params, stages: &Stages) {
         let len = BLOCK.min(run.len - start);
         let part =
             run.part(start, len, stages.input_size, run.output.wrapping_add(start * stages.output_size));
-        // SAFETY: `part` lies within the run, and each buffer holds `len` fp32 elements. The result
+        // SAFETY: `part` lies within the run, and each buffer holds `len` 32-bit elements. The result
         // replaces an input that is not repeated.
         unsafe {
             for (i, &output) in buffers[..stages.num_inputs].iter().enumerate() {
@@ -76,12 +76,12 @@ impl<In, Widen: Loop, Narrow: Loop, Out> Routine for CastThroughF32<In, Widen, N
     }
 }
 
-/// Runs the fp32 kernel `Compute` on halves, which `Widen` and `Narrow` cast. With one input, it also gets
-/// the first param as a second.
-pub struct InF32<Widen, Compute, Narrow, const INPUTS: usize>(PhantomData<(Widen, Compute, Narrow)>);
+/// Runs `Compute`, a kernel of 32-bit elements, on a narrower `T`, which `Widen` and `Narrow` cast. With one
+/// input, it also gets the first param as a second.
+pub struct In32Bits<T, Widen, Compute, Narrow, const INPUTS: usize>(PhantomData<(T, Widen, Compute, Narrow)>);
 
-impl<Widen: Loop, Compute: Loop, Narrow: Loop, const INPUTS: usize> Routine
-    for InF32<Widen, Compute, Narrow, INPUTS>
+impl<T, Widen: Loop, Compute: Loop, Narrow: Loop, const INPUTS: usize> Routine
+    for In32Bits<T, Widen, Compute, Narrow, INPUTS>
 {
     type Data = Run;
     type Params = Params;
@@ -90,8 +90,8 @@ impl<Widen: Loop, Compute: Loop, Narrow: Loop, const INPUTS: usize> Routine
     #[inline(always)]
     unsafe fn run<S: Simd>(run: &Run, params: &Params) {
         let stages = &Stages {
-            input_size: 2,
-            output_size: 2,
+            input_size: size_of::<T>(),
+            output_size: size_of::<T>(),
             num_inputs: INPUTS,
             widen: S::compiled::<Widen>(),
             compute: Some(S::compiled::<Compute>()),
