@@ -8,24 +8,24 @@ use super::{all_below, either, long_polynomial, normal_square, polynomial};
 use crate::kernels::simd::{Float, Mask, Vector};
 
 #[inline(always)]
-fn tanh_of_half<V: Vector>(x: V) -> V {
-    let rise = decay(x);
-    rise / (V::constant(2.0) - rise)
+fn tanh_of_magnitude<V: Vector>(a: V) -> V {
+    let rise = decay::<V, 2>(a);
+    rise / (V::constant(1.0) - rise)
 }
 
 #[inline(always)]
 pub fn tanh<V: Vector>(x: V) -> V {
-    let doubled = x.abs() + x.abs();
-    if all_below(doubled, ORDINARY) {
-        tanh_of_half(doubled) | x.sign()
+    const LIMIT: [f64; 2] = [ORDINARY[0] / 2.0, ORDINARY[1] / 2.0];
+    if all_below(x.abs(), LIMIT) {
+        tanh_of_magnitude(x.abs()) | x.sign()
     } else {
-        (tanh_of_half(ordinary_limit::<V>().min(doubled)) | x.sign()).canonical()
+        (tanh_of_magnitude(either::<V>(LIMIT[0], LIMIT[1]).min(x.abs())) | x.sign()).canonical()
     }
 }
 
 #[inline(always)]
 pub fn elu<V: Vector>(x: V, alpha: V) -> V {
-    let negative = decay(x.abs().min(ordinary_limit())) * alpha.negate();
+    let negative = decay::<V, 1>(x.abs().min(ordinary_limit())) * alpha.negate();
     V::select(x.lt(V::constant(0.0)), negative, x).canonical()
 }
 

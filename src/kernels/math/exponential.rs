@@ -78,15 +78,29 @@ pub fn exp<V: Vector>(x: V) -> V {
     }
 }
 
-/// `1 - e^-x`, for `x` from 0 to [`ordinary_limit`], without cancellation near 0.
+/// The coefficients of `rate P(rate r)`.
+const fn stretched<const N: usize>(mut coefficients: [f64; N], rate: u32) -> [f64; N] {
+    let mut power = 0;
+    while power < N {
+        coefficients[power] *= rate.pow(power as u32 + 1) as f64;
+        power += 1;
+    }
+    coefficients
+}
+
+/// `(1 - e^(-RATE x)) / RATE`, for `RATE x` from 0 to [`ordinary_limit`], without cancellation near 0. `RATE`
+/// is a power of two.
 #[inline(always)]
-pub fn decay<V: Vector>(x: V) -> V {
-    let exponent = Exponent::nearest(x, V::constant(-LOG2_E));
+pub fn decay<V: Vector, const RATE: u32>(x: V) -> V {
+    let rate = f64::from(RATE);
+    let exponent = Exponent::nearest(x, V::constant(-rate * LOG2_E));
     // One part of ln 2 is enough: as its error grows, the exponential fades beside the 1.
-    let r = exponent.value().mul_add(V::constant(LN_2), x);
-    let power = exponent.power();
+    let r = exponent.value().mul_add(V::constant(LN_2 / rate), x);
+    let (power, limit) = (exponent.power(), V::constant(1.0 / rate));
+    let curve = polynomial(r, const { &stretched(DECAY_F32, RATE) }, const { &stretched(DECAY_F64, RATE) });
+    let start = if RATE == 1 { limit - power } else { power.mul_add(limit.negate(), limit) };
     // In this order no product of a tiny `r` is subnormal.
-    (polynomial(r, &DECAY_F32, &DECAY_F64) * r).mul_add(r, r).mul_add(power, V::constant(1.0) - power)
+    (curve * r).mul_add(r, r).mul_add(power, start)
 }
 
 #[inline(always)]

@@ -51,7 +51,7 @@ fn polynomial<V: Vector>(x: V, single: &[f64], double: &[f64]) -> V {
     let mut sum = V::constant(coefficients[power]);
     while power > 0 {
         power -= 1;
-        sum = sum.mul_add(x, V::constant(coefficients[power]));
+        sum = sum.mul_add(x, V::constant(coefficients[power])).in_step();
     }
     sum
 }
@@ -64,7 +64,7 @@ fn long_polynomial<V: Vector>(x: V, coefficients: &[f64]) -> V {
     let (mut leading, mut other) = (V::constant(coefficients[power + 1]), V::constant(coefficients[power]));
     while power > 2 {
         power -= 1;
-        (leading, other) = (other, leading.mul_add(square, V::constant(coefficients[power])));
+        (leading, other) = (other, leading.mul_add(square, V::constant(coefficients[power])).in_step());
     }
     let rest = leading.mul_add(x, other);
     rest.mul_add(x, V::constant(coefficients[1])).mul_add(x, V::constant(coefficients[0]))

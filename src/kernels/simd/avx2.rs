@@ -26,6 +26,16 @@ unsafe fn load_masked(from: *const i32, size: usize) -> __m256i {
     }
 }
 
+#[inline]
+#[target_feature(enable = "avx")]
+fn tied(mut a: __m256i, mut b: __m256i) -> (__m256i, __m256i) {
+    // SAFETY: the assembly is only a comment.
+    unsafe {
+        std::arch::asm!("/* {} {} */", inout(ymm_reg) a, inout(ymm_reg) b, options(pure, nomem, nostack, preserves_flags));
+    }
+    (a, b)
+}
+
 pub struct Avx2;
 
 impl Simd for Avx2 {
@@ -115,6 +125,10 @@ impl Vector for F32x8 {
         fn eq(self, other: Self) -> Self::Mask = Self(_mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0));
         fn unordered(self, other: Self) -> Self::Mask = Self(_mm256_cmp_ps::<_CMP_UNORD_Q>(self.0, other.0));
         fn is_negative(self) -> Self::Mask = self;
+        fn tied(self, other: Self) -> (Self, Self) = {
+            let (a, b) = tied(self.bits(), other.bits());
+            (Self::from_bits(a), Self::from_bits(b))
+        };
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Self(_mm256_blendv_ps(if_false.0, if_true.0, mask.0));
         fn or_nan_of(self, a: Self, b: Self) -> Self = self | a.unordered(b);
@@ -221,6 +235,10 @@ impl Vector for F64x4 {
         fn eq(self, other: Self) -> Self::Mask = Self(_mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0));
         fn unordered(self, other: Self) -> Self::Mask = Self(_mm256_cmp_pd::<_CMP_UNORD_Q>(self.0, other.0));
         fn is_negative(self) -> Self::Mask = self;
+        fn tied(self, other: Self) -> (Self, Self) = {
+            let (a, b) = tied(self.bits(), other.bits());
+            (Self::from_bits(a), Self::from_bits(b))
+        };
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Self(_mm256_blendv_pd(if_false.0, if_true.0, mask.0));
         fn or_nan_of(self, a: Self, b: Self) -> Self = self | a.unordered(b);

@@ -74,6 +74,18 @@ impl<V: Vector> Vector for Pair<V> {
     }
 
     #[inline(always)]
+    fn tied(self, other: Self) -> (Self, Self) {
+        let ((a, c), (b, d)) = (self.0.tied(other.0), self.1.tied(other.1));
+        (Pair(a, b), Pair(c, d))
+    }
+
+    #[inline(always)]
+    fn in_step(self) -> Self {
+        let (first, second) = self.0.in_step().tied(self.1.in_step());
+        Pair(first, second)
+    }
+
+    #[inline(always)]
     unsafe fn load<T: Stored>(from: *const T) -> Self {
         // SAFETY: the caller's promise covers both halves.
         unsafe { Pair(V::load(from), V::load(from.add(V::LANES))) }

@@ -210,6 +210,20 @@ pub trait Vector:
         unsafe { partial::store(self, to, count) }
     }
 
+    /// Both unchanged, but to the compiler each now depends on the other.
+    #[inline(always)]
+    fn tied(self, other: Self) -> (Self, Self) {
+        (self, other)
+    }
+
+    /// Unchanged, but the registers of an unrolled vector all get this far before any goes on. Left alone, the
+    /// compiler finishes one's chain of steps before it starts the next, and the processor sees too little to
+    /// overlap them.
+    #[inline(always)]
+    fn in_step(self) -> Self {
+        self
+    }
+
     /// `value`, rounded to the lanes' type.
     #[inline(always)]
     fn constant(value: f64) -> Self {
