@@ -1,15 +1,9 @@
 // What `tc_run_operator` and its kin refuse, and what they do with odd arrays.
 #define _GNU_SOURCE
+#include "arrays.h"
 #include "operator_table.h"
-#include "tensors.h"
 
-#define ARRAY(values, datatype, ...) ((tc_array){values, sizeof values, tc_datatype_##datatype, 0, DIMS(__VA_ARGS__), NULL})
-#define ARRAYS(...) sizeof((tc_array[]){__VA_ARGS__}) / sizeof(tc_array), (tc_array[]){__VA_ARGS__}
-#define OPERATOR(name, ...) (&(tc_operator){.struct_size = sizeof(tc_operator), .type = tc_operator_type_##name, __VA_ARGS__})
-#define AXIS(axis) .num_axes = 1, .axes = LIST(axis)
-#define PARAM(scalar) .num_params = 1, .params = (tc_scalar[]){scalar}
 #define ADD OPERATOR(binary, .op = tc_binary_op_add)
-#define HOLDS(values, type, ...) (!memcmp(values, (const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__})))
 
 static float x[6] = {1, 2, 3, 4, 5, 6}, y[6];
 

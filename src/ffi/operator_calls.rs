@@ -31,6 +31,17 @@ pub struct tc_array {
     strides: In<i64>,
 }
 
+impl tc_array {
+    /// Whether both are contiguous, with one datatype and rank.
+    #[inline(always)]
+    fn is_plainly_like(&self, other: &Self) -> bool {
+        self.strides.is_null()
+            && other.strides.is_null()
+            && self.datatype.number() == other.datatype.number()
+            && self.num_dims == other.num_dims
+    }
+}
+
 // SAFETY: the module's contract.
 unsafe impl Describe for tc_array {
     #[inline(always)]
@@ -132,6 +143,8 @@ pub extern "C" fn tc_run_operator(
             (num_inputs, num_outputs, flags, op.current().and_then(tc_operator::as_plain_binary))
             && let (Ok([a, b]), Ok([output]), Ok(pool)) =
                 (inputs.slice(2, ""), outputs.slice(1, ""), pool(threadpool))
+            && output.is_plainly_like(a)
+            && output.is_plainly_like(b)
             && ops::try_flat_binary(binary, [output, a, b], pool).is_some()
         {
             return Ok(());

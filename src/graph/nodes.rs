@@ -93,7 +93,7 @@ impl Subgraph {
         // Quantized values are unknown to the operators, which are selected as if for floats.
         let plain = |id| self.datatype(id).map(|own| if own.is_quantized() { Datatype::Fp32 } else { own });
         let input = |position: usize| Some((plain(inputs[position])?, Strength::Dimensioned));
-        let stored = std::array::from_fn(|position| plain(*outputs.get(position)?));
+        let stored = &mut std::array::from_fn(|position| plain(*outputs.get(position)?));
         let mut signature = Signature::new(Operands::new(inputs.len(), &input), outputs.len(), stored);
         let selection = Operator::select(attributes, &mut signature);
         let is_read =

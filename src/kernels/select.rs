@@ -129,7 +129,7 @@ impl Isa {
         Some(Kernel { output: op.result_datatype(datatype), ..self.kernel(entry, datatype, 1, params) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn binary(self, op: BinaryOp, datatype: Datatype) -> Option<Kernel> {
         let entry = &find(&BINARY, op as usize, datatype)?.tensors;
         let params = with_setting(Element::default(), entry);
@@ -171,7 +171,7 @@ pub fn unary(op: UnaryOp, datatype: Datatype, params: Params) -> Option<Kernel> 
 }
 
 /// The kernel for `op` on two operands of `datatype`, or `None` if the pair has no meaning.
-#[inline]
+#[inline(always)]
 pub fn binary(op: BinaryOp, datatype: Datatype) -> Option<Kernel> {
     isa().binary(op, datatype)
 }

@@ -55,7 +55,8 @@ impl Elementwise {
                 select::scaled(ScaledOp::AddScaled, datatype, params[0]).map(Self::other)
             }
             OperatorType::Where => select::choose(first.0, inputs.get(1), inputs.get(2)).map(Self::other),
-            _ => Self::fill(params[0], output.unwrap_or(first.0)),
+            // The caller has yet to choose the datatype, so any value may turn out to fit.
+            _ => Self::fill(params[0], output.unwrap_or(Datatype::Complex128)),
         }?;
         match selected.work {
             Work::Compute(kernel) => _ = signature.result(0, kernel.output)?,

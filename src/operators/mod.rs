@@ -78,6 +78,7 @@ impl From<Elementwise> for Operator {
 impl Operator {
     /// Checks the attributes and the operands' number and datatypes. It gives `signature` the datatypes
     /// of the outputs that are to be inferred.
+    #[inline(never)]
     pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         use OperatorType::*;
         attributes.check(signature)?;

@@ -56,7 +56,7 @@ pub struct Signature<'a> {
     pub inputs: Operands<'a, (Datatype, Strength)>,
     pub num_outputs: usize,
     /// `None` for one that is absent, or yet to be inferred.
-    pub outputs: [Option<Datatype>; MAX_OUTPUTS],
+    pub outputs: &'a mut [Option<Datatype>; MAX_OUTPUTS],
     /// Whether all `num_outputs` are present, and take the datatypes of the results.
     pub infers: bool,
 }
@@ -66,7 +66,7 @@ impl<'a> Signature<'a> {
     pub fn new(
         inputs: Operands<'a, (Datatype, Strength)>,
         num_outputs: usize,
-        outputs: [Option<Datatype>; MAX_OUTPUTS],
+        outputs: &'a mut [Option<Datatype>; MAX_OUTPUTS],
     ) -> Self {
         Self { inputs, num_outputs, outputs, infers: false }
     }

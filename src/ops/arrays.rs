@@ -234,14 +234,9 @@ fn outline_concatenation(
     (0..inputs.len()).try_for_each(|position| read_one(inputs, position, false).map(drop))?;
     let operand = |position| read_one(inputs, position, false).ok()?.operand();
     let operands = Operands::new(inputs.len(), &operand);
-    let mut signature = Signature {
-        inputs: operands,
-        num_outputs: 1,
-        outputs: [*output, None, None],
-        infers: output.is_none(),
-    };
-    Operator::select(attributes, &mut signature)?;
-    *output = signature.outputs[0];
+    let (infers, outputs) = (output.is_none(), &mut [*output, None, None]);
+    Operator::select(attributes, &mut Signature { inputs: operands, num_outputs: 1, outputs, infers })?;
+    *output = outputs[0];
     let shapes =
         (0..inputs.len()).filter_map(|position| read_one(inputs, position, false).ok()?.shape().copied());
     Ok(Concatenate { axis: attributes.axes[0] }.shape_of(shapes)?)

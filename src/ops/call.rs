@@ -92,7 +92,7 @@ impl<'a> Call<'a> {
         self.num_outputs..self.operands.len()
     }
 
-    /// If it `infers`, the outputs' datatypes are ignored, and those of the results are left in `datatypes`.
+    /// `datatypes` gets those of the outputs or, if it `infers`, of the results.
     #[inline(always)]
     pub fn select(
         &self,
@@ -104,10 +104,10 @@ impl<'a> Call<'a> {
         datatypes.iter_mut().zip(self.outputs()).for_each(|(datatype, output)| *datatype = output.datatype);
         let operand = |position: usize| inputs[position].operand();
         let inputs = Operands::new(inputs.len(), &operand);
-        let mut signature = Signature { inputs, num_outputs: self.num_outputs, outputs: *datatypes, infers };
-        let operator = Operator::select(attributes, &mut signature);
-        *datatypes = signature.outputs;
-        operator
+        Operator::select(
+            attributes,
+            &mut Signature { inputs, num_outputs: self.num_outputs, outputs: datatypes, infers },
+        )
     }
 
     #[inline(always)]

@@ -19,6 +19,7 @@ fn alike(datatype: Datatype) -> (Datatype, Strength) {
     (datatype, Strength::Dimensioned)
 }
 
+/// A caller that has seen the arrays to be alike gets a copy without the checks that this makes needless.
 #[inline(always)]
 pub fn try_flat_binary<D: Describe>(op: BinaryOp, arrays: [&D; 3], pool: Pool) -> Option<()> {
     try_run(
@@ -29,7 +30,6 @@ pub fn try_flat_binary<D: Describe>(op: BinaryOp, arrays: [&D; 3], pool: Pool) -
     )
 }
 
-/// For the elementwise operators that `try_flat_binary` leaves.
 #[inline(never)]
 pub fn try_flat_arrays<D: Describe>(
     attributes: &Attributes,
@@ -50,6 +50,7 @@ pub fn try_flat_arrays<D: Describe>(
             };
             Some(operator.ok()?.work)
         }),
+        (Binary, _, [a, b], []) => try_flat_binary(BinaryOp::from_repr(op)?, [output, a, b], pool),
         (AddScaled, 0, [a, b], &[alpha]) => try_run([output, a, b], pool, |[_, a, _]| {
             select::scaled(ScaledOp::AddScaled, a, alpha).ok().map(Work::Compute)
         }),

@@ -25,6 +25,8 @@ pub enum Sizing {
     Kept,
 }
 
+type Operand = (Datatype, Strength);
+
 /// Runs the call if it is such a one, and right. Otherwise it does nothing, and leaves the call, and the reason
 /// for any refusal, to the general path. The handles are the output and then the inputs.
 #[inline(always)]
@@ -32,46 +34,60 @@ pub fn try_run<const N: usize>(
     handles: [TensorHandle; N],
     sizing: Sizing,
     pool: Pool,
-    select: impl FnOnce([(Datatype, Strength); N]) -> Option<Elementwise>,
+    select: impl Fn([Operand; N]) -> Option<Elementwise> + Copy,
 ) -> Option<()> {
-    // Dropped after the locks: a pin may turn out to be its storage's last user, and call back.
-    let mut pins: [Option<Pin>; N] = [const { None }; N];
+    try_flat(handles, pool, select).or_else(|| try_strided(handles, sizing, pool, &{ select }))
+}
+
+#[inline(always)]
+fn is_usable(tensor: &Tensor, is_output: bool) -> bool {
+    tensor.storage().device().is_cpu() && !(is_output && tensor.storage().traits().read_only)
+}
+
+/// Holds the tensors in place, and says whether the locks are needed for that. The pins must outlive the locks:
+/// one may turn out to be its storage's last user, and call back.
+#[inline(always)]
+fn hold<const N: usize>(tensors: [&Tensor; N], cost: usize, pins: &mut [Option<Pin>; N]) -> bool {
+    let len = tensors[0].shape().num_elements();
+    let keeps_locks = len <= MAX_LOCKED_WORK && len * cost <= MAX_LOCKED_WORK;
+    for position in 0..N {
+        let storage = tensors[position].storage();
+        if !(keeps_locks && storage.is_unshared())
+            && (0..position).all(|earlier| !std::ptr::eq(tensors[earlier], tensors[position]))
+        {
+            pins[position] = Some(storage.pin());
+        }
+    }
+    keeps_locks
+}
+
+/// For tensors that are dense and alike, and need no cast: no layout is copied, and nothing is planned.
+#[inline(always)]
+fn try_flat<const N: usize>(
+    handles: [TensorHandle; N],
+    pool: Pool,
+    select: impl Fn([Operand; N]) -> Option<Elementwise>,
+) -> Option<()> {
+    let mut pins = [const { None }; N];
     let mut locks = FewLocks::<Tensor, N>::EMPTY;
     let tensors = locks.try_lock(handles)?;
-    let output = tensors[0];
-    let mut operands = [(output.datatype(), Strength::Dimensioned); N];
-    let (mut is_usable, mut is_flat) = (!output.storage().traits().read_only, output.layout().is_dense());
+    let (output, mut datatypes) = (tensors[0].layout(), [tensors[0].datatype(); N]);
+    output.is_dense().then_some(())?;
     for position in 0..N {
         let tensor = tensors[position];
-        operands[position] = (tensor.datatype(), Strength::of_rank(tensor.shape().rank()));
-        is_usable &= tensor.storage().device().is_cpu();
-        is_flat = is_flat && (position == 0 || tensor.layout().is_arranged_like(output.layout()));
+        datatypes[position] = tensor.datatype();
+        (is_usable(tensor, position == 0) && (position == 0 || tensor.layout().is_arranged_like(output)))
+            .then_some(())?;
     }
-    let operator = is_usable.then_some(operands).and_then(select)?;
-    let (datatypes, len) = (operands.map(|operand| operand.0), output.shape().num_elements());
-    let keeps_locks = len <= MAX_LOCKED_WORK && len * operator.work.cost() <= MAX_LOCKED_WORK;
+    // Work that casts no input takes them all in one datatype, so there is nothing to promote.
+    let operands = from_fn(|position| (datatypes[position.min(1)], Strength::Dimensioned));
+    let work = select(operands)?.work.direct(datatypes[0], &datatypes[1..])?;
+    let (len, keeps_locks) = (output.shape().num_elements(), hold(tensors, work.cost(), &mut pins));
     let mut data = [std::ptr::null_mut(); N];
     for position in 0..N {
-        let (tensor, is_first) =
-            (tensors[position], (0..position).all(|earlier| handles[earlier] != handles[position]));
-        if !(keeps_locks && tensor.storage().is_unshared()) && is_first {
-            pins[position] = Some(tensor.storage().pin());
-        }
-        data[position] = tensor.data();
+        let offset = (tensors[position].layout().offset() as usize).wrapping_mul(datatypes[position].size());
+        data[position] = tensors[position].storage().data().wrapping_add(if len == 0 { 0 } else { offset });
     }
-    let pool = if keeps_locks { Pool::NONE } else { pool };
-
-    let Some(work) = operator.work.direct(datatypes[0], &datatypes[1..]).filter(|_| is_flat) else {
-        is_plain(&{ operator }, &{ tensors }, sizing).then_some(())?;
-        let (layouts, bases) =
-            (tensors.map(|tensor| *tensor.layout()), tensors.map(|tensor| tensor.storage().data()));
-        if !keeps_locks {
-            locks.unlock();
-        }
-        // SAFETY: the tensors are held in place by a pin or by the lock on a storage's only reference, and are plain.
-        unsafe { run_strided(&{ operator }, &layouts, &bases, &{ datatypes }, pool) };
-        return Some(());
-    };
     let bytes =
         |position: usize| data[position].addr()..data[position].addr() + len * datatypes[position].size();
     for position in 1..N {
@@ -80,42 +96,55 @@ pub fn try_run<const N: usize>(
         }
     }
     let input = |position: usize| data[position.min(N - 1)].cast_const();
+    let pool = if keeps_locks { Pool::NONE } else { pool };
     if !keeps_locks {
         locks.unlock();
     }
-    // SAFETY: each tensor is `len` consecutive elements of the datatype that the work takes, held in place as above.
+    // SAFETY: each tensor is `len` consecutive elements of the datatype that the work takes, and is held in place.
     unsafe { work.run_flat(datatypes[0], len, data[0], [input(1), input(2), input(3)], pool) };
     Some(())
 }
 
-/// Whether the output can hold the result as it is, and no input is a hazard to it.
 #[inline(never)]
-fn is_plain(operator: &Elementwise, tensors: &[&Tensor], sizing: Sizing) -> bool {
-    let (output, inputs) = (tensors[0], &tensors[1..]);
-    let is_safe = |input: &Tensor| {
-        output::overlap((input, input.layout()), (output, output.layout())) != Overlap::Partial
-    };
-    operator.check_output(output.datatype()).is_ok()
-        && !output.layout().may_overlap_itself()
-        && inputs.iter().all(|input| input.shape().broadcasts_to(output.shape()) && is_safe(input))
-        && (sizing == Sizing::Kept || inputs.iter().any(|input| input.shape() == output.shape()))
-}
-
-/// # Safety
-/// These describe tensors that are plain and held in place.
-#[inline(never)]
-unsafe fn run_strided(
-    operator: &Elementwise,
-    layouts: &[Layout],
-    bases: &[*mut u8],
-    datatypes: &[Datatype],
+fn try_strided<const N: usize>(
+    handles: [TensorHandle; N],
+    sizing: Sizing,
     pool: Pool,
-) {
-    let last = layouts.len() - 1;
-    // SAFETY: the caller's promise.
-    let (output, inputs): (_, [_; 2]) = unsafe {
-        let array = |position: usize| Array::new(bases[position], datatypes[position], &layouts[position]);
-        (ArrayMut::new(bases[0], datatypes[0], &layouts[0]), from_fn(|input| array(last.min(input + 1))))
+    select: &dyn Fn([Operand; N]) -> Option<Elementwise>,
+) -> Option<()> {
+    let mut pins = [const { None }; N];
+    let mut locks = FewLocks::<Tensor, N>::EMPTY;
+    let tensors = locks.try_lock(handles)?;
+    let operator =
+        select(tensors.map(|tensor| (tensor.datatype(), Strength::of_rank(tensor.shape().rank()))))?;
+    let (output, inputs) = (tensors[0], &tensors[1..]);
+    operator.check_output(output.datatype()).ok()?;
+    let takes = |input: &&Tensor| is_usable(input, false) && input.shape().broadcasts_to(output.shape());
+    let is_sized = sizing == Sizing::Kept || inputs.iter().any(|input| input.shape() == output.shape());
+    (is_sized
+        && is_usable(output, true)
+        && !output.layout().may_overlap_itself()
+        && inputs.iter().all(takes))
+    .then_some(())?;
+    let keeps_locks = hold(tensors, operator.work.cost(), &mut pins);
+    if inputs
+        .iter()
+        .any(|input| output::overlap((input, input.layout()), (output, output.layout())) == Overlap::Partial)
+    {
+        return None;
+    }
+    let (places, layouts): (_, [Layout; N]) = (
+        tensors.map(|tensor| (tensor.storage().data(), tensor.datatype())),
+        from_fn(|position| *tensors[position].layout()),
+    );
+    if !keeps_locks {
+        locks.unlock();
+    }
+    // SAFETY: the tensors are held in place (T2), and the output has been checked against itself and the inputs.
+    let (output, arrays): (_, [_; N]) = unsafe {
+        let array = |position: usize| Array::new(places[position].0, places[position].1, &layouts[position]);
+        (ArrayMut::new(places[0].0, places[0].1, &layouts[0]), from_fn(array))
     };
-    operator.run_on(output, &inputs[..last], pool);
+    operator.run_on(output, &arrays[1..], if keeps_locks { Pool::NONE } else { pool });
+    Some(())
 }

@@ -41,6 +41,7 @@ impl Snapshot {
     }
 
     /// Copies the input that it was allocated for.
+    #[inline(never)]
     pub fn take(&self, input: Array, pool: Pool) {
         let (to, from) = (distinct(&self.layout), distinct(input.layout()));
         // SAFETY: the storage is ours alone, and was made for this layout.
@@ -69,6 +70,7 @@ pub fn is_hazard(overlap: Overlap, works_in_place: impl FnOnce() -> bool) -> boo
 
 impl Temporaries {
     #[cold]
+    #[inline(never)]
     pub fn add_snapshot(&mut self, position: usize, datatype: Datatype, layout: &Layout) -> Result<()> {
         Ok(self.snapshots.try_push((position, Snapshot::allocate(datatype, layout)?))?)
     }

@@ -204,7 +204,7 @@ pub fn run_with(
     let mut signature = Signature {
         inputs: Operands::new(inputs.len(), &datatypes),
         num_outputs: outputs.len(),
-        outputs: std::array::from_fn(|position| Some(output(position)?.datatype)),
+        outputs: &mut std::array::from_fn(|position| Some(output(position)?.datatype)),
         infers: false,
     };
     let operator = Operator::select(attributes, &mut signature)?;

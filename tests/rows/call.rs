@@ -182,7 +182,7 @@ impl Call {
         let mut signature = Signature {
             inputs: Operands::new(count, &datatypes),
             num_outputs: self.outputs.len(),
-            outputs: outputs.map(|output| output.map(|output| output.datatype)),
+            outputs: &mut outputs.map(|output| output.map(|output| output.datatype)),
             infers: false,
         };
         let operator =
