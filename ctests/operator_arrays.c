@@ -100,6 +100,7 @@ TEST(inference_looks_at_no_memory) {
   OK(tc_infer_operator(OPERATOR(binary, .op = tc_binary_op_less), ARRAYS(half, row), 1, &datatype, NULL));
   CHECK(datatype == tc_datatype_bool);
   OK(tc_infer_operator(OPERATOR(unary, .op = tc_unary_op_convert), 1, &half, 1, &datatype, NULL));
+  OK(tc_infer_operator(OPERATOR(full_like, PARAM(tc_scalar_float(1e300))), 1, &half, 1, NULL, &shape));
   CHECK(datatype == tc_datatype_fp16);
   OK(tc_run_operator(OPERATOR(full_like, PARAM(tc_scalar_int(7))), 1, &row, 1, &ARRAY(y, fp32, 3), 0, NULL));
   CHECK(HOLDS(y, float, 7, 7, 7));
