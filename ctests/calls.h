@@ -339,6 +339,7 @@ CALL(tc_set_node_hook, RUNTIME(READY), OPTIONAL_OPTIONS(tc_node_hook, .before = 
 CALL(tc_reshape_runtime, RUNTIME(SHAPED))
 CALL(tc_reshape_runtime, RUNTIME(READY))
 CALL(tc_reshape_runtime, RUNTIME(RESHAPED))
+CALL(tc_get_value_info, RUNTIME(FRESH), ID(X), INFO(tc_value_info))
 CALL(tc_get_value_shape, RUNTIME(READY), ID(FLAT), OUT(tc_shape))
 CALL(tc_get_workspace_size, RUNTIME(READY), OUT(size_t))
 CALL(tc_get_workspace_lower_bound, RUNTIME(READY), OUT(size_t))

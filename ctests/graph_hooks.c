@@ -65,7 +65,7 @@ TEST(a_hook_stops_the_invoke_at_the_first_wrong_value) {
   uint32_t x = input(), y = negate(unary(tc_unary_op_log, negate(x, inner()), inner()), output());
   tc_runtime_t runtime = end_graph();
   float data[] = {1}, result[] = {7};
-  OK(tc_set_node_hook(runtime, &(tc_node_hook){sizeof(tc_node_hook), runtime, NULL, stop_at_nan}, TC_FLAG_NO_FUSION));
+  OK(tc_set_node_hook(runtime, &(tc_node_hook){sizeof(tc_node_hook), runtime, NULL, stop_at_nan, NULL}, TC_FLAG_NO_FUSION));
   SET_SHAPE(runtime, x, 1);
   NEEDS_SETUP(runtime);
   OK(SETUP(runtime, BIND(x, data), BIND(y, result)));
@@ -92,7 +92,7 @@ TEST(a_hook_is_told_the_time_of_a_step_that_succeeds) {
   begin_graph();
   OK(tc_define_custom(graph, &(tc_custom_node){sizeof(tc_custom_node), &status, NULL, NULL, dawdle, NULL}, 0, NULL, 0, NULL, 0));
   tc_runtime_t runtime = end_graph();
-  OK(tc_set_node_hook(runtime, &(tc_node_hook){sizeof(tc_node_hook), &nanoseconds, NULL, keep_time}, 0));
+  OK(tc_set_node_hook(runtime, &(tc_node_hook){sizeof(tc_node_hook), &nanoseconds, NULL, keep_time, NULL}, 0));
   RUN_WITHOUT_SETUP(runtime);
   CHECK(nanoseconds > 1000000);
   // XNNPACK's statuses that this library lacks.
@@ -105,4 +105,27 @@ TEST(a_hook_is_told_the_time_of_a_step_that_succeeds) {
     CHECK(nanoseconds == 0);
   }
   OK(tc_delete_runtime(runtime));
+}
+
+typedef struct holder {
+  tc_runtime_t runtime;
+  int num_releases;
+} holder;
+
+static void count_release(void* context) {
+  holder* own = context;
+  if (own->num_releases++ == 0) OK(tc_reshape_runtime(own->runtime));
+}
+
+TEST(a_hook_is_released_once_with_its_runtime_unlocked) {
+  begin_graph();
+  holder own = {end_graph(), 0};
+  tc_node_hook hook = {.struct_size = sizeof hook, .context = &own, .release = count_release};
+  REFUSED(tc_set_node_hook(NULL, &hook, 0), "runtime");
+  OK(tc_set_node_hook(own.runtime, &hook, 0));
+  CHECK(own.num_releases == 0);
+  OK(tc_set_node_hook(own.runtime, &hook, 0));
+  CHECK(own.num_releases == 1);
+  OK(tc_delete_runtime(own.runtime));
+  CHECK(own.num_releases == 2);
 }

@@ -108,6 +108,20 @@ TEST(bad_state_is_refused_and_changes_nothing) {
   OK(tc_delete_runtime(runtime));
 }
 
+TEST(an_input_is_read_only_unless_it_is_state) {
+  begin_graph();
+  uint32_t x = input(), y = value(tc_datatype_int8, TC_FLAG_EXTERNAL_INPUT);
+  negate(add(x, y, inner()), state_of(x));
+  tc_runtime_t runtime = end_graph();
+  tc_value_info info = {.struct_size = sizeof info};
+  const uint32_t flags[] = {TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_INPUT | TC_FLAG_READ_ONLY};
+  for (uint32_t id = x; id <= y; id++) {
+    OK(tc_get_value_info(runtime, id, &info));
+    CHECK(info.flags == flags[id] && info.datatype == (id == y ? tc_datatype_int8 : tc_datatype_fp32));
+  }
+  OK(tc_delete_runtime(runtime));
+}
+
 TEST(slices_of_one_buffer_lie_side_by_side_until_they_meet) {
   begin_graph();
   uint32_t x = input(), left = negate(x, output()), right = scaled(x, 2, output());

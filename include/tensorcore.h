@@ -888,6 +888,15 @@ typedef struct tc_runtime_options {
 // does, is invalid_state; only `tc_delete_runtime` is allowed then. It stays usable after any failure.
 typedef struct tc_runtime *tc_runtime_t;
 
+// What `tc_get_value_info` tells.
+typedef struct tc_value_info {
+  size_t struct_size;
+  tc_datatype datatype;
+  // TC_FLAG_EXTERNAL_INPUT or TC_FLAG_EXTERNAL_OUTPUT, as defined; and TC_FLAG_READ_ONLY for a constant,
+  // and for an external input that no state overwrites.
+  uint32_t flags;
+} tc_value_info;
+
 // The caller's memory for an external value. It must be valid during each invoke until the value is
 // bound again.
 typedef struct tc_external_value {
@@ -934,7 +943,7 @@ typedef struct tc_node_event {
   uint64_t nanoseconds;
 } tc_node_event;
 
-// Callbacks around each step of an invoke, on its thread. Either may be NULL. They must not write any
+// Callbacks around each step of an invoke, on its thread. Any may be NULL. They must not write any
 // value. One that returns anything but success ends the invoke, as a custom node's does.
 typedef struct tc_node_hook {
   size_t struct_size;
@@ -942,6 +951,8 @@ typedef struct tc_node_hook {
   tc_status (*before)(void *context, const struct tc_node_event *event);
   // Not called for a step that fails.
   tc_status (*after)(void *context, const struct tc_node_event *event);
+  // Called once for each successful `tc_set_node_hook`, when the hook is replaced or its runtime is gone.
+  void (*release)(void *context);
 } tc_node_hook;
 
 // A value's position in its graph.
@@ -2230,6 +2241,11 @@ tc_status tc_set_integer(tc_runtime_t runtime, int64_t dim, int64_t value);
 // shape, unsupported_parameter, out_of_memory, or what a callback returned.
 tc_status tc_reshape_runtime(tc_runtime_t runtime);
 
+// What a value's definition says, for a caller who checks buffers before binding them. It needs no reshape.
+//
+// Returns success, invalid_parameter, invalid_state or unsupported_parameter.
+tc_status tc_get_value_info(tc_runtime_t runtime, uint32_t id, struct tc_value_info *info_out);
+
 // The shape that the last successful reshape gave a value, internal ones included.
 //
 // Returns success, invalid_parameter, or invalid_state before that reshape and for a value whose
@@ -2297,7 +2313,7 @@ tc_status tc_invoke_runtime(tc_runtime_t runtime, tc_threadpool_t threadpool);
 tc_status tc_delete_runtime(tc_runtime_t runtime);
 
 // Gives the runtime a hook in place of any other, or none for NULL. The library copies the struct, and
-// keeps `context` until the hook is replaced or the runtime is deleted.
+// keeps `context` until it calls `release`. A failed call calls no callback.
 //
 // Flags: TC_FLAG_NO_FUSION, which holds until the next of these calls, and changes no result. To turn it
 // on or off also acts as `tc_reset_plan`.

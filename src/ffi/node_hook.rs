@@ -45,7 +45,7 @@ pub struct tc_node_event {
     pub nanoseconds: u64,
 }
 
-/// Callbacks around each step of an invoke, on its thread. Either may be NULL. They must not write any
+/// Callbacks around each step of an invoke, on its thread. Any may be NULL. They must not write any
 /// value. One that returns anything but success ends the invoke, as a custom node's does.
 #[repr(C)]
 pub struct tc_node_hook {
@@ -55,13 +55,15 @@ pub struct tc_node_hook {
         Option<unsafe extern "C" fn(context: *mut c_void, event: *const tc_node_event) -> Raw<Status>>,
     /// Not called for a step that fails.
     pub after: Option<unsafe extern "C" fn(context: *mut c_void, event: *const tc_node_event) -> Raw<Status>>,
+    /// Called once for each successful `tc_set_node_hook`, when the hook is replaced or its runtime is gone.
+    pub release: Option<unsafe extern "C" fn(context: *mut c_void)>,
 }
 
 // SAFETY: it starts with its size, ends on a pointer, and its fields may all be zero.
 unsafe impl Growable for tc_node_hook {}
 
 /// Gives the runtime a hook in place of any other, or none for NULL. The library copies the struct, and
-/// keeps `context` until the hook is replaced or the runtime is deleted.
+/// keeps `context` until it calls `release`. A failed call calls no callback.
 ///
 /// Flags: TC_FLAG_NO_FUSION, which holds until the next of these calls, and changes no result. To turn it
 /// on or off also acts as `tc_reset_plan`.
@@ -72,9 +74,9 @@ pub extern "C" fn tc_set_node_hook(runtime: tc_runtime_t, hook: In<tc_node_hook>
     graph_boundary("tc_set_node_hook", || {
         let [is_unfused] = take_flags(flags, [TC_FLAG_NO_FUSION])?;
         let hook = hook.read_or_zeros("hook")?;
-        let is_present = hook.before.is_some() || hook.after.is_some();
+        let is_present = hook.before.is_some() || hook.after.is_some() || hook.release.is_some();
         let make = |capacity| is_present.then(|| Watcher::boxed(hook, capacity)).transpose();
-        handle(runtime).with(|runtime| runtime.set_hook(make, !is_unfused))
+        handle(runtime).with(|runtime| runtime.set_hook(make, !is_unfused)).map(drop)
     })
 }
 
@@ -83,6 +85,16 @@ struct Watcher {
     hook: tc_node_hook,
     ids: Vec<Id>,
     values: NodeValues,
+    is_adopted: bool,
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        if let Some(release) = self.hook.release.filter(|_| self.is_adopted) {
+            // SAFETY: the module's contract; this is the last use of the context.
+            unsafe { release(self.hook.context) };
+        }
+    }
 }
 
 // SAFETY: the header lets any thread invoke a runtime, and so call its hook.
@@ -90,11 +102,20 @@ unsafe impl Send for Watcher {}
 
 impl Watcher {
     fn boxed(hook: tc_node_hook, capacity: usize) -> Result<Box<dyn Hook>, OutOfMemory> {
-        Ok(try_box(Self { hook, ids: try_with_capacity(capacity)?, values: NodeValues::new(capacity)? })?)
+        Ok(try_box(Self {
+            hook,
+            ids: try_with_capacity(capacity)?,
+            values: NodeValues::new(capacity)?,
+            is_adopted: false,
+        })?)
     }
 }
 
 impl Hook for Watcher {
+    fn adopt(&mut self) {
+        self.is_adopted = true;
+    }
+
     fn notify(
         &mut self,
         event: Event,

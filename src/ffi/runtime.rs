@@ -3,14 +3,17 @@
 use std::ffi::c_void;
 
 use super::boundary::{boundary, boundary_with};
-use super::convert::{Growable, In, Opaque, Out, check_reserved, handle, take_flags};
-use super::diagnostics::TC_FLAG_THOROUGH;
+use super::convert::{Growable, In, Opaque, Out, Raw, check_reserved, handle, take_flags};
+use super::diagnostics::{
+    TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT, TC_FLAG_READ_ONLY, TC_FLAG_THOROUGH,
+};
 use super::shape::{per_dim, tc_shape};
 use super::storage::{read_allocator, share, tc_allocator, tc_storage_t};
 use super::subgraph::{graph_boundary, tc_subgraph_t};
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::datatype::Datatype;
 use crate::error::Status;
-use crate::graph::{self, Buffer, Result, Runtime, SharedRuntime};
+use crate::graph::{self, Buffer, Description, External, Result, Runtime, SharedRuntime};
 use crate::planner::Effort;
 
 pub struct tc_runtime;
@@ -60,6 +63,19 @@ pub struct tc_external_value {
     /// again. NULL: contiguous, whatever the shape becomes.
     pub strides: In<i64>,
 }
+
+/// What `tc_get_value_info` tells.
+#[repr(C)]
+pub struct tc_value_info {
+    pub struct_size: usize,
+    pub datatype: Raw<Datatype>,
+    /// TC_FLAG_EXTERNAL_INPUT or TC_FLAG_EXTERNAL_OUTPUT, as defined; and TC_FLAG_READ_ONLY for a constant,
+    /// and for an external input that no state overwrites.
+    pub flags: u32,
+}
+
+// SAFETY: it starts with its size, has no tail padding, and its fields may all be zero.
+unsafe impl Growable for tc_value_info {}
 
 /// The body of a function that asks a runtime for one thing.
 fn query<T>(
@@ -154,6 +170,25 @@ pub extern "C" fn tc_set_integer(runtime: tc_runtime_t, dim: i64, value: i64) ->
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_reshape_runtime(runtime: tc_runtime_t) -> Status {
     boundary_with("tc_reshape_runtime", || handle(runtime).with(Runtime::reshape))
+}
+
+/// What a value's definition says, for a caller who checks buffers before binding them. It needs no reshape.
+///
+/// Returns success, invalid_parameter, invalid_state or unsupported_parameter.
+#[unsafe(no_mangle)]
+pub extern "C" fn tc_get_value_info(runtime: tc_runtime_t, id: u32, info_out: Out<tc_value_info>) -> Status {
+    graph_boundary("tc_get_value_info", || {
+        let out = info_out.growable_place("info_out")?;
+        let Description { datatype, external, is_read_only } =
+            handle(runtime).with(|runtime| runtime.describe(id))?;
+        let flags = match external {
+            External::No => 0,
+            External::Input => TC_FLAG_EXTERNAL_INPUT,
+            External::Output => TC_FLAG_EXTERNAL_OUTPUT,
+        };
+        let flags = flags | if is_read_only { TC_FLAG_READ_ONLY } else { 0 };
+        Ok(out.put(tc_value_info { struct_size: 0, datatype: Raw::new(datatype), flags })?)
+    })
 }
 
 /// The shape that the last successful reshape gave a value, internal ones included.

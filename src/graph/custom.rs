@@ -91,6 +91,11 @@ impl Customs {
     }
 
     #[inline]
+    pub fn node(&self, index: u32) -> &dyn Custom {
+        &**self.nodes[index as usize]
+    }
+
+    #[inline]
     pub fn get(&mut self, index: u32) -> (&dyn Custom, &mut Room) {
         (&**self.nodes[index as usize], self.room.as_deref_mut().expect("there is a node"))
     }

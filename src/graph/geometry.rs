@@ -33,12 +33,18 @@ impl Placement {
     }
 }
 
+/// What a value had before a change.
+pub struct Change {
+    pub old: Placement,
+    pub id: Id,
+}
+
 pub struct Geometry {
     pub layouts: Layouts,
     /// One for each value.
     placements: Vec<Placement>,
     /// What the changes since the last commit replaced. There is room for two changes to each value.
-    replaced: Vec<(Id, Placement)>,
+    replaced: Vec<Change>,
 }
 
 impl Geometry {
@@ -103,7 +109,8 @@ impl Geometry {
         let is_change = *own != placement;
         if is_change {
             debug_assert!(self.replaced.len() < self.replaced.capacity());
-            self.replaced.push((id, std::mem::replace(own, placement)));
+            self.replaced.push(Change { old: *own, id });
+            *own = placement;
             self.layouts.retain(placement.layout);
         }
         is_change
@@ -111,25 +118,25 @@ impl Geometry {
 
     /// The values that have changed since the last commit, each with what it had before.
     #[inline]
-    pub fn changes(&self) -> &[(Id, Placement)] {
+    pub fn changes(&self) -> &[Change] {
         &self.replaced
     }
 
     /// Those values, but for results within chains, which need no room and no buffer.
     #[inline]
     pub fn changed(&self) -> impl Iterator<Item = Id> + Clone {
-        self.replaced.iter().filter(|&&(id, _)| !self.placement(id).is_optional).map(|&(id, _)| id)
+        self.replaced.iter().map(|change| change.id).filter(|&id| !self.placement(id).is_optional)
     }
 
     #[inline]
     pub fn commit(&mut self) {
-        self.replaced.iter().for_each(|(_, old)| self.layouts.release(old.layout));
+        self.replaced.iter().for_each(|change| self.layouts.release(change.old.layout));
         self.replaced.clear();
     }
 
     #[cold]
     pub fn undo(&mut self) {
-        while let Some((id, old)) = self.replaced.pop() {
+        while let Some(Change { old, id }) = self.replaced.pop() {
             self.layouts.release(std::mem::replace(&mut self.placements[id as usize], old).layout);
         }
     }

@@ -23,6 +23,9 @@ pub struct Event<'a> {
 }
 
 pub trait Hook: Send {
+    /// A runtime has taken it, so the caller is to be told when it is dropped.
+    fn adopt(&mut self);
+
     /// `values` has the inputs and then the outputs, each with the id that the caller knows it by. They
     /// have their elements, where they are not withheld, until this returns.
     fn notify(

@@ -6,13 +6,14 @@ use super::error::{GraphError, NodeError, Result};
 use super::geometry::{Geometry, Placement};
 use super::layouts::NO_LAYOUT;
 use super::lists::Worklist;
+use super::lookahead;
 use super::memory::Plan;
 use super::model::{Id, Node, Op, Origin, Role, Selected};
 use super::program::Program;
 use super::schedule::Need;
 use super::views::KnownViews;
 use crate::error::Error;
-use crate::fallible::{OutOfMemory, try_filled};
+use crate::fallible::{OutOfMemory, try_filled, try_with_capacity};
 use crate::operators::Operands;
 use crate::shape::{Extent, Shape};
 use crate::threadpool::Pool;
@@ -29,6 +30,8 @@ pub struct Requests {
     /// Custom nodes whose shapes may change though their inputs do not.
     pub impure_nodes: Worklist,
     pub known_views: KnownViews,
+    /// The first nodes that the last pass reshaped, as many as there is room for.
+    pub visited: Vec<u32>,
 }
 
 impl Requests {
@@ -40,6 +43,7 @@ impl Requests {
             stale_nodes: Worklist::new(program.graph.nodes.len())?,
             impure_nodes: Worklist::new(program.graph.nodes.len())?,
             known_views: KnownViews::new(),
+            visited: try_with_capacity(program.graph.nodes.len().min(lookahead::MAX_NODES))?,
         };
         requests.make_all_stale();
         Ok(requests)
@@ -75,11 +79,18 @@ pub type Outcome = Result<(), NodeError>;
 impl Propagation<'_> {
     pub fn run(mut self) -> Result<()> {
         let graph = &self.program.graph;
+        if (lookahead::MIN_NODES..lookahead::MAX_NODES).contains(&self.requests.visited.len()) {
+            self.look_ahead();
+        }
+        self.requests.visited.clear();
         self.requests.known_views.clear();
         while let Some(position) = self.requests.stale_inputs.take_first() {
             self.input(position as usize)?;
         }
         while let Some(position) = self.requests.stale_nodes.take_first() {
+            if self.requests.visited.len() < self.requests.visited.capacity() {
+                self.requests.visited.push(position);
+            }
             let node = &graph.nodes[position as usize];
             let outcome = match &node.op {
                 Op::Operator(_) if node.op.as_elementwise().is_some() => {

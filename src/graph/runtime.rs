@@ -17,9 +17,10 @@ use super::memory::{Headroom, Plan};
 use super::model::{Id, Op, Role, View};
 use super::program::Program;
 use super::propagation::{Propagation, Requests};
-use super::subgraph::Subgraph;
+use super::subgraph::{External, Subgraph};
 use super::svg::Picture;
 use super::workspace::Workspace;
+use crate::datatype::Datatype;
 use crate::error::Status;
 use crate::fallible::{Arc, OutOfMemory, try_arc, try_collect};
 use crate::handle::{Handle, handle_object};
@@ -36,6 +37,13 @@ enum Owed {
     For(Id),
     /// No one value did.
     Anyway,
+}
+
+/// What a value's definition has settled.
+pub struct Description {
+    pub datatype: Datatype,
+    pub external: External,
+    pub is_read_only: bool,
 }
 
 /// Invariant R1: while nothing is owed, `plan` holds `geometry`, the workspace holds `plan`, and
@@ -225,6 +233,17 @@ impl Runtime {
         }
     }
 
+    pub fn describe(&self, id: Id) -> Result<Description> {
+        let value = self.program.defined(id)?;
+        let external = match value.role {
+            Role::Input(_) => External::Input,
+            Role::Output(_) => External::Output,
+            _ => External::No,
+        };
+        let is_read_only = matches!(value.role, Role::Input(_) | Role::Constant(_)) && !value.is_replaced;
+        Ok(Description { datatype: value.datatype, external, is_read_only })
+    }
+
     /// `id` may have `PARAMS_BIT`.
     pub fn shape(&self, id: Id) -> Result<&Shape> {
         let id = self.program.resolve(id)?;
@@ -267,20 +286,22 @@ impl Runtime {
         self.workspace.release();
     }
 
-    /// `make` is given the most inputs and outputs that one event has.
+    /// `make` is given the most inputs and outputs that one event has. Returns the old hook, to be dropped
+    /// when the runtime is no longer locked.
     pub fn set_hook(
         &mut self,
         make: impl FnOnce(usize) -> Result<Option<Box<dyn Hook>>, OutOfMemory>,
         is_fused: bool,
-    ) -> Result<()> {
+    ) -> Result<Option<Box<dyn Hook>>> {
         let counts = self.program.graph.nodes.iter().map(|node| node.inputs.len() + node.outputs.len());
-        let hook = make(counts.fold(MAX_LEAVES + 1, usize::max))?;
+        let mut hook = make(counts.fold(MAX_LEAVES + 1, usize::max))?;
         if is_fused != self.is_fused {
             self.program.fuse_again(is_fused)?;
             self.reset_plan();
         }
-        (self.hook, self.is_fused) = (hook, is_fused);
-        Ok(())
+        hook.iter_mut().for_each(|hook| hook.adopt());
+        self.is_fused = is_fused;
+        Ok(std::mem::replace(&mut self.hook, hook))
     }
 
     /// Lets the plan know how much of its headroom the shapes of the last reshape take.
@@ -305,11 +326,17 @@ impl Runtime {
         Ok(())
     }
 
+    #[cold]
+    #[inline(never)]
+    fn setup_owed(&self) -> GraphError {
+        let unsuited = self.bindings.first_unsuited().map(|id| self.program.graph.value(id).label());
+        unsuited.map_or(GraphError::SetupOwed, GraphError::SetupOwedFor)
+    }
+
     pub fn invoke(&mut self, pool: Pool) -> Result<()> {
         self.check_reshaped()?;
         if self.is_setup_owed {
-            let unsuited = self.bindings.first_unsuited().map(|id| self.program.graph.value(id).label());
-            return Err(unsuited.map_or(GraphError::SetupOwed, GraphError::SetupOwedFor));
+            return Err(self.setup_owed());
         }
         let _claim = self.workspace.claim()?;
         if self.workspace.data() != self.workspace_base {

@@ -2,6 +2,7 @@
 
 use super::binding::Buffer;
 use super::error::{GraphError, Result};
+use super::geometry::Change;
 use super::memory::{Headroom, Plan};
 use super::model::Id;
 use super::runtime::Runtime;
@@ -75,7 +76,7 @@ impl Runtime {
 
     /// Whether the changes of strides call for another plan than the latest.
     fn is_outdated(&self) -> bool {
-        self.geometry.changes().iter().any(|&(id, old)| {
+        self.geometry.changes().iter().any(|&Change { old, id }| {
             let new = self.geometry.placement(id);
             match self.proposal {
                 Some(_) => new.size != old.size || (new.home == id) != (old.home == id),

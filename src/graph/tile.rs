@@ -31,73 +31,74 @@ fn num_cheap(links: &[Link]) -> usize {
 }
 
 #[repr(align(64))]
-struct Buffers<const N: usize>(MaybeUninit<[[u8; TILE_BYTES]; N]>);
+struct Buffers(MaybeUninit<[[u8; TILE_BYTES]; 2 + MAX_CASTS]>);
 
-impl<const N: usize> Buffers<N> {
-    #[inline(always)]
-    fn new() -> Self {
-        Self(MaybeUninit::uninit())
-    }
+/// The buffers of one tile.
+struct Room {
+    /// Results take turns in these two: the next goes to the first, and the last is in the second.
+    turns: [*mut u8; 2],
+    /// For operands in a kernel's datatype.
+    casts: [*mut u8; MAX_CASTS],
+}
 
+impl Room {
     #[inline(always)]
-    fn addresses(&mut self) -> [*mut u8; N] {
-        let base = self.0.as_mut_ptr().cast::<u8>();
-        std::array::from_fn(|index| base.wrapping_add(index * TILE_BYTES))
+    fn take_turn(&mut self) -> *mut u8 {
+        self.turns = [self.turns[1], self.turns[0]];
+        self.turns[1]
     }
 }
 
+/// Runs each group of two or more cheap links in registers, and the links between through their kernels.
+///
 /// # Safety
 /// The sources that the links name, and the output, have `len` elements, which fit a tile in every
 /// datatype of the links, unless those are one loop. The output is apart from each source, or
 /// coincides with it.
-#[inline(always)]
-pub unsafe fn run_tile(
-    links: &[Link],
-    sources: &mut [Source; SOURCES],
-    len: usize,
-    output: *mut u8,
-    stream: bool,
-) {
-    let run = if len < MIN_STEPPED_LEN { run_kernels } else { run_groups };
-    // SAFETY: the caller's promise.
-    unsafe { run(links, sources, len, output, stream) }
-}
-
-/// Runs each group of two or more cheap links in registers, and the links between through their kernels.
 #[inline(never)]
-unsafe fn run_groups(
+pub unsafe fn run_tile(
     mut links: &[Link],
     sources: &mut [Source; SOURCES],
     len: usize,
     output: *mut u8,
     stream: bool,
 ) {
-    let mut buffers = Buffers::<2>::new();
-    let [mut free, mut taken] = buffers.addresses();
+    let mut buffers = Buffers(MaybeUninit::uninit());
+    let base = buffers.0.as_mut_ptr().cast::<u8>();
+    let [free, taken, casts @ ..]: [_; 2 + MAX_CASTS] =
+        std::array::from_fn(|at| base.wrapping_add(at * TILE_BYTES));
+    let room = &mut Room { turns: [free, taken], casts };
     while !links.is_empty() {
-        let (run, count): (unsafe fn(_, &mut _, _, _, _), _) = match num_cheap(links) {
-            count @ 2.. => (run_in_registers, count),
-            _ => (
-                run_kernels,
-                (1..links.len()).find(|&start| num_cheap(&links[start..]) >= 2).unwrap_or(links.len()),
-            ),
-        };
+        let is_stepped = |start: &usize| num_cheap(&links[*start..]) >= 2;
+        let first_stepped = if len < MIN_STEPPED_LEN { None } else { (0..links.len()).find(is_stepped) };
+        let count =
+            if first_stepped == Some(0) { num_cheap(links) } else { first_stepped.unwrap_or(links.len()) };
         let (group, rest) = links.split_at(count);
-        let target = if rest.is_empty() { output } else { free };
-        // SAFETY: the promise of `run_tile`'s caller, and no source is in `free`.
-        unsafe { run(group, sources, len, target, stream && rest.is_empty()) };
-        sources[usize::from(CARRIED)] = Source { data: target, is_repeated: false };
-        (links, free, taken) = (rest, taken, free);
+        let (target, stream) = (rest.is_empty().then_some(output), stream && rest.is_empty());
+        // SAFETY: the caller's promise, and no source is in the buffer whose turn it is.
+        let data = unsafe {
+            if first_stepped == Some(0) {
+                let target = target.unwrap_or_else(|| room.take_turn());
+                run_in_registers(group, sources, len, target, stream, room.casts);
+                target
+            } else {
+                run_kernels(group, sources, len, target, stream, room)
+            }
+        };
+        (sources[usize::from(CARRIED)], links) = (Source { data, is_repeated: false }, rest);
     }
 }
 
-/// For at most `MAX_FUSED_STEPS` links, which can all run in registers.
+/// For at most `MAX_FUSED_STEPS` links, which can all run in registers. They cast nothing, so where their
+/// kernels step in, results take `turns` in the buffers for casts.
+#[inline(never)]
 unsafe fn run_in_registers(
     links: &[Link],
-    sources: &mut [Source; SOURCES],
+    sources: &[Source; SOURCES],
     len: usize,
     output: *mut u8,
     stream: bool,
+    turns: [*mut u8; 2],
 ) {
     const SIZE: usize = size_of::<f32>();
     let from = |start: usize, source: Source| Source {
@@ -125,63 +126,56 @@ unsafe fn run_in_registers(
             let count = (len - done).min(if gap < SIZE { TILE_BYTES } else { gap } / SIZE);
             if count > 0 {
                 let mut sources = sources.map(|source| from(done, source));
-                run_kernels(links, &mut sources, count, output.add(done * SIZE), false);
+                let room = &mut Room { turns, casts: [std::ptr::null_mut(); _] };
+                run_kernels(links, &mut sources, count, Some(output.add(done * SIZE)), false, room);
             }
             done += count;
         }
     }
 }
 
-/// Each link calls the kernel and the casts that its node alone would.
+/// Each link calls the kernel and the casts that its node alone would. Returns where the result is: at
+/// `output`, or without one in the room.
 #[inline(never)]
 unsafe fn run_kernels(
     links: &[Link],
     sources: &mut [Source; SOURCES],
     len: usize,
-    output: *mut u8,
+    output: Option<*mut u8>,
     stream: bool,
-) {
-    let mut buffers = Buffers::<{ 2 + MAX_CASTS }>::new();
-    // Results take turns in two buffers; the others hold operands in the kernel's datatype.
-    let [mut free, mut taken, casts @ ..] = buffers.addresses();
+    room: &mut Room,
+) -> *mut u8 {
     // SAFETY: the caller's promise; each step writes a buffer that none of its inputs is in, or the output.
     unsafe {
         for (index, link) in links.iter().enumerate() {
             let Link { ref kernel, input_datatypes, output_datatype, .. } = *link;
             let is_last = index + 1 == links.len();
-            let (target, stream) = if is_last { (output, stream) } else { (free, false) };
+            let target = |room: &mut Room| output.filter(|_| is_last).unwrap_or_else(|| room.take_turn());
             let source = |at: usize| sources[usize::from(link.sources[at])];
-            let result = if link.is_direct {
-                apply(kernel, [source(0), source(1)], len, target, stream)
+            sources[usize::from(CARRIED)] = if link.is_direct {
+                apply(kernel, [source(0), source(1)], len, target(room), stream && is_last)
             } else {
                 let mut inputs: [Source; MAX_INPUTS] = std::array::from_fn(source);
                 let differing =
                     (0..kernel.num_inputs.into()).filter(|&at| input_datatypes[at] != kernel.inputs[at]);
-                for (at, buffer) in differing.zip(casts) {
+                for (at, buffer) in differing.zip(room.casts) {
                     inputs[at] = converted(inputs[at], input_datatypes[at], kernel.inputs[at], len, buffer);
                 }
                 if kernel.output == output_datatype {
-                    apply(kernel, inputs, len, target, stream)
+                    apply(kernel, inputs, len, target(room), stream && is_last)
                 } else {
-                    let result = apply(kernel, inputs, len, free, false);
-                    (free, taken) = (taken, free);
-                    converted(
-                        result,
-                        kernel.output,
-                        output_datatype,
-                        len,
-                        if is_last { output } else { free },
-                    )
+                    let result = apply(kernel, inputs, len, room.take_turn(), false);
+                    converted(result, kernel.output, output_datatype, len, target(room))
                 }
             };
-            sources[usize::from(CARRIED)] = result;
-            (free, taken) = (taken, free);
         }
-        if sources[usize::from(CARRIED)].is_repeated {
+        let Source { data, is_repeated } = sources[usize::from(CARRIED)];
+        if is_repeated {
             let (datatype, mut element) = (links[links.len() - 1].output_datatype, Element::default());
-            element.0.as_mut_ptr().copy_from_nonoverlapping(output, datatype.size());
-            engine::fill_flat(datatype, len, output, &element, Pool::NONE);
+            element.0.as_mut_ptr().copy_from_nonoverlapping(data, datatype.size());
+            engine::fill_flat(datatype, len, data.cast_mut(), &element, Pool::NONE);
         }
+        data.cast_mut()
     }
 }
 

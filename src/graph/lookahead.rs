@@ -1,0 +1,57 @@
+//! Fetches what a reshape is likely to read: all that the one before it read.
+//!
+//! Between two tokens a model's weights push the graph out of every cache. Propagation learns of each node
+//! from the one before, so on its own it would wait for one miss at a time.
+
+use super::model::Op;
+use super::propagation::Propagation;
+use crate::kernels::movement::prefetch;
+
+/// With fewer nodes there is little to gain, and more would not stay in the cache until their turn.
+pub const MIN_NODES: usize = 16;
+pub const MAX_NODES: usize = 1024;
+
+#[inline(always)]
+fn fetch<T>(item: &T) {
+    let start = std::ptr::from_ref(item).cast::<u8>();
+    prefetch(start);
+    if size_of::<T>() > 16 {
+        prefetch(start.wrapping_add(size_of::<T>() - 1));
+    }
+}
+
+impl Propagation<'_> {
+    /// Each loop reads only what the one before it has fetched.
+    #[inline(never)]
+    pub fn look_ahead(&self) {
+        let (program, graph) = (self.program, &self.program.graph);
+        let nodes = self.requests.visited.iter().map(|&position| &graph.nodes[position as usize]);
+        for &position in &self.requests.visited {
+            fetch(&graph.nodes[position as usize]);
+            fetch(&program.fusion.memberships[position as usize]);
+        }
+        for node in nodes.clone() {
+            fetch(&graph.outputs(node)[0]);
+            match &node.op {
+                Op::Operator(selected) => fetch(&**selected),
+                Op::View(_, terms) => graph.terms.get(terms.start as usize).into_iter().for_each(fetch),
+                _ => {}
+            }
+        }
+        for node in nodes.clone() {
+            graph.inputs(node).iter().take(3).for_each(|&id| fetch(self.geometry.placement(id)));
+            for &id in graph.outputs(node).iter().take(2) {
+                fetch(graph.value(id));
+                fetch(self.geometry.placement(id));
+                fetch(&self.plan.slots[id as usize]);
+                fetch(&program.needs[id as usize]);
+            }
+        }
+        for node in nodes {
+            program.dependents.of(graph.outputs(node)[0]).first().into_iter().for_each(fetch);
+            if let Op::Custom { index, .. } = node.op {
+                prefetch(std::ptr::from_ref(self.customs.node(index)).cast());
+            }
+        }
+    }
+}
