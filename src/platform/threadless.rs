@@ -11,6 +11,7 @@ impl Thread {
     /// # Safety
     /// It does nothing.
     pub unsafe fn spawn<T: Runnable>(_work: &T) -> Result<Self, i32> {
+        let _never_called = T::run;
         Err(0)
     }
 
