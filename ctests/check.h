@@ -34,6 +34,12 @@ static inline void* aligned_block(size_t size, size_t alignment) {
 static inline void free_aligned_block(void* data) { free(data); }
 #endif
 
+// In every field. On 32-bit Arm a shape has padding, whose bytes may be anything.
+static inline bool are_same_layouts(const tc_layout* a, const tc_layout* b) {
+  return a->shape.num_dims == b->shape.num_dims && !memcmp(a->shape.dims, b->shape.dims, sizeof a->shape.dims) &&
+         !memcmp(a->strides, b->strides, sizeof a->strides) && a->offset == b->offset;
+}
+
 // Whether a sanitizer or valgrind is watching, which changes the use of memory and of the stack.
 static inline bool is_instrumented(void) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

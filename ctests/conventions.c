@@ -23,7 +23,7 @@ TEST(a_handle_of_another_kind_or_of_none_is_refused) {
   REFUSED(tc_delete_threadpool((tc_threadpool_t)tensor), "tensor");
   REFUSED(tc_delete_tensor((tc_tensor_t)&tensor), "handle");
   REFUSED(tc_resize(NULL, DIMS(1), tc_memory_format_default), "NULL");
-  for (int bit = 0; bit < 64; bit++) {
+  for (int bit = 0; bit < BY_WIDTH(64, 32); bit++) {
     REFUSED(tc_delete_tensor((tc_tensor_t)((uintptr_t)tensor ^ (uintptr_t)1 << bit)), "handle");
   }
   OK(tc_delete_storage(storage));

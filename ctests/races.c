@@ -113,7 +113,7 @@ static void* resize_and_read(void* seed) {
     CHECK(*(float*)infos[1].data == -HOSTED);
     for (size_t index = 0; index < LENGTH(infos); index++) {
       side = infos[index].layout.shape.dims[0];
-      CHECK(!memcmp(&infos[index].layout, &(tc_layout){{3, {side, side, side}}, {side * side, side, 1}, 0}, sizeof(tc_layout)));
+      CHECK(are_same_layouts(&infos[index].layout, &(tc_layout){{3, {side, side, side}}, {side * side, side, 1}, 0}));
     }
   }
   OK(tc_delete_tensor(mine));

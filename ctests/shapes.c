@@ -4,7 +4,7 @@
 #define POW2(exponent) ((int64_t)1 << (exponent))
 
 static bool same_layout(tc_layout actual, const tc_layout* expected) {
-  return !memcmp(&actual, expected, sizeof actual);
+  return are_same_layouts(&actual, expected);
 }
 
 static bool is_in(const tc_layout* layout, tc_memory_format format) {

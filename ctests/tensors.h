@@ -91,7 +91,8 @@ static inline tc_tensor_t wrapping(float* values, int64_t count, const tc_alloca
 // Whether the tensor's layout, data pointer, storage size and flags are what `before` says.
 static inline bool is_still(tc_tensor_t tensor, tc_tensor_info before) {
   tc_tensor_info now = info_of(tensor);
-  return !memcmp(&now, &before, sizeof now);
+  return !memcmp(&now, &before, offsetof(tc_tensor_info, device) + sizeof now.device) &&
+         are_same_layouts(&now.layout, &before.layout);
 }
 
 static inline bool shape_is(tc_shape shape, size_t num_dims, const int64_t* dims) {
