@@ -47,6 +47,11 @@ fn generated_problems() -> Vec<Named> {
     for count in [200, 300, 400, 1000] {
         problems.push(("cut rectangle".to_owned(), samples::cut_rectangle(rng, count)));
     }
+    problems.push(("scattered lifetimes".to_owned(), samples::short_lived(rng, 50_000, 50_000)));
+    problems.push((
+        "scattered, mixed sizes and alignments".to_owned(),
+        samples::mixed(rng, 50_000, 12_500, 4096),
+    ));
     problems
 }
 
@@ -133,10 +138,14 @@ fn compare_efforts(problems: &[Named]) -> Fallible<()> {
     Ok(())
 }
 
+fn lengthen(request: &mut BufferRequest, index: u32, longest: u32) {
+    request.last_use = request.first_use + Rng::with_seed(index.into()).u32(..longest);
+}
+
 fn measure_scaling() -> Fallible<()> {
     /// Changes one of many short-lived requests, given its index and their number.
     type Change = fn(&mut BufferRequest, u32, u32);
-    let shapes: [(&str, Change); 5] = [
+    let shapes: [(&str, Change); 8] = [
         ("short", |_, _, _| {}),
         ("short, one in 100 throughout", |request, index, count| {
             if index % 100 == 0 {
@@ -148,6 +157,12 @@ fn measure_scaling() -> Fallible<()> {
             *request = samples::request(request.size - index as usize % 61, 1 << (index % 7), 0, 0);
         }),
         ("nested", |request, index, _| (request.first_use, request.last_use) = (index, u32::MAX - index)),
+        ("scattered, up to all steps", |request, index, count| lengthen(request, index, count)),
+        ("scattered, up to a 16th", |request, index, count| lengthen(request, index, count / 16)),
+        ("scattered, mixed alignments", |request, index, count| {
+            lengthen(request, index, count);
+            (request.size, request.alignment) = (request.size - index as usize % 61, 1 << (index % 7));
+        }),
     ];
     println!("| lifetimes | quick, 10,000 buffers, ms | 100,000, ms | ratio |");
     println!("|---|--:|--:|--:|");

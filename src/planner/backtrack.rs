@@ -83,8 +83,8 @@ pub struct Backtracker {
     focus: usize,
     rng: Rng,
     taste: Taste,
-    /// Scratch: a valley's candidates with their scores, and how their number changes at each section.
-    candidates: Vec<(u32, u32)>,
+    /// Scratch: a valley's candidates, each a score above an id, and how their number changes at each section.
+    candidates: Vec<u64>,
     count_changes: Vec<i32>,
 }
 
@@ -231,10 +231,11 @@ impl Backtracker {
         self.moves.try_make_room(self.candidates.len() + 1)?;
 
         let buffers = &self.skyline.buffers;
+        let id_of = |candidate: &u64| *candidate as u32;
         let spans_all = |id: u32| buffers[id as usize].sections() == valley.sections;
         if left + right == 0
             && self.skyline.never_pads
-            && let Some(&(_, id)) = self.candidates.iter().find(|&&(_, id)| spans_all(id))
+            && let Some(id) = self.candidates.iter().map(id_of).find(|&id| spans_all(id))
         {
             // A buffer that meets all the others can be moved to the bottom of any plan.
             self.moves.push(Move::Place(id));
@@ -242,9 +243,10 @@ impl Backtracker {
             if self.slack(section) > 0 {
                 self.moves.push(Move::Raise(section..section + 1, valley.floor.closed()));
             }
-            self.candidates.retain(|&(_, id)| buffers[id as usize].sections().contains(&section));
+            self.candidates
+                .retain(|candidate| buffers[id_of(candidate) as usize].sections().contains(&section));
             self.candidates.sort_unstable();
-            self.moves.extend(self.candidates.iter().map(|&(_, id)| Move::Place(id)));
+            self.moves.extend(self.candidates.iter().map(id_of).map(Move::Place));
             self.skyline.steps += 4 * self.candidates.len() as u64;
         } else {
             // Giving up space that a buffer fits in cannot beat putting it there, which is tried elsewhere.
@@ -278,7 +280,8 @@ impl Backtracker {
             let level_with = valley.walls.map(|wall| wall.address() == zone.end);
             let snug_edges =
                 (0..2).filter(|&side| flush[side]).map(|side| 1 + u32::from(level_with[side])).sum();
-            self.candidates.try_push((self.taste.score(id, buffer, snug_edges), id))?;
+            self.candidates
+                .try_push(u64::from(self.taste.score(id, buffer, snug_edges)) << 32 | u64::from(id))?;
             self.count_changes[buffer.first as usize] += 1;
             self.count_changes[buffer.end as usize] -= 1;
         }

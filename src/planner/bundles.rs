@@ -4,6 +4,7 @@
 //! over its place. Neither raises the lower bound. Either may rule out the best plans, but a search
 //! gets much further among the fewer, larger pieces.
 
+use super::order::{pair, sorted_by_key};
 use super::problem::{Buffer, Placement, Problem, align_up, smallest_alignment};
 use super::{BufferRequest, PlanError};
 use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
@@ -36,7 +37,7 @@ impl Bundles {
         for _ in 0..MAX_ROUNDS {
             let before = problem.buffers.len();
             for bundle in [stack, chain] {
-                let (requests, moved) = bundle(&mut problem.buffers)?;
+                let (requests, moved) = bundle(&problem.buffers)?;
                 for seat in &mut seats {
                     let outer = moved[seat.bundle].expect("every buffer was bundled");
                     *seat = Seat { bundle: outer.bundle, offset: outer.offset.saturating_add(seat.offset) };
@@ -72,12 +73,15 @@ fn as_request(buffer: &Buffer) -> BufferRequest {
 }
 
 /// Stacks buffers that have the same lifetime, where that needs no padding beyond what any plan has.
-fn stack(buffers: &mut [Buffer]) -> Result<Bundled, OutOfMemory> {
+fn stack(buffers: &[Buffer]) -> Result<Bundled, OutOfMemory> {
     let grain = smallest_alignment(buffers);
-    buffers.sort_unstable_by_key(|buffer| (buffer.first, buffer.end, !buffer.alignment, buffer.request));
+    let buffers = sorted_by_key(buffers, |buffer| {
+        let life = pair(buffer.first, buffer.end);
+        pair(life << 8 | u128::from(buffer.alignment.leading_zeros()), buffer.request)
+    })?;
     let mut bundles: Vec<BufferRequest> = try_with_capacity(buffers.len())?;
     let mut seats = try_filled(None, buffers.len())?;
-    for buffer in &*buffers {
+    for buffer in &buffers {
         let request = as_request(buffer);
         let mut offset = 0;
         match bundles.last_mut() {
@@ -96,18 +100,21 @@ fn stack(buffers: &mut [Buffer]) -> Result<Bundled, OutOfMemory> {
 }
 
 /// Joins buffers of one size and alignment that follow each other without a pause.
-fn chain(buffers: &mut [Buffer]) -> Result<Bundled, OutOfMemory> {
-    let kind_and_birth = |buffer: &Buffer| (buffer.size, buffer.alignment, buffer.first);
-    buffers.sort_unstable_by_key(|buffer| (kind_and_birth(buffer), buffer.request));
+fn chain(buffers: &[Buffer]) -> Result<Bundled, OutOfMemory> {
+    let kind_and = |buffer: &Buffer, section| {
+        pair((buffer.size as u128) << 8 | u128::from(buffer.alignment.ilog2()), section)
+    };
+    let kind_and_birth = |buffer: &Buffer| kind_and(buffer, buffer.first);
+    let buffers = sorted_by_key(buffers, kind_and_birth)?;
     let mut bundles: Vec<BufferRequest> = try_with_capacity(buffers.len())?;
     let mut seats = try_filled(None, buffers.len())?;
-    for buffer in &*buffers {
+    for buffer in &buffers {
         let seat = *seats[buffer.request as usize].get_or_insert_with(|| {
             bundles.push(as_request(buffer));
             Seat { bundle: bundles.len() - 1, offset: 0 }
         });
         bundles[seat.bundle].last_use = buffer.end - 1;
-        let wanted = (buffer.size, buffer.alignment, buffer.end);
+        let wanted = kind_and(buffer, buffer.end);
         let next = buffers.get(buffers.partition_point(|other| kind_and_birth(other) < wanted));
         if let Some(heir) = next.filter(|next| kind_and_birth(next) == wanted) {
             seats[heir.request as usize].get_or_insert(seat);

@@ -1,14 +1,15 @@
 //! The quick planner: largest first, each buffer into the tightest gap that holds it.
 
+use super::PlanError;
 use super::occupancy::{Need, Occupancy, Span};
+use super::order::indices_by_key;
 use super::problem::{Buffer, Placement, Problem, align_up};
 use super::slivers::Slivers;
-use super::{MAX_ARENA_SIZE, PlanError};
-use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
+use crate::fallible::{OutOfMemory, try_filled, try_with_capacity};
 
 /// Planners read "the tightest gap" in these ways, and each wins on some inputs.
 #[derive(Clone, Copy, PartialEq)]
-enum Tightest {
+pub enum Tightest {
     /// The smallest gap.
     Anywhere,
     /// The smallest gap between two buffers, never the one below the lowest: XNNPACK's reading.
@@ -23,29 +24,12 @@ impl Tightest {
     }
 }
 
-/// The best plan of all readings.
-pub fn place(problem: &Problem) -> Result<Placement, PlanError> {
-    let mut best = place_by(problem, Tightest::Anywhere);
-    for rule in std::iter::once(Tightest::BetweenBuffers)
-        .chain((!problem.never_pads()).then_some(Tightest::AfterAligning))
-    {
-        // Running out of memory must not change which plan is returned.
-        if matches!(best, Err(PlanError::OutOfMemory(_))) {
-            break;
-        }
-        match place_by(problem, rule) {
-            Ok(other) if best.as_ref().is_ok_and(|best| best.arena_size <= other.arena_size) => {}
-            Err(PlanError::ArenaTooLarge { .. }) => {}
-            other => best = other,
-        }
-    }
-    best
-}
-
-fn place_by(problem: &Problem, rule: Tightest) -> Result<Placement, PlanError> {
+/// `None` if the buffers have too many gaps to choose among.
+#[inline(never)]
+pub fn place(problem: &Problem, rule: Tightest) -> Result<Option<Placement>, PlanError> {
     let (buffers, largest_alignment) = (&problem.buffers, problem.largest_alignment());
     if problem.num_sections == 1 {
-        return place_simultaneous(buffers, rule);
+        return place_simultaneous(buffers, rule).map(Some);
     }
     let mut offsets: Vec<usize> = try_with_capacity(buffers.len())?;
     // Padding leaves a sliver beside almost every buffer. Only a buffer smaller than the largest
@@ -55,14 +39,20 @@ fn place_by(problem: &Problem, rule: Tightest) -> Result<Placement, PlanError> {
         let mut occupancy = Occupancy::new(problem, Need::least_of(group))?;
         for (buffer, &start) in buffers.iter().zip(&offsets) {
             occupancy.take(buffer, Span { start, end: start + buffer.size })?;
+            if occupancy.is_crowded() {
+                return Ok(None);
+            }
         }
         for buffer in group {
             let span = choose(occupancy.gaps(buffer)?, buffer, rule)?;
             occupancy.take(buffer, span)?;
             offsets.push(span.start);
+            if occupancy.is_crowded() {
+                return Ok(None);
+            }
         }
     }
-    Ok(Placement::new(buffers, offsets))
+    Ok(Some(Placement::new(buffers, offsets)))
 }
 
 /// The same plan for buffers that are all alive at once, without reading every gap for each.
@@ -71,7 +61,7 @@ fn place_simultaneous(buffers: &[Buffer], rule: Tightest) -> Result<Placement, P
     for buffer in buffers {
         let gap = slivers.take_tightest(buffer, |gap, alignment| rule.width(gap, alignment))?;
         let start = gap.map_or(top, |gap| gap.start);
-        let span = span_from(start, buffer)?;
+        let span = Span::of(buffer, start)?;
         slivers.add(Span { start, end: span.start })?;
         match gap {
             Some(gap) => slivers.add(Span { start: span.end, end: gap.end })?,
@@ -82,18 +72,21 @@ fn place_simultaneous(buffers: &[Buffer], rule: Tightest) -> Result<Placement, P
     Ok(Placement { offsets, arena_size: top })
 }
 
-/// The tightest gaps again, with the longest lifetimes first, which suits nested ones. `None` past the largest arena.
+/// The tightest gaps again, with the longest lifetimes first, which suits nested ones.
+/// `None` past the largest arena, or for too many gaps.
+#[inline(never)]
 pub fn place_longest_first(problem: &Problem) -> Result<Option<Placement>, OutOfMemory> {
     let buffers = &problem.buffers;
-    let mut order = try_collect(0..buffers.len())?;
-    order.sort_unstable_by_key(|&index| (std::cmp::Reverse(buffers[index].sections().len()), index));
     let mut occupancy = Occupancy::new(problem, Need::least_of(buffers))?;
     let mut offsets = try_filled(0, buffers.len())?;
-    for index in order {
+    for index in indices_by_key(buffers, |buffer| !(buffer.sections().len() as u128))? {
         let buffer = &buffers[index];
         let Ok(span) = choose(occupancy.gaps(buffer)?, buffer, Tightest::Anywhere) else { return Ok(None) };
         occupancy.take(buffer, span)?;
         offsets[index] = span.start;
+        if occupancy.is_crowded() {
+            return Ok(None);
+        }
     }
     Ok(Some(Placement::new(buffers, offsets)))
 }
@@ -102,14 +95,5 @@ pub fn place_longest_first(problem: &Problem) -> Result<Option<Placement>, OutOf
 fn choose(gaps: &[Span], buffer: &Buffer, rule: Tightest) -> Result<Span, PlanError> {
     let allowed = |gap: &&Span| gap.end != usize::MAX && (gap.start != 0 || rule != Tightest::BetweenBuffers);
     let tightest = gaps.iter().filter(allowed).min_by_key(|gap| rule.width(**gap, buffer.alignment));
-    span_from(tightest.or(gaps.last()).map_or(usize::MAX, |gap| gap.start), buffer)
-}
-
-/// The buffer's first aligned place from `address` on.
-fn span_from(address: usize, buffer: &Buffer) -> Result<Span, PlanError> {
-    let start = align_up(address, buffer.alignment);
-    match start.checked_add(buffer.size) {
-        Some(end) if end <= MAX_ARENA_SIZE => Ok(Span { start, end }),
-        _ => Err(PlanError::ArenaTooLarge { index: buffer.request as usize, size: buffer.size }),
-    }
+    Span::of(buffer, tightest.or(gaps.last()).map_or(usize::MAX, |gap| gap.start))
 }

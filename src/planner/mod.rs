@@ -3,7 +3,9 @@
 mod backtrack;
 mod bundles;
 mod largest_first;
+mod lowest_first;
 mod occupancy;
+mod order;
 mod problem;
 #[cfg(test)]
 mod samples;
@@ -12,9 +14,12 @@ mod slivers;
 #[cfg(test)]
 mod tests;
 mod thorough;
+mod waiting;
 
 use crate::fallible::OutOfMemory;
-use problem::Problem;
+use largest_first::Tightest;
+use lowest_first::Preference;
+use problem::{Placement, Problem};
 
 /// The most buffers that one plan may have.
 pub const MAX_BUFFERS: usize = 1 << 24;
@@ -37,7 +42,7 @@ pub struct BufferRequest {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
-    /// Largest first, each into the tightest gap.
+    /// Largest first, each into the tightest gap; or from the bottom up, where that would take too long.
     Quick,
     /// The quick plan, improved by a search of a bounded number of steps.
     Thorough,
@@ -76,12 +81,41 @@ pub fn plan(requests: &[BufferRequest], effort: Effort) -> Result<Plan, PlanErro
 
 fn plan_within(requests: &[BufferRequest], search_steps: u64) -> Result<Plan, PlanError> {
     let (problem, peak) = Problem::new(requests)?;
-    let mut placement = largest_first::place(&problem)?;
+    let mut placement = place_quickly(&problem)?;
     if search_steps > 0 && placement.arena_size > peak {
         placement = thorough::improve(&problem, peak, placement, search_steps)?;
     }
     let offsets = problem.in_request_order(&placement.offsets, requests.len())?;
     Ok(Plan { offsets, arena_size: placement.arena_size })
+}
+
+/// The best plan of all readings of "largest first". If one gives up, building from the bottom takes their place.
+fn place_quickly(problem: &Problem) -> Result<Placement, PlanError> {
+    let mut best: Option<Result<Placement, PlanError>> = None;
+    let mut consider = |plan: Result<Placement, PlanError>| {
+        match (&best, &plan) {
+            // Running out of memory must not change which plan is returned.
+            (_, Err(PlanError::OutOfMemory(error))) => return Err(*error),
+            (Some(Ok(kept)), Ok(other)) if kept.arena_size <= other.arena_size => {}
+            (Some(_), Err(_)) => {}
+            _ => best = Some(plan),
+        }
+        Ok(())
+    };
+    let readings = [Tightest::Anywhere, Tightest::BetweenBuffers, Tightest::AfterAligning];
+    // The last of each list differs from the first only by padding.
+    let count = if problem.never_pads() { 2 } else { 3 };
+    for &rule in &readings[..count] {
+        let Some(plan) = largest_first::place(problem, rule).transpose() else {
+            for &preference in &[Preference::Longest, Preference::Bulkiest, Preference::WellAligned][..count]
+            {
+                consider(lowest_first::place(problem, preference))?;
+            }
+            break;
+        };
+        consider(plan)?;
+    }
+    best.expect("a plan was considered")
 }
 
 /// The most bytes that are alive at one step. No arena can be smaller.

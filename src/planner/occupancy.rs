@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use super::problem::{Buffer, Problem, align_up, smallest_alignment};
+use super::{MAX_ARENA_SIZE, PlanError};
 use crate::fallible::{OutOfMemory, TryGrow, try_filled, try_with_capacity};
 
 /// A block of several sections has at most this many births and deaths.
@@ -17,11 +18,29 @@ const EVENTS_PER_BLOCK: u32 = 48;
 /// what a lifetime sees, but fuses the sets that the longest ones read first.
 const TOP_NODES: usize = 32;
 
+/// A problem of this many buffers is never too crowded, as the header promises.
+const ALWAYS_PLACED: usize = 2048;
+/// A larger one may look at this many spans for each of its buffers, which keeps the time linear.
+const STEPS_PER_BUFFER: u64 = 128;
+/// Moving this many spans of a set takes about as long as looking at one.
+const MOVES_PER_STEP: usize = 16;
+
 /// The addresses from `start` up to `end`.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Span {
     pub start: usize,
     pub end: usize,
+}
+
+impl Span {
+    /// The buffer's first aligned place from `address` on.
+    pub fn of(buffer: &Buffer, address: usize) -> Result<Self, PlanError> {
+        let start = align_up(address, buffer.alignment);
+        match start.checked_add(buffer.size) {
+            Some(end) if end <= MAX_ARENA_SIZE => Ok(Self { start, end }),
+            _ => Err(PlanError::ArenaTooLarge { index: buffer.request as usize, size: buffer.size }),
+        }
+    }
 }
 
 /// What a gap must hold to be of use.
@@ -74,6 +93,8 @@ pub struct Occupancy {
     gaps: Vec<Span>,
     spare: Vec<Span>,
     neighbours: Vec<Span>,
+    steps: u64,
+    max_steps: u64,
 }
 
 /// How a lifetime lies on the blocks.
@@ -154,6 +175,11 @@ impl Occupancy {
             gaps: Vec::new(),
             spare: Vec::new(),
             neighbours: try_with_capacity(2 * EVENTS_PER_BLOCK as usize)?,
+            steps: 0,
+            max_steps: match problem.buffers.len() {
+                ..=ALWAYS_PLACED => u64::MAX,
+                count => count as u64 * STEPS_PER_BUFFER,
+            },
         };
         for buffer in &problem.buffers {
             for node in occupancy.reach(buffer).covered_nodes(occupancy.leaves()) {
@@ -167,6 +193,11 @@ impl Occupancy {
                 .sum();
         }
         Ok(occupancy)
+    }
+
+    /// Whether the calls so far have had to look at more spans than a quick plan has time for.
+    pub fn is_crowded(&self) -> bool {
+        self.steps > self.max_steps
     }
 
     fn leaves(&self) -> usize {
@@ -189,14 +220,14 @@ impl Occupancy {
             list.end += 1;
         }
         for node in reach.covered_nodes(leaves) {
-            merge(&mut self.nodes[node].throughout, span, self.need)?;
-            merge(&mut self.nodes[node].at_some_time, span, self.need)?;
+            self.steps += merge(&mut self.nodes[node].throughout, span, self.need)?;
+            self.steps += merge(&mut self.nodes[node].at_some_time, span, self.need)?;
         }
         let under_covered = (2..TOP_NODES.min(2 * leaves)).filter(|node| reach.covers(node / 2, leaves));
         let under_covered = (!reach.whole.is_empty()).then_some(under_covered).into_iter().flatten();
         for node in reach.boundary_nodes(leaves).chain(under_covered) {
             if self.nodes[node].used {
-                merge(&mut self.nodes[node].at_some_time, span, self.need)?;
+                self.steps += merge(&mut self.nodes[node].at_some_time, span, self.need)?;
             }
         }
         Ok(())
@@ -206,36 +237,29 @@ impl Occupancy {
     /// ends at `usize::MAX`.
     pub fn gaps(&mut self, buffer: &Buffer) -> Result<&[Span], OutOfMemory> {
         let (reach, leaves) = (self.reach(buffer), self.leaves());
+        let need = Need { size: buffer.size, alignment: buffer.alignment };
         self.neighbours.clear();
         for block in reach.partial_blocks() {
             let list = &self.listed[self.lists[block].start as usize..self.lists[block].end as usize];
-            let alive = list.iter().filter(|other| buffer.meets(other.first, other.end));
-            self.neighbours.extend(alive.map(|other| other.span));
-        }
-        self.neighbours.sort_unstable_by_key(|span| span.start);
-        self.neighbours.dedup_by(|next, kept| {
-            let joined = next.start <= kept.end;
-            if joined {
-                kept.end = kept.end.max(next.end);
+            for other in list.iter().filter(|other| buffer.meets(other.first, other.end)) {
+                merge(&mut self.neighbours, other.span, need)?;
             }
-            joined
-        });
+        }
 
         self.gaps.clear();
         self.gaps.try_push(Span { start: 0, end: usize::MAX })?;
-        let need = Need { size: buffer.size, alignment: buffer.alignment };
         let within = reach.covered_nodes(leaves).map(|node| &self.nodes[node].at_some_time);
         let around = reach.boundary_nodes(leaves).map(|node| &self.nodes[node].throughout);
         for taken in within.chain(around).chain([&self.neighbours]).filter(|taken| !taken.is_empty()) {
-            subtract(&self.gaps, taken, need, &mut self.spare)?;
+            self.steps += subtract(&self.gaps, taken, need, &mut self.spare)?;
             std::mem::swap(&mut self.gaps, &mut self.spare);
         }
         Ok(&self.gaps)
     }
 }
 
-/// Adds a span to a sorted set, fusing it with the spans that it leaves no useful gap to.
-fn merge(set: &mut Vec<Span>, span: Span, need: Need) -> Result<(), OutOfMemory> {
+/// Adds a span to a sorted set, fusing it with the spans that it leaves no useful gap to. Returns its steps.
+fn merge(set: &mut Vec<Span>, span: Span, need: Need) -> Result<u64, OutOfMemory> {
     let from = set.partition_point(|below| need.fits(below.end, span.start));
     let to = from + set[from..].iter().take_while(|above| !need.fits(span.end, above.start)).count();
     if from == to {
@@ -245,16 +269,18 @@ fn merge(set: &mut Vec<Span>, span: Span, need: Need) -> Result<(), OutOfMemory>
         set[from] = Span { start: span.start.min(set[from].start), end: span.end.max(set[to - 1].end) };
         set.drain(from + 1..to);
     }
-    Ok(())
+    let moved = if to == from + 1 { 0 } else { set.len() - from };
+    Ok((moved / MOVES_PER_STEP) as u64)
 }
 
-/// Cuts the sorted set `taken` out of `gaps`, and keeps the pieces that meet the need.
+/// Cuts the sorted set `taken` out of `gaps`, and keeps the pieces that meet the need. Returns its steps.
 fn subtract(
     gaps: &[Span],
     mut taken: &[Span],
     need: Need,
     pieces: &mut Vec<Span>,
-) -> Result<(), OutOfMemory> {
+) -> Result<u64, OutOfMemory> {
+    let mut steps = gaps.len() as u64;
     pieces.clear();
     pieces.try_make_room(gaps.len() + taken.len())?;
     for gap in gaps {
@@ -265,12 +291,13 @@ fn subtract(
                 pieces.push(Span { start, end: span.start });
             }
             start = span.end;
+            steps += 1;
         }
         if need.fits(start, gap.end) {
             pieces.push(Span { start, end: gap.end });
         }
     }
-    Ok(())
+    Ok(steps)
 }
 
 /// Drops the spans that end by `address`, in time logarithmic in their number.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::order::{pair, sorted_by_key};
 use super::{BufferRequest, MAX_ARENA_SIZE, PlanError, check_count};
 use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
 
@@ -78,28 +79,26 @@ impl Problem {
         }
         let mut problem = Self { buffers, num_sections: 0 };
         let peak = problem.find_sections(requests)?;
-        sort_largest_first(&mut problem.buffers);
+        problem.buffers = largest_first(&problem.buffers)?;
         Ok((problem, peak))
     }
 
     /// The problem of these buffers alone, which all lie within `sections`.
     pub fn within(sections: Range<u32>, buffers: &[Buffer]) -> Result<Self, OutOfMemory> {
         let shift = sections.start;
-        let mut buffers = try_collect(buffers.iter().map(|buffer| Buffer {
+        let buffers = try_collect(buffers.iter().map(|buffer| Buffer {
             first: buffer.first - shift,
             end: buffer.end - shift,
             ..*buffer
         }))?;
-        sort_largest_first(&mut buffers);
-        Ok(Self { buffers, num_sections: sections.len() })
+        Ok(Self { buffers: largest_first(&buffers)?, num_sections: sections.len() })
     }
 
     /// The buffers in order of birth, each with its index here as its `request`.
     pub fn by_first_section(&self) -> Result<Vec<Buffer>, OutOfMemory> {
-        let mut buffers =
+        let buffers =
             try_collect(self.buffers.iter().zip(0..).map(|(buffer, request)| Buffer { request, ..*buffer }))?;
-        buffers.sort_unstable_by_key(|buffer| (buffer.first, buffer.request));
-        Ok(buffers)
+        sorted_by_key(&buffers, |buffer| buffer.first.into())
     }
 
     /// Reorders one offset for each buffer by `request`. The other requests get 0.
@@ -172,8 +171,9 @@ impl Problem {
     }
 }
 
-fn sort_largest_first(buffers: &mut [Buffer]) {
-    buffers.sort_unstable_by_key(|buffer| (std::cmp::Reverse(buffer.size), buffer.request));
+#[inline(never)]
+fn largest_first(buffers: &[Buffer]) -> Result<Vec<Buffer>, OutOfMemory> {
+    sorted_by_key(buffers, |buffer| pair(!(buffer.size as u64), buffer.request))
 }
 
 pub fn smallest_alignment(buffers: &[Buffer]) -> usize {

@@ -17,6 +17,17 @@ pub fn short_lived(rng: &mut Rng, count: u32, longest: u32) -> Vec<BufferRequest
     (0..count).map(|_| random_request()).collect()
 }
 
+/// As `short_lived`, with sizes of every magnitude and alignments up to the largest given.
+pub fn mixed(rng: &mut Rng, count: u32, longest: u32, largest_alignment: usize) -> Vec<BufferRequest> {
+    let mut requests = short_lived(rng, count, longest);
+    for request in &mut requests {
+        let magnitude = rng.u32(6..22);
+        request.size = rng.usize(1..1 << magnitude);
+        request.alignment = 1 << rng.u32(..=largest_alignment.ilog2());
+    }
+    requests
+}
+
 /// A transformer's forward and backward pass: half the activations wait for their gradients.
 pub fn training(rng: &mut Rng, count: u32) -> Vec<BufferRequest> {
     let forward_and_backward = |step| {

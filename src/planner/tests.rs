@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
 use super::samples::{self, request};
@@ -7,19 +9,36 @@ fn share_a_step(a: &BufferRequest, b: &BufferRequest) -> bool {
     a.first_use <= b.last_use && b.first_use <= a.last_use
 }
 
-/// Plans, and checks the plan pair by pair.
 fn checked_arena_size(requests: &[BufferRequest], search_steps: u64) -> usize {
-    let Plan { offsets, arena_size } = plan_within(requests, search_steps).unwrap();
+    check(requests, plan_within(requests, search_steps).unwrap())
+}
+
+/// Walks through the steps with a map of the bytes in use. Returns the arena's size.
+fn check(requests: &[BufferRequest], Plan { offsets, arena_size }: Plan) -> usize {
     assert_eq!(offsets.len(), requests.len());
-    let placed: Vec<_> = requests.iter().zip(offsets).collect();
-    for (index, &(a, a_offset)) in placed.iter().enumerate() {
-        assert_eq!(a_offset % a.alignment.max(1), 0, "{a:?} at {a_offset}");
-        for &(b, b_offset) in placed[..index].iter().filter(|(b, _)| share_a_step(a, b)) {
-            let apart = (a_offset + a.size).min(b_offset + b.size) <= a_offset.max(b_offset);
-            assert!(apart, "{a:?} at {a_offset} overlaps {b:?} at {b_offset}");
+    let mut events = Vec::new();
+    for (index, request) in requests.iter().enumerate().filter(|(_, request)| request.size != 0) {
+        assert_eq!(offsets[index] % request.alignment.max(1), 0, "{request:?} at {}", offsets[index]);
+        events.extend([(request.first_use, false, index), (request.last_use, true, index)]);
+    }
+    events.sort();
+    let mut ends = BTreeMap::new();
+    for (_, dies, index) in events {
+        let (start, end) = (offsets[index], offsets[index] + requests[index].size);
+        if dies {
+            ends.remove(&start);
+        } else {
+            let below = ends.range(..end).next_back();
+            assert!(
+                below.is_none_or(|(_, &top)| top <= start),
+                "{:?} at {start} meets {below:?}",
+                requests[index]
+            );
+            ends.insert(start, end);
         }
     }
-    assert_eq!(arena_size, placed.iter().map(|(request, offset)| offset + request.size).max().unwrap_or(0));
+    let tops = requests.iter().zip(offsets).map(|(request, offset)| offset + request.size);
+    assert_eq!(arena_size, tops.max().unwrap_or(0));
     arena_size
 }
 
@@ -82,6 +101,79 @@ fn crowded_plans_match_too() {
         requests[0] = request(50, 2, 0, 0);
         assert_eq!(checked_arena_size(&requests, 0), best_plain_largest_first(&requests));
     }
+}
+
+fn gives_up(requests: &[BufferRequest]) -> bool {
+    largest_first::place(&Problem::new(requests).unwrap().0, Tightest::Anywhere).unwrap().is_none()
+}
+
+#[test]
+fn largest_first_gives_up_only_on_large_and_crowded_problems() {
+    let rng = &mut Rng::with_seed(8);
+    assert!(!gives_up(&samples::mixed(rng, 2048, 2048, 64)));
+    assert!(gives_up(&samples::mixed(rng, 2049, 2048, 64)));
+    assert!(!gives_up(&samples::short_lived(rng, 10_000, 60)));
+    assert!(!gives_up(&samples::training(rng, 10_000)));
+}
+
+#[test]
+fn plans_from_the_bottom_up_are_valid() {
+    let mut rng = Rng::with_seed(9);
+    for count in 0..300 {
+        let requests = random_requests(&mut rng, count);
+        let problem = Problem::new(&requests).unwrap().0;
+        for preference in [Preference::Longest, Preference::Bulkiest, Preference::WellAligned] {
+            let Placement { offsets, arena_size } = lowest_first::place(&problem, preference).unwrap();
+            check(
+                &requests,
+                Plan { offsets: problem.in_request_order(&offsets, count).unwrap(), arena_size },
+            );
+        }
+    }
+}
+
+#[test]
+fn the_tree_of_waiting_buffers_finds_what_a_scan_finds() {
+    let mut rng = Rng::with_seed(10);
+    for count in 1..200 {
+        let Problem { buffers, num_sections } = Problem::new(&random_requests(&mut rng, count)).unwrap().0;
+        let mut order: Vec<_> = (0..buffers.len()).collect();
+        rng.shuffle(&mut order);
+        let mut tree = waiting::Waiting::new(&buffers, &order).unwrap();
+        for _ in 0..2 * count {
+            let start = rng.u32(..=num_sections as u32);
+            let sections = start..rng.u32(start..=num_sections as u32);
+            let is_within =
+                |&index: &usize| start <= buffers[index].first && buffers[index].end <= sections.end;
+            let best = order.iter().position(is_within).map(|rank| order.remove(rank));
+            assert_eq!(tree.take_best_within(&sections), best);
+        }
+    }
+}
+
+#[test]
+fn where_largest_first_gives_up_the_plan_is_smaller_than_its_own() {
+    let rng = &mut Rng::with_seed(11);
+    for requests in [samples::short_lived(rng, 2500, 2500), samples::mixed(rng, 2500, 1000, 4096)] {
+        assert!(gives_up(&requests));
+        let quick = checked_arena_size(&requests, 0);
+        assert!(quick < best_plain_largest_first(&requests));
+        assert!(checked_arena_size(&requests, 1 << 16) <= quick);
+    }
+}
+
+#[test]
+fn fifty_thousand_scattered_lifetimes_get_a_valid_plan_near_the_bound() {
+    let requests = samples::short_lived(&mut Rng::with_seed(12), 50_000, 50_000);
+    let bound = lower_bound(&requests).unwrap();
+    assert!(checked_arena_size(&requests, 0) <= bound + bound / 100);
+}
+
+#[test]
+fn padding_past_the_largest_arena_is_refused_from_the_bottom_up_too() {
+    let requests = [request(1, 1 << (usize::BITS - 2), 0, 0); 3];
+    let refusal = lowest_first::place(&Problem::new(&requests).unwrap().0, Preference::WellAligned).err();
+    assert_eq!(refusal, Some(PlanError::ArenaTooLarge { index: 2, size: 1 }));
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! The thorough planner: decides which parts of a plan to search, for which capacities and how long.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::backtrack::{Backtracker, Outcome};
 use super::bundles::Bundles;
 use super::largest_first;
+use super::order::{indices_by_key, pair};
 use super::problem::{Buffer, Placement, Problem};
 use crate::fallible::{OutOfMemory, TryGrow, try_collect};
 
@@ -34,9 +34,11 @@ pub fn improve(
     // No part gains by going below the bound, or below what another part has had to settle for.
     let mut goal = peak;
     let mut parts = parts_above(goal, problem, &plan)?;
-    parts.sort_unstable_by_key(|part| (Reverse(part.best.arena_size), part.problem.buffers[0].request));
+    let highest_first =
+        indices_by_key(&parts, |part| pair(!(part.best.arena_size as u64), part.problem.buffers[0].request))?;
     let mut buffers_left: usize = parts.iter().map(|part| part.problem.buffers.len()).sum();
-    for mut part in parts {
+    for index in highest_first {
+        let part = &mut parts[index];
         let count = part.problem.buffers.len();
         if part.best.arena_size > goal {
             steps = steps.saturating_sub(part.improve(goal, steps * count as u64 / buffers_left as u64)?);
