@@ -148,7 +148,7 @@ TEST(a_refused_operator_leaves_the_output_alone) {
   tc_tensor_info before = info_of(output);
   const tc_scalar bounds[] = {tc_scalar_int(0), tc_scalar_float(NAN)};
   REFUSED(tc_unary(tc_unary_op_clamp, 1, bounds, integers, output, 0, NULL), "clamp takes 2 params, but got 1");
-  REFUSED(tc_unary(tc_unary_op_clamp, 2, bounds, integers, output, 0, NULL), "int8 cannot hold NaN");
+  REFUSED(tc_unary(tc_unary_op_clamp, 2, bounds, integers, integers, 0, NULL), "int8 cannot hold NaN");
   REFUSED(tc_unary(tc_unary_op_clamp, 2, NULL, integers, output, 0, NULL), "params is NULL");
   REFUSED(tc_unary(999, 0, NULL, integers, output, 0, NULL), "999 is not a tc_unary_op");
   REFUSED(tc_binary_scalar(tc_binary_op_add, integers, (tc_scalar){0}, output, 0, NULL), "0 is not a tc_scalar_kind");

@@ -1,4 +1,4 @@
-//! Shapes, storage, elementwise operators and memory planning for C and C++ tensor runtimes.
+//! Shapes, storage, operators and memory planning for C and C++ tensor runtimes.
 //!
 //! The product is the C interface in `ffi`; the Rust items are public for the project's own tests
 //! and carry no promise. Each module uses only those listed before it.
