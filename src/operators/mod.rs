@@ -91,7 +91,7 @@ impl Operator {
                 Selected::Rows(rows::select(attributes, signature)?)
             }
             RangeLike | TopK | Index | IndexPut | Gather | Scatter | Pad | Quantize | Dequantize => {
-                Selected::Indexing(indexing::select(attributes, signature)?)
+                return indexing::select(attributes, signature);
             }
         }))
     }

@@ -28,8 +28,9 @@ fn any_indices(rng: &mut Rng, dims: &[i64], len: i64, flags: u32) -> Operand {
     Operand::input(rng, datatype, dims).holding(|| Scalar::Int(rng.i64(least..len)))
 }
 
-fn any_len(rng: &mut Rng, others: i64) -> i64 {
-    pick(rng, &[1, 2, 3, 7, 50, 3000]).min((200_000 / others.max(1)).max(2))
+fn any_len(rng: &mut Rng, other_dims: &[i64]) -> i64 {
+    let others: i64 = other_dims.iter().map(|&dim| dim.max(1)).product();
+    pick(rng, &[1, 2, 3, 7, 50, 3000]).min((60_000 / others).max(2))
 }
 
 /// For index and index_put.
@@ -45,7 +46,7 @@ fn any_slices(rng: &mut Rng) -> Case {
         ([&dims[..axis], &dims[end..]].concat(), pick(rng, &[0, Flag::NegativeIndices as u32]));
     let (mut indices, whole) = (Vec::new(), rng.usize(..count));
     for array in 0..count {
-        let len = any_len(rng, x_dims.iter().product());
+        let len = any_len(rng, &x_dims);
         x_dims.insert(axis + array, len);
         let shape =
             if array == whole { dims[axis..end].to_vec() } else { any_that_broadcast(rng, &dims[axis..end]) };
@@ -74,7 +75,7 @@ fn any_elements(rng: &mut Rng) -> Case {
     let (axis, flags) = (rng.usize(..dims.len().max(1)), pick(rng, &[0, Flag::NegativeIndices as u32]));
     let mut x_dims = if dims.is_empty() { vec![1] } else { a_little_longer(rng, &dims) };
     x_dims[axis] = 1;
-    x_dims[axis] = any_len(rng, x_dims.iter().product());
+    x_dims[axis] = any_len(rng, &x_dims);
     let indices = any_indices(rng, &dims, x_dims[axis], flags);
     let mut strides = contiguous(&x_dims).strides().to_vec();
     let stride = std::mem::take(&mut strides[axis]);
@@ -182,10 +183,8 @@ fn a_put_in_place_touches_only_its_row() {
         run(&attributes, &[&cache, &values, &indices], &[Some(&cache)], any_pool(rng)).unwrap();
         let (bytes, mut resident) = (cache.memory.bytes(), vec![0u8; 1 << 18]);
         // SAFETY: the memory is a mapping of whole pages, and there is a byte for each.
-        assert_eq!(
-            unsafe { libc::mincore(bytes.as_mut_ptr().cast(), bytes.len(), resident.as_mut_ptr()) },
-            0
-        );
+        let status = unsafe { libc::mincore(bytes.as_mut_ptr().cast(), bytes.len(), resident.as_mut_ptr()) };
+        assert_eq!(status, 0);
         assert!(resident.iter().filter(|&page| page & 1 == 1).count() <= 1024, "more than two huge pages");
         assert_eq!(bytes[70_000 * 4096..][..4096], values.elements().bytes);
     }

@@ -1,5 +1,6 @@
 //! Ranges, top-k, indexing, padding and quantization against plain loops, on random layouts and pools.
 
+mod dynamic_quantization;
 #[path = "../engine/fixture.rs"]
 #[allow(dead_code)]
 mod fixture;

@@ -226,7 +226,7 @@ pub fn run_with(
         };
         let inputs = Operands::new(inputs.len(), &arrays);
         if checks {
-            operator.check(inputs, Pool::NONE)?;
+            operator.check(inputs, pool)?;
         }
         let outputs = std::array::from_fn(|position| {
             output(position).map(|output| ArrayMut::new(output.memory.data, output.datatype, &output.layout))

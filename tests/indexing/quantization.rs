@@ -42,7 +42,25 @@ fn quantize() {
         let (dims, datatype, stored) = (any_dims(rng), pick(rng, &FLOATS), pick(rng, &LEVELS));
         let mut x = Operand::input(rng, datatype, &dims);
         if rng.u8(..4) != 0 {
-            x = x.holding(|| Scalar::Float(f64::from(rng.i32(-600..600)) / 4.0));
+            let rare = [
+                f64::NAN,
+                -f64::NAN,
+                f64::INFINITY,
+                -f64::INFINITY,
+                5e6,
+                -5e6,
+                -12_582_912.0,
+                -2e7,
+                1e30,
+                -1e30,
+            ];
+            x = x.holding(|| {
+                Scalar::Float(if rng.u16(..3000) == 0 {
+                    pick(rng, &rare)
+                } else {
+                    f64::from(rng.i32(-600..600)) / 4.0
+                })
+            });
         }
         let (params, y) = (any_params(rng, &dims), Operand::output(rng, stored, &dims));
         let count = 1i64 << (8 * stored.size());
@@ -92,5 +110,29 @@ fn dequantize() {
             Scalar::Float(if real.is_nan() { f64::NAN } else { real })
         });
         y.check(&Dense::of(stored.arithmetic(), reals), (datatype, q.layout, params[0].layout));
+    });
+}
+
+/// Where a quotient that is wrong in its last bit gives another level.
+#[test]
+fn quotients_beside_every_tie() {
+    for_each_seed(300, |rng| {
+        let fractions =
+            [0, 1, 0x7f_ffff, 0x7f_fffe, rng.u32(..1 << 23), rng.u32(..1 << 23), rng.u32(..1 << 23)];
+        let scale = f32::from_bits(rng.u32(60..195) << 23 | pick(rng, &fractions));
+        let beside = |index: i32| {
+            f32::from_bits((((index / 5 - 128) as f32 + 0.5) * scale).to_bits() - 2 + index as u32 % 5)
+        };
+        let mut indices = 0..;
+        let x = Operand::output(rng, Fp32, &[1280])
+            .holding(|| Scalar::Float(beside(indices.next().unwrap()).into()));
+        let (scales, y) = (
+            Operand::input(rng, Fp32, &[]).holding(|| Scalar::Float(scale.into())),
+            Operand::output(rng, Int8, &[1280]),
+        );
+        run(&Attributes::new(OperatorType::Quantize, &[]), &[&x, &scales], &[Some(&y)], any_pool(rng))
+            .unwrap();
+        let level = |index| Scalar::Int(((beside(index) / scale).round_ties_even() as i8).into());
+        y.check(&Dense::of(Int8, (0..1280).map(level)), scale);
     });
 }

@@ -4,12 +4,16 @@ use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Element};
 use crate::engine::nest::UNUSED_STRIDES;
 use crate::engine::split::is_small;
-use crate::engine::{Access, Operand, Role, Walk, WalkOptions};
+use crate::engine::walk::Starts;
+use crate::engine::{Access, Operand, Role, Span, Walk, WalkOptions};
 use crate::kernels::indexing::affine::{Affine, Run};
+use crate::kernels::movement::Axis;
 use crate::shape::Strides;
 use crate::threadpool::Pool;
 
 const COST: usize = 2;
+/// A row of this many elements is quicker with its one scale than joined to others with a scale for each element.
+const CHEAP_ROW_LEN: usize = 32;
 
 /// `params` are the scales and the zero points, which broadcast to the output. An absent one is 0.
 pub fn apply_affine(affine: &Affine, output: ArrayMut, input: Array, params: [Option<Array>; 2], pool: Pool) {
@@ -37,19 +41,10 @@ pub fn apply_affine(affine: &Affine, output: ArrayMut, input: Array, params: [Op
         && output.layout().is_dense()
         && input.layout().is_arranged_like(output.layout());
     if is_one_run && is_small(len, COST) {
-        let (scales, zero_points, repeated) =
-            (constants[0].as_ptr(), constants[1].as_ptr(), [false, true, true]);
+        let data = [output.data(), input.data(), constants[0].as_ptr(), constants[1].as_ptr()]
+            .map(<*const u8>::cast_mut);
         // SAFETY: A2 to A4.
-        unsafe {
-            affine.run(&Run {
-                len,
-                output: output.data_mut(),
-                input: input.data(),
-                scales,
-                zero_points,
-                repeated,
-            })
-        }
+        unsafe { affine.run(&Run { len, data, repeated: Run::ONE_SCALE, rows: Axis::ONCE }) }
     } else {
         walk(affine, output, [Some(input), arrays[0], arrays[1]], &constants, pool);
     }
@@ -69,17 +64,17 @@ fn walk(affine: &Affine, output: ArrayMut, inputs: [Option<Array>; 3], constants
                 (array.broadcast_operand(&output, strides), array.data());
         }
     }
-    let options = WalkOptions { cost: COST, max_repeated: 3, ..WalkOptions::default() };
+    let cost = if affine.output.size() == 8 { 4 * COST } else { COST };
+    let (options, mut walk) =
+        (WalkOptions { cost, max_repeated: 3, ..WalkOptions::default() }, Walk::<4>::empty());
+    let starts = Starts { cheap_len: Some(CHEAP_ROW_LEN), casts: false };
+    walk.plan(output.shape().dims(), |operand| roles.get(operand).copied(), options, starts);
     // SAFETY: A2 to A4, and a span has the loop's datatypes.
     unsafe {
-        Walk::<4>::new(output.shape().dims(), &roles, options).run(
+        walk.run_by_rows(
             &data.map(<*const u8>::cast_mut),
             pool,
-            |span| {
-                let [output, input, scales, zero_points] = span.data;
-                let repeated = [1, 2, 3].map(|operand| span.repeated >> operand & 1 == 1);
-                affine.run(&Run { len: span.len, output, input, scales, zero_points, repeated })
-            },
+            |&Span { len, data, repeated, .. }, &rows| affine.run(&Run { len, data, repeated, rows }),
         );
     }
 }

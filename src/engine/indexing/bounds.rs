@@ -12,7 +12,7 @@ use crate::shape::Strides;
 use crate::threadpool::Pool;
 
 /// The indices that are scanned at once.
-const PIECE: usize = 8 << 10;
+const PIECE: usize = 16 << 10;
 
 /// The first index in row-major order that is out of bounds, and its position.
 #[inline(always)]
@@ -46,22 +46,23 @@ fn scan(indices: Array, bounds: Bounds, pool: Pool) -> bool {
     // SAFETY: the loops reach the array's elements, and only read them.
     unsafe {
         spread(pool, count.div_ceil(PIECE), count, 1, &|pieces| {
-            let (first, mut left) = (pieces.start * PIECE, count.min(pieces.end * PIECE));
-            let (mut row, mut start) = (first / len, first % len);
-            left -= first;
-            while left != 0 {
-                let (run, [offset]) = (left.min(len - start), offsets_at(outer, row));
-                if bounds.excludes_any(kind, indices.data().add(offset + start * stride), stride, run) {
-                    return found.store(true, Ordering::Relaxed);
+            // Backwards, which leaves the indices that are needed first in the cache.
+            for first in pieces.rev().map(|piece| piece * PIECE) {
+                let (mut left, mut row, mut start) = (PIECE.min(count - first), first / len, first % len);
+                while left != 0 {
+                    let (run, [offset]) = (left.min(len - start), offsets_at(outer, row));
+                    if bounds.excludes_any(kind, indices.data().add(offset + start * stride), stride, run) {
+                        return found.store(true, Ordering::Relaxed);
+                    }
+                    (left, row, start) = (left - run, row + 1, 0);
                 }
-                (left, row, start) = (left - run, row + 1, 0);
             }
         });
     }
     found.into_inner()
 }
 
-/// Finds nothing if another thread has since put the index right.
+/// Finds nothing after a false alarm, or if another thread has since put the index right.
 #[cold]
 fn locate(indices: Array, bounds: Bounds) -> Option<(i64, Strides)> {
     let axes: Axes<1> = distinct_loops(indices).collect();

@@ -76,7 +76,8 @@ impl<'a> Lookup<'a> {
         }
         let end = self.table.num_places() - axis;
         let indexed = end - arrays.len()..end;
-        let dims: ArrayVec<usize, MAX_DIMS> = shape.dims().iter().rev().map(|&dim| dim as usize).collect();
+        let mut dims = ArrayVec::<usize, MAX_DIMS>::new();
+        shape.dims().iter().rev().for_each(|&dim| dims.push(dim as usize));
         let visit = |window: &[Range<usize>], pool| {
             let mut buffer = MaybeUninit::<[i64; OFFSETS]>::uninit();
             let offsets = buffer.as_mut_ptr().cast::<u8>();

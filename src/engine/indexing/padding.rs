@@ -113,7 +113,8 @@ impl Padding<'_> {
         let Dim { output_stride, input_len, input_stride, before, .. } = self.dims[inner.len()];
         let clip = |position: i64| position.clamp(range.start as i64, range.end as i64) as usize;
         let cuts = [range.start, clip(before), clip(before.saturating_add(input_len)), range.end];
-        for part in 0..3 {
+        // The middle comes first, since it brings most of the borders' cache lines in.
+        for part in [1, 0, 2] {
             let (start, len) = (cuts[part], cuts[part + 1] - cuts[part]);
             if len == 0 {
                 continue;

@@ -16,13 +16,27 @@ use crate::threadpool::Pool;
 const BLOCK: usize = 512;
 
 /// The terms are of `datatype`, which has 8 bytes, and are cast to the output's.
-pub fn write_progression(output: ArrayMut, axis: usize, terms: &Progression, datatype: Datatype, pool: Pool) {
+pub fn write_progression(
+    output: ArrayMut,
+    axis: usize,
+    mut terms: Progression,
+    mut datatype: Datatype,
+    pool: Pool,
+) {
     let (count, stored) = (output.shape().num_elements(), output.datatype());
     if count == 0 {
         return;
     }
     assert!(datatype.size() == 8);
     let (len, stride) = output.loop_at(output.num_places() - 1 - axis);
+    // Vectors convert int32 much sooner than int64.
+    if let Progression::Integer { start, step } = terms
+        && datatype == Datatype::Int64
+        && stored != datatype
+        && step.unsigned_abs().saturating_mul(len as u64).saturating_add(start.unsigned_abs()) < 1 << 31
+    {
+        (terms, datatype) = (Progression::Small { start: start as i32, step: step as i32 }, Datatype::Int32);
+    }
     let is_one_run = len == count && output.layout().is_dense();
     let visit = |window: &[Range<usize>], pool| {
         let (mut wide, mut narrowed) =

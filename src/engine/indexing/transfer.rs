@@ -20,7 +20,7 @@ use crate::threadpool::Pool;
 /// A shorter row does not repay a call to a kernel or a fill.
 const MIN_CALLED_LEN: usize = 12;
 /// From here on, a row repays aligning its stores, and sending them past the cache.
-const LONG_ROW_BYTES: usize = 2048;
+const LONG_ROW_BYTES: usize = 16 << 10;
 const STREAMED_ROW_BYTES: usize = 256;
 /// Threads get at least this much of a row each, so that they share few cache lines.
 const MIN_SHARE_BYTES: usize = 256;

@@ -1,31 +1,47 @@
 //! Quantization with given scales and zero points, and its inverse.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
+use super::affine_bytes::{SHIFTER, dequantize_steps, quantize_steps, store_step};
 use crate::datatype::Datatype;
 use crate::kernels::isa;
-use crate::kernels::simd::{Compiled, Float, Routine, Simd, Vector};
+use crate::kernels::movement::Axis;
+use crate::kernels::simd::{Compiled, Float, Pair, Routine, Simd, Vector};
 use crate::kernels::unaligned::{Read, Write};
 
-/// Consecutive elements. The output is apart from each input, or coincides with it.
+/// Where each operand stands in a run.
+const OUTPUT: usize = 0;
+const INPUT: usize = 1;
+const SCALES: usize = 2;
+const ZERO_POINTS: usize = 3;
+
+/// Rows of consecutive elements, none empty. The output is apart from each input, or coincides with it.
 #[derive(Debug, Clone, Copy)]
 pub struct Run {
     pub len: usize,
-    pub output: *mut u8,
-    pub input: *const u8,
-    pub scales: *const u8,
-    pub zero_points: *const u8,
-    /// For the input, the scales and the zero points: whether one element serves the whole run.
-    pub repeated: [bool; 3],
+    /// The output, the input, the scales and the zero points.
+    pub data: [*mut u8; 4],
+    /// Bit `i` says that operand `i` has one element for a whole row.
+    pub repeated: u32,
+    pub rows: Axis<4>,
 }
 
+impl Run {
+    /// The `repeated` of rows that each have one scale and one zero point.
+    pub const ONE_SCALE: u32 = 1 << SCALES | 1 << ZERO_POINTS;
+}
+
+/// What a loop works on at once.
+pub(super) type Step<V> = Pair<Pair<V>>;
+
 #[derive(Debug, Clone, Copy, Default)]
-struct Rule {
-    least: f64,
-    greatest: f64,
-    multiplies: bool,
+pub(super) struct Rule {
+    pub least: f64,
+    pub greatest: f64,
+    pub multiplies: bool,
     /// Is xored into a byte to go between uint8 and int8.
-    flip: u8,
+    pub flip: u8,
 }
 
 /// A loop, with the datatypes that it works on.
@@ -92,13 +108,25 @@ trait Formula {
     type Real: Float;
     type V<S: Simd>: Vector<Scalar = Self::Real>;
 
-    unsafe fn load<S: Simd>(input: *const Self::In, rule: &Rule) -> Self::V<S>;
     fn widen(element: Self::In, rule: &Rule) -> Self::Real;
-    /// What `apply` wants in the place of a scale.
-    fn factor<V: Vector>(scale: V, rule: &Rule) -> V;
-    fn apply<V: Vector>(x: V, factor: V, zero_point: V, rule: &Rule) -> V;
-    /// Stores four vectors.
-    unsafe fn store<S: Simd>(results: [Self::V<S>; 4], output: *mut Self::Out, rule: &Rule);
+    fn apply<V: Vector>(x: V, scale: V, zero_point: V, rule: &Rule) -> V;
+
+    /// # Safety
+    /// There is room for the step's elements.
+    #[inline(always)]
+    unsafe fn store<S: Simd>(results: Step<Self::V<S>>, output: *mut Self::Out, _rule: &Rule) {
+        // SAFETY: the caller's promise; a formula whose output is not its arithmetic's has its own store.
+        unsafe { results.store(output.cast::<Self::Real>()) }
+    }
+
+    /// A quicker way through a row with one scale. Returns whether it succeeded.
+    ///
+    /// # Safety
+    /// The row has `len` elements, which is at least a step.
+    #[inline(always)]
+    unsafe fn shortcut<S: Simd>(_len: usize, _data: [*mut u8; 4], _rule: &Rule) -> bool {
+        false
+    }
 }
 
 struct Quantize<Out>(PhantomData<Out>);
@@ -110,24 +138,13 @@ impl<Out: Copy> Formula for Quantize<Out> {
     type V<S: Simd> = S::F32;
 
     #[inline(always)]
-    unsafe fn load<S: Simd>(input: *const f32, _: &Rule) -> S::F32 {
-        // SAFETY: the caller passes a vector's elements.
-        unsafe { S::F32::load(input) }
-    }
-
-    #[inline(always)]
     fn widen(element: f32, _: &Rule) -> f32 {
         element
     }
 
     #[inline(always)]
-    fn factor<V: Vector>(scale: V, rule: &Rule) -> V {
-        if rule.multiplies { V::constant(1.0) / scale } else { scale }
-    }
-
-    #[inline(always)]
-    fn apply<V: Vector>(x: V, factor: V, zero_point: V, rule: &Rule) -> V {
-        let ratio = if rule.multiplies { x * factor } else { x / factor };
+    fn apply<V: Vector>(x: V, scale: V, zero_point: V, rule: &Rule) -> V {
+        let ratio = if rule.multiplies { x * (V::constant(1.0) / scale) } else { x / scale };
         let level = V::select(ratio.eq(ratio), ratio, V::constant(0.0)).round() + zero_point;
         // Only fp64 holds every bound of 32 bits, so those are applied by the store.
         if size_of::<Out>() == 8 {
@@ -138,36 +155,30 @@ impl<Out: Copy> Formula for Quantize<Out> {
     }
 
     #[inline(always)]
-    unsafe fn store<S: Simd>(mut levels: [S::F32; 4], output: *mut Out, rule: &Rule) {
-        // SAFETY: the caller passes room for four vectors' elements.
+    unsafe fn store<S: Simd>(levels: Step<S::F32>, output: *mut Out, rule: &Rule) {
+        // SAFETY: the caller's promise.
         unsafe {
-            if size_of::<Out>() == 1 {
-                // This much more puts a small integer in the low bits.
-                const SHIFTER: f32 = 1.5 * (1 << 23) as f32;
-                let bias =
-                    S::F32::with_bits((SHIFTER.to_bits() + u32::from(rule.flip)).wrapping_neg().into());
-                for level in &mut levels {
-                    *level = (*level + S::F32::splat(SHIFTER)).add_bits(bias);
-                }
-                return S::store_bytes(levels, rule.flip, output.cast());
-            }
-            for (index, vector) in levels.iter().enumerate() {
-                let output = output.add(index * S::F32::LANES);
-                if size_of::<Out>() == 4 {
-                    vector.store(output.cast::<f32>());
-                    continue;
-                }
-                for lane in 0..S::F32::LANES {
-                    let level = f64::from(vector.lanes()[lane]);
-                    let level = if level > rule.least { level } else { rule.least };
-                    output.add(lane).cast::<f64>().set(if level < rule.greatest {
-                        level
-                    } else {
-                        rule.greatest
-                    });
+            match size_of::<Out>() {
+                1 => store_step::<S>(levels + Vector::splat(SHIFTER), 0, output.cast(), rule),
+                4 => levels.store(output.cast::<f32>()),
+                _ => {
+                    for (index, &level) in levels.lanes().iter().enumerate() {
+                        let level = if f64::from(level) > rule.least { level.into() } else { rule.least };
+                        output.add(index).cast::<f64>().set(if level < rule.greatest {
+                            level
+                        } else {
+                            rule.greatest
+                        });
+                    }
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn shortcut<S: Simd>(len: usize, data: [*mut u8; 4], rule: &Rule) -> bool {
+        // SAFETY: the caller's promise.
+        size_of::<Out>() == 1 && unsafe { quantize_steps::<S>(len, data, rule) }
     }
 }
 
@@ -182,23 +193,8 @@ macro_rules! dequantize {
             type V<S: Simd> = S::$V;
 
             #[inline(always)]
-            unsafe fn load<S: Simd>(input: *const $In, rule: &Rule) -> S::$V {
-                let mut vector = S::$V::constant(0.0);
-                for lane in 0..S::$V::LANES {
-                    // SAFETY: the caller passes a vector's elements.
-                    vector.lanes_mut()[lane] = Self::widen(unsafe { input.add(lane).get() }, rule);
-                }
-                vector
-            }
-
-            #[inline(always)]
             fn widen($level: $In, $rule: &Rule) -> $Real {
                 $widened
-            }
-
-            #[inline(always)]
-            fn factor<V: Vector>(scale: V, _: &Rule) -> V {
-                scale
             }
 
             #[inline(always)]
@@ -207,11 +203,9 @@ macro_rules! dequantize {
             }
 
             #[inline(always)]
-            unsafe fn store<S: Simd>(results: [S::$V; 4], output: *mut $Real, _: &Rule) {
-                for (index, vector) in results.iter().enumerate() {
-                    // SAFETY: the caller passes room for four vectors' elements.
-                    unsafe { vector.store(output.add(index * S::$V::LANES)) };
-                }
+            unsafe fn shortcut<S: Simd>(len: usize, data: [*mut u8; 4], rule: &Rule) -> bool {
+                // SAFETY: the caller's promise.
+                size_of::<$In>() == 1 && unsafe { dequantize_steps::<S>(len, data, rule) }
             }
         }
     )*};
@@ -225,57 +219,70 @@ dequantize! {
 struct Loop<F>(PhantomData<F>);
 
 impl<F: Formula> Loop<F> {
-    /// The result for the vector of elements from `start`, or with `SINGLE` for that one element in every
-    /// lane, since a lane of padding could raise an exception.
+    /// The results for the vector of elements at `data`.
     #[inline(always)]
-    unsafe fn compute<S: Simd, const SINGLE: bool>(
-        run: &Run,
-        start: usize,
-        [x, factor, zero_point]: [F::V<S>; 3],
-        rule: &Rule,
-    ) -> F::V<S> {
+    unsafe fn compute<V: Vector<Scalar = F::Real>>(data: [*mut u8; 4], repeated: u32, rule: &Rule) -> V {
         #[inline(always)]
-        unsafe fn load<V: Vector, const SINGLE: bool>(array: *const u8, start: usize) -> V {
+        unsafe fn load<V: Vector>(data: [*mut u8; 4], repeated: u32, operand: usize) -> V {
+            let from = data[operand].cast_const().cast::<V::Scalar>();
             // SAFETY: the caller's promise.
-            unsafe {
-                let from = array.cast::<V::Scalar>().add(start);
-                if SINGLE { V::splat(from.get()) } else { V::load(from) }
-            }
+            unsafe { if repeated >> operand & 1 == 1 { V::splat(from.get()) } else { V::load(from) } }
         }
-        // SAFETY: the caller passes elements of the run.
+        let input = data[INPUT].cast_const().cast::<F::In>();
+        // SAFETY: the caller passes a vector's elements, or one that is repeated.
         unsafe {
-            let input = run.input.cast::<F::In>().wrapping_add(start);
-            let x = if run.repeated[0] {
-                x
-            } else if SINGLE {
-                Vector::splat(F::widen(input.get(), rule))
-            } else {
-                F::load::<S>(input, rule)
-            };
-            let factor =
-                if run.repeated[1] { factor } else { F::factor(load::<_, SINGLE>(run.scales, start), rule) };
-            let zero_point =
-                if run.repeated[2] { zero_point } else { load::<_, SINGLE>(run.zero_points, start) };
-            F::apply(x, factor, zero_point, rule)
+            let mut x = V::splat(F::widen(input.get(), rule));
+            if repeated >> INPUT & 1 == 0 {
+                for lane in 0..V::LANES {
+                    x.lanes_mut()[lane] = F::widen(input.add(lane).get(), rule);
+                }
+            }
+            F::apply(x, load(data, repeated, SCALES), load(data, repeated, ZERO_POINTS), rule)
         }
     }
 
-    /// Does the steps of four vectors, and returns the number of their elements.
     #[inline(always)]
-    unsafe fn run_steps<S: Simd>(run: &Run, constants: [F::V<S>; 3], rule: &Rule) -> usize {
-        let (lanes, mut done) = (<F::V<S>>::LANES, 0);
-        while run.len - done >= 4 * lanes {
-            let mut results = [constants[0]; 4];
-            // SAFETY: the step lies in the run.
-            unsafe {
-                for (index, result) in results.iter_mut().enumerate() {
-                    *result = Self::compute::<S, false>(run, done + index * lanes, constants, rule);
+    unsafe fn run_row<S: Simd>(mut len: usize, mut data: [*mut u8; 4], repeated: u32, rule: &Rule) {
+        let (lanes, step) = (<F::V<S>>::LANES, <Step<F::V<S>>>::LANES);
+        let sizes = [size_of::<F::Out>(), size_of::<F::In>(), size_of::<F::Real>(), size_of::<F::Real>()];
+        // The shortcut is tried on a piece at a time, so that one NaN slows only its own piece.
+        const PIECE: usize = 4096;
+        let mut left_at_next_try = if repeated == Run::ONE_SCALE { len } else { 0 };
+        while len != 0 {
+            // SAFETY: `len` elements are left, and the buffer holds the longest step of the widest elements.
+            let done = unsafe {
+                let piece = if len < 2 * PIECE { len } else { PIECE };
+                if lanes > 1 && len <= left_at_next_try && len >= step && F::shortcut::<S>(piece, data, rule)
+                {
+                    piece
+                } else if len >= step {
+                    if len <= left_at_next_try {
+                        left_at_next_try = len - piece;
+                    }
+                    F::store::<S>(Self::compute(data, repeated, rule), data[OUTPUT].cast(), rule);
+                    step
+                } else {
+                    // A last element fills every lane, since a lane of padding could raise an exception.
+                    let result = Self::compute(data, if len >= lanes { repeated } else { !0 }, rule);
+                    let mut buffer = MaybeUninit::<[f64; 64]>::uninit();
+                    let (buffer, output) =
+                        (buffer.as_mut_ptr().cast::<F::Out>(), data[OUTPUT].cast::<F::Out>());
+                    F::store::<S>(Pair(Pair(result, result), Pair(result, result)), buffer, rule);
+                    if len >= lanes {
+                        data[OUTPUT].copy_from_nonoverlapping(buffer.cast(), lanes * sizes[OUTPUT]);
+                        lanes
+                    } else {
+                        output.set(buffer.read());
+                        1
+                    }
                 }
-                F::store::<S>(results, run.output.cast::<F::Out>().add(done), rule);
+            };
+            len -= done;
+            for operand in 0..data.len() {
+                let size = if repeated >> operand & 1 == 1 { 0 } else { sizes[operand] };
+                data[operand] = data[operand].wrapping_add(done * size);
             }
-            done += 4 * lanes;
         }
-        done
     }
 }
 
@@ -285,31 +292,12 @@ impl<F: Formula> Routine for Loop<F> {
     type Output = ();
 
     #[inline(always)]
-    unsafe fn run<S: Simd>(&run: &Run, &rule: &Rule) {
-        let (lanes, output) = (<F::V<S>>::LANES, run.output.cast::<F::Out>());
-        // Room for four of the longest vectors, widened to fp64.
-        let mut buffer = std::mem::MaybeUninit::<[f64; 64]>::uninit();
-        let buffer = buffer.as_mut_ptr().cast::<F::Out>();
-        // SAFETY: the conditions of `Affine::run`, and a run is not empty.
-        unsafe {
-            let (scale, zero_point) =
-                (run.scales.cast::<F::Real>().get(), run.zero_points.cast::<F::Real>().get());
-            let x = Vector::splat(F::widen(run.input.cast::<F::In>().get(), &rule));
-            let constants = [x, F::factor(<F::V<S>>::splat(scale), &rule), Vector::splat(zero_point)];
-            // The most common run gets a loop without tests.
-            let mut done = if run.repeated == [false, true, true] {
-                Self::run_steps::<S>(&Run { repeated: [false, true, true], ..run }, constants, &rule)
-            } else {
-                Self::run_steps::<S>(&run, constants, &rule)
-            };
-            while lanes > 1 && run.len - done >= lanes {
-                F::store::<S>([Self::compute::<S, false>(&run, done, constants, &rule); 4], buffer, &rule);
-                output.add(done).copy_from_nonoverlapping(buffer, lanes);
-                done += lanes;
-            }
-            for index in done..run.len {
-                F::store::<S>([Self::compute::<S, true>(&run, index, constants, &rule); 4], buffer, &rule);
-                output.add(index).set(buffer.read());
+    unsafe fn run<S: Simd>(&Run { len, mut data, repeated, ref rows }: &Run, &rule: &Rule) {
+        for _ in 0..rows.len {
+            // SAFETY: the conditions of `Affine::run`.
+            unsafe { Self::run_row::<S>(len, data, repeated, &rule) };
+            for (pointer, &stride) in data.iter_mut().zip(&rows.strides) {
+                *pointer = pointer.wrapping_add(stride);
             }
         }
     }

@@ -47,7 +47,8 @@ impl Bounds {
         (index < self.least) | (index > self.greatest)
     }
 
-    /// Whether any of `len` indices that lie `stride` bytes apart is out of bounds.
+    /// Whether any of `len` indices that lie `stride` bytes apart is out of bounds. If the bounds span more
+    /// than half the index type's range, it may say so in error.
     ///
     /// # Safety
     /// They are readable.
@@ -83,9 +84,9 @@ macro_rules! scans {
                 for i in 0..len {
                     // SAFETY: `len` indices are readable.
                     let index = unsafe { indices.cast::<$I>().add(i).get() };
-                    outside |= -$I::from((index < least) | (index > greatest));
+                    outside |= index.wrapping_sub(least) | greatest.wrapping_sub(index);
                 }
-                outside != 0
+                outside < 0
             }
         }
     )*};

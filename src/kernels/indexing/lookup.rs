@@ -11,7 +11,7 @@ use crate::datatype::Datatype;
 use crate::kernels::isa;
 use crate::kernels::movement::{Axis, CACHE_LINE, prefetch_near};
 use crate::kernels::number::{Bf16, Bool, Complex, F16};
-use crate::kernels::simd::{Compiled, Float, Routine, Simd};
+use crate::kernels::simd::{Compiled, Float, Routine, Simd, Vector};
 use crate::kernels::unaligned::{Read, Write};
 
 /// Where each operand stands in an axis's strides.
@@ -35,17 +35,17 @@ impl IndexedDim {
         // Without its sign, a negative index is greater than its sum with the length.
         let mut position = (index as u64).min((index as u64).wrapping_add(self.len));
         if position >= self.len {
-            position = clamped(self.len);
+            position = rarely(self.len - 1);
         }
         (position as usize).wrapping_mul(self.stride)
     }
 }
 
-/// Being cold, this keeps the clamp a branch that is never taken, which costs less than a choice.
+/// Marks a branch as unlikely, which also keeps it from becoming a choice between two values.
 #[cold]
 #[inline(always)]
-fn clamped(len: u64) -> u64 {
-    len - 1
+fn rarely<T>(value: T) -> T {
+    value
 }
 
 /// Two loops over the three operands, whose strides may wrap around to go backwards.
@@ -79,7 +79,7 @@ pub type ElementLoop = unsafe fn(&Plane, &IndexedDim);
 /// What happens to one plain element and the table's element that belongs to it.
 trait Action {
     const PLAIN_SIZE: usize;
-    unsafe fn apply(plain: *mut u8, entry: *mut u8);
+    unsafe fn apply<S: Simd>(plain: *mut u8, entry: *mut u8);
 }
 
 struct Take<const SIZE: usize>;
@@ -99,7 +99,7 @@ macro_rules! action {
         impl<$($generics)*> Action for $Action {
             const PLAIN_SIZE: usize = $size;
             #[inline(always)]
-            unsafe fn apply($plain: *mut u8, $entry: *mut u8) {
+            unsafe fn apply<S: Simd>($plain: *mut u8, $entry: *mut u8) {
                 // SAFETY: the conditions of `ElementLoop`.
                 unsafe { $body }
             }
@@ -109,20 +109,20 @@ macro_rules! action {
 action!([const SIZE: usize] Take<SIZE>, SIZE, |plain, entry| move_bytes::<SIZE>(plain, entry));
 action!([const SIZE: usize] Put<SIZE>, SIZE, |plain, entry| move_bytes::<SIZE>(entry, plain));
 action!([T: Summand] Add<T>, size_of::<T>(), |plain, entry| {
-    entry.cast::<T>().set(entry.cast_const().cast::<T>().get().plus(plain.cast_const().cast::<T>().get()))
+    entry.cast::<T>().set(entry.cast_const().cast::<T>().get().plus::<S>(plain.cast_const().cast::<T>().get()))
 });
 action!([] AddAddress, 8, |plain, entry| *plain.cast::<i64>() += entry.addr() as i64);
 
 /// The sum that the binary operator gives.
 trait Summand: Copy {
-    fn plus(self, other: Self) -> Self;
+    fn plus<S: Simd>(self, other: Self) -> Self;
 }
 
 macro_rules! summands {
     ($($($T:ty),+ => |$a:ident, $b:ident| $sum:expr;)*) => {$($(
         impl Summand for $T {
             #[inline(always)]
-            fn plus(self, other: Self) -> Self {
+            fn plus<S: Simd>(self, other: Self) -> Self {
                 let ($a, $b) = (self, other);
                 $sum
             }
@@ -132,46 +132,86 @@ macro_rules! summands {
 summands! {
     Bool => |a, b| Bool::new(a.get() | b.get());
     u8, u16, u32, u64 => |a, b| a.wrapping_add(b);
-    f32, f64 => |a, b| if (a + b).is_nan() { canonical_nan() } else { a + b };
-    F16, Bf16 => |a, b| Self::from_f32(a.to_f32().plus(b.to_f32()));
-    Complex<f32>, Complex<f64> => |a, b| Complex { re: a.re.plus(b.re), im: a.im.plus(b.im) };
-}
-
-#[cold]
-#[inline(always)]
-fn canonical_nan<T: Float>() -> T {
-    T::nan()
-}
-
-unsafe fn visit_elements<A: Action, I: Copy + Into<i64>>(plane: &Plane, dim: &IndexedDim) {
-    const UNROLLED: usize = 4;
-    let (plane, dim) = (*plane, *dim);
-    let Axis { len, strides } = plane.cols;
-    let is_dense = strides[PLAIN] == A::PLAIN_SIZE && strides[INDICES] == size_of::<I>();
-    let num_steps = if is_dense { len / UNROLLED } else { 0 };
-    // SAFETY: the conditions of `ElementLoop`.
-    let visit = |[plain, table, index]: [*mut u8; 3]| unsafe {
-        A::apply(plain, table.wrapping_add(dim.offset(index.cast_const().cast::<I>().get().into())))
+    f32, f64 => |a, b| if (a + b).is_nan() { rarely(Float::nan()) } else { a + b };
+    Bf16 => |a, b| {
+        let sum = a.to_f32() + b.to_f32();
+        if sum.is_nan() { rarely(Self::from_f32(sum)) } else { Self::from_number(sum) }
     };
-    for row in 0..plane.rows.len {
-        let mut data = plane.at(row, 0);
-        for _ in 0..num_steps {
+    F16 => |a, b| add_halves::<S::F32>(a, b);
+    Complex<f32>, Complex<f64> => |a, b| Complex { re: a.re.plus::<S>(b.re), im: a.im.plus::<S>(b.im) };
+}
+
+/// Only vectors have instructions that convert fp16.
+#[inline(always)]
+fn add_halves<V: Vector>(a: F16, b: F16) -> F16 {
+    const MAX_LANES: usize = 16;
+    let mut sums = [a; MAX_LANES];
+    // SAFETY: each array holds the longest vector.
+    unsafe { (V::load(sums.as_ptr()) + V::load([b; MAX_LANES].as_ptr())).store(sums.as_mut_ptr()) };
+    if sums[0].0 & 0x7fff > 0x7c00 { rarely(F16(0x7e00)) } else { sums[0] }
+}
+
+struct Elements<A, I>(PhantomData<(A, I)>);
+
+impl<A: Action, I: Copy + Into<i64>> Routine for Elements<A, I> {
+    type Data = Plane;
+    type Params = IndexedDim;
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(plane: &Plane, &dim: &IndexedDim) {
+        let (Axis { len, strides }, size) = (plane.cols, A::PLAIN_SIZE);
+        let is_dense = strides == [size, 0, size_of::<I>()] && dim.stride == size;
+        let mut start = plane.data;
+        for _ in 0..plane.rows.len {
+            // SAFETY: the conditions of `ElementLoop`.
+            unsafe {
+                let done = if is_dense { Self::visit_dense::<S>(start, len, dim.len) } else { 0 };
+                if done != len {
+                    let mut data = advanced(start, strides, done);
+                    for _ in done..len {
+                        let index = data[INDICES].cast_const().cast::<I>().get().into();
+                        A::apply::<S>(data[PLAIN], data[TABLE].wrapping_add(dim.offset(index)));
+                        data = advanced(data, strides, 1);
+                    }
+                }
+            }
+            start = advanced(start, plane.rows.strides, 1);
+        }
+    }
+}
+
+impl<A: Action, I: Copy + Into<i64>> Elements<A, I> {
+    /// For operands that are all contiguous. It stops before an index that is negative or out of range, and
+    /// returns how many elements it has visited.
+    #[inline(always)]
+    unsafe fn visit_dense<S: Simd>([plain, table, indices]: [*mut u8; 3], len: usize, dim: u64) -> usize {
+        const UNROLLED: usize = 4;
+        let (mut done, whole) = (0, len - len % UNROLLED);
+        while done != whole {
             for _ in 0..UNROLLED {
-                visit(data);
-                data = advanced(data, [A::PLAIN_SIZE, strides[TABLE], size_of::<I>()], 1);
+                // SAFETY: the caller's promise, and the index is in range.
+                unsafe {
+                    let index = indices.cast_const().cast::<I>().add(done).get().into() as u64;
+                    if index >= dim {
+                        return rarely(done);
+                    }
+                    A::apply::<S>(
+                        plain.add(done * A::PLAIN_SIZE),
+                        table.wrapping_add(index as usize * A::PLAIN_SIZE),
+                    );
+                }
+                done += 1;
             }
         }
-        for _ in num_steps * UNROLLED..len {
-            visit(data);
-            data = advanced(data, strides, 1);
-        }
+        done
     }
 }
 
 type Loops = [ElementLoop; 2];
 
 const fn loops<A: Action>() -> Loops {
-    [visit_elements::<A, i32>, visit_elements::<A, i64>]
+    [Elements::<A, i32>::with_portable, Elements::<A, i64>::with_portable]
 }
 
 macro_rules! by_size {
@@ -202,9 +242,11 @@ pub fn put(size: usize, index_type: IndexType) -> ElementLoop {
 
 /// The loop that adds them to the table's.
 pub fn add(datatype: Datatype, index_type: IndexType) -> ElementLoop {
+    static HALVES: [Compiled<Plane, IndexedDim>; 2] =
+        [Compiled::new::<Elements<Add<F16>, i32>>(), Compiled::new::<Elements<Add<F16>, i64>>()];
     let loops = match (datatype, datatype.size()) {
         (Datatype::Bool, _) => loops::<Add<Bool>>(),
-        (Datatype::Fp16, _) => loops::<Add<F16>>(),
+        (Datatype::Fp16, _) => return HALVES[index_type as usize].get(isa()),
         (Datatype::Bf16, _) => loops::<Add<Bf16>>(),
         (Datatype::Fp32, _) => loops::<Add<f32>>(),
         (Datatype::Fp64, _) => loops::<Add<f64>>(),

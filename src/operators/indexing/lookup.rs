@@ -61,12 +61,8 @@ impl Indexed {
         let Some(after) = dims_of(x).get(axis + count..) else {
             return Err(IndexingError::TooManyIndexArrays { count, axis, dims: x.values() }.into());
         };
-        let broadcast;
-        let mut indices = inputs.get(self.first_indices());
-        if count > 1 {
-            broadcast = broadcast_all(inputs.from(self.first_indices()))?;
-            indices = &broadcast;
-        }
+        let mut room = None;
+        let indices = broadcast_all(inputs.from(self.first_indices()), &mut room)?;
         check_rank(axis + indices.rank() + after.len())?;
         let mut dims = ArrayVec::<i64, MAX_DIMS>::new();
         for part in [&dims_of(x)[..axis], indices.dims(), after] {
@@ -76,8 +72,20 @@ impl Indexed {
     }
 }
 
-fn broadcast_all<'a>(mut shapes: impl Iterator<Item = &'a Shape>) -> Result<Shape> {
-    shapes.try_fold(Shape::SCALAR, |all, next| all.broadcast(next))
+/// Most often that is the first shape, which then is not copied to the `room`.
+#[inline(always)]
+fn broadcast_all<'a: 'b, 'b>(
+    mut shapes: impl Iterator<Item = &'a Shape>,
+    room: &'b mut Option<Shape>,
+) -> Result<&'b Shape> {
+    let first = shapes.next().unwrap_or(&Shape::SCALAR);
+    for next in shapes {
+        let all = room.as_ref().unwrap_or(first);
+        if !next.broadcasts_to(all) {
+            *room = Some(all.broadcast(next)?);
+        }
+    }
+    Ok(room.as_ref().unwrap_or(first))
 }
 
 /// Checks that the indices of gather or scatter have an element of `shape` for each of theirs, but for
@@ -166,9 +174,11 @@ impl Family for Indexed {
         } else if job.inputs.len() == first + 1 {
             lookup.by_array(job.inputs.get(first), axis);
         } else {
-            let arrays: ArrayVec<Array, MAX_DIMS> = job.inputs.from(first).collect();
-            let shape = broadcast_all(arrays.iter().map(Array::shape)).expect("the shapes were accepted");
-            lookup.by_arrays(&arrays, &shape, axis);
+            let mut arrays = ArrayVec::<Array, MAX_DIMS>::new();
+            let mut room = None;
+            job.inputs.from(first).for_each(|array| arrays.push(array));
+            let shape = broadcast_all(arrays.iter().map(Array::shape), &mut room);
+            lookup.by_arrays(&arrays, shape.expect("the shapes were accepted"), axis);
         }
     }
 }

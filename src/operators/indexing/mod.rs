@@ -6,7 +6,7 @@ mod quantize;
 mod range;
 mod top_k;
 
-use super::{Attributes, Family, OperatorType, Signature};
+use super::{Attributes, Family, Operator, OperatorType, Signature};
 use crate::datatype::{Datatype, Scalar};
 use crate::error::{Error, IndexingError, Result};
 use crate::shape::{Shape, resolve_axis};
@@ -33,18 +33,25 @@ impl Selected {
     }
 }
 
-#[inline]
-pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Selected> {
+/// Each family goes straight into the result, since a move of a `Selected` is as long as that of a pad.
+#[inline(always)]
+pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Operator> {
     use OperatorType::*;
-    Ok(match attributes.kind {
-        RangeLike => Selected::Range(range::Range::select(attributes, signature)?),
-        TopK => Selected::TopK(top_k::TopK::select(attributes, signature)?),
-        Pad => Selected::Pad(pad::Pad::select(attributes, signature)?),
-        Quantize | Dequantize => {
-            Selected::Quantization(quantize::Quantization::select(attributes, signature)?)
-        }
-        _ => Selected::Lookup(lookup::Indexed::select(attributes, signature)?),
-    })
+    macro_rules! selected {
+        ($Variant:ident, $Family:ty) => {
+            match <$Family>::select(attributes, signature) {
+                Ok(family) => Ok(Operator(super::Selected::Indexing(Selected::$Variant(family)))),
+                Err(error) => Err(error),
+            }
+        };
+    }
+    match attributes.kind {
+        RangeLike => selected!(Range, range::Range),
+        TopK => selected!(TopK, top_k::TopK),
+        Pad => selected!(Pad, pad::Pad),
+        Quantize | Dequantize => selected!(Quantization, quantize::Quantization),
+        _ => selected!(Lookup, lookup::Indexed),
+    }
 }
 
 /// The dims of a shape, where one without any counts as `[1]`.

@@ -61,6 +61,6 @@ impl Family for Range {
 
     fn run(&self, job: Job) {
         let y = job.output();
-        write_progression(y, accepted_axis(self.axis, y.shape()), &self.terms, self.datatype, job.pool);
+        write_progression(y, accepted_axis(self.axis, y.shape()), self.terms, self.datatype, job.pool);
     }
 }

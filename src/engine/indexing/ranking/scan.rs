@@ -1,4 +1,4 @@
-//! The first k elements of each row, in order.
+//! Ranks one row at a time.
 //!
 //! A row is scanned once. Elements that beat the k-th best so far are collected, and whenever there are
 //! twice k, the worse half is dropped. So the scan is linear on any input, and only k items are sorted.
@@ -7,105 +7,21 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
-use super::{STAGED_BYTES, offsets_at, staged_len};
-use crate::array::{Array, ArrayMut};
+use super::{BLOCK, MAX_K_ON_STACK, Ranking, Rows, SORT_COST};
+use crate::array::ArrayMut;
 use crate::datatype::{Category, Datatype};
-use crate::engine::{Operand, copy, nest, spread};
-use crate::kernels::indexing::ranking::{Item, Keys, read_bits, sort, write_bits};
-use crate::kernels::movement::{Axes, Axis, Mover, push_merged};
+use crate::engine::indexing::{STAGED_BYTES, offsets_at, staged_len};
+use crate::engine::{Operand, copy, spread};
+use crate::kernels::indexing::ranking::{Item, keep_least, read_bits, sort, write_bits};
+use crate::kernels::movement::{Axis, Mover};
 use crate::threadpool::{MIN_PARALLEL_WORK, Pool};
 
-/// The largest k that needs no scratch.
-const MAX_K_ON_STACK: usize = 1024;
-/// The elements that become keys at once.
-const BLOCK: usize = 256;
 /// Holds `MAX_K_ON_STACK` of the widest items, and a block more.
 const STACK_ITEM_BYTES: usize = (MAX_K_ON_STACK + BLOCK) * size_of::<i128>();
 /// Where the threads that share one row leave their best items.
 const SHARED_ITEM_BYTES: usize = 8 << 10;
-/// The time to sort an item, in the units of `Kernel::cost`.
-const SORT_COST: usize = 128;
-
-/// What is asked of each row, which has `len` elements.
-#[derive(Debug, Clone, Copy)]
-pub struct Ranking {
-    pub datatype: Datatype,
-    pub len: usize,
-    /// At most `len`.
-    pub k: usize,
-    pub ascending: bool,
-}
-
-impl Ranking {
-    fn has_wide_items(&self) -> bool {
-        self.datatype.size() == 8 || u32::try_from(self.len).is_err()
-    }
-
-    /// The items that a thread would like room for.
-    fn capacity(&self) -> usize {
-        self.len.min(self.k.saturating_mul(2).saturating_add(BLOCK))
-    }
-
-    fn cost(&self) -> usize {
-        self.k.saturating_mul(SORT_COST).saturating_add(self.len.saturating_mul(2))
-    }
-
-    /// The bytes of scratch for an input of `count` elements. The result saturates.
-    pub fn scratch_size(&self, count: usize, pool: Pool) -> usize {
-        if self.k <= MAX_K_ON_STACK {
-            return 0;
-        }
-        let item_size = if self.has_wide_items() { size_of::<i128>() } else { size_of::<i64>() };
-        self.capacity().saturating_mul(item_size).saturating_mul((count / self.len).min(pool.num_threads()))
-    }
-
-    /// Writes the values and the indices, which have the input's shape with `k` on `axis`. The scratch is
-    /// that of any pool, and is aligned for an `i128`.
-    pub fn run(
-        &self,
-        input: Array,
-        axis: usize,
-        outputs: [Option<ArrayMut>; 2],
-        scratch: &mut [MaybeUninit<u8>],
-        pool: Pool,
-    ) {
-        if input.shape().is_empty() || self.k == 0 {
-            return;
-        }
-        let (ranked, mut axes) = (input.num_places() - 1 - axis, Axes::new());
-        let strides =
-            |place, len| outputs.map(|output| output.map_or(0, |output| output.stride_for(place, len)));
-        for place in (0..input.num_places()).filter(|&place| place != ranked) {
-            let (len, stride) = input.loop_at(place);
-            let [values, indices] = strides(place, len);
-            push_merged(&mut axes, Axis { len, strides: [stride, values, indices] });
-        }
-        nest::sort(&mut axes, 0);
-        assert!(self.k <= self.len && self.datatype == input.datatype());
-        let rows = Rows {
-            ranking: self,
-            keys: Keys::new(self.datatype, self.ascending),
-            axes: &axes,
-            input,
-            outputs: &outputs,
-            stride: input.stride_for(ranked, self.len),
-            output_strides: strides(ranked, self.k),
-        };
-        if self.has_wide_items() { rows.run::<i128>(scratch, pool) } else { rows.run::<i64>(scratch, pool) }
-    }
-}
-
-struct Rows<'a> {
-    ranking: &'a Ranking,
-    keys: Keys,
-    /// The loops from row to row, over the input and the two outputs.
-    axes: &'a [Axis<3>],
-    input: Array<'a>,
-    outputs: &'a [Option<ArrayMut<'a>>; 2],
-    /// Within a row.
-    stride: usize,
-    output_strides: [usize; 2],
-}
+/// Holds twice the k of such a thread, and a block more.
+const SEGMENT_ITEM_BYTES: usize = SHARED_ITEM_BYTES + BLOCK * size_of::<i128>();
 
 /// The first of `total` things in a part, when they are cut into `parts`.
 fn share(total: usize, part: usize, parts: usize) -> usize {
@@ -113,7 +29,7 @@ fn share(total: usize, part: usize, parts: usize) -> usize {
 }
 
 impl Rows<'_> {
-    fn run<I: Item>(&self, scratch: &mut [MaybeUninit<u8>], pool: Pool) {
+    pub(super) fn run<I: Item>(&self, scratch: &mut [MaybeUninit<u8>], pool: Pool) {
         let (ranking, num_rows) = (self.ranking, self.axes.iter().map(|axis| axis.len).product::<usize>());
         let shares_rows = ranking.cost() >= 2 * MIN_PARALLEL_WORK && num_rows < pool.num_threads();
         let (outer_pool, inner_pool) = if shares_rows { (Pool::NONE, pool) } else { (pool, Pool::NONE) };
@@ -168,7 +84,7 @@ impl Rows<'_> {
             // SAFETY: each segment has at least k elements, and fills its own k items.
             let items = unsafe {
                 spread(pool, segments, len, 2, &|range| {
-                    with_items::<I, STACK_ITEM_BYTES>(&|room| {
+                    with_items::<I, SEGMENT_ITEM_BYTES>(&|room| {
                         for segment in range.clone() {
                             let part = share(len, segment, segments)..share(len, segment + 1, segments);
                             found.add(segment * k).copy_from(self.select(offsets[0], part, room).as_ptr(), k);
@@ -214,8 +130,7 @@ impl Rows<'_> {
                 count += I::collect(slice::from_raw_parts(keys, len), start, greatest, items.add(count));
                 start += len;
                 if count >= limit || start == part.end && count > k {
-                    bound =
-                        slice::from_raw_parts_mut(items, count).select_nth_unstable(k - 1).1.key_to_beat();
+                    bound = keep_least(slice::from_raw_parts_mut(items, count), k).key_to_beat();
                     count = k;
                 }
             }
@@ -314,7 +229,7 @@ fn sort_on<I: Item>(items: &mut [I], pool: Pool) {
                 let [start, middle, end] = [0, 1, 2].map(|half| share(len, 2 * part + half, 2 * parts));
                 // SAFETY: the parts of one level are apart.
                 let items = unsafe { slice::from_raw_parts_mut(first.add(start), end - start) };
-                if parts < most_parts { _ = items.select_nth_unstable(middle - start) } else { sort(items) }
+                if parts < most_parts { _ = keep_least(items, middle - start) } else { sort(items) }
             }
         };
         // SAFETY: as above.

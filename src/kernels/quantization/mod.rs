@@ -3,6 +3,8 @@
 //! A row is quantized in three steps: [`Isa::range`], [`Quantizer::new`] and [`Isa::quantize`].
 //! [`Isa::quantize_rows`] does all three for whole rows. No pointer needs to be aligned.
 
+mod short_rows;
+
 use std::ptr::null_mut;
 
 use super::Isa;
@@ -49,6 +51,12 @@ impl Range {
         self.min().is_finite() & self.max().is_finite()
     }
 
+    /// What stretches a finite range over 255 levels, or 1 if it holds only zero.
+    #[inline(always)]
+    fn multiplier(self) -> f32 {
+        255.0 / if self.min() == self.max() { 255.0 } else { self.max() - self.min() }
+    }
+
     #[inline(always)]
     unsafe fn of(input: *const f32, len: usize) -> Range {
         let mut range = Range::default();
@@ -78,6 +86,10 @@ fn round(value: f32) -> i32 {
 /// The elements to prefetch ahead, at most: a quarter of a small L1 cache.
 const MAX_AHEAD: usize = 2048;
 
+/// Within these limits, the scale is a normal number too.
+const MIN_MULTIPLIER: f32 = f32::MIN_POSITIVE;
+const MAX_MULTIPLIER: f32 = 1.0 / f32::MIN_POSITIVE;
+
 /// How to quantize one row.
 #[derive(Debug, Clone, Copy)]
 pub struct Quantizer {
@@ -95,16 +107,29 @@ impl Quantizer {
         if !range.is_finite() {
             return Self { multiplier: f32::NAN, zero_point: 0, offset: 0 };
         }
-        let (min, max) = (range.min(), range.max());
-        let mut multiplier = if min == max { 1.0 } else { 255.0 / (max - min) };
-        // Within these limits, the scale is a normal number too.
-        let (least, most) = (f32::MIN_POSITIVE, 1.0 / f32::MIN_POSITIVE);
-        if !(least..=most).contains(&multiplier) {
-            multiplier = (255.0 / (f64::from(max) - f64::from(min))).clamp(least.into(), most.into()) as f32;
+        let mut multiplier = range.multiplier();
+        if !Self::is_usual(multiplier) {
+            let width = f64::from(range.max()) - f64::from(range.min());
+            multiplier = (255.0 / width).clamp(MIN_MULTIPLIER.into(), MAX_MULTIPLIER.into()) as f32;
         }
-        let (low, high) = (min * multiplier, max * multiplier);
+        Self::with_multiplier(range, multiplier, datatype)
+    }
+
+    #[inline(always)]
+    fn is_usual(multiplier: f32) -> bool {
+        (MIN_MULTIPLIER..=MAX_MULTIPLIER).contains(&multiplier)
+    }
+
+    #[inline(always)]
+    fn with_multiplier(range: Range, multiplier: f32, datatype: Datatype) -> Self {
+        let (low, high) = (range.min() * multiplier, range.max() * multiplier);
         let zero_point = if (-128.0 + low) + (127.0 + high) > 0.0 { -128.0 - low } else { 127.0 - high };
         Self { multiplier, zero_point: round(zero_point).clamp(-128, 127), offset: offset(datatype) }
+    }
+
+    #[inline(always)]
+    fn level(self, real: f32) -> u8 {
+        round(real * self.multiplier).wrapping_add(self.zero_point).clamp(-128, 127) as u8 ^ self.offset
     }
 
     #[inline(always)]
@@ -146,9 +171,7 @@ impl Quantizer {
                 done += 4 * lanes;
             }
             for i in whole..len {
-                let level =
-                    round(input.add(i).read_unaligned() * self.multiplier).wrapping_add(self.zero_point);
-                output.add(i).write(level.clamp(-128, 127) as u8 ^ self.offset);
+                output.add(i).write(self.level(input.add(i).read_unaligned()));
             }
         }
     }
@@ -249,7 +272,13 @@ impl Isa {
     ) {
         let rows = Rows { count, len, reals: input.cast_mut(), bytes: output, params };
         // SAFETY: the caller's promise.
-        unsafe { QUANTIZE_ROWS.get(self)(&rows, &datatype) }
+        unsafe {
+            if short_rows::suit(self, &rows) {
+                short_rows::quantize(self, &rows, datatype)
+            } else {
+                QUANTIZE_ROWS.get(self)(&rows, &datatype)
+            }
+        }
     }
 
     /// The inverse of [`Isa::quantize_rows`]. A run within one row is one shorter row.

@@ -1,0 +1,149 @@
+//! Quicker loops for the common case of static quantization: bytes, with one scale for a row.
+//!
+//! They give the bits of the general loops, and leave to those whatever they are not sure of. An input and
+//! an output of different sizes are apart, so the last step may overlap the one before.
+
+use super::affine::{Rule, Step};
+use crate::kernels::simd::{Mask, Pair, Simd, Vector};
+use crate::kernels::steps::keep_rolled;
+use crate::kernels::unaligned::Read;
+
+/// Adding this to a magnitude below 2^22 rounds it to an integer, ties to even, and adds that to its bits.
+pub const SHIFTER: f32 = 1.5 * (1 << 23) as f32;
+/// With a zero point up to this, sums with `SHIFTER` are exact, and what is too large for it saturates anyway.
+const MAX_ZERO_POINT: f32 = (1 << 20) as f32;
+/// Between this and its inverse, a scale's remainders are normal numbers wherever they matter.
+const MAX_DIVISOR: f32 = (1u64 << 60) as f32;
+
+/// Runs `$body` for steps that cover `0..len`, of which the last may overlap the one before.
+macro_rules! for_each_step {
+    ($len:expr, $step:expr, |$start:ident| $body:expr) => {{
+        let (mut $start, last) = (0, $len - $step);
+        loop {
+            while $start <= last {
+                $body;
+                $start += $step;
+                keep_rolled();
+            }
+            if $start == $len {
+                break;
+            }
+            $start = last;
+        }
+    }};
+}
+
+/// Stores levels to which `SHIFTER` was added, plus `zero_point`, saturated.
+///
+/// # Safety
+/// The step's bytes are writable.
+#[inline(always)]
+pub(super) unsafe fn store_step<S: Simd>(
+    shifted: Step<S::F32>,
+    zero_point: i32,
+    output: *mut u8,
+    rule: &Rule,
+) {
+    let bias = ((zero_point - i32::from(rule.flip)) as u32).wrapping_sub(SHIFTER.to_bits());
+    let Pair(Pair(a, b), Pair(c, d)) = shifted.add_bits(Vector::with_bits(bias.into()));
+    // SAFETY: the caller's promise.
+    unsafe { S::store_bytes([a, b, c, d], rule.flip, output) }
+}
+
+#[inline(always)]
+unsafe fn scale_and_zero_point([_, _, scale, zero_point]: [*mut u8; 4]) -> (f32, f32) {
+    // SAFETY: the caller's promise.
+    unsafe { (scale.cast_const().cast::<f32>().get(), zero_point.cast_const().cast::<f32>().get()) }
+}
+
+/// Returns whether the levels that it has written are right, which they are not after a NaN or a huge quotient.
+///
+/// # Safety
+/// `data` is a row of `len` elements, which is at least a step.
+#[inline(always)]
+pub(super) unsafe fn quantize_steps<S: Simd>(len: usize, data: [*mut u8; 4], rule: &Rule) -> bool {
+    // SAFETY: the caller's promise.
+    let (scale, zero_point) = unsafe { scale_and_zero_point(data) };
+    if zero_point.abs() > MAX_ZERO_POINT || !(1.0 / MAX_DIVISOR..MAX_DIVISOR).contains(&scale) {
+        return false;
+    }
+    let clamps = rule.greatest - rule.least < 255.0;
+    // SAFETY: as above.
+    let all_bits = unsafe {
+        match (rule.multiplies, clamps) {
+            (true, false) => quantize_row::<S, true, false>(len, data, rule),
+            (false, false) => quantize_row::<S, false, false>(len, data, rule),
+            (true, true) => quantize_row::<S, true, true>(len, data, rule),
+            (false, true) => quantize_row::<S, false, true>(len, data, rule),
+        }
+    };
+    // A sum's bits rise with the quotient unless it is negative or NaN, which sets bit 31 or bit 29.
+    !(all_bits | all_bits.shift_left(2)).is_negative().any()
+}
+
+/// Returns the bits that are set in any sum of a quotient and `SHIFTER`.
+#[inline(always)]
+unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
+    len: usize,
+    data: [*mut u8; 4],
+    rule: &Rule,
+) -> S::F32 {
+    // SAFETY: the caller's promise.
+    let (scale, zero_point) = unsafe { scale_and_zero_point(data) };
+    let (reciprocal, negated) = (Vector::splat(1.0 / scale), Vector::splat(-scale));
+    let (least, greatest) =
+        (rule.least as f32 - zero_point + SHIFTER, rule.greatest as f32 - zero_point + SHIFTER);
+    let zero_point = (zero_point + SHIFTER).to_bits() as i32 - SHIFTER.to_bits() as i32;
+    let mut all_bits = S::F32::splat(0.0);
+    for_each_step!(len, <Step<S::F32>>::LANES, |start| {
+        // SAFETY: the step lies in the row.
+        let x = unsafe { <Step<S::F32>>::load(data[1].cast_const().cast::<f32>().add(start)) };
+        let mut ratio = x * reciprocal;
+        if !MULTIPLIES {
+            // One correction by the remainder gives the correctly rounded quotient, sooner than a division.
+            ratio = ratio.mul_add(negated, x).mul_add(reciprocal, ratio);
+            // The divider would be idle, and with so few lanes it keeps up with half of the step.
+            if S::F32::LANES == 8 {
+                ratio.0 = x.0 / Vector::splat(scale);
+            }
+        }
+        let mut shifted = ratio + Vector::splat(SHIFTER);
+        all_bits = all_bits | (shifted.0.0 | shifted.0.1 | (shifted.1.0 | shifted.1.1));
+        if CLAMPS {
+            shifted = shifted.max(Vector::splat(least)).min(Vector::splat(greatest));
+        }
+        // SAFETY: as above.
+        unsafe { store_step::<S>(shifted, zero_point, data[0].add(start), rule) };
+    });
+    all_bits
+}
+
+/// Returns false, and does nothing, if a result could be NaN.
+///
+/// # Safety
+/// As for `quantize_steps`.
+#[inline(always)]
+pub(super) unsafe fn dequantize_steps<S: Simd>(len: usize, data: [*mut u8; 4], rule: &Rule) -> bool {
+    // SAFETY: the caller's promise.
+    let (scale, zero_point) = unsafe { scale_and_zero_point(data) };
+    if zero_point.abs() > MAX_ZERO_POINT || !scale.is_finite() {
+        return false;
+    }
+    // A byte in the low bits of `SHIFTER` is added to it. An int8 first becomes a uint8 that is 128 more.
+    let (lanes, offset) = (S::F32::LANES, rule.flip ^ 0x80);
+    let upper_bits = S::F32::with_bits((SHIFTER.to_bits() | u32::from(offset)).into());
+    let (zero, scale) = (S::F32::splat(SHIFTER + f32::from(offset) + zero_point), S::F32::splat(scale));
+    for_each_step!(len, 4 * lanes, |start| {
+        for first in [start, start + lanes, start + 2 * lanes, start + 3 * lanes] {
+            let mut bytes = scale;
+            // SAFETY: the step lies in the row.
+            unsafe {
+                for lane in 0..lanes {
+                    bytes.lanes_mut()[lane] = f32::from_bits(data[1].add(first + lane).read().into());
+                }
+                (((bytes ^ upper_bits) - zero) * scale).store(data[0].cast::<f32>().add(first));
+            }
+        }
+    });
+    true
+}
