@@ -6,7 +6,9 @@ use super::nest;
 use crate::kernels::movement::{Axes, Axis, DST, Mover, push_merged};
 use crate::kernels::{Kernel, MAX_INPUTS, Run};
 
-pub const MAX_SCRATCH: usize = 33 << 10;
+/// For a copy, which calls no kernel.
+const LARGEST_SCRATCH: usize = 32 << 10;
+pub const WALK_SCRATCH: usize = 26 << 10;
 /// Enough for a walk of many operands, whose body may have buffers of its own.
 const MEDIUM_SCRATCH: usize = 18 << 10;
 /// A frame larger than a page is probed page by page on entry, so small work gets a small frame.
@@ -24,13 +26,15 @@ pub fn with_scratch(bytes: usize, work: &mut dyn FnMut(*mut u8)) {
         work(buffer.0.as_mut_ptr().cast());
     }
 
-    assert!(bytes <= MAX_SCRATCH);
+    assert!(bytes <= LARGEST_SCRATCH);
     if bytes <= SMALL_SCRATCH {
         with_buffer::<SMALL_SCRATCH>(work)
     } else if bytes <= MEDIUM_SCRATCH {
         with_buffer::<MEDIUM_SCRATCH>(work)
+    } else if bytes <= WALK_SCRATCH {
+        with_buffer::<WALK_SCRATCH>(work)
     } else {
-        with_buffer::<MAX_SCRATCH>(work)
+        with_buffer::<LARGEST_SCRATCH>(work)
     }
 }
 

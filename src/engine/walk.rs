@@ -1,6 +1,6 @@
 //! The general iteration: any operands in, contiguous runs out.
 
-use super::buffer::{MAX_SCRATCH, with_scratch};
+use super::buffer::{WALK_SCRATCH, with_scratch};
 use super::nest::{self, Operand, UNUSED_STRIDES, mask_where, members};
 use super::split::{grain, is_small, outgrows_cache, spread};
 use super::staging::Stage;
@@ -13,7 +13,7 @@ use crate::threadpool::Pool;
 /// The bytes that the buffers of moved operands share.
 const TILE_BYTES: usize = 16 << 10;
 /// The bytes that all buffers share when one of a single kernel's operands is transposed.
-const TRANSPOSED_TILE_BYTES: usize = 32 << 10;
+const TRANSPOSED_TILE_BYTES: usize = 24 << 10;
 /// The bytes that the buffers of converted operands share.
 const CAST_BYTES: usize = 8 << 10;
 /// Copying this many bytes takes about as long as starting a run, and as a kernel's going on to its next row.
@@ -326,10 +326,8 @@ impl<const N: usize> Walk<N> {
         if self.max_len * cast_size > CAST_BYTES {
             self.max_len = 1 << (CAST_BYTES / cast_size).ilog2();
         }
-        const {
-            let most = if N <= 1 + MAX_INPUTS { TRANSPOSED_TILE_BYTES } else { TILE_BYTES + CAST_BYTES };
-            assert!(most + 2 * N * CACHE_LINE <= MAX_SCRATCH)
-        };
+        const { assert!(TRANSPOSED_TILE_BYTES + 2 * (1 + MAX_INPUTS) * CACHE_LINE <= WALK_SCRATCH) };
+        const { assert!(TILE_BYTES + CAST_BYTES + 2 * N * CACHE_LINE <= WALK_SCRATCH) };
         self.scratch_bytes = self.tile_len * moved_size + self.max_len * cast_size + 2 * N * CACHE_LINE;
 
         let only_written = self.written & !self.read;

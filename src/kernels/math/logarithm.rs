@@ -18,19 +18,20 @@ pub fn split_binade<V: Vector>(x: V, shift: V) -> (V, V) {
     (n, (raised & V::with_bits((1 << mantissa_bits) - 1)).add_bits(V::with_bits(low)))
 }
 
-/// `log m`, given `f = m - 1` and `m + 1`. `double` is the polynomial for fp64.
+/// Two factors whose product `log m` has beyond `f = m - 1`. `double` is the polynomial for fp64.
 #[inline(always)]
-fn log_near_one<V: Vector>(f: V, sum: V, double: &[f64]) -> V {
+fn beyond_line<V: Vector>(f: V, m_plus_one: V, double: &[f64]) -> (V, V) {
     // log m = 2 atanh(s), and 2s = f - f s, in which the exact f leads.
-    let s = f / sum;
-    polynomial(s * s, &LOG_F32, double).mul_add(s * s, f.negate()).mul_add(s, f)
+    let s = f / m_plus_one;
+    (polynomial(s * s, &LOG_F32, double).mul_add(s * s, f.negate()), s)
 }
 
 /// `log(x / 2^shift)`, for a positive normal `x`.
 #[inline(always)]
 pub fn log_of_normal<V: Vector>(x: V, shift: V, double: &[f64]) -> V {
     let ((n, m), one) = (split_binade(x, shift), V::constant(1.0));
-    n.mul_add(V::constant(LN_2), log_near_one(m - one, m + one, double))
+    let (t, s) = beyond_line(m - one, m + one, double);
+    n.mul_add(V::constant(LN_2), t.mul_add(s, m - one))
 }
 
 #[inline(always)]
@@ -69,11 +70,16 @@ pub fn log_one_plus<V: Vector, const FOR_F32: bool>(x: V) -> V {
     let (zero, one) = (V::constant(0.0), V::constant(1.0));
     let sum = x + one;
     let (n, m) = split_binade(sum, zero);
-    // This is m - 1, with the bits of x that the sum has lost.
-    let scale = Exponent::nearest(n, one.negate()).power();
-    let f = x.mul_add(scale, scale - one);
-    let f = if FOR_F32 { f } else { V::select(n.lt(V::constant(1000.0)), f, m - one) };
-    let log_m = log_near_one(f, f + V::constant(2.0), if FOR_F32 { &LOG_F64_SHORT } else { &LOG_F64 });
+    let log_m = if FOR_F32 {
+        // This is m - 1, with the bits of x that the sum has lost.
+        let scale = Exponent::nearest(n, one.negate()).power();
+        let f = x.mul_add(scale, scale - one);
+        let (t, s) = beyond_line(f, f + V::constant(2.0), &LOG_F64_SHORT);
+        t.mul_add(s, f)
+    } else {
+        let (t, s) = beyond_line(m - one, m + one, &LOG_F64);
+        (m - one) + t.mul_add(s, (x - (sum - one)) / sum)
+    };
     let log = n.mul_add(V::constant(LN_2), log_m) | x.sign();
     if is_positive_and_finite(sum, zero).all() { log } else { with_log_limits(sum, log) }
 }
