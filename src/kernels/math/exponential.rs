@@ -113,8 +113,8 @@ pub fn exp_minus_one<V: Vector, const FOR_F32: bool>(x: V) -> V {
     let result = if FOR_F32 {
         (polynomial(r, &[], &EXP_F64_SHORT) * r).mul_add(power, power - one)
     } else {
-        let curve = polynomial(r.negate(), &[], &DECAY_F64) * r.negate();
-        let rest = curve.mul_add(r, n * r.mul_add(V::constant(-LN_2_REST), V::constant(-LN_2_REST)));
+        let curve = polynomial(r.negate(), &[], &DECAY_F64) * r.negate() * r;
+        let rest = (n * V::constant(-LN_2_REST)).mul_add(one + r + curve, curve);
         // The greatest power of two is too large by itself, so a factor of two is held back.
         let held = V::select(V::constant(700.0).lt(x), one, V::constant(0.0));
         let power = Exponent::nearest(n - held, one).power();
