@@ -7,7 +7,7 @@ use tensorcore::operator::BinaryOp;
 use tensorcore::operators::{Attributes, Flag, OperatorType};
 use tensorcore::shape::Shape;
 
-use crate::fixture::{any_dims, any_pool, for_each_seed, pick};
+use crate::fixture::{any_dims, any_pool, for_each_seed, pick, three_threads};
 use crate::operand::*;
 
 /// Indices into x, and what they reach.
@@ -187,6 +187,18 @@ fn a_put_in_place_touches_only_its_row() {
         assert_eq!(status, 0);
         assert!(resident.iter().filter(|&page| page & 1 == 1).count() <= 1024, "more than two huge pages");
         assert_eq!(bytes[70_000 * 4096..][..4096], values.elements().bytes);
+    }
+}
+
+#[test]
+fn rows_that_go_past_the_cache() {
+    let (rng, count, len) = (&mut Rng::with_seed(1), 26_000, 1001);
+    let (x, indices) = (Operand::input(rng, Datatype::Uint8, &[9, len]), any_indices(rng, &[count], 9, 0));
+    let (mut y, rows) = (Operand::untouched(Datatype::Uint8, &[count, len]), x.elements().bytes);
+    let attributes = Attributes { axes: &[0], ..Attributes::new(OperatorType::Index, &[]) };
+    run(&attributes, &[&x, &indices], &[Some(&y)], three_threads()).unwrap();
+    for (row, index) in y.memory.bytes().chunks(len as usize).zip(indices.elements().integers()) {
+        assert_eq!(row, &rows[(index * len) as usize..][..len as usize]);
     }
 }
 

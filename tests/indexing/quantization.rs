@@ -4,6 +4,7 @@ use fastrand::Rng;
 use tensorcore::datatype::Datatype::{self, *};
 use tensorcore::datatype::Scalar;
 use tensorcore::operators::{Attributes, Flag, OperatorType};
+use tensorcore::threadpool::Pool;
 
 use crate::fixture::{any_dims, any_pool, for_each_seed, pick};
 use crate::operand::*;
@@ -135,4 +136,17 @@ fn quotients_beside_every_tie() {
         let level = |index| Scalar::Int(((beside(index) / scale).round_ties_even() as i8).into());
         y.check(&Dense::of(Int8, (0..1280).map(level)), scale);
     });
+}
+
+#[test]
+fn an_output_that_goes_past_the_cache() {
+    let (rng, dims) = (&mut Rng::with_seed(1), [(6 << 20) + 5]);
+    let (mut q, mut y) = (Operand::untouched(Int8, &dims), Operand::untouched(Fp32, &[dims[0] + 3]));
+    rng.fill(q.memory.bytes());
+    y.layout = contiguous(&dims).at_offset(3).unwrap();
+    let scale = Operand::input(rng, Fp32, &[]).holding(|| Scalar::Float(0.5));
+    run(&Attributes::new(OperatorType::Dequantize, &[]), &[&q, &scale], &[Some(&y)], Pool::NONE).unwrap();
+    let expected =
+        [0; 3].iter().chain(&*q.memory.bytes()).map(|&level| (f32::from(level as i8) * 0.5).to_ne_bytes());
+    assert!(y.memory.bytes().as_chunks().0.iter().copied().eq(expected));
 }

@@ -44,7 +44,7 @@ pub fn apply_affine(affine: &Affine, output: ArrayMut, input: Array, params: [Op
         let data = [output.data(), input.data(), constants[0].as_ptr(), constants[1].as_ptr()]
             .map(<*const u8>::cast_mut);
         // SAFETY: A2 to A4.
-        unsafe { affine.run(&Run { len, data, repeated: Run::ONE_SCALE, rows: Axis::ONCE }) }
+        unsafe { affine.run(&Run { len, data, repeated: Run::ONE_SCALE, stream: false, rows: Axis::ONCE }) }
     } else {
         walk(affine, output, [Some(input), arrays[0], arrays[1]], &constants, pool);
     }
@@ -74,7 +74,9 @@ fn walk(affine: &Affine, output: ArrayMut, inputs: [Option<Array>; 3], constants
         walk.run_by_rows(
             &data.map(<*const u8>::cast_mut),
             pool,
-            |&Span { len, data, repeated, .. }, &rows| affine.run(&Run { len, data, repeated, rows }),
+            |&Span { len, data, repeated, stream }, &rows| {
+                affine.run(&Run { len, data, repeated, stream, rows })
+            },
         );
     }
 }

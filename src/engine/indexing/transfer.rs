@@ -19,6 +19,10 @@ use crate::threadpool::Pool;
 
 /// A shorter row does not repay a call to a kernel or a fill.
 const MIN_CALLED_LEN: usize = 12;
+const MIN_PLANE: usize = 16;
+/// A plane with fewer columns is run a column at a time, in blocks of rows that stay in the cache.
+const MIN_COLS: usize = 4;
+const BLOCK_ROWS: usize = 256;
 /// From here on, a row repays aligning its stores, and sending them past the cache.
 const LONG_ROW_BYTES: usize = 16 << 10;
 const STREAMED_ROW_BYTES: usize = 256;
@@ -87,6 +91,16 @@ impl Transfer {
             }
         }
         nest::merge(axes, [0; 3]);
+        // A plane of a few elements costs more to start than to run, so it takes a longer loop instead.
+        if let [first, second, _, ..] = axes[..]
+            && first.len * second.len < MIN_PLANE
+            && let Some(longer) = axes.iter().position(|axis| axis.len >= MIN_PLANE)
+            && !(self.may_collide(&axes[longer]) && axes[1..longer].iter().any(|axis| self.may_collide(axis)))
+        {
+            for place in (1..longer).rev() {
+                axes.swap(place, place + 1);
+            }
+        }
     }
 
     unsafe fn run_large(&self, axes: &Axes<3>, data: [*mut u8; 3], count: usize, pool: Pool) {
@@ -126,10 +140,22 @@ impl Transfer {
         // SAFETY: the caller's promise holds for every plane.
         unsafe {
             if let [row, outer @ ..] = axes
-                && self.is_row(row)
+                && row.strides[INDICES] == 0
                 && self.try_rows(row, outer, data, streams)
             {
                 return;
+            }
+            if let [cols, rows, ..] = *axes
+                && cols.len < MIN_COLS
+                && rows.len >= MIN_CALLED_LEN
+                && !(self.may_collide(&cols) && self.may_collide(&rows))
+            {
+                return for_each_plane(axes, data, &|plane| {
+                    for first in (0..rows.len).step_by(BLOCK_ROWS) {
+                        let block = Axis { len: BLOCK_ROWS.min(rows.len - first), ..rows };
+                        self.run_nest(&[block, cols], plane.at(first, 0), false);
+                    }
+                });
             }
             let visit = self.element_loop(self.table.size());
             if self.plain == self.table {
@@ -149,13 +175,14 @@ impl Transfer {
         }
     }
 
-    /// Treats each row as a whole, if there is a way to do so that pays.
+    /// Treats each row, which has one index, as a whole, if there is a way to do so that pays.
     unsafe fn try_rows(&self, row: &Axis<3>, outer: &[Axis<3>], data: [*mut u8; 3], streams: bool) -> bool {
         let (size, puts) = (self.table.size(), self.action != Action::Take);
         let (bytes, dim) = (row.len * size, &self.dim);
-        let is_dense = row.strides[PLAIN] == self.plain.size();
+        let [plain_stride, table_stride, _] = row.strides;
+        let is_dense = plain_stride == self.plain.size() && table_stride == size;
         let only_moves = self.plain == self.table && self.action != Action::Add;
-        let streams = streams && bytes >= STREAMED_ROW_BYTES;
+        let streams = streams && is_dense && bytes >= STREAMED_ROW_BYTES;
         // SAFETY: the caller's promise, and each visit covers one row on either side.
         unsafe {
             let each_row = |visit: &dyn Fn(*mut u8, *mut u8)| {
@@ -172,9 +199,9 @@ impl Transfer {
                 for_each_plane(outer, data, &|plane| copy_rows(plane, dim, bytes, puts));
             } else if row.len < MIN_CALLED_LEN {
                 return false;
-            } else if only_moves && (is_dense || row.strides[PLAIN] == 0) {
-                let (mover, row) =
-                    (Mover::new(), [Axis { len: row.len, strides: [size, row.strides[PLAIN]] }]);
+            } else if only_moves && table_stride.cast_signed() >= 0 && !self.may_collide(row) {
+                let strides = if puts { [table_stride, plain_stride] } else { [plain_stride, table_stride] };
+                let (mover, row) = (Mover::new(), [Axis { len: row.len, strides }]);
                 each_row(&|to, from| mover.copy_in_order(size, &row, to, from, streams));
                 if streams {
                     fence();

@@ -24,6 +24,8 @@ pub struct Run {
     pub data: [*mut u8; 4],
     /// Bit `i` says that operand `i` has one element for a whole row.
     pub repeated: u32,
+    /// The hint of `kernels::Run::stream`.
+    pub stream: bool,
     pub rows: Axis<4>,
 }
 
@@ -124,7 +126,7 @@ trait Formula {
     /// # Safety
     /// The row has `len` elements, which is at least a step.
     #[inline(always)]
-    unsafe fn shortcut<S: Simd>(_len: usize, _data: [*mut u8; 4], _rule: &Rule) -> bool {
+    unsafe fn shortcut<S: Simd>(_len: usize, _data: [*mut u8; 4], _stream: bool, _rule: &Rule) -> bool {
         false
     }
 }
@@ -176,7 +178,7 @@ impl<Out: Copy> Formula for Quantize<Out> {
     }
 
     #[inline(always)]
-    unsafe fn shortcut<S: Simd>(len: usize, data: [*mut u8; 4], rule: &Rule) -> bool {
+    unsafe fn shortcut<S: Simd>(len: usize, data: [*mut u8; 4], _: bool, rule: &Rule) -> bool {
         // SAFETY: the caller's promise.
         size_of::<Out>() == 1 && unsafe { quantize_steps::<S>(len, data, rule) }
     }
@@ -203,9 +205,9 @@ macro_rules! dequantize {
             }
 
             #[inline(always)]
-            unsafe fn shortcut<S: Simd>(len: usize, data: [*mut u8; 4], rule: &Rule) -> bool {
+            unsafe fn shortcut<S: Simd>(len: usize, data: [*mut u8; 4], stream: bool, rule: &Rule) -> bool {
                 // SAFETY: the caller's promise.
-                size_of::<$In>() == 1 && unsafe { dequantize_steps::<S>(len, data, rule) }
+                size_of::<$In>() == 1 && unsafe { dequantize_steps::<S>(len, data, stream, rule) }
             }
         }
     )*};
@@ -242,7 +244,13 @@ impl<F: Formula> Loop<F> {
     }
 
     #[inline(always)]
-    unsafe fn run_row<S: Simd>(mut len: usize, mut data: [*mut u8; 4], repeated: u32, rule: &Rule) {
+    unsafe fn run_row<S: Simd>(
+        mut len: usize,
+        mut data: [*mut u8; 4],
+        repeated: u32,
+        stream: bool,
+        rule: &Rule,
+    ) {
         let (lanes, step) = (<F::V<S>>::LANES, <Step<F::V<S>>>::LANES);
         let sizes = [size_of::<F::Out>(), size_of::<F::In>(), size_of::<F::Real>(), size_of::<F::Real>()];
         // The shortcut is tried on a piece at a time, so that one NaN slows only its own piece.
@@ -252,7 +260,10 @@ impl<F: Formula> Loop<F> {
             // SAFETY: `len` elements are left, and the buffer holds the longest step of the widest elements.
             let done = unsafe {
                 let piece = if len < 2 * PIECE { len } else { PIECE };
-                if lanes > 1 && len <= left_at_next_try && len >= step && F::shortcut::<S>(piece, data, rule)
+                if lanes > 1
+                    && len <= left_at_next_try
+                    && len >= step
+                    && F::shortcut::<S>(piece, data, stream, rule)
                 {
                     piece
                 } else if len >= step {
@@ -292,13 +303,16 @@ impl<F: Formula> Routine for Loop<F> {
     type Output = ();
 
     #[inline(always)]
-    unsafe fn run<S: Simd>(&Run { len, mut data, repeated, ref rows }: &Run, &rule: &Rule) {
+    unsafe fn run<S: Simd>(&Run { len, mut data, repeated, stream, ref rows }: &Run, &rule: &Rule) {
         for _ in 0..rows.len {
             // SAFETY: the conditions of `Affine::run`.
-            unsafe { Self::run_row::<S>(len, data, repeated, &rule) };
+            unsafe { Self::run_row::<S>(len, data, repeated, stream, &rule) };
             for (pointer, &stride) in data.iter_mut().zip(&rows.strides) {
                 *pointer = pointer.wrapping_add(stride);
             }
+        }
+        if stream {
+            S::fence();
         }
     }
 }

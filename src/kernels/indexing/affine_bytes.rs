@@ -15,14 +15,15 @@ const MAX_ZERO_POINT: f32 = (1 << 20) as f32;
 /// Between this and its inverse, a scale's remainders are normal numbers wherever they matter.
 const MAX_DIVISOR: f32 = (1u64 << 60) as f32;
 
-/// Runs `$body` for steps that cover `0..len`, of which the last may overlap the one before.
+/// Runs `$body` for steps that cover `0..len`, of which the last may overlap the one before. The second
+/// starts `$skew` elements early.
 macro_rules! for_each_step {
-    ($len:expr, $step:expr, |$start:ident| $body:expr) => {{
-        let (mut $start, last) = (0, $len - $step);
+    ($len:expr, $step:expr, $skew:expr, |$start:ident| $body:expr) => {{
+        let (mut $start, mut advance, last) = (0, $step - $skew, $len - $step);
         loop {
             while $start <= last {
                 $body;
-                $start += $step;
+                ($start, advance) = ($start + advance, $step);
                 keep_rolled();
             }
             if $start == $len {
@@ -95,7 +96,7 @@ unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
         (rule.least as f32 - zero_point + SHIFTER, rule.greatest as f32 - zero_point + SHIFTER);
     let zero_point = (zero_point + SHIFTER).to_bits() as i32 - SHIFTER.to_bits() as i32;
     let mut all_bits = S::F32::splat(0.0);
-    for_each_step!(len, <Step<S::F32>>::LANES, |start| {
+    for_each_step!(len, <Step<S::F32>>::LANES, 0, |start| {
         // SAFETY: the step lies in the row.
         let x = unsafe { <Step<S::F32>>::load(data[1].cast_const().cast::<f32>().add(start)) };
         let mut ratio = x * reciprocal;
@@ -123,7 +124,12 @@ unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
 /// # Safety
 /// As for `quantize_steps`.
 #[inline(always)]
-pub(super) unsafe fn dequantize_steps<S: Simd>(len: usize, data: [*mut u8; 4], rule: &Rule) -> bool {
+pub(super) unsafe fn dequantize_steps<S: Simd>(
+    len: usize,
+    data: [*mut u8; 4],
+    stream: bool,
+    rule: &Rule,
+) -> bool {
     // SAFETY: the caller's promise.
     let (scale, zero_point) = unsafe { scale_and_zero_point(data) };
     if zero_point.abs() > MAX_ZERO_POINT || !scale.is_finite() {
@@ -133,7 +139,11 @@ pub(super) unsafe fn dequantize_steps<S: Simd>(len: usize, data: [*mut u8; 4], r
     let (lanes, offset) = (S::F32::LANES, rule.flip ^ 0x80);
     let upper_bits = S::F32::with_bits((SHIFTER.to_bits() | u32::from(offset)).into());
     let (zero, scale) = (S::F32::splat(SHIFTER + f32::from(offset) + zero_point), S::F32::splat(scale));
-    for_each_step!(len, 4 * lanes, |start| {
+    let output = data[0].cast::<f32>();
+    let misalignment = |start: usize| output.wrapping_add(start).addr() % size_of::<S::F32>();
+    let skew = if len >= 8 * lanes { misalignment(0) / size_of::<f32>() } else { 0 };
+    for_each_step!(len, 4 * lanes, skew, |start| {
+        let streams = S::STREAMS && stream && misalignment(start) == 0;
         for first in [start, start + lanes, start + 2 * lanes, start + 3 * lanes] {
             let mut bytes = scale;
             // SAFETY: the step lies in the row.
@@ -141,7 +151,8 @@ pub(super) unsafe fn dequantize_steps<S: Simd>(len: usize, data: [*mut u8; 4], r
                 for lane in 0..lanes {
                     bytes.lanes_mut()[lane] = f32::from_bits(data[1].add(first + lane).read().into());
                 }
-                (((bytes ^ upper_bits) - zero) * scale).store(data[0].cast::<f32>().add(first));
+                let reals = ((bytes ^ upper_bits) - zero) * scale;
+                if streams { reals.stream(output.add(first)) } else { reals.store(output.add(first)) }
             }
         }
     });

@@ -345,7 +345,9 @@ unsafe fn copy_row(to: *mut u8, from: *const u8, bytes: usize) {
     unsafe {
         match bytes {
             65.. => {
-                let (mut start, last) = (0, bytes - 64);
+                // After the first, the stores are aligned.
+                let (mut start, last) = (64 - to.addr() % 32, bytes - 64);
+                both_ends::<32>(to, from, 64);
                 while start < last {
                     both_ends::<32>(to.add(start), from.add(start), 64);
                     start += 64;
