@@ -17,6 +17,7 @@ option(TENSORCORE_BUILD_TESTS "Build the C tests" ${can_test})
 option(TENSORCORE_INSTALL "Install the headers, libraries and packages" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/Libraries.cmake)
+include(adapters/executorch/Target.cmake)
 
 if(TENSORCORE_INSTALL)
   include(cmake/Install.cmake)

@@ -1,0 +1,168 @@
+"""Exports models to FOLDER/NAME/model.pte, each with the inputs of a few calls as FOLDER/NAME/CALL-INPUT.npy."""
+
+import argparse
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+
+Call = tuple[Any, ...]
+
+
+@dataclass
+class Model:
+    module: Any
+    calls: list[Call]  # the first is traced
+    dynamic_shapes: Any = None
+    delegated: bool = True
+
+
+class Function(torch.nn.Module):  # type: ignore[misc]
+    """A module behind a function of tensors, since a .pte has no keyword arguments."""
+
+    def __init__(self, module: Any, call: Callable[..., Any]) -> None:
+        super().__init__()
+        self.module, self.call = module, call
+
+    def forward(self, *inputs: Any) -> Any:
+        return self.call(self.module, *inputs)
+
+
+def padded_tokens(batch: int, length: int, vocabulary: int = 30000) -> Call:
+    mask = torch.ones(batch, length, dtype=torch.int64)
+    mask[-1, length - length // 8 :] = 0
+    return torch.randint(vocabulary, (batch, length)), mask
+
+
+def encoder(module: Any) -> Any:
+    return Function(module, lambda m, ids, mask: m(input_ids=ids, attention_mask=mask).last_hidden_state).eval()
+
+
+def minilm(**options: Any) -> Model:
+    module = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2", **options)
+    return Model(encoder(module), [padded_tokens(1, 128)])
+
+
+def with_dynamic_length(module: Any, most: int, vocabulary: int) -> Model:
+    length = {1: torch.export.Dim("length", min=2, max=most)}
+    calls = [padded_tokens(2, count, vocabulary) for count in (most // 2, 7, most, 2)]
+    return Model(module, calls, dynamic_shapes=((length, length),))
+
+
+def minilm_quantized() -> Model:
+    """Static int8, which leaves quantize and dequantize operators around each delegated part."""
+    import executorch.kernels.quantized  # noqa: F401
+    from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
+    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+    model = minilm()
+    config = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True)
+    quantizer = xnnpack_quantizer.XNNPACKQuantizer().set_operator_type(torch.ops.aten.linear.default, config)
+    observed = prepare_pt2e(torch.export.export(model.module, model.calls[0]).module(), quantizer)
+    observed(*model.calls[0])
+    return Model(convert_pt2e(observed), model.calls)
+
+
+def whisper() -> Model:
+    module = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
+    function = Function(module, lambda m, audio, ids: m(audio, decoder_input_ids=ids, use_cache=False).logits)
+    return Model(function.eval(), [(torch.randn(1, 80, 3000), torch.randint(50000, (1, 16)))])
+
+
+def smollm2() -> Model:
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    module = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    function = Function(module, lambda m, ids: m(ids, use_cache=False, logits_to_keep=1).logits)
+    return Model(function.eval(), [(torch.randint(49000, (1, 128)),)])
+
+
+def vit() -> Model:
+    module = transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    return Model(Function(module, lambda m, image: m(image).logits).eval(), [(torch.randn(1, 3, 224, 224),)])
+
+
+def llama(dtype: Any) -> Model:
+    """ExecuTorch's own llama with random weights, decoding into a cache that is a mutable buffer."""
+    from executorch.examples.models.llama.llama_transformer import construct_transformer
+    from executorch.examples.models.llama.model_args import ModelArgs
+
+    sizes = {"dim": 512, "n_layers": 2, "n_heads": 8, "n_kv_heads": 2, "vocab_size": 32000}
+    arguments = ModelArgs(**sizes, max_batch_size=1, max_seq_len=1024, max_context_len=1024, use_kv_cache=True)
+    module = construct_transformer(arguments).to(dtype)
+    function = Function(module, lambda m, token, position: m(token, {"input_pos": position}))
+    return Model(function.eval(), [(torch.randint(32000, (1, 1)), torch.tensor([step])) for step in range(4)])
+
+
+def resnet(memory_format: Any) -> Model:
+    """ResNet-18's layers with random weights, on a small image: ExecuTorch's own convolution is a plain loop."""
+    config = transformers.ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512])
+    function = Function(transformers.ResNetForImageClassification(config), lambda m, image: m(image).logits)
+    image = torch.randn(1, 3, 32, 32).to(memory_format=memory_format)
+    return Model(function.eval().to(memory_format=memory_format), [(image,)], delegated=False)
+
+
+def tiny_bert() -> Model:
+    """For the tests: it needs no download."""
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 4, "num_hidden_layers": 1}
+    module = transformers.BertModel(transformers.BertConfig(vocab_size=100, **sizes))
+    return with_dynamic_length(encoder(module), 192, 100)
+
+
+MODELS: dict[str, Callable[[], Model]] = {
+    "minilm": minilm,
+    "minilm-eager": lambda: minilm(attn_implementation="eager"),
+    "minilm-dynamic": lambda: with_dynamic_length(minilm().module, 128, 30000),
+    "minilm-quantized": minilm_quantized,
+    "whisper": whisper,
+    "vit": vit,
+    "smollm2": smollm2,
+    "llama": lambda: llama(torch.float32),
+    "llama-fp16": lambda: llama(torch.float16),
+    "resnet": lambda: resnet(torch.contiguous_format),
+    "resnet-channels-last": lambda: resnet(torch.channels_last),
+    "tiny-bert": tiny_bert,
+}
+
+
+def export(model: Model, folder: Path) -> None:
+    program = torch.export.export(model.module, model.calls[0], dynamic_shapes=model.dynamic_shapes)
+    edge = to_edge_transform_and_lower(
+        program,
+        partitioner=[XnnpackPartitioner()] if model.delegated else None,
+        compile_config=EdgeCompileConfig(_check_ir_validity=False),
+    )
+    # Otherwise a cache starts as whatever was in its memory.
+    lowered = edge.to_executorch(ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(["cache"])]))
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, call in enumerate(model.calls):
+        for position, tensor in enumerate(call):
+            np.save(folder / f"{number}-{position}.npy", tensor.contiguous().numpy())
+    partial = folder / "model.partial"
+    partial.write_bytes(lowered.buffer)
+    partial.rename(folder / "model.pte")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="+", choices=MODELS)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    for name in arguments.names:
+        torch.manual_seed(0)
+        with torch.no_grad():
+            export(MODELS[name](), arguments.folder / name)
+
+
+if __name__ == "__main__":
+    main()
