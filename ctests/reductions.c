@@ -245,3 +245,39 @@ TEST(the_unused_lanes_of_a_vector_raise_nothing) {
     }
   }
 }
+
+// A few short rows in contiguous arrays take a shorter way, which must check and compute as the other does.
+TEST(small_calls_agree_with_strided_ones) {
+  const tc_operator* ops[] = {OPERATOR(softmax, AXES(1)), OPERATOR(cumulative_sum, AXES(1)),
+                              OPERATOR(layer_norm, AXES(1), PARAM(1e-5)), REDUCE(sum, AXES(1), .flags = TC_FLAG_KEEP_DIMS),
+                              REDUCE(variance, AXES(1), PARAM(0), .flags = TC_FLAG_KEEP_DIMS)};
+  const int64_t shapes[][3] = {{1, 8, 1}, {2, 4, 1}, {6, 7, 1}, {16, 33, 1}, {1, 1000, 1}, {2, 40, 3}, {1, 250, 4}, {3, 1, 2}};
+  static float x[1000], dense[1000], spaced[2000];
+  for (int index = 0; index < 1000; index++) x[index] = sinf((float)index) * 3;
+  for (int op = 0; op < 5; op++) {
+    for (int shape = 0; shape < 8; shape++) {
+      int64_t outer = shapes[shape][0], len = shapes[shape][1], inner = shapes[shape][2], kept = op < 3 ? len : 1;
+      tc_array strided = ARRAY(fp32, spaced, outer, kept, inner);
+      strided.strides = LIST(2 * kept * inner, 2 * inner, 2);
+      OK(run(ops[op], ARRAY(fp32, x, outer, len, inner), ARRAY(fp32, dense, outer, kept, inner)));
+      OK(run(ops[op], ARRAY(fp32, x, outer, len, inner), strided));
+      for (int64_t index = 0; index < outer * kept * inner; index++) CHECK(dense[index] == spaced[2 * index]);
+    }
+  }
+}
+
+TEST(small_calls_check_shapes_room_and_overlap) {
+  float x[] = {1, 2, 3, 4, 5, 6, 7, 8, 9}, y[] = {7, 7, 7, 7, 7, 7, 7, 7}, one[1];
+  const tc_operator *norm = OPERATOR(layer_norm, AXES(-1), PARAM(0)), *scan = OPERATOR(cumulative_sum, AXES(0));
+  REFUSED(run(REDUCE(sum, AXES(1)), ARRAY(fp32, x, 2, 4), ARRAY(fp32, y, 2, 1)), "[2, 1]");
+  REFUSED(run(REDUCE(sum, AXES(1), .flags = TC_FLAG_KEEP_DIMS), ARRAY(fp32, x, 2, 4), ARRAY(fp32, y, 2)), "[2, 1]");
+  REFUSED(run(norm, ARRAY(fp32, x, 1, 8), ARRAY(fp32, y, 8)), "[1, 8]");
+  REFUSED(run(scan, ARRAY(fp32, x, 9), ARRAY(fp32, y, 9)), "36 bytes");
+  REFUSED(tc_run_operator(norm, ARRAYS(ARRAY(fp32, x, 8), ARRAY(fp32, one, 8)), ARRAYS(ARRAY(fp32, y, 8)), 0, NULL), "inputs[1]");
+  REFUSED(tc_run_operator(norm, ARRAYS(ARRAY(fp32, x, 8), ARRAY(fp32, x, 1, 8)), ARRAYS(ARRAY(fp32, y, 8)), 0, NULL), "[1, 8]");
+  REFUSED(tc_run_operator(norm, ARRAYS(ARRAY(fp32, x, 8)), ARRAYS(ARRAY(fp32, y, 8), ARRAY(fp32, y, 1)), 0, NULL), "outputs[1]");
+  CHECK(HOLDS(y, float, 7, 7, 7, 7, 7, 7, 7, 7));
+  tc_array shifted = {x + 1, 8 * sizeof *x, tc_datatype_fp32, 0, DIMS(8), NULL};
+  OK(run(scan, ARRAY(fp32, x, 8), shifted));
+  CHECK(HOLDS(x, float, 1, 1, 3, 6, 10, 15, 21, 28, 36));
+}

@@ -8,7 +8,7 @@ pub mod concatenate;
 mod elementwise;
 mod indexing;
 mod operands;
-mod rows;
+pub mod rows;
 pub mod select;
 mod work;
 

@@ -7,6 +7,7 @@ use arrayvec::ArrayVec;
 use super::call::{Call, Held, HeldList};
 use super::error::{INPUTS, OUTPUTS, Result, blame};
 use super::flat::try_flat_arrays;
+use super::flat_rows::try_flat_rows;
 use super::temporaries::{Temporaries, is_hazard};
 use crate::array::{Overlap, check_no_self_overlap, check_room, ranges_meet};
 use crate::datatype::Datatype;
@@ -157,7 +158,9 @@ pub fn infer(
 /// Any operator. The outputs have the shapes of the results.
 #[inline(never)]
 pub fn run<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], pool: Pool) -> Result<()> {
-    if try_flat_arrays(attributes, inputs, outputs, pool).is_some() {
+    if try_flat_arrays(attributes, inputs, outputs, pool).is_some()
+        || try_flat_rows(attributes, inputs, outputs).is_some()
+    {
         return Ok(());
     }
     attributes.kind.check_num_operands(inputs.len(), outputs.len())?;

@@ -5,6 +5,7 @@ mod call;
 mod elementwise;
 mod error;
 mod flat;
+mod flat_rows;
 pub mod output;
 pub mod quantize;
 mod quantize_rows;

@@ -10,9 +10,13 @@
 mod batch;
 mod nest;
 mod plan;
+mod run;
+mod small;
 mod staging;
+mod tiled;
 mod worker;
 
 pub use batch::{Batch, Source};
-pub use nest::Rows;
+pub use nest::{BIAS, NUM_OPERANDS, RESULT, Rows, WEIGHT, X, Y};
 pub use plan::Needs;
+pub use small::Small;

@@ -6,6 +6,7 @@ use crate::array::{Array, ArrayMut};
 use crate::datatype::Datatype;
 use crate::engine::nest::{merge, sort};
 use crate::kernels::movement::{Axes, Axis};
+use crate::kernels::rows::Form;
 
 /// The places of the operands in an axis's strides. Those before `RESULT` have x's shape.
 pub const X: usize = 0;
@@ -16,6 +17,8 @@ pub const RESULT: usize = 4;
 pub const NUM_OPERANDS: usize = 6;
 
 pub type Addresses = [*mut u8; NUM_OPERANDS];
+/// `None` for an absent operand.
+pub type Datatypes = [Option<Datatype>; NUM_OPERANDS];
 
 /// The operands of an operator on rows.
 #[derive(Clone, Copy)]
@@ -43,7 +46,7 @@ impl<'a> Rows<'a> {
     }
 
     #[inline(always)]
-    fn operand(&self, place: usize) -> Option<&Array<'a>> {
+    pub(super) fn operand(&self, place: usize) -> Option<&Array<'a>> {
         match place {
             X => Some(&self.x),
             WEIGHT => self.weight.as_ref(),
@@ -61,7 +64,7 @@ pub struct Nest {
     pub len: usize,
     pub num_rows: usize,
     pub data: Addresses,
-    pub datatypes: [Option<Datatype>; NUM_OPERANDS],
+    pub datatypes: Datatypes,
 }
 
 impl Nest {
@@ -115,6 +118,12 @@ impl Nest {
     #[inline(always)]
     pub fn size(&self, place: usize) -> usize {
         self.datatypes[place].map_or(0, Datatype::size)
+    }
+
+    /// The loop from one line of a tile to the next.
+    #[inline(always)]
+    pub fn between_lines(&self, form: Form) -> &Axis<NUM_OPERANDS> {
+        if form == Form::Rows { &self.across[0] } else { &self.along[0] }
     }
 
     /// Where each operand's row lies that is `first` on the innermost loop, at turn `outer` of the others.

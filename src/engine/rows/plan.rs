@@ -2,20 +2,18 @@
 
 use std::ops::Range;
 
-use super::nest::{BIAS, Nest, WEIGHT, X, Y, first_run};
+use super::nest::{BIAS, NUM_OPERANDS, Nest, RESULT, WEIGHT, X, Y, first_run};
 use crate::datatype::Datatype;
 use crate::kernels::movement::CACHE_LINE;
-use crate::kernels::rows::{Form, MAX_TILE_BYTES, TABLE_PADDING};
+use crate::kernels::rows::{CACHED_BYTES, Form, MAX_TILE_BYTES, TABLE_PADDING};
 
 /// The stack that a thread takes for its tables and buffers.
-pub const WORKER_BYTES: usize = 3 * MAX_TILE_BYTES + (2 << 10);
+pub const WORKER_BYTES: usize = 3 * CACHED_BYTES + (2 << 10);
 /// The stack that the calling thread takes beside that, when threads share the same rows.
 pub const SHARED_BYTES: usize = 8 << 10;
 /// A cumulative sum is cut into at most this many segments, for threads to share.
 pub const MAX_SEGMENTS: usize = 32;
 
-/// Shorter rows are transposed into the column form, where they fill the vectors.
-const MIN_ROW_LEN: usize = 8;
 /// The most rows in a batch, and the fewest that are worth a thread of their own in the column form.
 const MAX_WIDTH: usize = 256;
 const MIN_SHARED_WIDTH: usize = 64;
@@ -24,9 +22,7 @@ const MIN_SHARED_WIDTH: usize = 64;
 const DIRECT_TILE_LEN: usize = 1 << 14;
 const BUFFERED_TILE_LEN: usize = 1 << 11;
 const MIN_LINES: usize = 16;
-const MAX_LINES: usize = 256;
-/// In the row form, the bytes of a batch that is to stay in the L1 cache from one pass to the next.
-const CACHED_BYTES: usize = 8 << 10;
+pub const MAX_LINES: usize = 256;
 /// A batch with fewer elements costs more to start than to run.
 const MIN_BATCH_LEN: usize = 256;
 
@@ -40,9 +36,18 @@ pub struct Needs {
     pub num_totals: u8,
     /// The time that an element takes, roughly, where a cached fp32 add takes 1.
     pub cost: u8,
-    /// Whether there are several passes over the elements.
+    /// Whether there are several passes over the elements. Without that or a scan, there is no y.
     pub rereads: bool,
     pub scans: bool,
+}
+
+impl Needs {
+    /// Shorter rows are transposed into the column form, where they fill the vectors. A cumulative sum has
+    /// no lanes to merge, so its rows can be shorter.
+    #[inline(always)]
+    pub(super) fn min_row_len(&self) -> usize {
+        if self.scans { 4 } else { 8 }
+    }
 }
 
 pub struct Plan<'a> {
@@ -67,7 +72,7 @@ impl<'a> Plan<'a> {
     /// For a nest with rows.
     #[inline(always)]
     pub fn new(nest: &'a mut Nest, needs: Needs, num_threads: usize) -> Self {
-        let (form, tile_len) = tiling(nest, needs.working);
+        let (form, tile_len) = tiling(nest, needs);
         if nest.across.len() > 1 && nest.across[0].len.saturating_mul(nest.len) < MIN_BATCH_LEN {
             let longest = (0..nest.across.len()).rev().max_by_key(|&index| nest.across[index].len);
             nest.across[..=longest.unwrap_or(0)].rotate_right(1);
@@ -97,26 +102,31 @@ impl<'a> Plan<'a> {
         if num_threads > 1 {
             plan.share(num_threads);
         }
-        plan.pitch = if form == Form::Rows { plan.width } else { plan.width.next_multiple_of(TABLE_PADDING) };
+        plan.pitch = if (form, plan.width) == (Form::Rows, 1) {
+            1
+        } else {
+            plan.width.next_multiple_of(TABLE_PADDING)
+        };
         plan.buffers[0] = (num_fields * plan.pitch * size_of::<f64>()).next_multiple_of(CACHE_LINE);
-        for place in [X, WEIGHT, BIAS] {
+        for (place, bytes) in buffer_bytes.iter().enumerate() {
             let num_rows = if plan.is_repeated(place) { 1 } else { plan.width };
-            plan.buffers[place + 1] =
-                plan.buffers[place] + (num_rows * buffer_bytes[place]).next_multiple_of(CACHE_LINE);
+            plan.buffers[place + 1] = plan.buffers[place] + (num_rows * bytes).next_multiple_of(CACHE_LINE);
         }
         plan
     }
 
     fn widest(&self, row_bytes: usize, buffer_bytes: [usize; 3]) -> usize {
+        if self.form == Form::Rows && self.num_tiles > 1 {
+            return 1;
+        }
         let mut per_row = self.num_fields * size_of::<f64>();
-        let padding = if self.form == Form::Rows { 0 } else { (TABLE_PADDING - 1) * per_row };
+        let padding = (TABLE_PADDING - 1) * per_row;
         let mut room = WORKER_BYTES - padding - self.buffers.len() * CACHE_LINE;
-        for (place, bytes) in buffer_bytes.into_iter().enumerate() {
+        for (place, &bytes) in buffer_bytes.iter().enumerate() {
             if self.is_repeated(place) { room -= bytes } else { per_row += bytes }
         }
         let (mut width, available) = ((room / per_row).min(MAX_WIDTH), self.nest.across[0].len);
         match self.form {
-            Form::Rows if self.num_tiles > 1 => width = 1,
             Form::Rows if self.needs.rereads || buffer_bytes[X] != 0 => {
                 width = width.min(CACHED_BYTES / row_bytes.max(1))
             }
@@ -153,8 +163,17 @@ impl<'a> Plan<'a> {
         usize::from(self.needs.num_args) + usize::from(self.needs.num_totals) * (self.max_pieces + 1)
     }
 
+    /// Whether each batch is one tile in the operands' own memory.
+    pub fn is_whole(&self) -> bool {
+        let is_dense =
+            |place: usize| self.nest.datatypes[place].is_none() || self.has_dense_lines(place, Form::Columns);
+        self.num_tiles == 1
+            && self.nest.len > 0
+            && self.buffers[3] == self.buffers[0]
+            && (RESULT..NUM_OPERANDS).all(is_dense)
+    }
+
     /// Whether the loops reach every tile of the operand in its own memory, or it is absent.
-    #[inline(always)]
     pub fn is_direct(&self, place: usize) -> bool {
         let nest = self.nest;
         nest.datatypes[place].is_none_or(|datatype| {
@@ -192,15 +211,19 @@ fn in_whole_vectors(width: usize) -> usize {
 
 /// The form of the tiles and their length. Over the last axes of a contiguous x, only a row's length counts.
 #[inline(always)]
-fn tiling(nest: &Nest, working: Datatype) -> (Form, usize) {
+fn tiling(nest: &Nest, needs @ Needs { working, rereads, scans, .. }: Needs) -> (Form, usize) {
     let (along, across) = (nest.along[0].strides[X], nest.across[0].strides[X]);
-    if nest.len < MIN_ROW_LEN {
+    let is_direct = |stride: usize| nest.datatypes[X] == Some(working) && stride == working.size();
+    if nest.len < needs.min_row_len() {
         (Form::Columns, MIN_LINES)
     } else if across == 0 || across >= along {
-        (Form::Rows, MAX_TILE_BYTES >> working.size().trailing_zeros())
+        let needs_no_buffer = !rereads && !scans && is_direct(along) && nest.along.len() == 1;
+        (
+            Form::Rows,
+            if needs_no_buffer { MAX_TILE_BYTES } else { CACHED_BYTES } >> working.size().trailing_zeros(),
+        )
     } else {
-        let is_direct = nest.datatypes[X] == Some(working) && across == working.size();
-        let len = if is_direct { DIRECT_TILE_LEN } else { BUFFERED_TILE_LEN };
+        let len = if is_direct(across) { DIRECT_TILE_LEN } else { BUFFERED_TILE_LEN };
         let width = first_run(&nest.across, X).min(MAX_WIDTH);
         (Form::Columns, (len >> width.ilog2()).clamp(MIN_LINES, MAX_LINES))
     }

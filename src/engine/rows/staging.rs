@@ -46,9 +46,8 @@ impl Patch<'_> {
         if !self.plan.has_dense_lines(place, self.form) || !nest.is_one_run(place, &self.elements) {
             return None;
         }
-        let between = if self.form == Form::Rows { &nest.across[0] } else { &nest.along[0] };
         let data = self.origin.wrapping_add(nest.offset(place, self.elements.start));
-        Some(Lines { data, stride: between.strides[place] })
+        Some(Lines { data, stride: nest.between_lines(self.form).strides[place] })
     }
 
     /// # Safety
@@ -162,8 +161,7 @@ unsafe fn convert(
     other: Lines,
 ) {
     let (to, from) = if direction == Direction::ToBuffer { (buffer, other) } else { (other, buffer) };
-    let is_dense =
-        [to.stride, from.stride] == [cast.output, cast.inputs[0]].map(|datatype| len * datatype.size());
+    let is_dense = to.stride == len * cast.output.size() && from.stride == len * cast.inputs[0].size();
     let mut run = Run::new(len, to.data, [from.data; _]);
     if is_dense {
         run.len *= num_lines;

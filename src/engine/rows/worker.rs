@@ -4,15 +4,12 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::batch::Source;
+use super::batch::{Pass, Source};
 use super::nest::{Addresses, BIAS, RESULT, WEIGHT, X, Y};
 use super::plan::{Plan, WORKER_BYTES};
 use super::staging::{Direction, Patch};
 use crate::datatype::Datatype;
-use crate::kernels::rows::{Form, Key, Lines, Loop, Table, Tile};
-
-/// A frame larger than a page is probed page by page on entry, so small work gets a small frame.
-const SMALL_BYTES: usize = 2 << 10;
+use crate::kernels::rows::{Form, Lines, Table, Tile};
 
 /// Calls `work` with `BYTES` of stack: a table of `len` zeros, and uninitialized memory after it.
 #[inline(never)]
@@ -29,18 +26,6 @@ pub fn with_stack<const BYTES: usize>(len: usize, work: &dyn Fn(&[Cell<f64>], *m
         std::slice::from_raw_parts(start, len)
     };
     work(cells, start.cast());
-}
-
-/// Loops that run one after another on each tile.
-#[derive(Clone, Copy)]
-pub struct Pass<'a> {
-    pub loops: &'a [&'a Loop],
-    pub key: Key,
-    pub source: Source,
-    /// Whether the loops get y, from which all but the first then read.
-    pub writes: bool,
-    /// Whether y is then final, and must leave the buffer.
-    pub is_last: bool,
 }
 
 /// Rows that follow one another on the innermost loop across.
@@ -61,15 +46,10 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     #[inline(always)]
     pub fn with(plan: &Plan, work: impl Fn(&Worker)) {
-        let (bytes, len) = (plan.buffers[3], plan.num_fields * plan.pitch);
-        let work =
-            &|cells: &[Cell<f64>], scratch| work(&Worker { plan, cells, scratch, held: Default::default() });
-        assert!(bytes <= WORKER_BYTES);
-        if bytes <= SMALL_BYTES {
-            with_stack::<SMALL_BYTES>(len, work)
-        } else {
-            with_stack::<WORKER_BYTES>(len, work)
-        }
+        assert!(plan.buffers[3] <= WORKER_BYTES);
+        with_stack::<WORKER_BYTES>(plan.num_fields * plan.pitch, &|cells, scratch| {
+            work(&Worker { plan, cells, scratch, held: Default::default() })
+        });
     }
 
     /// The args, and then the totals of each level.
@@ -126,19 +106,7 @@ impl<'a> Worker<'a> {
     /// Runs a pass on tile number `index` of the band.
     pub fn run(&self, pass: &Pass, band: &Band, index: usize, args: Table, totals: Table) {
         let (plan, elements) = (self.plan, self.plan.elements(index));
-        let pointer = |table: Table| table.cells.as_ptr().cast::<f64>().cast_mut();
-        let mut tile = Tile {
-            num_rows: band.num_rows,
-            start: elements.start,
-            len: elements.len(),
-            x: Lines::ABSENT,
-            y: Lines::ABSENT,
-            weight: Lines::ABSENT,
-            bias: Lines::ABSENT,
-            args: pointer(args),
-            totals: pointer(totals),
-            pitch: plan.pitch,
-        };
+        let mut tile = Tile::new(elements.clone(), args, totals);
         let mut buffered_y = None;
         if !elements.is_empty() {
             if pass.source == Source::X {
@@ -154,24 +122,10 @@ impl<'a> Worker<'a> {
                     }
                 }
             }
-            if pass.source == Source::Y {
-                assert!(pass.writes);
-                tile.x = tile.y;
-            }
         }
-        for code in pass.loops {
-            assert!(code.element_size == plan.needs.working.size());
-            assert!(
-                code.num_args * plan.pitch <= args.cells.len()
-                    && code.num_totals * plan.pitch <= totals.cells.len()
-            );
-            // SAFETY: the lines lie in arrays, whose invariants say how they overlap, or in the buffers.
-            // The plan bounds the tile and pads the tables, whose fields were just counted.
-            unsafe { code.run(plan.form, &tile, &pass.key) };
-            if pass.writes {
-                tile.x = tile.y;
-            }
-        }
+        // SAFETY: the lines lie in arrays, whose invariants say how they overlap, or in the buffers. The plan
+        // bounds the tile, and pads the tables.
+        unsafe { pass.run(plan.form, tile, plan.needs.working, [args.cells.len(), totals.cells.len()]) };
         if let Some(y) = buffered_y {
             self.held[X].take();
             if pass.is_last {
@@ -183,15 +137,17 @@ impl<'a> Worker<'a> {
 }
 
 impl Band {
-    /// Casts a value of `datatype` for each row into one of the results.
+    /// Casts a value for each row into one of the results.
+    ///
+    /// # Safety
+    /// There are that many values of `datatype`.
     #[inline(always)]
-    pub fn put(&self, plan: &Plan, result: usize, values: &[Cell<f64>], datatype: Datatype) {
-        assert!(self.num_rows * datatype.size() <= size_of_val(values));
+    pub unsafe fn put(&self, plan: &Plan, result: usize, values: *const u8, datatype: Datatype) {
         let (place, num_rows) = (RESULT + result, self.num_rows);
         let patch =
             Patch { plan, place, form: Form::Columns, origin: self.origin[place], num_rows, elements: 0..1 };
-        let values = Lines { data: values.as_ptr().cast_mut().cast(), stride: num_rows * datatype.size() };
-        // SAFETY: the band's rows lie in the result, and there is a value for each.
+        let values = Lines { data: values.cast_mut(), stride: num_rows * datatype.size() };
+        // SAFETY: the caller's promise, and the band's rows lie in the result.
         unsafe { patch.transfer(Direction::ToMemory, values, datatype) }
     }
 }

@@ -29,6 +29,9 @@ pub static PRODUCT: [Loop; 2] =
     [fold!(up_to_avx2, Product, f32, f64, multiply), fold!(up_to_avx2, Product, f64, f64, multiply)];
 /// Of the elements, with the key's flip.
 pub static MAXIMUM: [Loop; 2] = fold!(Maximum, |totals, later| totals.merge_field(later, 0, maximum));
+/// A quicker maximum, which passes over NaNs and may give either zero.
+pub static LARGEST: [Loop; 2] =
+    fold!(Largest, |totals, later| totals.merge_field(later, 0, |a, b| if a > b { a } else { b }));
 /// The sums of `d` and of `d²`, where `d` is `x * args[0] + args[1]`.
 pub static DEVIATIONS: [Loop; 2] = fold!(Deviations<256>, add_both);
 /// The same for fp32, in fp64.
@@ -87,14 +90,26 @@ impl Fold for Maximum {
     }
 
     #[inline(always)]
-    fn take<V: Vector>(_: usize, so_far: V, term: V) -> V {
-        term.max(so_far).or_nan_of(term, term)
+    fn take<V: Vector>([total, unused]: [V; 2], term: V) -> [V; 2] {
+        [term.max(total).or_nan_of(term, term), unused]
     }
 
     /// Of two zeros, the positive one.
     #[inline(always)]
     fn merge<V: Vector>(a: V, b: V) -> V {
         (a.max(b) & b.max(a)).or_nan_of(a, b)
+    }
+}
+
+struct Largest;
+
+impl Fold for Largest {
+    const IDENTITY: f64 = f64::NEG_INFINITY;
+    const BLOCK_LEN: usize = usize::MAX;
+
+    #[inline(always)]
+    fn merge<V: Vector>(a: V, b: V) -> V {
+        b.max(a)
     }
 }
 
@@ -111,8 +126,8 @@ impl<const BLOCK_LEN: usize> Fold for Deviations<BLOCK_LEN> {
     }
 
     #[inline(always)]
-    fn take<V: Vector>(total: usize, so_far: V, term: V) -> V {
-        if total == 0 { so_far + term } else { term.mul_add(term, so_far) }
+    fn take<V: Vector>([sum, squares]: [V; 2], term: V) -> [V; 2] {
+        [sum + term, term.mul_add(term, squares)]
     }
 }
 
@@ -127,17 +142,19 @@ impl Fold for Squares {
     }
 
     #[inline(always)]
-    fn take<V: Vector>(_: usize, so_far: V, term: V) -> V {
-        term.mul_add(term, so_far)
+    fn take<V: Vector>([squares, unused]: [V; 2], term: V) -> [V; 2] {
+        [term.mul_add(term, squares), unused]
     }
 }
 
 /// Exponentials are raised by this power of two. That keeps them normal wherever their share of a sum is
 /// not zero, so they need no slow path for tiny results, and masked elements cost no more than others.
+#[inline(always)]
 const fn boost_exponent(is_double: bool) -> u64 {
     if is_double { 60 } else { 32 }
 }
 
+#[inline(always)]
 pub const fn exponential_boost(is_double: bool) -> f64 {
     (1u64 << boost_exponent(is_double)) as f64
 }

@@ -6,12 +6,14 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::part::{GROUP_LINES, Part, for_each_part, splat_value};
+use super::lanes::{LANES_BYTES, MAX_LANES, VirtualLanes, for_each_index, merge_lanes, merge_lanes_of_each};
+use super::part::{GROUP_LINES, Part, for_each_part, prefetch_ahead, splat_value};
 use super::{Key, Tile};
 use crate::kernels::simd::{Float, Routine, Simd, Stored, Vector};
+use crate::kernels::steps::keep_rolled;
 
-/// In the row form, element `i` goes to lane `i % n` of this many bytes of lanes.
-const LANES_BYTES: usize = 128;
+/// Fewer rows than this have their lanes merged one by one.
+const MIN_ROWS_MERGED_AT_ONCE: usize = 3;
 
 /// What a row's terms are computed from, beside its elements.
 #[derive(Clone, Copy)]
@@ -37,73 +39,16 @@ pub trait Fold {
         x
     }
 
-    /// Takes a term into the total of index `total`.
+    /// Takes a term into the totals.
     #[inline(always)]
-    fn take<V: Vector>(_total: usize, so_far: V, term: V) -> V {
-        Self::merge(so_far, term)
+    fn take<V: Vector>([total, unused]: [V; 2], term: V) -> [V; 2] {
+        [Self::merge(total, term), unused]
     }
 
     /// Commutative to the bit, NaNs aside.
     #[inline(always)]
     fn merge<V: Vector>(a: V, b: V) -> V {
         a + b
-    }
-}
-
-/// One total's virtual lanes, which the compiler keeps in registers.
-#[repr(align(64))]
-#[derive(Clone, Copy)]
-struct VirtualLanes(MaybeUninit<[u8; LANES_BYTES]>);
-
-impl VirtualLanes {
-    #[inline(always)]
-    fn splat<V: Vector>(value: V) -> Self {
-        let mut lanes = Self(MaybeUninit::uninit());
-        for index in 0..LANES_BYTES / size_of::<V>() {
-            lanes.set(index, value);
-        }
-        lanes
-    }
-
-    #[inline(always)]
-    fn get<V: Vector>(&self, index: usize) -> V {
-        // SAFETY: the index is kept within the lanes, all of which `splat` wrote.
-        unsafe { *self.0.as_ptr().cast::<V>().add(index % (LANES_BYTES / size_of::<V>())) }
-    }
-
-    #[inline(always)]
-    fn set<V: Vector>(&mut self, index: usize, value: V) {
-        // SAFETY: the index is kept within the lanes.
-        unsafe { *self.0.as_mut_ptr().cast::<V>().add(index % (LANES_BYTES / size_of::<V>())) = value }
-    }
-
-    /// Takes a term into vector `index`, as one of a series from index 0 on. Registers cannot be indexed,
-    /// so they rotate instead, which `merged` does not notice: it pairs the same lanes after any rotation.
-    #[inline(always)]
-    fn take_next<F: Fold, V: Vector>(&mut self, total: usize, index: usize, term: V) {
-        if V::LANES == 1 {
-            return self.set(index, F::take(total, self.get::<V>(index), term));
-        }
-        let (last, taken) = (LANES_BYTES / size_of::<V>() - 1, F::take(total, self.get::<V>(0), term));
-        for index in 0..last {
-            self.set(index, self.get::<V>(index + 1));
-        }
-        self.set(last, taken);
-    }
-
-    /// Merges the upper half onto the lower until one lane is left.
-    #[inline(always)]
-    fn merged<F: Fold, V: Vector>(mut self) -> f64 {
-        for level in (0..const { (LANES_BYTES / size_of::<V>()).ilog2() }).rev() {
-            for index in 0..1 << level {
-                self.set(index, F::merge(self.get::<V>(index), self.get::<V>(index + (1 << level))));
-            }
-        }
-        let mut vector = self.get::<V>(0);
-        for level in (0..const { V::LANES.ilog2() }).rev() {
-            vector = F::merge(vector, vector.swap_lanes(1 << level));
-        }
-        vector.lanes()[0].into()
     }
 }
 
@@ -114,16 +59,6 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
     #[inline(always)]
     fn constants<V: Vector>(key: &Key) -> Constants<V> {
         Constants { args: [V::constant(0.0); 2], flip: V::with_bits(key.flip) }
-    }
-
-    #[inline(always)]
-    unsafe fn row_constants<V: Vector>(tile: &Tile, key: &Key, row: usize) -> Constants<V> {
-        let mut constants = Self::constants(key);
-        for field in 0..F::NUM_ARGS {
-            // SAFETY: the table has the fold's fields.
-            constants.args[field] = unsafe { splat_value(tile.arg(field, row)) };
-        }
-        constants
     }
 
     #[inline(always)]
@@ -144,61 +79,116 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
         }
     }
 
+    /// The totals of a block of a row, still in the lanes of a vector.
     #[inline(always)]
     unsafe fn fold_block<S: Simd, V: Vector>(
         tile: &Tile,
         key: &Key,
         row: usize,
         block: Range<usize>,
-    ) -> [f64; 2] {
+    ) -> [V; 2] {
+        let (mut constants, mut lanes) = (Self::constants(key), VirtualLanes::<V>::uninit());
+        lanes.reset::<F>();
+        let step = LANES_BYTES / size_of::<V::Scalar>();
         let (mut start, end) = (block.start, block.end);
-        let mut lanes = [VirtualLanes::splat(V::constant(F::IDENTITY)); 2];
-        // SAFETY: the block lies in a row of the tile.
+        // SAFETY: the block lies in a row of the tile, whose table has the fold's args.
         unsafe {
-            let constants = Self::row_constants(tile, key, row);
-            while end - start >= LANES_BYTES / size_of::<V::Scalar>() {
-                for index in 0..LANES_BYTES / size_of::<S::Unrolled<V>>() {
-                    let term =
-                        Self::term(tile, row, Part::<S::Unrolled<V>, true>::new(start, end), constants);
-                    for total in 0..F::NUM_TOTALS {
-                        let so_far = lanes[total].get(index);
-                        lanes[total].set(index, F::take(total, so_far, term));
-                    }
-                    start += <S::Unrolled<V>>::LANES;
+            let mut unrolled = Self::constants(key);
+            for_each_index!(F::NUM_ARGS, |field| {
+                (constants.args[field], unrolled.args[field]) =
+                    (splat_value(tile.arg(field, row)), splat_value(tile.arg(field, row)))
+            });
+            while start + step <= end {
+                if F::WRITES {
+                    prefetch_ahead(tile.x.line(row), start * size_of::<T>(), LANES_BYTES);
                 }
+                for_each_index!(LANES_BYTES / size_of::<S::Unrolled<V>>(), |outer| {
+                    let part =
+                        Part::<S::Unrolled<V>, true>::new(start + outer * <S::Unrolled<V>>::LANES, end);
+                    let terms = Self::term(tile, row, part, unrolled);
+                    for_each_index!(<S::Unrolled<V>>::LANES / V::LANES, |inner| {
+                        let term = V::load(terms.lanes().as_ptr().add(inner * V::LANES));
+                        lanes.take::<F>(outer * (<S::Unrolled<V>>::LANES / V::LANES) + inner, term)
+                    })
+                });
+                start += step;
             }
             while start < end {
                 let part = Part::<V, false>::new(start, end);
-                let term = part
-                    .padded(Self::term(tile, row, part, Self::row_constants(tile, key, row)), F::IDENTITY);
-                for total in 0..F::NUM_TOTALS {
-                    lanes[total].take_next::<F, V>(total, start, term);
-                }
+                lanes.take_next::<F>(
+                    start % step,
+                    part.padded(Self::term(tile, row, part, constants), F::IDENTITY),
+                );
                 start += V::LANES;
             }
+            lanes.merged::<F>()
         }
-        [lanes[0].merged::<F, V>(), if F::NUM_TOTALS > 1 { lanes[1].merged::<F, V>() } else { 0.0 }]
+    }
+
+    /// Merges the totals of `V::LANES` rows into a field of the table, or writes them if they are the first.
+    #[inline(always)]
+    unsafe fn merge_into<S: Simd, V: Vector>(cells: *mut f64, totals: V, is_first: bool) {
+        // SAFETY: the table is padded.
+        for_each_index!(V::LANES / S::F64::LANES, |index| unsafe {
+            let (lane, cells) = (index * S::F64::LANES, cells.add(index * S::F64::LANES));
+            let wide = S::F64::load(totals.lanes().as_ptr().add(lane));
+            if is_first { wide } else { F::merge(S::F64::load(cells), wide) }.store(cells)
+        });
+    }
+
+    /// Folds a block of each of at most `V::LANES` rows.
+    #[inline(always)]
+    unsafe fn fold_blocks<S: Simd, V: Vector>(
+        tile: &Tile,
+        key: &Key,
+        rows: Range<usize>,
+        block: Range<usize>,
+    ) {
+        let mut vectors = [[MaybeUninit::<V>::uninit(); MAX_LANES]; 2];
+        let (count, is_first) = (rows.end - rows.start, block.start == 0);
+        let merges_at_once = V::LANES >= MIN_ROWS_MERGED_AT_ONCE && count >= MIN_ROWS_MERGED_AT_ONCE;
+        // SAFETY: the rows and the block are the tile's, whose table is padded if it has several rows.
+        unsafe {
+            for index in 0..count {
+                let totals = Self::fold_block::<S, V>(tile, key, rows.start + index, block.start..block.end);
+                for_each_index!(F::NUM_TOTALS, |field| if merges_at_once {
+                    vectors[field][index % MAX_LANES].write(totals[field]);
+                } else {
+                    let (cell, total) =
+                        (tile.total(field, rows.start + index), merge_lanes::<F, V>(totals[field]));
+                    *cell = if is_first {
+                        total
+                    } else {
+                        F::merge(S::F64::splat(*cell), S::F64::splat(total)).lanes()[0]
+                    };
+                });
+            }
+            for field in 0..if merges_at_once { F::NUM_TOTALS } else { 0 } {
+                for index in count..V::LANES {
+                    vectors[field][index].write(V::constant(F::IDENTITY));
+                }
+                let totals = merge_lanes_of_each::<F, V>(&vectors[field]);
+                Self::merge_into::<S, V>(tile.total(field, rows.start), totals, is_first);
+            }
+        }
     }
 
     #[inline(always)]
-    unsafe fn fold_rows<S: Simd>(tile: &Tile, key: &Key) {
-        for row in 0..tile.num_rows {
-            let (mut totals, mut start) = ([F::IDENTITY; 2], 0);
-            // SAFETY: the row is one of the tile's.
-            unsafe {
-                while start < tile.len {
-                    let end = start + F::BLOCK_LEN.min(tile.len - start);
-                    let block = Self::fold_block::<S, Precision::Vector<S>>(tile, key, row, start..end);
-                    for total in 0..F::NUM_TOTALS {
-                        let merged = F::merge(S::F64::splat(totals[total]), S::F64::splat(block[total]));
-                        totals[total] = merged.lanes()[0];
-                    }
-                    start = end;
+    unsafe fn fold_rows<S: Simd, V: Vector>(tile: &Tile, key: &Key) {
+        let mut first = 0;
+        while first < tile.num_rows {
+            let (last, mut start) = (tile.num_rows.min(first + V::LANES), 0);
+            // Without elements there is still one block, which writes the identity.
+            loop {
+                let end = start + F::BLOCK_LEN.min(tile.len - start);
+                // SAFETY: the rows and the block are the tile's.
+                unsafe { Self::fold_blocks::<S, V>(tile, key, first..last, start..end) };
+                if end == tile.len {
+                    break;
                 }
-                for total in 0..F::NUM_TOTALS {
-                    *tile.total(total, row) = totals[total];
-                }
+                start = end;
             }
+            first = last;
         }
     }
 
@@ -212,23 +202,15 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
         let (mut constants, mut totals) = (Self::constants::<V>(key), [V::constant(F::IDENTITY); 2]);
         // SAFETY: the lines and the part are the tile's, and its tables are padded.
         unsafe {
-            for field in 0..F::NUM_ARGS {
-                constants.args[field] = part.load_field::<S>(tile.arg(field, 0));
+            for_each_index!(F::NUM_ARGS, |field| constants.args[field] =
+                part.load_field::<S>(tile.arg(field, 0)));
+            for line in lines.start..lines.end {
+                keep_rolled();
+                totals = F::take(totals, Self::term(tile, line, part, constants));
             }
-            for line in lines.clone() {
-                let term = Self::term(tile, line, part, constants);
-                for total in 0..F::NUM_TOTALS {
-                    totals[total] = F::take(total, totals[total], term);
-                }
-            }
-            for total in 0..F::NUM_TOTALS {
-                for index in 0..V::LANES / S::F64::LANES {
-                    let lane = index * S::F64::LANES;
-                    let cells = tile.total(total, part.start + lane);
-                    let group = S::F64::load(totals[total].lanes().as_ptr().add(lane));
-                    if lines.start == 0 { group } else { F::merge(S::F64::load(cells), group) }.store(cells);
-                }
-            }
+            for_each_index!(F::NUM_TOTALS, |field| {
+                Self::merge_into::<S, V>(tile.total(field, part.start), totals[field], lines.start == 0)
+            });
         }
     }
 }
@@ -246,14 +228,14 @@ impl<F: Fold, T: Stored, Precision: Float, const COLUMNS: bool> Routine
         let (tile, key) = (&{ *tile }, &{ *key });
         // SAFETY: the conditions of `Loop::run`.
         unsafe {
-            if !COLUMNS {
-                return Self::fold_rows::<S>(tile, key);
+            if const { !COLUMNS } {
+                return Self::fold_rows::<S, Precision::Vector<S>>(tile, key);
             }
             // Without lines there is still one group, which writes the identity.
             for group in 0..tile.len.div_ceil(GROUP_LINES).max(1) {
                 let lines = group * GROUP_LINES..tile.len.min((group + 1) * GROUP_LINES);
                 for_each_part!(S, Precision::Vector<S>, tile.num_rows, |part| {
-                    Self::fold_group::<S, _, _>(tile, key, lines.clone(), part)
+                    Self::fold_group::<S, _, _>(tile, key, lines.start..lines.end, part)
                 });
             }
         }

@@ -4,8 +4,11 @@
 //! the sums, which is the same on every instruction set.
 
 mod affine;
+mod find;
 mod floats;
 mod fold;
+mod lanes;
+mod moments;
 mod part;
 mod plain;
 mod scan;
@@ -13,10 +16,10 @@ mod table;
 mod tile;
 
 pub use affine::{AFFINE, SCALING};
-pub use floats::{
-    DEVIATIONS, EXPONENTIALS, MAXIMUM, PRODUCT, SQUARES, SUM, WIDE_DEVIATIONS, exponential_boost,
-};
-pub use plain::{COMPLEX_PRODUCT, FIND_BITS, FIND_FLOAT, INTEGER_PRODUCT, KEY_MAXIMUM, integer_sum};
+pub use find::{FIND_BITS, FIND_FLOAT};
+pub use floats::{EXPONENTIALS, LARGEST, MAXIMUM, PRODUCT, SUM, exponential_boost};
+pub use moments::{CENTRED, Method, UNCENTRED, WIDE};
+pub use plain::{COMPLEX_PRODUCT, INTEGER_PRODUCT, KEY_MAXIMUM, integer_sum};
 pub use scan::{INTEGER_SCAN, SCAN};
-pub use table::Table;
-pub use tile::{Form, Key, Lines, Loop, MAX_TILE_BYTES, TABLE_PADDING, Tile};
+pub use table::{Table, canonical};
+pub use tile::{CACHED_BYTES, Form, Key, Lines, Loop, MAX_TILE_BYTES, TABLE_PADDING, Tile};

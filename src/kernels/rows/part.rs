@@ -3,19 +3,39 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
+use super::CACHED_BYTES;
+use super::lanes::{MAX_LANES, for_each_index};
+use crate::kernels::movement::{CACHE_LINE, prefetch};
 use crate::kernels::simd::{Float, Simd, Stored, Vector};
 
 /// As many lines as the column form visits before it moves on to the next columns.
 pub const GROUP_LINES: usize = 16;
 
+/// Fetches `bytes` of the rows that come a batch after these. A pass that computes or writes does so for
+/// the first pass of the next batch, which would otherwise only wait.
+#[inline(always)]
+pub fn prefetch_ahead(line: *const u8, offset: usize, bytes: usize) {
+    for index in 0..bytes / CACHE_LINE {
+        prefetch(line.wrapping_add(offset + CACHED_BYTES + index * CACHE_LINE));
+    }
+}
+
 /// Replaces the lanes from `count` on.
 #[inline(always)]
-pub fn padded<V: Vector>(vector: V, count: usize, padding: f64) -> V {
-    static INDICES: [f32; 16] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
-    assert!(V::LANES <= INDICES.len());
-    // SAFETY: there is an index for each lane.
-    let indices = unsafe { V::load(INDICES.as_ptr()) };
-    V::select(indices.lt(V::constant(count as u8 as f64)), vector, V::constant(padding))
+fn padded<V: Vector>(vector: V, count: usize, padding: f64) -> V {
+    /// From index `MAX_LANES - count` on, the first `count` are negative.
+    static SIGNS: [f32; 2 * MAX_LANES] = {
+        let (mut signs, mut index) = ([1.0; _], 0);
+        while index < MAX_LANES {
+            signs[index] = -1.0;
+            index += 1;
+        }
+        signs
+    };
+    assert!(V::LANES <= MAX_LANES);
+    // SAFETY: there is a sign for each lane.
+    let signs = unsafe { V::load(SIGNS.as_ptr().add(MAX_LANES - count.min(V::LANES))) };
+    V::select(signs.is_negative(), vector, V::constant(padding))
 }
 
 /// The `count` elements of a line from `start`: a whole vector if `WHOLE`, and otherwise perhaps fewer.
@@ -40,7 +60,7 @@ impl<V: Vector, const WHOLE: bool> Part<V, WHOLE> {
 
     #[inline(always)]
     pub fn padded(self, vector: V, padding: f64) -> V {
-        if WHOLE { vector } else { padded(vector, self.count, padding) }
+        if self.is_whole() { vector } else { padded(vector, self.count, padding) }
     }
 
     /// The lanes past the end of the line are zero.
@@ -76,11 +96,11 @@ impl<V: Vector, const WHOLE: bool> Part<V, WHOLE> {
         let mut lanes = MaybeUninit::<V>::uninit();
         // SAFETY: the caller's promise, and every lane is written.
         unsafe {
-            for index in 0..V::LANES / S::F64::LANES {
+            for_each_index!(V::LANES / S::F64::LANES, |index| {
                 let lane = index * S::F64::LANES;
                 let values = S::F64::load(field.add(self.start + lane));
-                values.store(lanes.as_mut_ptr().cast::<V::Scalar>().add(lane));
-            }
+                values.store(lanes.as_mut_ptr().cast::<V::Scalar>().add(lane))
+            });
             self.padded(lanes.assume_init(), 0.0)
         }
     }
@@ -102,6 +122,7 @@ macro_rules! for_each_part {
     ($S:ident, $V:ty, $len:expr, |$part:ident| $body:expr) => {{
         let (len, mut start) = ($len, 0);
         while len - start >= <$S::Unrolled<$V>>::LANES {
+            $crate::kernels::steps::keep_portable_rolled::<$S>();
             let $part = Part::<$S::Unrolled<$V>, true>::new(start, len);
             $body;
             start += <$S::Unrolled<$V>>::LANES;

@@ -7,6 +7,7 @@ use super::part::{GROUP_LINES, Part, for_each_part};
 use super::tile::both_forms;
 use super::{Key, Loop, Table, Tile, floats, plain};
 use crate::kernels::simd::{Compiled, Routine, Simd, Stored, Vector};
+use crate::kernels::steps::{keep_portable_rolled, keep_rolled};
 
 /// For fp32 and for fp64, both in fp64.
 pub static SCAN: [Loop; 2] = [
@@ -57,6 +58,7 @@ impl<T: Stored, const COLUMNS: bool> Scan<T, COLUMNS> {
             let offset = part.load_field::<S>(tile.arg(0, 0));
             let mut total = part.load_field::<S>(tile.total(0, 0));
             for line in group * GROUP_LINES..tile.len.min((group + 1) * GROUP_LINES) {
+                keep_rolled();
                 total = total + part.load::<T>(tile.x.line(line));
                 if tile.y.is_present() {
                     part.store::<T>(tile.y.line(line), (offset + total).canonical());
@@ -82,6 +84,8 @@ impl<T: Stored, const COLUMNS: bool> Routine for Scan<T, COLUMNS> {
                 let (offset, mut total) =
                     (S::F64x4::splat(*tile.arg(0, row)), S::F64x4::splat(*tile.total(0, row)));
                 for index in 0..tile.len / 4 {
+                    keep_portable_rolled::<S>();
+
                     total = Self::take_four(
                         tile,
                         row,
@@ -134,6 +138,7 @@ impl<const COLUMNS: bool> Routine for IntegerScan<COLUMNS> {
             }
             for line in 0..if COLUMNS { tile.len } else { 0 } {
                 for row in 0..tile.num_rows {
+                    keep_portable_rolled::<S>();
                     *totals.add(row) = take(line, row, *offsets.add(row), *totals.add(row));
                 }
             }

@@ -2,9 +2,11 @@
 
 use std::cell::Cell;
 
+use super::part::Part;
 use crate::kernels::isa;
 use crate::kernels::math::log;
-use crate::kernels::simd::{Compiled, Routine, Simd, for_each_vector};
+use crate::kernels::simd::{Compiled, Float, Routine, Simd, Vector};
+use crate::kernels::steps::keep_rolled;
 
 /// Fields, each with a value for every row. A value is an fp64, or the bits of a 64-bit integer.
 #[derive(Debug, Clone, Copy)]
@@ -43,12 +45,20 @@ impl<'a> Table<'a> {
         self.field(field).iter().zip(source).for_each(|(cell, source)| cell.set(derive(source.get())));
     }
 
-    /// Takes the logarithm of a field, with the same bits everywhere, which C's libraries do not give.
-    pub fn take_logarithms(self, field: usize) {
-        let values = self.field(field);
-        let code = const { Compiled::up_to_avx2::<Logarithms>() };
-        // SAFETY: cells may be written through a shared reference.
-        unsafe { code.get(isa())(&values.as_ptr().cast_mut().cast(), &values.len()) }
+    /// Multiplies a field by `factor`, and makes its NaNs the canonical one.
+    #[inline(always)]
+    pub fn finish(self, field: usize, factor: f64) {
+        match self.field(field) {
+            // A vector would wait for the narrower store that has just written the value.
+            [value] => value.set(canonical(value.get() * factor)),
+            values => transform::<false>(values, factor),
+        }
+    }
+
+    /// Takes `-log(value * factor)`, with the same bits everywhere, which C's libraries do not give.
+    #[inline(always)]
+    pub fn take_negated_logarithms(self, field: usize, factor: f64) {
+        transform::<true>(self.field(field), factor);
     }
 
     #[inline(always)]
@@ -74,18 +84,38 @@ impl<'a> Table<'a> {
     }
 }
 
-struct Logarithms;
+/// Which NaN arithmetic gives depends on the processor.
+#[inline(always)]
+pub fn canonical(value: f64) -> f64 {
+    if value.is_nan() { Float::nan() } else { value }
+}
 
-impl Routine for Logarithms {
-    type Data = *mut u8;
-    type Params = usize;
+#[inline(always)]
+fn transform<const LOG: bool>(values: &[Cell<f64>], factor: f64) {
+    let code = const { Compiled::up_to_avx2::<Transform<LOG>>() };
+    // SAFETY: cells may be written through a shared reference.
+    unsafe { code.get(isa())(&(values.as_ptr().cast_mut().cast(), values.len()), &factor) }
+}
+
+struct Transform<const LOG: bool>;
+
+impl<const LOG: bool> Routine for Transform<LOG> {
+    type Data = (*mut u8, usize);
+    type Params = f64;
     type Output = ();
 
     #[inline(always)]
-    unsafe fn run<S: Simd>(&values: &*mut u8, &len: &usize) {
-        // SAFETY: `values` holds `len` of fp64.
-        for_each_vector!(S::F64, len, |lanes| unsafe {
-            lanes.store::<f64>(values, log(super::part::padded(lanes.load::<f64>(values), lanes.count, 1.0)))
-        });
+    unsafe fn run<S: Simd>(&(values, len): &Self::Data, &factor: &f64) {
+        let mut start = 0;
+        while start < len {
+            keep_rolled();
+            let part = Part::<S::F64, false>::new(start, len);
+            // SAFETY: `values` holds `len` of fp64.
+            unsafe {
+                let product = part.padded(part.load::<f64>(values), 1.0) * S::F64::splat(factor);
+                part.store::<f64>(values, if LOG { log(product).negate() } else { product.canonical() });
+            }
+            start += S::F64::LANES;
+        }
     }
 }

@@ -1,13 +1,19 @@
 //! What every loop over rows looks like to its callers.
 
+use std::ops::Range;
+
 use super::Table;
+use super::lanes::MAX_LANES;
 use crate::kernels::isa;
 use crate::kernels::simd::Compiled;
+use crate::kernels::unaligned::Read;
 
 /// The most bytes of one row in a tile. Loops count on it to keep their counters narrow.
-pub const MAX_TILE_BYTES: usize = 8 << 10;
-/// In the column form, each field of a table has room for a multiple of this many rows: the longest vector.
-pub const TABLE_PADDING: usize = 16;
+pub const MAX_TILE_BYTES: usize = 32 << 10;
+/// In the row form, the bytes of a batch that is to stay in the L1 cache from one pass to the next.
+pub const CACHED_BYTES: usize = 8 << 10;
+/// Each field of a table has room for a multiple of this many rows, unless it is for one row in the row form.
+pub const TABLE_PADDING: usize = MAX_LANES;
 
 /// What the consecutive elements of a tile, and so the lanes of a vector, are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,6 +44,14 @@ impl Lines {
     pub fn line(self, index: usize) -> *mut u8 {
         self.data.wrapping_add(index.wrapping_mul(self.stride))
     }
+
+    /// # Safety
+    /// The element is readable.
+    #[inline(always)]
+    pub(super) unsafe fn element<T: Copy>(self, line: usize, index: usize) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.line(line).cast_const().cast::<T>().add(index).get() }
+    }
 }
 
 /// The elements from `start` to `start + len` of `num_rows` rows.
@@ -58,6 +72,24 @@ pub struct Tile {
 }
 
 impl Tile {
+    /// For the tables' rows, as yet without operands. The tables have the same pitch.
+    #[inline(always)]
+    pub fn new(elements: Range<usize>, args: Table, totals: Table) -> Self {
+        assert!(args.pitch == totals.pitch);
+        Self {
+            num_rows: args.num_rows,
+            start: elements.start,
+            len: elements.end - elements.start,
+            x: Lines::ABSENT,
+            y: Lines::ABSENT,
+            weight: Lines::ABSENT,
+            bias: Lines::ABSENT,
+            args: args.cells.as_ptr().cast(),
+            totals: totals.cells.as_ptr().cast_mut().cast(),
+            pitch: args.pitch,
+        }
+    }
+
     #[inline(always)]
     pub(super) fn arg(&self, field: usize, row: usize) -> *const f64 {
         self.args.wrapping_add(field * self.pitch + row)
@@ -92,7 +124,7 @@ pub struct Loop {
 impl Loop {
     /// # Safety
     /// The lines of x, and of the other operands that are present, hold elements of `element_size`, with at
-    /// most `MAX_TILE_BYTES` in a row. The tables have the loop's fields, padded in the column form.
+    /// most `MAX_TILE_BYTES` in a row. The tables have the loop's fields, with their padding.
     #[inline(always)]
     pub unsafe fn run(&self, form: Form, tile: &Tile, key: &Key) {
         // SAFETY: the caller's promise, and the processor has the instruction set in use.

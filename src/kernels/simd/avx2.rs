@@ -36,6 +36,29 @@ fn tied(mut a: __m256i, mut b: __m256i) -> (__m256i, __m256i) {
     (a, b)
 }
 
+/// Stores the first `size` bytes, a multiple of 4. A masked store takes AMD's processors tens of cycles.
+#[inline(always)]
+unsafe fn store_first(bytes: __m256i, mut to: *mut u8, size: usize) {
+    // SAFETY: the caller's promise; each bit of `size` stands for one store.
+    unsafe {
+        if size & 32 != 0 {
+            return write(to, bytes);
+        }
+        let mut rest = _mm256_castsi256_si128(bytes);
+        if size & 16 != 0 {
+            write(to, rest);
+            (to, rest) = (to.add(16), _mm256_extracti128_si256::<1>(bytes));
+        }
+        if size & 8 != 0 {
+            write(to, _mm_cvtsi128_si64(rest));
+            (to, rest) = (to.add(8), _mm_unpackhi_epi64(rest, rest));
+        }
+        if size & 4 != 0 {
+            write(to, _mm_cvtsi128_si32(rest));
+        }
+    }
+}
+
 pub struct Avx2;
 
 impl Simd for Avx2 {
@@ -191,7 +214,18 @@ impl Vector for F32x8 {
         }
     }
 
-    // Masked stores are left out: AMD's processors take tens of cycles for one.
+    #[inline(always)]
+    unsafe fn store_part<T: Stored>(self, to: *mut T, count: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if const { size_of::<T>() == 4 } {
+                store_first(self.bits(), to.cast(), 4 * count)
+            } else {
+                partial::store(self, to, count)
+            }
+        }
+    }
+
     #[inline(always)]
     unsafe fn load_part<T: Stored>(from: *const T, count: usize) -> Self {
         // SAFETY: the caller's promise.
@@ -295,6 +329,20 @@ impl Vector for F64x4 {
         unsafe {
             let bytes = load_masked(from.cast(), count * size_of::<T>());
             Self::load((&raw const bytes).cast::<T>())
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_part<T: Stored>(self, to: *mut T, count: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let narrow = const { size_of::<T>() == 4 };
+            let bytes = if narrow {
+                _mm256_zextsi128_si256(_mm_castps_si128(_mm256_cvtpd_ps(self.0)))
+            } else {
+                self.bits()
+            };
+            store_first(bytes, to.cast(), count * size_of::<T>())
         }
     }
 }

@@ -64,6 +64,7 @@ impl<V: Vector> Vector for Pair<V> {
         fn splat(value: V::Scalar) -> Self = Pair(V::splat(value), V::splat(value));
         fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self =
             Pair(V::select(mask.0, if_true.0, if_false.0), V::select(mask.1, if_true.1, if_false.1));
+        fn has_nan(self) -> bool = self.0.unordered(self.1).any();
         fn swap_lanes(self, distance: usize) -> Self = if distance == V::LANES {
             Pair(self.1, self.0)
         } else {

@@ -134,6 +134,11 @@ pub trait Vector:
     /// Lane `i` takes the value of lane `i ^ distance`, where `distance` is a power of two below `LANES`.
     fn swap_lanes(self, distance: usize) -> Self;
 
+    #[inline(always)]
+    fn has_nan(self) -> bool {
+        self.unordered(self).any()
+    }
+
     /// Makes a lane some NaN where `a` or `b` is one.
     #[inline(always)]
     fn or_nan_of(self, a: Self, b: Self) -> Self {

@@ -13,7 +13,12 @@ pub struct RowAxes {
 impl RowAxes {
     #[inline(always)]
     pub fn new(axes: &[i64]) -> Self {
-        Self { values: std::array::from_fn(|index| axes.get(index).copied().unwrap_or(0)), count: axes.len() }
+        let mut values = [0; _];
+        match axes {
+            &[axis] => values[0] = axis,
+            _ => values[..axes.len()].copy_from_slice(axes),
+        }
+        Self { values, count: axes.len() }
     }
 
     #[inline(always)]

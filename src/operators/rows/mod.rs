@@ -1,7 +1,6 @@
 //! Reductions, cumulative sums, softmax and the norms: see docs/reductions.md.
 
 mod axes;
-mod moments;
 mod norm;
 mod reduce;
 mod scan;
@@ -9,8 +8,10 @@ mod softmax;
 
 use super::{Attributes, Family, OperatorType, Signature};
 use crate::datatype::{Category, Datatype, Scalar};
+use crate::engine::rows::{Batch, Needs, Rows};
 use crate::error::{Error, Result, RowsError};
 use crate::kernels::rows::Loop;
+use crate::threadpool::Pool;
 
 #[derive(Debug, Clone)]
 pub enum Selected {
@@ -32,7 +33,36 @@ impl Selected {
     }
 }
 
-#[inline]
+/// What each family does with a batch of rows.
+pub trait OnRows: Sync {
+    fn needs(&self) -> Needs;
+    fn run_batch(&self, batch: &Batch);
+}
+
+#[inline(never)]
+fn run_on(operator: &dyn OnRows, rows: &Rows, pool: Pool) {
+    rows.for_each_batch(operator.needs(), pool, &|batch| operator.run_batch(batch));
+}
+
+/// Calls `work` with the operator, if it is one of these and can be selected. It is for callers that check
+/// the shapes themselves.
+#[inline(always)]
+pub fn try_with_operator(
+    attributes: &Attributes,
+    signature: &mut Signature,
+    work: impl FnOnce(&dyn OnRows) -> Option<()>,
+) -> Option<()> {
+    attributes.check(signature).ok()?;
+    work(match &select(attributes, signature) {
+        Ok(Selected::Reduce(operator)) => operator,
+        Ok(Selected::Scan(operator)) => operator,
+        Ok(Selected::Softmax(operator)) => operator,
+        Ok(Selected::Norm(operator)) => operator,
+        Err(_) => return None,
+    })
+}
+
+#[inline(never)]
 pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Selected> {
     Ok(match attributes.kind {
         OperatorType::Reduce => Selected::Reduce(reduce::Reduce::select(attributes, signature)?),
@@ -93,11 +123,4 @@ fn real_param(name: &'static str, value: Scalar) -> Result<f64> {
 #[inline(always)]
 fn parts_of(input: Datatype) -> &'static [Option<usize>] {
     if input.category() == Category::Complex { &[Some(0), Some(1)] } else { &[None] }
-}
-
-/// Which NaN arithmetic gives depends on the processor. The choice is made on the bits, since the compiler
-/// holds all NaNs equal.
-#[inline(always)]
-fn canonical(value: f64) -> f64 {
-    if value.is_nan() { crate::kernels::simd::Float::nan() } else { value }
 }

@@ -1,12 +1,11 @@
 //! The ten reductions.
 
 use super::axes::RowAxes;
-use super::moments::{CENTRED, Method, WIDE};
-use super::{Precision, canonical, check_is_float, parts_of, real_param};
+use super::{OnRows, Precision, check_is_float, parts_of, real_param, run_on};
 use crate::datatype::{Category, Datatype};
 use crate::engine::rows::{Batch, Needs, Rows};
 use crate::error::{Error, Result, RowsError};
-use crate::kernels::rows::{self as loops, Key, Loop};
+use crate::kernels::rows::{self as loops, CENTRED, Key, Loop, Method, WIDE, canonical};
 use crate::operators::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
 use crate::shape::{Shape, rules};
 
@@ -87,17 +86,32 @@ impl Reduce {
             recipe,
         })
     }
+}
 
-    fn run_batch(&self, batch: &Batch, gives_truth: bool) {
+impl OnRows for Reduce {
+    fn needs(&self) -> Needs {
+        let (num_args, num_totals, cost) = match self.recipe {
+            Recipe::ComplexProduct => (2, 2, 16),
+            Recipe::Variance { .. } => (4, 2, 2),
+            Recipe::Index(..) => (0, 2, 2),
+            _ => (0, 1, 1),
+        };
+        let is_index = matches!(self.recipe, Recipe::Index(..));
+        Needs { working: self.working, num_args, num_totals, cost, rereads: is_index, scans: false }
+    }
+
+    fn run_batch(&self, batch: &Batch) {
         let len = batch.row_len() as f64;
         let (values, datatype) = match self.recipe {
             Recipe::Integer(code) => (batch.fold(&[code], Key::default()).field(0), Datatype::Int64),
             Recipe::Float(code) => {
                 let totals = batch.fold(&[code], Key::default());
-                if self.op == ReduceOp::Mean {
-                    totals.update(0, |sum| sum / len);
+                match (self.op, self.working) {
+                    // The reciprocal's rounding in fp64 is far below that of a narrower result.
+                    (ReduceOp::Mean, Datatype::Fp32) => totals.finish(0, 1.0 / len),
+                    (ReduceOp::Mean, _) => totals.update(0, |sum| canonical(sum / len)),
+                    _ => totals.finish(0, 1.0),
                 }
-                totals.update(0, canonical);
                 (totals.field(0), Datatype::Fp64)
             }
             Recipe::ComplexProduct => {
@@ -109,26 +123,22 @@ impl Reduce {
                 (products, Datatype::Complex128)
             }
             Recipe::Variance { method, correction } => {
-                let (measured, variances) = (method.measure(batch, 0.0), batch.args().field(2));
                 let count = if len == 0.0 || len < correction { 0.0 } else { len - correction };
-                for (row, variance) in variances.iter().enumerate() {
-                    let moments = measured.row(row);
-                    let scaled = moments.spread / count;
-                    variance.set(canonical(if moments.scale == 1.0 {
-                        scaled
-                    } else {
-                        scaled / moments.scale / moments.scale
-                    }));
-                }
-                (variances, Datatype::Fp64)
+                let moments = method
+                    .measure(batch.args(), batch.row_len(), 0.0, |code| batch.fold(&[code], Key::default()));
+                let variances = moments.into_variances(count);
+                variances.finish(0, 1.0);
+                (variances.field(0), Datatype::Fp64)
             }
             Recipe::FloatExtreme(code, key) => {
                 let totals = batch.fold(&[code], key);
-                totals.update(0, |total| canonical(if key.flip == 0 { total } else { -total }));
+                totals.finish(0, if key.flip == 0 { 1.0 } else { -1.0 });
                 (totals.field(0), Datatype::Fp64)
             }
             Recipe::IntegerExtreme(code, key) => {
                 let (totals, unused_bits) = (batch.fold(&[code], key), 64 - 8 * code.element_size);
+                let gives_truth =
+                    matches!(self.op, ReduceOp::Any | ReduceOp::All) || self.working == Datatype::Bool;
                 let is_signed = !gives_truth && !self.working.is_unsigned();
                 totals.update(0, |total| {
                     let bits = total.to_bits() ^ key.flip;
@@ -173,7 +183,7 @@ fn extreme(op: ReduceOp, input: Datatype) -> (Recipe, Datatype) {
     if working.category() == Category::Float {
         let (precision, key) =
             (Precision::of(input, input), Key { mask, flip: if is_least { sign } else { 0 } });
-        let [code, find] = [&loops::MAXIMUM, &loops::FIND_FLOAT].map(|loops| precision.pick(loops));
+        let (code, find) = (precision.pick(&loops::MAXIMUM), precision.pick(&loops::FIND_FLOAT));
         return (
             if is_index { Recipe::Index([code, find], key) } else { Recipe::FloatExtreme(code, key) },
             working,
@@ -181,8 +191,8 @@ fn extreme(op: ReduceOp, input: Datatype) -> (Recipe, Datatype) {
     }
     let key =
         Key { mask, flip: if is_least { mask } else { 0 } ^ if working.is_unsigned() { 0 } else { sign } };
-    let [code, find] =
-        [&loops::KEY_MAXIMUM, &loops::FIND_BITS].map(|loops| &loops[working.size().ilog2() as usize]);
+    let width = working.size().ilog2() as usize;
+    let (code, find) = (&loops::KEY_MAXIMUM[width], &loops::FIND_BITS[width]);
     (if is_index { Recipe::Index([code, find], key) } else { Recipe::IntegerExtreme(code, key) }, working)
 }
 
@@ -206,25 +216,15 @@ impl Family for Reduce {
 
     fn run(&self, job: Job) {
         let x = job.inputs.get(0);
-        let (num_args, num_totals, cost) = match self.recipe {
-            Recipe::ComplexProduct => (2, 2, 16),
-            Recipe::Variance { .. } => (3, 2, 2),
-            Recipe::Index(..) => (0, 2, 2),
-            _ => (0, 1, 1),
-        };
-        let is_index = matches!(self.recipe, Recipe::Index(..));
-        let needs =
-            Needs { working: self.working, num_args, num_totals, cost, rereads: is_index, scans: false };
-        let gives_truth = matches!(self.op, ReduceOp::Any | ReduceOp::All) || self.working == Datatype::Bool;
         let parts = if matches!(self.recipe, Recipe::Float(_)) { parts_of(x.datatype()) } else { &[None] };
         for &part in parts {
             let rows = Rows {
                 results: [job.outputs[0], None],
-                is_ordered: is_index,
+                is_ordered: matches!(self.recipe, Recipe::Index(..)),
                 part,
                 ..Rows::of(x, self.axes.mask(x.shape()))
             };
-            rows.for_each_batch(needs, job.pool, &|batch| self.run_batch(batch, gives_truth));
+            run_on(self, &rows, job.pool);
         }
     }
 }

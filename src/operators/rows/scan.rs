@@ -1,9 +1,9 @@
 //! Cumulative sums.
 
 use super::axes::RowAxes;
-use super::{Precision, parts_of};
+use super::{OnRows, Precision, parts_of, run_on};
 use crate::datatype::{Category, Datatype};
-use crate::engine::rows::{Needs, Rows};
+use crate::engine::rows::{Batch, Needs, Rows};
 use crate::error::Result;
 use crate::kernels::rows::{INTEGER_SCAN, Loop, SCAN};
 use crate::operators::{Attributes, Family, Job, Shapes, Signature};
@@ -29,6 +29,16 @@ impl Scan {
     }
 }
 
+impl OnRows for Scan {
+    fn needs(&self) -> Needs {
+        Needs { working: self.working, num_args: 1, num_totals: 1, cost: 3, rereads: false, scans: true }
+    }
+
+    fn run_batch(&self, batch: &Batch) {
+        batch.scan(self.code);
+    }
+}
+
 impl Family for Scan {
     fn works_in_place(&self, _: usize, _: usize) -> bool {
         true
@@ -39,12 +49,10 @@ impl Family for Scan {
     }
 
     fn run(&self, job: Job) {
-        let (x, code) = (job.inputs.get(0), self.code);
-        let needs =
-            Needs { working: self.working, num_args: 1, num_totals: 1, cost: 3, rereads: false, scans: true };
+        let x = job.inputs.get(0);
         for &part in parts_of(x.datatype()) {
             let rows = Rows { y: job.outputs[0], part, ..Rows::of(x, self.axes.mask(x.shape())) };
-            rows.for_each_batch(needs, job.pool, &|batch| batch.scan(code));
+            run_on(self, &rows, job.pool);
         }
     }
 }

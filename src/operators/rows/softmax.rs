@@ -1,10 +1,10 @@
 //! Softmax and its logarithm.
 
 use super::axes::RowAxes;
-use super::{Precision, check_is_float};
+use super::{OnRows, Precision, check_is_float, run_on};
 use crate::engine::rows::{Batch, Needs, Rows, Source};
 use crate::error::Result;
-use crate::kernels::rows::{AFFINE, EXPONENTIALS, Key, MAXIMUM, SCALING, exponential_boost};
+use crate::kernels::rows::{AFFINE, EXPONENTIALS, Key, LARGEST, SCALING, exponential_boost};
 use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::shape::Shape;
 
@@ -27,12 +27,26 @@ impl Softmax {
             is_log: attributes.kind == OperatorType::LogSoftmax,
         })
     }
+}
+
+impl OnRows for Softmax {
+    fn needs(&self) -> Needs {
+        Needs {
+            working: self.precision.datatype(),
+            num_args: 4,
+            num_totals: 1,
+            cost: 6,
+            rereads: true,
+            scans: false,
+        }
+    }
 
     fn run_batch(&self, batch: &Batch) {
-        let [maximum, exponentials, affine, scaling] =
-            [&MAXIMUM, &EXPONENTIALS, &AFFINE, &SCALING].map(|loops| self.precision.pick(loops));
+        let (exponentials, scaling) = (self.precision.pick(&EXPONENTIALS), self.precision.pick(&SCALING));
         let args = batch.args();
-        args.derive(0, batch.fold(&[maximum], Key::default()).field(0), |maximum| -maximum);
+        args.derive(0, batch.fold(&[self.precision.pick(&LARGEST)], Key::default()).field(0), |maximum| {
+            -maximum
+        });
         let keeps_terms = !self.is_log && batch.keeps_y();
         let sums = if keeps_terms {
             batch.fold_into_y(exponentials)
@@ -41,13 +55,12 @@ impl Softmax {
         };
         if self.is_log {
             let unboost = 1.0 / exponential_boost(self.precision == Precision::Double);
-            args.derive(3, sums.field(0), |sum| sum * unboost);
-            args.take_logarithms(3);
-            args.update(3, |log| -log);
+            args.derive(3, sums.field(0), |sum| sum);
+            args.take_negated_logarithms(3, unboost);
             args.derive(1, args.field(0), |shift| shift);
             args.fill(0, 1.0);
             args.fill(2, 1.0);
-            return batch.map(&[affine], Source::X);
+            return batch.map(&[self.precision.pick(&AFFINE)], Source::X);
         }
         args.derive(1, sums.field(0), |sum| 1.0 / sum);
         if keeps_terms {
@@ -69,15 +82,7 @@ impl Family for Softmax {
 
     fn run(&self, job: Job) {
         let x = job.inputs.get(0);
-        let needs = Needs {
-            working: self.precision.datatype(),
-            num_args: 4,
-            num_totals: 1,
-            cost: 6,
-            rereads: true,
-            scans: false,
-        };
         let rows = Rows { y: job.outputs[0], ..Rows::of(x, self.axes.mask(x.shape())) };
-        rows.for_each_batch(needs, job.pool, &|batch| self.run_batch(batch));
+        run_on(self, &rows, job.pool);
     }
 }
