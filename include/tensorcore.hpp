@@ -256,12 +256,15 @@ inline const char* name_of(tc_datatype datatype) noexcept {
   return datatype < std::size(names) ? names[datatype] : "unknown";
 }
 
+inline tc_datatype stored_as(tc_datatype datatype) noexcept {
+  return datatype == tc_datatype_qdint8    ? tc_datatype_int8
+         : datatype == tc_datatype_qduint8 ? tc_datatype_uint8
+                                           : datatype;
+}
+
 template <class T>
 Status require_datatype(tc_datatype actual) noexcept {
-  const tc_datatype stored = actual == tc_datatype_qdint8    ? tc_datatype_int8
-                             : actual == tc_datatype_qduint8 ? tc_datatype_uint8
-                                                             : actual;
-  if (stored == datatype_of<T>) return {};
+  if (stored_as(actual) == datatype_of<T>) return {};
   return failure(tc_status_invalid_parameter, "the elements are %s, not %s", name_of(actual), name_of(datatype_of<T>));
 }
 
@@ -279,11 +282,11 @@ Result<T> fetch(Function function, Arguments... arguments) {
 }
 
 // The same for a struct that starts with `struct_size`.
-template <class Info, class Raw>
-Result<Info> fetch_info(tc_status (*function)(Raw, Info*), Raw handle) {
+template <class Info, class Function, class... Arguments>
+Result<Info> fetch_info(Function function, Arguments... arguments) {
   Info info{};
   info.struct_size = sizeof info;
-  Status status(function(handle, &info));
+  Status status(function(arguments..., &info));
   if (!status.ok()) return status;
   return info;
 }
@@ -412,27 +415,33 @@ using ConstArray = BasicArray<const void>;
 
 namespace detail {
 
-// Arrays as the C functions take them. Only a long concatenation needs the heap.
-class RawArrays {
+// A list as the C functions take it. Only a long one needs the heap.
+template <class Raw>
+class RawList {
  public:
-  template <class Void>
-  Status assign(Span<const BasicArray<Void>> arrays) noexcept {
-    if (arrays.size() > std::size(few_)) {
-      many_.reset(new (std::nothrow) tc_array[arrays.size()]);
-      if (!many_) return Status(tc_status_out_of_memory, "there is no memory for the list of arrays");
+  // `convert` gives a `Result<Raw>` for an item.
+  template <class Item, class Convert>
+  Status assign(Span<const Item> items, Convert convert) {
+    if (items.size() > std::size(few_)) {
+      many_.reset(new (std::nothrow) Raw[items.size()]);
+      if (!many_) return failure(tc_status_out_of_memory, "there is no memory for a list of %zu", items.size());
     }
-    for (size_t index = 0; index < arrays.size(); index++) {
-      const Result<tc_array> raw = arrays[index].get();
+    for (size_t index = 0; index < items.size(); index++) {
+      const Result<Raw> raw = convert(items[index]);
       if (!raw.ok()) return raw.status();
       data()[index] = *raw;
     }
     return {};
   }
-  tc_array* data() noexcept { return many_ ? many_.get() : few_; }
+  template <class Item>
+  Status assign(Span<const Item> items) {
+    return assign(items, [](const Item& item) { return item.get(); });
+  }
+  Raw* data() noexcept { return many_ ? many_.get() : few_; }
 
  private:
-  tc_array few_[2 + TC_MAX_DIMS];
-  std::unique_ptr<tc_array[]> many_;
+  Raw few_[2 + TC_MAX_DIMS];
+  std::unique_ptr<Raw[]> many_;
 };
 
 }  // namespace detail
@@ -502,7 +511,7 @@ class Operator {
     tc_shape shapes[3];
     if (output >= std::size(shapes)) return detail::no_such("output", output, std::size(shapes));
     const tc_operator op = get();
-    detail::RawArrays raw;
+    detail::RawList<tc_array> raw;
     Status status = raw.assign(inputs);
     if (status.ok()) status = Status(tc_infer_operator(&op, inputs.size(), raw.data(), output + 1, datatypes, shapes));
     if (!status.ok()) return status;
@@ -513,7 +522,7 @@ class Operator {
   Status run(Span<const ConstArray> inputs, Span<const Array> outputs, uint32_t flags = 0,
              tc_threadpool_t threadpool = nullptr) const {
     const tc_operator op = get();
-    detail::RawArrays read, written;
+    detail::RawList<tc_array> read, written;
     Status status = read.assign(inputs);
     if (status.ok()) status = written.assign(outputs);
     if (!status.ok()) return status;
@@ -541,6 +550,16 @@ class Operator {
 
 // ---- What lambdas are given ----
 
+namespace detail {
+
+template <class T>
+Result<Strided<T>> typed(const char* what, const tc_node_value* const* values, size_t count, size_t index) {
+  if (index >= count) return no_such(what, index, count);
+  return typed<T>(values[index]->data, values[index]->datatype, values[index]->layout);
+}
+
+}  // namespace detail
+
 // A tc_run_call, with access that checks the index and the datatype.
 struct RunCall : tc_run_call {
   explicit RunCall(const tc_run_call& call) noexcept : tc_run_call(call) {}
@@ -548,8 +567,7 @@ struct RunCall : tc_run_call {
   // For a node with TC_FLAG_STRIDED_INPUTS.
   template <class T>
   Result<Strided<const T>> strided_input(size_t index) const {
-    if (index >= num_inputs) return detail::no_such("input", index, num_inputs);
-    return detail::typed<const T>(inputs[index]->data, inputs[index]->datatype, inputs[index]->layout);
+    return detail::typed<const T>("input", inputs, num_inputs, index);
   }
   template <class T>
   Result<Span<const T>> input(size_t index) const {
@@ -557,8 +575,32 @@ struct RunCall : tc_run_call {
   }
   template <class T>
   Result<Span<T>> output(size_t index) const {
-    if (index >= num_outputs) return detail::no_such("output", index, num_outputs);
-    return detail::span_of(detail::typed<T>(outputs[index]->data, outputs[index]->datatype, outputs[index]->layout));
+    return detail::span_of(detail::typed<T>("output", outputs, num_outputs, index));
+  }
+};
+
+// A tc_node_event, with access that checks the index and the datatype. A hook can read the inputs before
+// the node, and the outputs after it.
+struct NodeEvent : tc_node_event {
+  explicit NodeEvent(const tc_node_event& event) noexcept : tc_node_event(event) {}
+
+  template <class T>
+  Result<Strided<const T>> strided_input(size_t index) const {
+    return readable<T>("input", "before", inputs, num_inputs, index);
+  }
+  template <class T>
+  Result<Strided<const T>> strided_output(size_t index) const {
+    return readable<T>("output", "after", outputs, num_outputs, index);
+  }
+
+ private:
+  template <class T>
+  static Result<Strided<const T>> readable(const char* what, const char* when, const tc_node_value* const* values,
+                                           size_t count, size_t index) {
+    if (index < count && !values[index]->data && values[index]->num_elements != 0) {
+      return detail::failure(tc_status_invalid_state, "%s %zu can be read only %s the node", what, index, when);
+    }
+    return detail::typed<const T>(what, values, count, index);
   }
 };
 
@@ -637,26 +679,30 @@ struct Shared {
   Status outcome(tc_status code) noexcept { return has_failed ? std::move(failure) : Status(code); }
 };
 
-// The context of a custom node.
-template <bool Mode, class Reshape, class Run>
-struct Node {
-  Reshape reshape;
-  Run run;
+// The context of a custom node or of a hook.
+template <bool Mode, class First, class Second>
+struct Lambdas {
+  First first;
+  Second second;
 
-  template <class Function, class Call>
+  // Each is a C callback. Its lambda gets the call as a `Given`.
+  template <class Given, class Call>
+  static tc_status call_first(void* self, Call* call) noexcept {
+    return forward<Given>(static_cast<Lambdas*>(self)->first, *call);
+  }
+  template <class Given, class Call>
+  static tc_status call_second(void* self, Call* call) noexcept {
+    return forward<Given>(static_cast<Lambdas*>(self)->second, *call);
+  }
+  static void release(void* self) noexcept { delete static_cast<Lambdas*>(self); }
+
+  template <class Given, class Function, class Call>
   static tc_status forward(Function& function, Call& call) noexcept {
-    return guard<Mode>(function, call, [&](tc_status, const char* message) {
+    Given given(call);
+    return guard<Mode>(function, given, [&](tc_status, const char* message) {
       std::snprintf(call.message, call.message_size, "%s", message);
     });
   }
-  static tc_status on_reshape(void* self, tc_reshape_call* call) noexcept {
-    return forward(static_cast<Node*>(self)->reshape, *call);
-  }
-  static tc_status on_run(void* self, const tc_run_call* raw) noexcept {
-    const RunCall call(*raw);
-    return forward(static_cast<Node*>(self)->run, call);
-  }
-  static void on_release(void* self) noexcept { delete static_cast<Node*>(self); }
 };
 
 }  // namespace detail
@@ -743,7 +789,7 @@ class Storage : public detail::owner::Handle<tc_storage_t, tc_delete_storage> {
     return wrap(const_cast<void*>(data), size, owner, flags | TC_FLAG_READ_ONLY);
   }
 
-  Result<tc_storage_info> info() const { return detail::fetch_info(tc_get_storage_info, get()); }
+  Result<tc_storage_info> info() const { return detail::fetch_info<tc_storage_info>(tc_get_storage_info, get()); }
   Status reserve(size_t size) const { return Status(tc_reserve_storage(get(), size)); }
   Status rebind(void* data, size_t size) const { return Status(tc_rebind_storage(get(), data, size)); }
 };
@@ -787,7 +833,7 @@ class Tensor : public detail::owner::Handle<tc_tensor_t, tc_delete_tensor> {
     return detail::fetch<Tensor, tc_tensor_t>(tc_create_view, get(), &layout, flags);
   }
   Result<Storage> storage() const { return detail::fetch<Storage, tc_storage_t>(tc_get_tensor_storage, get()); }
-  Result<tc_tensor_info> info() const { return detail::fetch_info(tc_get_tensor_info, get()); }
+  Result<tc_tensor_info> info() const { return detail::fetch_info<tc_tensor_info>(tc_get_tensor_info, get()); }
   Result<Shape> shape() const {
     const Result<tc_tensor_info> found = info();
     if (!found.ok()) return found.status();
@@ -874,6 +920,18 @@ class Subgraph : public detail::owner::Handle<tc_subgraph_t, tc_delete_subgraph>
     return detail::fetch<uint32_t>(tc_define_constant, get(), tensor);
   }
 
+  Status define_state(uint32_t input, uint32_t output, uint32_t flags = 0) const {
+    return Status(tc_define_state(get(), input, output, flags));
+  }
+  // These two give a code that stands for the dim, and is not a number to do arithmetic on.
+  Result<int64_t> define_integer(int64_t value = 0, uint32_t flags = 0) const {
+    return detail::fetch<int64_t>(tc_define_integer, get(), value, flags);
+  }
+  Result<int64_t> define_dim(tc_binary_op op, int64_t a, int64_t b, uint32_t like = TC_NO_VALUE,
+                             uint32_t flags = 0) const {
+    return detail::fetch<int64_t>(tc_define_dim, get(), op, a, b, like, flags);
+  }
+
   Status define_unary(tc_unary_op op, Span<const Scalar> params, uint32_t input, uint32_t output,
                       uint32_t flags = 0) const {
     return Status(tc_define_unary(get(), op, params.size(), params.data(), input, output, flags));
@@ -919,16 +977,16 @@ class Subgraph : public detail::owner::Handle<tc_subgraph_t, tc_delete_subgraph>
   template <class Reshape, class Run, bool Mode = detail::has_exceptions>
   Status define_custom(const char* name, Reshape on_reshape, Run on_run, Span<const uint32_t> inputs,
                        Span<const uint32_t> outputs, uint32_t flags = 0) const {
-    using Node = detail::Node<Mode, Reshape, Run>;
+    using Node = detail::Lambdas<Mode, Reshape, Run>;
     std::unique_ptr<Node> context(new (std::nothrow) Node{std::move(on_reshape), std::move(on_run)});
     if (!context) return Status(tc_status_out_of_memory, "there is no memory for the node's lambdas");
     tc_custom_node node{};
     node.struct_size = sizeof node;
     node.context = context.get();
     node.name = name;
-    if constexpr (!std::is_null_pointer_v<Reshape>) node.reshape = Node::on_reshape;
-    node.run = Node::on_run;
-    node.release = Node::on_release;
+    if constexpr (!std::is_null_pointer_v<Reshape>) node.reshape = Node::template call_first<tc_reshape_call&>;
+    node.run = Node::template call_second<const RunCall>;
+    node.release = Node::release;
     Status status(tc_define_custom(get(), &node, inputs.size(), inputs.data(), outputs.size(), outputs.data(), flags));
     if (status.ok()) static_cast<void>(context.release());
     return status;
@@ -941,13 +999,93 @@ class Subgraph : public detail::owner::Handle<tc_subgraph_t, tc_delete_subgraph>
   Result<std::string> dot(uint32_t flags = 0) const { return detail::fetch_text(tc_write_subgraph_dot, get(), flags); }
 };
 
-// Binds all of an array, which must outlive the binding, to a contiguous external value.
+// Binds all of an array, which must outlive the binding, to a contiguous external value. It keeps neither the
+// type of the elements nor their `const`; `Runtime::bind` checks both.
 template <class Range>
 tc_external_value external_value(uint32_t id, Range& range) {
   const Span elements(range);
   return {id, const_cast<void*>(static_cast<const void*>(elements.data())), elements.size() * sizeof elements[0],
           nullptr};
 }
+
+// An external value and the caller's elements for it, which must outlive the binding, as in `{x, vector}`.
+// Without strides the value is contiguous, whatever its shape becomes.
+class Binding {
+  template <class Range>
+  using Element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+
+ public:
+  // `size` is the bytes of room.
+  Binding(uint32_t id, const void* data, size_t size, tc_datatype datatype,
+          const std::optional<Shape>& strides = {}) noexcept
+      : id_(id), data_(data), size_(size), datatype_(datatype), strides_(strides) {}
+  Binding(uint32_t id, void* data, size_t size, tc_datatype datatype, const std::optional<Shape>& strides = {}) noexcept
+      : id_(id), data_(data), size_(size), datatype_(datatype), strides_(strides), is_const_(false) {}
+  // For `id | TC_ID_PARAMS` the elements are `tc_quantization_params`.
+  template <class T>
+  Binding(uint32_t id, Span<T> elements) noexcept
+      : Binding(id, elements.data(), elements.size() * sizeof(T), datatype_for<std::remove_const_t<T>>()) {}
+  template <class T>
+  Binding(uint32_t id, Span<T> elements, const Shape& strides) noexcept : Binding(id, elements) {
+    strides_ = strides;
+  }
+  template <class Range, class T = Element<Range>>
+  Binding(uint32_t id, Range& range) : Binding(id, Span<T>(range)) {}
+  template <class Range, class T = Element<Range>>
+  Binding(uint32_t id, Range& range, const Shape& strides) : Binding(id, Span<T>(range), strides) {}
+  // A const temporary would bind to the references above, and die before the run.
+  template <class Range, class = typename Range::value_type>
+  Binding(uint32_t id, const Range&& range) = delete;
+  template <class Range, class = typename Range::value_type>
+  Binding(uint32_t id, const Range&& range, const Shape& strides) = delete;
+
+ private:
+  friend class Runtime;
+
+  // Params have no datatype.
+  static constexpr tc_datatype params{};
+  template <class T>
+  static constexpr tc_datatype datatype_for() noexcept {
+    if constexpr (std::is_same_v<T, tc_quantization_params>) {
+      return params;
+    } else {
+      return datatype_of<T>;
+    }
+  }
+
+  Result<tc_external_value> checked(tc_runtime_t runtime) const {
+    const auto id = static_cast<unsigned>(id_ & ~TC_ID_PARAMS);
+    const Result<tc_value_info> value = detail::fetch_info<tc_value_info>(tc_get_value_info, runtime, id);
+    if (!value.ok()) return value.status();
+    const tc_datatype needed = id == id_ ? value->datatype : params;
+    if (datatype_ != needed && datatype_ != detail::stored_as(needed)) {
+      const auto name = [](tc_datatype type) { return type == params ? "quantization params" : detail::name_of(type); };
+      return detail::failure(tc_status_invalid_parameter, "the buffer for value %u must hold %s, not %s", id,
+                             name(needed), name(datatype_));
+    }
+    const bool is_external = value->flags & (TC_FLAG_EXTERNAL_INPUT | TC_FLAG_EXTERNAL_OUTPUT);
+    if (is_const_ && is_external && !(value->flags & TC_FLAG_READ_ONLY)) {
+      return detail::failure(tc_status_invalid_parameter, "value %u is %s, so its buffer cannot be const", id,
+                             value->flags & TC_FLAG_EXTERNAL_OUTPUT ? "an output" : "state");
+    }
+    if (strides_) {
+      const Result<Shape> shape = detail::fetch<Shape>(tc_get_value_shape, runtime, id_);
+      if (!shape.ok()) return shape.status();
+      if (strides_->num_dims != shape->num_dims) {
+        return detail::failure(tc_status_invalid_parameter, "%zu strides do not suit the %zu dims of value %u",
+                               strides_->num_dims, shape->num_dims, id);
+      }
+    }
+    return tc_external_value{id_, const_cast<void*>(data_), size_, strides_ ? strides_->dims : nullptr};
+  }
+
+  uint32_t id_;
+  const void* data_;
+  size_t size_;
+  tc_datatype datatype_;
+  std::optional<Shape> strides_;
+  bool is_const_ = true;
+};
 
 class Runtime : public detail::owner::Handle<tc_runtime_t, tc_delete_runtime> {
  public:
@@ -963,6 +1101,8 @@ class Runtime : public detail::owner::Handle<tc_runtime_t, tc_delete_runtime> {
   Status set_slice_bounds(uint32_t output, int64_t start, int64_t end) const {
     return Status(tc_set_slice_bounds(get(), output, start, end));
   }
+  Status set_integer(int64_t dim, int64_t value) const { return Status(tc_set_integer(get(), dim, value)); }
+  Status reset_plan(uint32_t flags = 0) const { return Status(tc_reset_plan(get(), flags)); }
   Status set_workspace(tc_storage_t storage) const { return Status(tc_set_workspace(get(), storage)); }
 
   // When a setup must come next, the status is `ok` and its code is reallocation_required.
@@ -970,8 +1110,38 @@ class Runtime : public detail::owner::Handle<tc_runtime_t, tc_delete_runtime> {
   Status setup(Span<const tc_external_value> values) const {
     return Status(tc_setup_runtime(get(), values.size(), values.data()));
   }
+  // A setup that first refuses elements of another datatype than the value's, const ones that the runtime
+  // would write, and strides of another number than the dims.
+  Status bind(Span<const Binding> bindings) const {
+    detail::RawList<tc_external_value> values;
+    Status status = values.assign(bindings, [&](const Binding& binding) { return binding.checked(get()); });
+    if (!status.ok()) return status;
+    return Status(tc_setup_runtime(get(), bindings.size(), values.data()));
+  }
   Status invoke(tc_threadpool_t threadpool = nullptr) const { return Status(tc_invoke_runtime(get(), threadpool)); }
 
+  // A hook of two lambdas that take a `const NodeEvent&`, which live until it is replaced or the runtime is
+  // gone. Either may be nullptr. They return and throw as the lambdas of `Subgraph::define_custom` do.
+  template <class Before, class After, bool Mode = detail::has_exceptions>
+  Status set_node_hook(Before before, After after, uint32_t flags = 0) const {
+    using Hook = detail::Lambdas<Mode, Before, After>;
+    std::unique_ptr<Hook> context(new (std::nothrow) Hook{std::move(before), std::move(after)});
+    if (!context) return Status(tc_status_out_of_memory, "there is no memory for the hook's lambdas");
+    tc_node_hook hook{};
+    hook.struct_size = sizeof hook;
+    hook.context = context.get();
+    if constexpr (!std::is_null_pointer_v<Before>) hook.before = Hook::template call_first<const NodeEvent>;
+    if constexpr (!std::is_null_pointer_v<After>) hook.after = Hook::template call_second<const NodeEvent>;
+    hook.release = Hook::release;
+    Status status(tc_set_node_hook(get(), &hook, flags));
+    if (status.ok()) static_cast<void>(context.release());
+    return status;
+  }
+  Status remove_node_hook(uint32_t flags = 0) const { return Status(tc_set_node_hook(get(), nullptr, flags)); }
+
+  Result<tc_value_info> value_info(uint32_t id) const {
+    return detail::fetch_info<tc_value_info>(tc_get_value_info, get(), id);
+  }
   Result<Shape> value_shape(uint32_t id) const { return detail::fetch<Shape>(tc_get_value_shape, get(), id); }
   Result<size_t> workspace_size() const { return detail::fetch<size_t>(tc_get_workspace_size, get()); }
   Result<size_t> workspace_lower_bound() const { return detail::fetch<size_t>(tc_get_workspace_lower_bound, get()); }
