@@ -60,10 +60,9 @@ nlohmann::json answer(const Model& model, const tc::Runtime& runtime, const nloh
 
   // The buffers are new each time, so a setup is needed whatever the reshape said.
   std::vector<float> states = room_for(runtime, model.states), embeddings = room_for(runtime, model.embeddings);
-  runtime
-      .setup({tc::external_value(model.tokens, batch.tokens), tc::external_value(model.mask, batch.mask),
-              tc::external_value(model.states, states), tc::external_value(model.embeddings, embeddings)})
-      .check();
+  const tc::Binding bindings[] = {
+      {model.tokens, batch.tokens}, {model.mask, batch.mask}, {model.states, states}, {model.embeddings, embeddings}};
+  runtime.bind(bindings).check();
   runtime.invoke().check();
   reply["embeddings"] = embeddings;
   if (request.value("states", false)) reply["states"] = states;

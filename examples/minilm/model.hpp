@@ -9,11 +9,9 @@ struct Model {
   explicit Model(const std::filesystem::path& folder);
 
   tensorcore::Subgraph graph = tensorcore::Subgraph::create().value();
-  // Inputs of [sentences, tokens]. The mask is 1 for a token and 0 for padding.
-  uint32_t tokens = graph.define_value(tc_datatype_int64, TC_FLAG_EXTERNAL_INPUT).value();
-  uint32_t mask = graph.define_value(tc_datatype_fp32, TC_FLAG_EXTERNAL_INPUT).value();
-  // Outputs of [sentences, tokens, width] and [sentences, 1, width]. An embedding's length is 1.
-  uint32_t states = graph.define_value(tc_datatype_fp32, TC_FLAG_EXTERNAL_OUTPUT).value();
-  uint32_t embeddings = graph.define_value(tc_datatype_fp32, TC_FLAG_EXTERNAL_OUTPUT).value();
-  int64_t max_tokens = 0;
+  // Inputs of [sentences, tokens]: int64 ids, and an fp32 mask that is 1 for a token and 0 for padding.
+  uint32_t tokens, mask;
+  // Outputs of [sentences, tokens, width] and [sentences, width]. An embedding's length is 1.
+  uint32_t states, embeddings;
+  int64_t max_tokens;
 };

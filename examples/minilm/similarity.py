@@ -3,33 +3,20 @@
 import argparse
 import json
 import math
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
-from tokenizers import Tokenizer
+import host
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_TOKENS = 256  # where the model's publishers cut a sentence
 BATCH_SIZE = 8
 
 
-def download() -> Path:
-    try:
-        return Path(snapshot_download(MODEL, allow_patterns=["config.json", "model.safetensors", "tokenizer.json"]))
-    except Exception as error:
-        sys.exit(f"minilm: cannot download {MODEL}; --model takes a folder instead. {error}")
-
-
 def tokenize(folder: Path, sentences: Sequence[str]) -> list[list[int]]:
-    path = folder / "tokenizer.json"
-    try:
-        tokenizer = Tokenizer.from_file(str(path))
-    except Exception as error:  # the library raises nothing narrower
-        sys.exit(f"minilm: {path}: it is missing, truncated or damaged: {error}")
+    tokenizer = host.load_tokenizer(folder)
     tokenizer.no_padding()
     tokenizer.enable_truncation(MAX_TOKENS)
     encodings = tokenizer.encode_batch(list(sentences))
@@ -39,32 +26,23 @@ def tokenize(folder: Path, sentences: Sequence[str]) -> list[list[int]]:
     return [encoding.ids for encoding in encodings]
 
 
-def ask(host: Path, folder: Path, requests: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+def ask(folder: Path, requests: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The host's replies, which all come from one runtime. main.cpp describes both."""
     lines = "".join(json.dumps(request) + "\n" for request in requests)
-    process = subprocess.run([host, folder], input=lines, stdout=subprocess.PIPE, encoding="utf-8")
-    if process.returncode != 0:
-        sys.exit(1 if process.returncode > 0 else f"minilm: the host died of signal {-process.returncode}")
-    return [json.loads(line) for line in process.stdout.splitlines()]
-
-
-def sentence(argument: str) -> str:
-    """Raises ValueError for bytes that are not UTF-8."""
-    return argument.encode().decode()
+    return [json.loads(line) for line in host.run("similarity", [folder], lines)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="examples/minilm/run", description=__doc__)
-    parser.add_argument("sentences", nargs="+", type=sentence, metavar="sentence")
-    parser.add_argument("--model", type=Path, metavar="FOLDER", help=f"a copy of {MODEL}; by default it is downloaded")
+    parser.add_argument("sentences", nargs="+", type=host.text, metavar="sentence")
+    host.add_model_option(parser, MODEL)
     parser.add_argument("--plan", type=Path, metavar="FILE", help="write the memory plan here, as SVG")
-    parser.add_argument("--host", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
 
-    folder = arguments.model or download()
+    folder = arguments.model or host.download(MODEL)
     tokens = tokenize(folder, arguments.sentences)
     batches = [tokens[start : start + BATCH_SIZE] for start in range(0, len(tokens), BATCH_SIZE)]
-    replies = ask(arguments.host, folder, [{"tokens": batch, "plan": bool(arguments.plan)} for batch in batches])
+    replies = ask(folder, [{"tokens": batch, "plan": bool(arguments.plan)} for batch in batches])
     values = [value for reply in replies for value in reply["embeddings"]]
     width = len(values) // len(tokens)
     embeddings = [values[start : start + width] for start in range(0, len(values), width)]

@@ -11,10 +11,11 @@ import torch
 from binding import LIBRARY, ROOT
 from transformers import AutoTokenizer, BertModel
 
-sys.path.append(str(ROOT / "examples/minilm"))
+sys.path += [str(ROOT / "examples/host"), str(ROOT / "examples/minilm")]
+import host
 import similarity
 
-HOST = ROOT / "build/minilm/minilm"
+HOST = host.PROGRAMS / "similarity"
 TOLERANCE = 1e-4
 # Sentences and tokens, in the order that one runtime sees them: up to the largest, and down again.
 GROWING = [(1, 4), (2, 5), (8, 4), (4, 17), (3, 33), (1, 256), (5, 64), (7, 81), (6, 129), (8, 256)]
@@ -39,7 +40,7 @@ def folder():
     """The model's files, with the host built."""
     built = command("--help")
     assert built.returncode == 0, built.stderr
-    return similarity.download()
+    return host.download(similarity.MODEL)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def runs(folder):
         return [[101, *torch.randint(1000, 30522, (n - 2,), generator=generator).tolist(), 102] for n in lengths]
 
     batches = [batch(*shape) for shape in SHAPES]
-    replies = similarity.ask(HOST, folder, [{"tokens": tokens, "states": True} for tokens in batches])
+    replies = similarity.ask(folder, [{"tokens": tokens, "states": True} for tokens in batches])
     return list(zip(batches, replies, strict=True))
 
 
@@ -92,7 +93,7 @@ def check_near_lower_bound(replies):
 @pytest.mark.parametrize("count", range(1, 9))
 def test_the_plan_of_every_shape_is_near_its_lower_bound(folder, count):
     requests = [{"tokens": [[0] * length] * count, "run": False} for length in range(4, 257)]
-    replies = similarity.ask(HOST, folder, requests)
+    replies = similarity.ask(folder, requests)
     assert len({reply["lower_bound"] for reply in replies}) == len(requests), "each length must get its own plan"
     check_near_lower_bound(replies)
 
@@ -141,7 +142,7 @@ def test_a_bad_model_file_is_named(folder, tmp_path, capfd, name, change, messag
         elif change:
             (tmp_path / name).write_bytes(change(path.read_bytes()))
     with pytest.raises(SystemExit) as stop:
-        similarity.ask(HOST, tmp_path, [{"tokens": similarity.tokenize(tmp_path, ["a"])}])
+        similarity.ask(tmp_path, [{"tokens": similarity.tokenize(tmp_path, ["a"])}])
     (tmp_path / name).unlink(missing_ok=True)
     assert message in f"{capfd.readouterr().err}{stop.value}"
 
@@ -152,7 +153,7 @@ def test_a_bad_model_file_is_named(folder, tmp_path, capfd, name, change, messag
         ([], "needs a sentence"),
         ([[101], []], "has 0 tokens"),
         ([[101] * 513], "513 tokens, but the model takes 1 to 512"),
-        ([[101, 30522]], "token 30522 is not in a vocabulary of 30522"),
+        ([[101, 30522]], "index 30522, at [0, 1] of inputs[1], is out of range"),
     ],
 )
 def test_bad_tokens_are_refused(folder, tokens, message):

@@ -10,7 +10,7 @@ class Weights {
  public:
   explicit Weights(const std::filesystem::path& path);
 
-  // A read-only fp32 tensor, which keeps the mapping alive.
+  // An fp32 tensor. One that is stored so is read-only, and keeps the mapping alive; bf16 and fp16 are converted.
   tensorcore::Tensor operator[](const std::string& name) const;
 
  private:

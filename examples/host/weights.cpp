@@ -63,15 +63,25 @@ tc::Tensor Weights::operator[](const std::string& name) const {
   if (!index_.contains(name)) fail("it has no tensor " + name);
   try {
     const nlohmann::json& entry = index_.at(name);
-    if (entry.at("dtype") != "F32") throw std::runtime_error("it is " + entry.at("dtype").dump() + ", not \"F32\"");
+    const std::string stored = entry.at("dtype");
+    if (stored != "F32" && stored != "BF16" && stored != "F16") {
+      throw std::runtime_error("it is " + entry.at("dtype").dump() + ", not \"F32\", \"BF16\" or \"F16\"");
+    }
+    const size_t element_size = stored == "F32" ? 4 : 2;
     const size_t start = data_start_ + entry.at("data_offsets").at(0).get<size_t>();
-    if (start % sizeof(float) != 0) throw std::runtime_error("it is not aligned; save the file again");
+    if (start % element_size != 0) throw std::runtime_error("it is not aligned; save the file again");
 
     const tc::Shape shape = entry.at("shape").get<std::vector<int64_t>>();
     tc_layout layout;
     tc::Status(tc_layout_from_format(&shape, tc_memory_format_contiguous, &layout)).check();
-    layout.offset = static_cast<int64_t>(start / sizeof(float));
-    return tc::Tensor::on_storage(file_, tc_datatype_fp32, layout).value();
+    layout.offset = static_cast<int64_t>(start / element_size);
+    if (stored == "F32") return tc::Tensor::on_storage(file_, tc_datatype_fp32, layout).value();
+
+    const tc_datatype datatype = stored == "F16" ? tc_datatype_fp16 : tc_datatype_bf16;
+    const tc::Tensor narrow = tc::Tensor::on_storage(file_, datatype, layout).value();
+    tc::Tensor wide = tc::Tensor::create(tc_datatype_fp32, shape).value();
+    tc::copy(narrow, wide).check();
+    return wide;
   } catch (const std::exception& problem) {
     fail(name + ": " + problem.what());
   }
