@@ -261,6 +261,10 @@ impl Custom for Callbacks {
         self.is_adopted.store(true, Ordering::Relaxed);
     }
 
+    fn context(&self) -> *const u8 {
+        self.context.cast()
+    }
+
     fn num_arguments(&self) -> usize {
         (self.num_inputs + self.num_outputs) as usize
     }

@@ -19,9 +19,11 @@ type Inputs<'a> = ArrayVec<(u8, Array<'a>), SOURCES>;
 pub struct Spare(Vec<Half>);
 
 #[repr(align(64))]
-struct Half(#[expect(dead_code, reason = "it is reached by pointer")] [u8; 1 << 15]);
+struct Half(#[expect(dead_code, reason = "it is reached by pointer")] [u8; Spare::HALF_SIZE]);
 
 impl Spare {
+    pub const HALF_SIZE: usize = 1 << 15;
+
     pub fn new(fusion: &Fusion) -> Result<Self, OutOfMemory> {
         let may_broadcast = |chain: &Chain| chain.links.len() > 1 && chain.leaves.len() > 1;
         Ok(Self(try_with_capacity(if fusion.chains.iter().any(may_broadcast) { 2 } else { 0 })?))
@@ -64,16 +66,14 @@ impl Frame<'_> {
     fn run_passes(&self, chain: &Chain, links: &[Link]) {
         let size = |link: &Link| self.geometry.placement(link.output).size;
         let capacity = |link: &Link| self.plan.slots[link.output as usize].capacity;
-        let is_stored = |link: &Link| (1..=capacity(link).max(size_of::<Half>())).contains(&size(link));
+        let is_stored = |link: &Link| (1..=capacity(link).max(Spare::HALF_SIZE)).contains(&size(link));
         let mut carried = None;
         for (turn, links) in links.split_inclusive(is_stored).enumerate() {
             let last = &links[links.len() - 1];
             let output = if size(last) <= capacity(last) {
                 self.output(last.output)
             } else {
-                let layout = self.geometry.layout(last.output);
-                // SAFETY: the result is contiguous and fits a half, and only the other half is read.
-                unsafe { ArrayMut::new(self.spare[turn % 2], last.output_datatype, layout) }
+                self.spare_output(last.output, turn)
             };
             let read =
                 links.iter().flat_map(|link| link.sources).fold(0u32, |read, source| read | 1 << source);

@@ -44,6 +44,9 @@ pub trait Custom: Send + Sync {
     /// The definition has succeeded, so the caller is to be told when the node is dropped.
     fn adopt(&self);
 
+    /// What the callbacks are likely to read first. It may be any address.
+    fn context(&self) -> *const u8;
+
     /// Inputs and outputs.
     fn num_arguments(&self) -> usize;
 

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use super::chain::Spare;
 use super::custom::{Argument, Customs};
-use super::error::{NodeError, Result};
+use super::error::{GraphError, NodeError, Result};
 use super::fusion::Membership;
 use super::geometry::Geometry;
 use super::memory::Plan;
@@ -24,7 +24,7 @@ pub struct Frame<'a> {
     pub geometry: &'a Geometry,
     pub plan: &'a Plan,
     bases: &'a [*mut u8],
-    pub(super) spare: [*mut u8; 2],
+    spare: [*mut u8; 2],
     pub pool: Pool,
 }
 
@@ -45,23 +45,29 @@ impl<'a> Frame<'a> {
         Self { program, geometry, plan, bases, spare: spare.halves(), pool }
     }
 
-    /// The bytes of a value that a running node reads or writes, in a layout of as many elements. A
-    /// quantized value's are plain integers.
+    /// For a value that a running node reads or writes, at its own base or in a spare half that holds it,
+    /// in a layout of as many elements. A quantized value's are plain integers.
     #[inline(always)]
-    fn array<'b>(&self, id: Id, layout: &'b Layout) -> ArrayMut<'b> {
+    fn array<'b>(&self, id: Id, base: *mut u8, layout: &'b Layout) -> ArrayMut<'b> {
         let datatype = match self.program.graph.value(id).datatype {
             Datatype::Qdint8 => Datatype::Int8,
             Datatype::Qduint8 => Datatype::Uint8,
             plain => plain,
         };
-        // SAFETY: the promise made to `new`. Only `output` and a view's copy let it be written.
-        unsafe { ArrayMut::new(self.bases[self.geometry.placement(id).home as usize], datatype, layout) }
+        // SAFETY: the promise made to `new`. Only the node that makes a value gets it to write.
+        unsafe { ArrayMut::new(base, datatype, layout) }
     }
 
     /// For the node that makes the value.
     #[inline(always)]
     pub(super) fn output(&self, id: Id) -> ArrayMut<'a> {
-        self.array(id, self.geometry.layout(id))
+        self.array(id, self.bases[self.geometry.placement(id).home as usize], self.geometry.layout(id))
+    }
+
+    /// For a broadcast result within a chain. It takes the other half than the one before it.
+    pub(super) fn spare_output(&self, id: Id, turn: usize) -> ArrayMut<'a> {
+        assert!((1..=Spare::HALF_SIZE).contains(&self.geometry.placement(id).size));
+        self.array(id, self.spare[turn % 2], self.geometry.layout(id))
     }
 
     #[inline(always)]
@@ -100,19 +106,26 @@ impl<'a> Frame<'a> {
 
     #[inline]
     pub fn run(&self, customs: &mut Customs) -> Result<()> {
-        (0..self.program.graph.nodes.len()).try_for_each(|position| self.step(position, customs))
+        for position in 0..self.program.graph.nodes.len() {
+            if let Err(error) = self.step(position, customs) {
+                return Err(self.blame(position, error));
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    pub(super) fn blame(&self, position: usize, error: NodeError) -> GraphError {
+        self.geometry.blame(&self.program.graph, &self.program.graph.nodes[position], error)
     }
 
     /// Does the work that is due at a node's position, if any.
     #[inline(always)]
-    pub(super) fn step(&self, position: usize, customs: &mut Customs) -> Result<()> {
+    pub(super) fn step(&self, position: usize, customs: &mut Customs) -> Result<(), NodeError> {
         let Program { graph, runs, fusion, .. } = self.program;
         match fusion.memberships[position] {
             Membership::Last(chain) => self.run_chain(&fusion.chains[chain as usize]),
-            Membership::None if runs[position] => {
-                let node = &graph.nodes[position];
-                self.run_node(node, customs).map_err(|error| self.geometry.blame(graph, node, error))?;
-            }
+            Membership::None if runs[position] => return self.run_node(&graph.nodes[position], customs),
             _ => {}
         }
         Ok(())
@@ -138,7 +151,8 @@ impl<'a> Frame<'a> {
             Op::View(..) | Op::Export if !self.copies(node) => {}
             Op::View(..) => {
                 let input = self.input(inputs[0]);
-                self.array(output, &Layout::contiguous(input.shape())).copy_from(input, self.pool);
+                self.array(output, self.bases[output as usize], &Layout::contiguous(input.shape()))
+                    .copy_from(input, self.pool);
             }
             Op::Export => self.output(output).copy_from(self.input(inputs[0]), self.pool),
             Op::Expression(_) => {}

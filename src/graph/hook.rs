@@ -38,25 +38,26 @@ pub trait Hook: Send {
 impl Frame<'_> {
     #[inline(never)]
     pub fn run_with_hook(&self, customs: &mut Customs, hook: &mut dyn Hook) -> Result<()> {
-        let graph = &self.program.graph;
-        for (position, node) in graph.nodes.iter().enumerate() {
-            let Some((event, inputs)) = self.event(position) else {
-                self.step(position, customs)?;
-                continue;
-            };
-            let mut notify = |time: Option<Duration>| {
-                let inputs = inputs.iter().map(|&id| (id, time.is_none()));
-                let outputs = graph.outputs(node).iter().map(|&id| (id, time.is_some()));
-                let mut values = inputs.chain(outputs).filter_map(|(id, is_shown)| self.value(id, is_shown));
-                hook.notify(Event { time, ..event }, &mut values)
-                    .map_err(|failure| self.geometry.blame(graph, node, NodeError::Callback(failure)))
-            };
-            notify(None)?;
+        for position in 0..self.program.graph.nodes.len() {
+            let mut outcome = self.notify(hook, position, None);
             let start = Instant::now();
-            self.step(position, customs)?;
-            notify(Some(start.elapsed()))?;
+            outcome = outcome.and_then(|()| self.step(position, customs));
+            outcome = outcome.and_then(|()| self.notify(hook, position, Some(start.elapsed())));
+            if let Err(error) = outcome {
+                return Err(self.blame(position, error));
+            }
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn notify(&self, hook: &mut dyn Hook, position: usize, time: Option<Duration>) -> Result<(), NodeError> {
+        let Some((event, inputs)) = self.event(position) else { return Ok(()) };
+        let graph = &self.program.graph;
+        let inputs = inputs.iter().map(|&id| (id, time.is_none()));
+        let outputs = graph.outputs(&graph.nodes[position]).iter().map(|&id| (id, time.is_some()));
+        let mut values = inputs.chain(outputs).filter_map(|(id, is_shown)| self.value(id, is_shown));
+        hook.notify(Event { time, ..event }, &mut values).map_err(NodeError::Callback)
     }
 
     /// With the values that the step reads. `None` where nothing happens that the caller could name.

@@ -1,4 +1,4 @@
-//! Fetches what a reshape is likely to read: all that the one before it read.
+//! Fetches what a reshape is likely to read: all that the last long one read.
 //!
 //! Between two tokens a model's weights push the graph out of every cache. Propagation learns of each node
 //! from the one before, so on its own it would wait for one miss at a time.
@@ -7,8 +7,9 @@ use super::model::Op;
 use super::propagation::Propagation;
 use crate::kernels::movement::prefetch;
 
-/// With fewer nodes there is little to gain, and more would not stay in the cache until their turn.
+/// A pass is long from this node on.
 pub const MIN_NODES: usize = 16;
+/// More would not stay in the cache until their turn.
 pub const MAX_NODES: usize = 1024;
 
 #[inline(always)]
@@ -21,9 +22,22 @@ fn fetch<T>(item: &T) {
 }
 
 impl Propagation<'_> {
+    /// For each node of a long pass, from the one that makes it so.
+    #[inline]
+    pub fn note_visit(&mut self, position: u32, is_first: bool) {
+        if is_first {
+            self.look_ahead();
+            self.requests.visited.clear();
+        }
+        let visited = &mut self.requests.visited;
+        if visited.len() < visited.capacity() {
+            visited.push(position);
+        }
+    }
+
     /// Each loop reads only what the one before it has fetched.
     #[inline(never)]
-    pub fn look_ahead(&self) {
+    fn look_ahead(&self) {
         let (program, graph) = (self.program, &self.program.graph);
         let nodes = self.requests.visited.iter().map(|&position| &graph.nodes[position as usize]);
         for &position in &self.requests.visited {
@@ -47,10 +61,15 @@ impl Propagation<'_> {
                 fetch(&program.needs[id as usize]);
             }
         }
-        for node in nodes {
-            program.dependents.of(graph.outputs(node)[0]).first().into_iter().for_each(fetch);
+        for node in nodes.clone() {
+            program.dependents.of_shape.of(graph.outputs(node)[0]).first().into_iter().for_each(fetch);
             if let Op::Custom { index, .. } = node.op {
                 prefetch(std::ptr::from_ref(self.customs.node(index)).cast());
+            }
+        }
+        for node in nodes {
+            if let Op::Custom { index, .. } = node.op {
+                prefetch(self.customs.node(index).context());
             }
         }
     }

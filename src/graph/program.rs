@@ -24,8 +24,7 @@ pub struct Program {
     pub needs: Vec<Need>,
     /// For each of the caller's values, the one whose bytes it may show.
     viewed: Vec<Id>,
-    /// For each value, the nodes to reshape when it changes.
-    pub dependents: Lists,
+    pub dependents: Dependents,
     /// One for each node: false if only its shapes are needed.
     pub runs: Vec<bool>,
     /// In the order of their positions.
@@ -108,21 +107,34 @@ impl Program {
     }
 }
 
-/// A node follows its inputs, and the state that it writes over. A sealed chain's last node follows its leaves.
-fn dependents(graph: &Graph, fusion: &Fusion) -> Result<Lists, OutOfMemory> {
+/// For each value, the nodes to reshape when it changes.
+pub struct Dependents {
+    pub of_shape: Lists,
+    /// Those of them that care where its elements lie: its views, and the node that writes over it.
+    pub of_place: Lists,
+}
+
+/// A sealed chain's last node follows its leaves, and its other nodes nothing.
+fn dependents(graph: &Graph, fusion: &Fusion) -> Result<Dependents, OutOfMemory> {
     let overwritten = |&output: &Id| graph.value(graph.value(output).exported_to.unwrap_or(output)).replaces;
-    let mut pairs = Vec::new();
+    let (mut of_shape, mut of_place) = (Vec::new(), Vec::new());
     for (node, position) in graph.nodes.iter().zip(0..) {
         let inputs = match fusion.sealed_chain(position) {
             Some(_) if matches!(fusion.memberships[position as usize], Membership::Before(_)) => &[],
             Some((chain, _)) => &chain.leaves[..],
             None => graph.inputs(node),
         };
-        for id in inputs.iter().copied().chain(graph.outputs(node).iter().filter_map(overwritten)) {
-            pairs.try_push((id, position))?;
+        inputs.iter().try_for_each(|&id| of_shape.try_push((id, position)))?;
+        if let Op::View(..) = node.op {
+            of_place.try_push((inputs[0], position))?;
+        }
+        for old in graph.outputs(node).iter().filter_map(overwritten) {
+            of_shape.try_push((old, position))?;
+            of_place.try_push((old, position))?;
         }
     }
-    Lists::new(graph.values.len(), &pairs)
+    let count = graph.values.len();
+    Ok(Dependents { of_shape: Lists::new(count, &of_shape)?, of_place: Lists::new(count, &of_place)? })
 }
 
 struct Lowering<'a> {

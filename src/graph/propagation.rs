@@ -30,7 +30,7 @@ pub struct Requests {
     /// Custom nodes whose shapes may change though their inputs do not.
     pub impure_nodes: Worklist,
     pub known_views: KnownViews,
-    /// The first nodes that the last pass reshaped, as many as there is room for.
+    /// Nodes that the last long pass reshaped, as many as there is room for.
     pub visited: Vec<u32>,
 }
 
@@ -79,17 +79,15 @@ pub type Outcome = Result<(), NodeError>;
 impl Propagation<'_> {
     pub fn run(mut self) -> Result<()> {
         let graph = &self.program.graph;
-        if (lookahead::MIN_NODES..lookahead::MAX_NODES).contains(&self.requests.visited.len()) {
-            self.look_ahead();
-        }
-        self.requests.visited.clear();
         self.requests.known_views.clear();
         while let Some(position) = self.requests.stale_inputs.take_first() {
             self.input(position as usize)?;
         }
+        let mut num_visited = 0;
         while let Some(position) = self.requests.stale_nodes.take_first() {
-            if self.requests.visited.len() < self.requests.visited.capacity() {
-                self.requests.visited.push(position);
+            num_visited += 1;
+            if num_visited >= lookahead::MIN_NODES {
+                self.note_visit(position, num_visited == lookahead::MIN_NODES);
             }
             let node = &graph.nodes[position as usize];
             let outcome = match &node.op {
@@ -115,7 +113,7 @@ impl Propagation<'_> {
     pub fn blame(&self, node: &Node, error: NodeError) -> GraphError {
         let (graph, mut node) = (&self.program.graph, node);
         while let Op::Expression(_) = node.op {
-            node = &graph.nodes[self.program.dependents.of(graph.outputs(node)[0])[0] as usize];
+            node = &graph.nodes[self.program.dependents.of_shape.of(graph.outputs(node)[0])[0] as usize];
         }
         self.geometry.blame(graph, node, error)
     }
@@ -136,7 +134,7 @@ impl Propagation<'_> {
 
     #[inline(always)]
     fn make_dependents_stale(&mut self, id: Id) {
-        self.program.dependents.of(id).iter().for_each(|&node| self.requests.stale_nodes.add(node));
+        self.program.dependents.of_shape.of(id).iter().for_each(|&node| self.requests.stale_nodes.add(node));
     }
 
     #[inline(always)]
@@ -144,9 +142,15 @@ impl Propagation<'_> {
         if self.program.needs[id as usize] != Need::Elements {
             placement.size = 0;
         }
-        if self.geometry.set(id, placement) {
-            self.make_dependents_stale(id);
+        let old = self.geometry.placement(id).layout;
+        if !self.geometry.set(id, placement) {
+            return;
         }
+        // The next link decides whether an optional result is stored.
+        if placement.is_optional || self.geometry.layouts.get(old).shape() != self.geometry.shape(id) {
+            return self.make_dependents_stale(id);
+        }
+        self.program.dependents.of_place.of(id).iter().for_each(|&node| self.requests.stale_nodes.add(node));
     }
 
     /// Gives a value, and its params, bytes of their own or the caller's.

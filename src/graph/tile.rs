@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use arrayvec::ArrayVec;
 
 use super::fusion::{CARRIED, Link, MAX_CASTS, MAX_LEAVES};
-use crate::datatype::{Datatype, Element};
+use crate::datatype::Element;
 use crate::engine;
 use crate::kernels::fused::{MAX_FUSED_STEPS, MIN_STEPPED_LEN, Source};
 use crate::kernels::movement::CACHE_LINE;
@@ -147,6 +147,7 @@ unsafe fn run_kernels(
 ) -> *mut u8 {
     // SAFETY: the caller's promise; each step writes a buffer that none of its inputs is in, or the output.
     unsafe {
+        let converted = |source, from, to, buffer| apply(&cast(from, to), [source], len, buffer, false);
         for (index, link) in links.iter().enumerate() {
             let Link { ref kernel, input_datatypes, output_datatype, .. } = *link;
             let is_last = index + 1 == links.len();
@@ -159,13 +160,13 @@ unsafe fn run_kernels(
                 let differing =
                     (0..kernel.num_inputs.into()).filter(|&at| input_datatypes[at] != kernel.inputs[at]);
                 for (at, buffer) in differing.zip(room.casts) {
-                    inputs[at] = converted(inputs[at], input_datatypes[at], kernel.inputs[at], len, buffer);
+                    inputs[at] = converted(inputs[at], input_datatypes[at], kernel.inputs[at], buffer);
                 }
                 if kernel.output == output_datatype {
                     apply(kernel, inputs, len, target(room), stream && is_last)
                 } else {
                     let result = apply(kernel, inputs, len, room.take_turn(), false);
-                    converted(result, kernel.output, output_datatype, len, target(room))
+                    converted(result, kernel.output, output_datatype, target(room))
                 }
             };
         }
@@ -196,9 +197,4 @@ unsafe fn apply<const N: usize>(
     // SAFETY: the promise of `run_tile`'s caller.
     unsafe { kernel.run(&Run { repeated, stream, ..Run::new(len, output, data) }) };
     Source { data: output, is_repeated }
-}
-
-unsafe fn converted(source: Source, from: Datatype, to: Datatype, len: usize, buffer: *mut u8) -> Source {
-    // SAFETY: the promise of `run_tile`'s caller.
-    unsafe { apply(&cast(from, to), [source], len, buffer, false) }
 }
