@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use super::cast::Cast;
 use super::entry::{BinaryEntry, Entry, with_float};
-use super::float::{Real, shared_binary, vector_formulas};
+use super::float::{Real, direct_binary, shared_binary, vector_formulas};
 use super::integer::Integer;
 use super::math;
 use super::scalar_loop::{Formula, ScalarLoop, formulas};
@@ -141,7 +141,7 @@ const fn integer(op: BinaryOp, datatype: Datatype) -> Option<BinaryEntry> {
 const fn real<T: Real>(op: BinaryOp) -> Option<BinaryEntry> {
     Some(match op {
         BinaryOp::FloorDivide => shared_binary::<FloorDivide, T>(6),
-        BinaryOp::TruncatingDivide => shared_binary::<TruncatingDivide, T>(2),
+        BinaryOp::TruncatingDivide => direct_binary::<TruncatingDivide, T>(2),
         BinaryOp::FloorRemainder => shared_binary::<FloorRemainder, T>(4),
         BinaryOp::TruncatingRemainder => shared_binary::<TruncatingRemainder, T>(3),
         _ => return None,

@@ -137,15 +137,18 @@ pub const fn shared<F: VectorFormula, T: Real>(cost: u8) -> Entry {
 }
 
 pub const fn shared_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
-    let is_half = size_of::<T>() == 2;
     BinaryEntry {
-        tensors: vector_entry::<F, T, T::Shared<F, true, 2>>(cost).taking_rows(!F::IS_LONG && !is_half),
-        scalar: if is_half { Some(vector_entry::<F, T, T::Shared<F, true, 1>>(cost)) } else { None },
+        tensors: vector_entry::<F, T, T::Shared<F, true, 2>>(cost),
+        scalar: if size_of::<T>() == 2 {
+            Some(vector_entry::<F, T, T::Shared<F, true, 1>>(cost))
+        } else {
+            None
+        },
     }
 }
 
 /// A half needs a loop of its own for a scalar, which is fp32. In a common operator, that also spares a load.
-const fn direct_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
+pub const fn direct_binary<F: VectorFormula, T: Real>(cost: u8) -> BinaryEntry {
     BinaryEntry {
         tensors: vector_entry::<F, T, VectorLoop<F, T, T, true>>(cost).taking_rows(!F::IS_LONG),
         scalar: if size_of::<T>() == 2 || size_of::<T>() == 4 && F::IS_COMMON {
