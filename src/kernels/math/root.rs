@@ -18,7 +18,8 @@ pub fn reciprocal_square_root<V: Vector>(x: V) -> V {
     if !is_unusual.any() {
         return of_normal(x);
     }
-    V::select(is_unusual, (one / x.sqrt()).canonical(), of_normal(V::select(is_unusual, one, x)))
+    let others = if is_unusual.all() { x } else { of_normal(V::select(is_unusual, one, x)) };
+    V::select(is_unusual, (one / x.sqrt()).canonical(), others)
 }
 
 #[inline(always)]
