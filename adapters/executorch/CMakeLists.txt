@@ -7,7 +7,7 @@ find_package(executorch REQUIRED COMPONENTS kernels_optimized kernels_quantized 
 find_package(tensorcore REQUIRED COMPONENTS executorch)
 link_libraries(tensorcore::executorch executorch::kernels_optimized executorch::kernels_quantized)
 
-add_executable(compare comparison/main.cpp comparison/inputs.cpp comparison/runner.cpp)
+add_executable(compare comparison/main.cpp comparison/difference.cpp comparison/inputs.cpp comparison/runner.cpp)
 target_link_libraries(compare executorch::backend_xnnpack ${CMAKE_DL_LIBS})
 
 add_library(cases STATIC tests/frame.cpp tests/cases.cpp tests/elementwise_cases.cpp

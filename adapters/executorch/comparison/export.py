@@ -89,6 +89,15 @@ def vit() -> Model:
     return Model(Function(module, lambda m, image: m(image).logits).eval(), [(torch.randn(1, 3, 224, 224),)])
 
 
+def vit_small() -> Model:
+    module = transformers.Dinov2Model.from_pretrained("facebook/dinov2-small")
+    # The positions are resized once, and not in every call.
+    positions = module.embeddings.interpolate_pos_encoding(torch.empty(1, 257, 384), 224, 224)
+    module.embeddings.position_embeddings = torch.nn.Parameter(positions)
+    function = Function(module, lambda m, image: m(image).last_hidden_state)
+    return Model(function.eval(), [(torch.randn(1, 3, 224, 224),)])
+
+
 def llama(dtype: Any) -> Model:
     """ExecuTorch's own llama with random weights, decoding into a cache that is a mutable buffer."""
     from executorch.examples.models.llama.llama_transformer import construct_transformer
@@ -101,12 +110,11 @@ def llama(dtype: Any) -> Model:
     return Model(function.eval(), [(torch.randint(32000, (1, 1)), torch.tensor([step])) for step in range(4)])
 
 
-def resnet(memory_format: Any) -> Model:
-    """ResNet-18's layers with random weights, on a small image: ExecuTorch's own convolution is a plain loop."""
-    config = transformers.ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512])
-    function = Function(transformers.ResNetForImageClassification(config), lambda m, image: m(image).logits)
-    image = torch.randn(1, 3, 32, 32).to(memory_format=memory_format)
-    return Model(function.eval().to(memory_format=memory_format), [(image,)], delegated=False)
+def resnet() -> Model:
+    """Without XNNPACK, and so on a small image: ExecuTorch's own convolution is a plain loop."""
+    module = transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-50")
+    function = Function(module, lambda m, image: m(image).logits)
+    return Model(function.eval(), [(torch.randn(1, 3, 64, 64),)], delegated=False)
 
 
 def tiny_bert() -> Model:
@@ -116,6 +124,39 @@ def tiny_bert() -> Model:
     return with_dynamic_length(encoder(module), 192, 100)
 
 
+class Assorted(torch.nn.Module):  # type: ignore[misc]
+    """For the tests: lists, optional arguments, several outputs and a mutable buffer, as the exporter passes them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.norms = torch.nn.Sequential(torch.nn.BatchNorm2d(16), torch.nn.GroupNorm(4, 16), torch.nn.ReLU6())
+        self.register_buffer("cache", torch.zeros(64, 1024))
+
+    def forward(self, image: Any, rows: Any) -> Any:
+        functional = torch.nn.functional
+        x = self.norms(image)
+        first, second = x.split([4, 12], 1)
+        flat = (torch.cat([second, -first], 1) + image).flatten(2).permute(1, 0, 2)[:, -1]
+        self.cache[rows] = self.cache[rows] + flat
+        turned = image.to(memory_format=torch.channels_last).half()
+        return (
+            *flat.topk(5),
+            *flat.max(0),
+            self.cache.softmax(-1).cumsum(1),
+            x[:, rows % 16, :, rows % 32].var(-1),
+            functional.pad(x, (1, 2, 3, 0), "reflect").flip(2).roll(3, -1),
+            functional.avg_pool2d(functional.interpolate(x, scale_factor=2), 3),
+            (turned * turned).float().contiguous().masked_fill(image < 0, 2).tril(),
+            torch.stack(flat.chunk(2)).gather(2, rows.expand(2, 8, 16)),
+        )
+
+
+def assorted() -> Model:
+    calls = [(torch.randn(batch, 16, 32, 32), torch.randperm(64)[:16]) for batch in (3, 2, 4)]
+    batch = {0: torch.export.Dim("batch", min=2, max=4)}
+    return Model(Assorted().eval(), calls, dynamic_shapes=(batch, None), delegated=False)
+
+
 MODELS: dict[str, Callable[[], Model]] = {
     "minilm": minilm,
     "minilm-eager": lambda: minilm(attn_implementation="eager"),
@@ -123,12 +164,13 @@ MODELS: dict[str, Callable[[], Model]] = {
     "minilm-quantized": minilm_quantized,
     "whisper": whisper,
     "vit": vit,
+    "vit-small": vit_small,
     "smollm2": smollm2,
     "llama": lambda: llama(torch.float32),
     "llama-fp16": lambda: llama(torch.float16),
-    "resnet": lambda: resnet(torch.contiguous_format),
-    "resnet-channels-last": lambda: resnet(torch.channels_last),
+    "resnet": resnet,
     "tiny-bert": tiny_bert,
+    "assorted": assorted,
 }
 
 

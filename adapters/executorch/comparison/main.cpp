@@ -12,6 +12,7 @@
 #include <map>
 #include <optional>
 #include <tensorcore/executorch.hpp>
+#include <utility>
 
 #include "runner.hpp"
 #include "threads.hpp"
@@ -23,11 +24,14 @@ constexpr const char* kHelp = R"(usage: compare MODEL.pte [DATA.ptd ...] [INPUT.
 The inputs are the tensors of one call, or of several calls in turn. Without them, floats are random and integers are
 0 or 1, at the largest shapes.
 
-  --method NAME    the method to run; forward by default
-  --threads N      the size of ExecuTorch's thread pool; 1 by default
-  --runs N         how often to time each side; by default for about 5 seconds, from 3 to 200 times
-  --tolerance X    fail if an output differs by more than X times its largest magnitude
-  --load FILE      a shared library that registers more kernels or a backend
+An operator's difference is between its two kernels on the same arguments, over the result's largest magnitude.
+
+  --method NAME             the method to run; forward by default
+  --threads N               the size of ExecuTorch's thread pool; 1 by default
+  --runs N                  how often to time each side; by default for about 5 seconds, from 3 to 200 times
+  --tolerance X             fail if an output or an operator differs by more than X times its largest magnitude
+  --operator-tolerance X    another X for the operators
+  --load FILE               a shared library that registers more kernels or a backend
 )";
 
 struct Options {
@@ -35,7 +39,8 @@ struct Options {
   std::vector<std::string> data_files, input_files;
   int threads = 1;
   std::optional<int> runs;
-  std::optional<double> tolerance;
+  double tolerance = INFINITY;
+  std::optional<double> operator_tolerance;
 };
 
 double parse_number(const std::string& option, const std::string& text, double least, double greatest) {
@@ -73,6 +78,8 @@ Options parse(const std::vector<std::string>& words) {
       options.runs = parse_number(word, value, 1, 1e6);
     else if (word == "--tolerance")
       options.tolerance = parse_number(word, value, 0, INFINITY);
+    else if (word == "--operator-tolerance")
+      options.operator_tolerance = parse_number(word, value, 0, INFINITY);
     else if (word != "--load")
       throw std::runtime_error("there is no option " + word + "; see --help");
     else if (dlopen(value.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr)
@@ -81,27 +88,6 @@ Options parse(const std::vector<std::string>& words) {
   if (options.model.empty()) throw std::runtime_error("there is no model; see --help");
   return options;
 }
-
-// The largest difference, as a share of its output's largest magnitude.
-struct Difference {
-  double absolute = 0, relative = 0;
-  size_t not_finite = 0;
-
-  void add(const Result& stock, const Result& ours) {
-    if (stock.shape != ours.shape) throw std::runtime_error("an output's shape is not the stock one");
-    double largest = 0, magnitude = 0;
-    for (size_t index = 0; index < stock.numbers.size(); index++) {
-      const double a = stock.numbers[index], b = ours.numbers[index];
-      if (std::isfinite(a))
-        magnitude = std::max(magnitude, std::fabs(a));
-      else
-        not_finite++;
-      if (a == b || (std::isnan(a) && std::isnan(b))) continue;
-      largest = std::isnan(a - b) ? INFINITY : std::max(largest, std::fabs(a - b));
-    }
-    if (largest > 0 && largest / magnitude > relative) absolute = largest, relative = largest / magnitude;
-  }
-};
 
 constexpr const char* kKernels = "outside delegates";
 constexpr const char* kRest = "delegates and the interpreter";
@@ -128,33 +114,37 @@ double median(std::vector<double> samples) {
   return (samples[samples.size() / 2] + samples[(samples.size() - 1) / 2]) / 2;
 }
 
-void print_table(std::vector<tensorcore::executorch::OperatorUsage> operators, Times& stock, Times& ours) {
+void print_table(std::vector<tensorcore::executorch::OperatorUsage> operators,
+                 const std::map<std::string, Difference>& differences, Times& stock, Times& ours) {
   std::sort(operators.begin(), operators.end(),
             [&](const auto& a, const auto& b) { return median(stock[a.name]) > median(stock[b.name]); });
   const auto print_times = [&](const char* name) {
     const double before = median(stock[name]), after = median(ours[name]);
-    std::printf(" %9.3f %9.3f %8.2f\n", before * 1e3, after * 1e3, after > 0 ? before / after : 1);
+    std::printf(" %9.3f %9.3f %8.2f", before * 1e3, after * 1e3, after > 0 ? before / after : 1);
   };
   int width = 30;
   for (const auto& usage : operators) width = std::max<int>(width, std::strlen(usage.name));
-  std::printf("%-*s served too small fell back  stock ms   ours ms speed-up\n", width, "operator");
+  std::printf("%-*s served too small fell back  stock ms   ours ms speed-up difference\n", width, "operator");
   for (const auto& usage : operators) {
     std::printf("%-*s %6" PRIu64 " %9" PRIu64 " %9" PRIu64, width, usage.name, usage.served, usage.too_small,
                 usage.fell_back);
     print_times(usage.name);
+    if (usage.served != 0) std::printf(" %10.2g", differences.at(usage.name).relative);
+    std::printf("\n");
   }
   std::printf("\n");
   for (const char* name : {kKernels, kRest, kWhole}) {
     std::printf("%-*s", width + 27, name);
     print_times(name);
+    std::printf("\n");
   }
 }
 
 int compare(const Options& options) {
   set_thread_count(options.threads);
   const auto registered = executorch::runtime::get_registered_kernels();
-  Runner stock(options.model, options.data_files, options.method, {registered.begin(), registered.end()});
-  Runner ours(options.model, options.data_files, options.method, tensorcore::executorch::kernels());
+  Runner stock("the stock", options.model, options.data_files, options.method, {registered.begin(), registered.end()});
+  Runner ours("tensorcore's", options.model, options.data_files, options.method, tensorcore::executorch::kernels());
   // A method may write to its inputs, so each side has its own.
   const auto stock_calls = make_calls(stock.meta(), options.input_files);
   const auto our_calls = make_calls(ours.meta(), options.input_files);
@@ -172,6 +162,12 @@ int compare(const Options& options) {
     operators = usage.operators();
   }
 
+  for (const auto& usage : operators) {
+    if (usage.served != 0) ours.checked[usage.name];
+  }
+  for (const Inputs& inputs : our_calls) ours.run(inputs);
+  const auto by_operator = std::exchange(ours.checked, {});
+
   Times stock_times, our_times;
   int runs = 0;
   for (double seconds = 0; options.runs ? runs < *options.runs : runs < 3 || (runs < 200 && seconds < 5); runs++) {
@@ -179,14 +175,17 @@ int compare(const Options& options) {
     seconds += time_calls(ours, our_calls, our_times);
   }
 
-  print_table(operators, stock_times, our_times);
+  print_table(operators, by_operator, stock_times, our_times);
   std::printf("\nMedians of %d runs of %zu call(s), the two sides in turn, on %d thread(s), with %s.\n", runs,
               stock_calls.size(), options.threads, tc_get_isa());
   std::printf("The largest difference is %.3g, which is %.3g of that output's largest magnitude.\n",
               difference.absolute, difference.relative);
   if (difference.not_finite != 0) std::printf("%zu stock results are not finite.\n", difference.not_finite);
-  if (options.tolerance && difference.relative > *options.tolerance)
-    throw std::runtime_error("the difference is past the tolerance");
+  if (difference.relative > options.tolerance) throw std::runtime_error("an output is past the tolerance");
+  for (const auto& [name, own] : by_operator) {
+    if (own.relative > options.operator_tolerance.value_or(options.tolerance))
+      throw std::runtime_error(name + " is past the tolerance");
+  }
   return 0;
 }
 

@@ -17,8 +17,13 @@ constexpr size_t kMostKernels = 512;
 Runner* running;
 
 void run_timed(runtime::KernelRuntimeContext& context, runtime::Span<runtime::EValue*> stack, size_t index) {
+  const runtime::Kernel& kernel = running->kernels[index];
+  if (!running->checked.empty() && running->checked.count(kernel.name_) != 0) {
+    return running->checked[kernel.name_].add_call(runtime::get_registered_kernels()[index].op_, kernel.op_, context,
+                                                   stack);
+  }
   const auto start = Clock::now();
-  running->kernels[index].op_(context, stack);
+  kernel.op_(context, stack);
   running->kernel_seconds[index] += seconds_since(start);
 }
 
@@ -31,9 +36,9 @@ constexpr std::array<runtime::OpFunction, kMostKernels> timed_kernels(std::index
 
 }  // namespace
 
-Runner::Runner(const std::string& model, const std::vector<std::string>& data_files, const std::string& method,
-               std::vector<runtime::Kernel> list)
-    : kernels(list), kernel_seconds(list.size()), module_(model, data_files) {
+Runner::Runner(const char* side, const std::string& model, const std::vector<std::string>& data_files,
+               const std::string& method, std::vector<runtime::Kernel> list)
+    : kernels(list), kernel_seconds(list.size()), side_(side), module_(model, data_files) {
   check(module_.load(), "load " + model);
   const auto names = module_.method_names();
   if (names.ok() && names->count(method) == 0) {
@@ -67,17 +72,12 @@ double Runner::run(const Inputs& inputs) {
   const auto start = Clock::now();
   const runtime::Error error = method_->execute();
   const double seconds = seconds_since(start);
-  check(error, "run the method");
+  check(error, "run the method on " + side_ + " kernels");
   return seconds;
 }
 
 std::vector<Result> Runner::results() const {
   std::vector<Result> results;
-  for (size_t index = 0; index < method_->outputs_size(); index++) {
-    const runtime::EValue& output = method_->get_output(index);
-    results.push_back({{}, numbers_of(output)});
-    if (output.isTensor())
-      results.back().shape.assign(output.toTensor().sizes().begin(), output.toTensor().sizes().end());
-  }
+  for (size_t index = 0; index < method_->outputs_size(); index++) results.emplace_back(method_->get_output(index));
   return results;
 }

@@ -4,17 +4,16 @@
 
 #include <executorch/extension/module/module.h>
 
-#include "inputs.hpp"
+#include <map>
 
-struct Result {
-  std::vector<int32_t> shape;
-  std::vector<double> numbers;
-};
+#include "difference.hpp"
+#include "inputs.hpp"
 
 class Runner {
  public:
-  Runner(const std::string& model, const std::vector<std::string>& data_files, const std::string& method,
-         std::vector<executorch::runtime::Kernel> kernels);
+  // `side` names the kernels in messages.
+  Runner(const char* side, const std::string& model, const std::vector<std::string>& data_files,
+         const std::string& method, std::vector<executorch::runtime::Kernel> kernels);
 
   executorch::runtime::MethodMeta meta() const { return method_->method_meta(); }
   // Returns the seconds of the whole call, and adds those of each kernel to `kernel_seconds`.
@@ -23,8 +22,11 @@ class Runner {
 
   const std::vector<executorch::runtime::Kernel> kernels;
   std::vector<double> kernel_seconds;
+  // The operators that are here run on the stock kernel too, with the same arguments.
+  std::map<std::string, Difference> checked;
 
  private:
+  const std::string side_;
   executorch::extension::Module module_;
   executorch::runtime::Method* method_;
   std::vector<std::vector<char>> output_buffers_;
