@@ -14,7 +14,7 @@ use crate::array::{Array, ArrayMut};
 use crate::datatype::Datatype;
 use crate::kernels::QuantizationParams;
 use crate::operators::{Job, Operands, SCRATCH_ALIGNMENT};
-use crate::ops::quantize::{RawTensor, dequantize_rows, quantize_rows};
+use crate::ops::quantize::{dequantize_rows, quantize_rows};
 use crate::shape::Layout;
 use crate::threadpool::Pool;
 
@@ -168,15 +168,12 @@ impl<'a> Frame<'a> {
         let (params, num_nonbatch_dims) =
             (self.params(quantized), graph.value(quantized).num_nonbatch_dims.into());
         let [from, to] = [input, output].map(|id| self.output(id));
-        let shape = to.shape();
-        let [from, to] =
-            [from, to].map(|array| RawTensor { operand: array.operand(), data: array.data_mut() });
         // SAFETY: the promise made to `new`, and the params have one for each row.
         unsafe {
             if quantized == output {
-                quantize_rows(shape, num_nonbatch_dims, from, to, params, self.pool);
-            } else if !shape.is_empty() {
-                dequantize_rows(shape, num_nonbatch_dims, from, to, params, self.pool);
+                quantize_rows(num_nonbatch_dims, *from, to, params, self.pool);
+            } else if !to.shape().is_empty() {
+                dequantize_rows(num_nonbatch_dims, *from, to, params, self.pool);
             }
         }
     }

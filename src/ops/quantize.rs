@@ -2,13 +2,12 @@
 
 use super::Options;
 use super::elementwise::with_own_rule;
-pub use super::quantize_rows::{RawTensor, dequantize_rows, quantize_rows};
-use crate::array::Array;
+pub use super::quantize_rows::{dequantize_rows, quantize_rows};
+use crate::array::{Array, ArrayMut};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result};
 use crate::kernels::QuantizationParams;
 use crate::operators::select;
-use crate::shape::Shape;
 use crate::tensor::TensorHandle;
 
 /// The caller's params. They stay a raw pointer, since nothing keeps them apart from the tensors.
@@ -25,18 +24,15 @@ fn check_is_8_bit(role: &'static str, found: Datatype) -> Result<()> {
     }
 }
 
-/// Checks a call and sizes its output, and then calls `run` with the shape, the input and the output.
+/// Checks a call and sizes its output, and then calls `run` with the input and the output.
 fn run_on_rows(
     [output, input]: [TensorHandle; 2],
     num_nonbatch_dims: usize,
     num_params: usize,
     options: Options,
     check_datatypes: impl Fn(Datatype, Datatype) -> Result<()>,
-    run: impl Fn(&Shape, RawTensor, RawTensor),
+    run: impl Fn(Array, ArrayMut),
 ) -> Result<()> {
-    fn raw(array: Array) -> RawTensor {
-        RawTensor { operand: array.operand(), data: array.data().cast_mut() }
-    }
     with_own_rule(&[output, input], &mut |tensors| {
         let (output, input) = (tensors.get(0), tensors.get(1));
         check_datatypes(input.datatype(), output.datatype())?;
@@ -45,7 +41,7 @@ fn run_on_rows(
             Err(Error::TooFewParams { dims: shape.values(), num_rows, num_params })?;
         }
         tensors.size_output(0, &shape, options.strict)?;
-        tensors.run(1, options.pool, &mut |job| run(&shape, raw(job.inputs.get(0)), raw(*job.output())))
+        tensors.run(1, options.pool, &mut |job| run(job.inputs.get(0), job.output()))
     })
 }
 
@@ -62,17 +58,10 @@ pub unsafe fn quantize(
         Category::Float => check_is_8_bit("output", output),
         _ => Err(Error::NoKernel { operator: "dynamic quantization", datatype: input }),
     };
-    run_on_rows(
-        [output, input],
-        num_nonbatch_dims,
-        params.len,
-        options,
-        check_datatypes,
-        |shape, input, output| {
-            // SAFETY: the call was checked, its tensors are pinned and apart, and there are params for each row.
-            unsafe { quantize_rows(shape, num_nonbatch_dims, input, output, params.data, options.pool) }
-        },
-    )
+    run_on_rows([output, input], num_nonbatch_dims, params.len, options, check_datatypes, |input, output| {
+        // SAFETY: the call was checked, its tensors are pinned and apart, and there are params for each row.
+        unsafe { quantize_rows(num_nonbatch_dims, input, output, params.data, options.pool) }
+    })
 }
 
 /// # Safety
@@ -86,15 +75,8 @@ pub unsafe fn dequantize(
 ) -> Result<()> {
     let check_datatypes =
         |input, output| check_is_8_bit("input", input).and(select::check_cast(Datatype::Fp32, output));
-    run_on_rows(
-        [output, input],
-        num_nonbatch_dims,
-        params.len,
-        options,
-        check_datatypes,
-        |shape, input, output| {
-            // SAFETY: the call was checked, its tensors are pinned and apart, and there are params for each row.
-            unsafe { dequantize_rows(shape, num_nonbatch_dims, input, output, params.data, options.pool) }
-        },
-    )
+    run_on_rows([output, input], num_nonbatch_dims, params.len, options, check_datatypes, |input, output| {
+        // SAFETY: the call was checked, its tensors are pinned and apart, and there are params for each row.
+        unsafe { dequantize_rows(num_nonbatch_dims, input, output, params.data, options.pool) }
+    })
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use crate::array::{Array, ArrayMut};
 use crate::datatype::Datatype;
-use crate::engine::{Operand, Sequence, spread};
+use crate::engine::{Sequence, spread};
 use crate::kernels::{self, QuantizationParams, Quantizer, isa};
-use crate::shape::Shape;
 use crate::sync::Mutex;
 use crate::threadpool::Pool;
 
@@ -14,12 +14,6 @@ const BLOCK: usize = Sequence::BLOCK;
 const COST: usize = 2;
 /// With fewer rows than this, a pool shares out the blocks of each row instead of the rows.
 const MIN_ROWS_TO_SHARE: usize = 16;
-
-#[derive(Clone, Copy)]
-pub struct RawTensor<'a> {
-    pub operand: Operand<'a>,
-    pub data: *mut u8,
-}
 
 /// An input and an output, both in row-major order.
 struct Rows {
@@ -32,23 +26,18 @@ struct Rows {
 }
 
 impl Rows {
-    /// Each tensor comes with the datatype in which the kernel sees it.
-    fn new(
-        shape: &Shape,
-        num_nonbatch_dims: usize,
-        input: (RawTensor, Datatype),
-        output: (RawTensor, Datatype),
-    ) -> Self {
+    /// Each array comes with the datatype in which the kernel sees it.
+    fn new(num_nonbatch_dims: usize, input: (Array, Datatype), output: (ArrayMut, Datatype)) -> Self {
+        let shape = output.0.shape();
         let (batch, row) = shape.dims().split_at(shape.rank() - num_nonbatch_dims);
-        let sequence =
-            |(tensor, presented): (RawTensor, _)| Sequence::new(shape.dims(), tensor.operand, presented);
-        let (from, to) = (sequence(input), sequence(output));
+        let sequence = |array: Array, presented| Sequence::new(shape.dims(), array.operand(), presented);
+        let (from, to) = (sequence(input.0, input.1), sequence(*output.0, output.1));
         Self {
             array_sizes: (from.is_array() && to.is_array()).then(|| (input.1.size(), output.1.size())),
             count: batch.iter().product::<i64>() as usize,
             len: row.iter().product::<i64>() as usize,
-            input: (from, input.0.data),
-            output: (to, output.0.data),
+            input: (from, input.0.data()),
+            output: (to, output.0.data_mut()),
         }
     }
 
@@ -154,18 +143,16 @@ impl Rows {
 /// From real floats to int8 or uint8.
 ///
 /// # Safety
-/// Both tensors have `shape`, which has `num_nonbatch_dims` dims or more; they keep the engine's
-/// contract and are apart. `params` is writable for each row.
+/// The arrays are apart, and have one shape of `num_nonbatch_dims` dims or more. `params` is writable for each row.
 pub unsafe fn quantize_rows(
-    shape: &Shape,
     num_nonbatch_dims: usize,
-    input: RawTensor,
-    output: RawTensor,
+    input: Array,
+    output: ArrayMut,
     params: *mut QuantizationParams,
     pool: Pool,
 ) {
-    let datatype = output.operand.datatype;
-    let rows = Rows::new(shape, num_nonbatch_dims, (input, Datatype::Fp32), (output, datatype));
+    let datatype = output.datatype();
+    let rows = Rows::new(num_nonbatch_dims, (input, Datatype::Fp32), (output, datatype));
     // SAFETY: the caller's promise; each kernel gets the blocks and the params of its own rows.
     unsafe {
         match rows.len {
@@ -199,15 +186,14 @@ pub unsafe fn quantize_rows(
 /// # Safety
 /// As for `quantize_rows`, with `params` readable.
 pub unsafe fn dequantize_rows(
-    shape: &Shape,
     num_nonbatch_dims: usize,
-    input: RawTensor,
-    output: RawTensor,
+    input: Array,
+    output: ArrayMut,
     params: *const QuantizationParams,
     pool: Pool,
 ) {
-    let datatype = input.operand.datatype;
-    let rows = Rows::new(shape, num_nonbatch_dims, (input, datatype), (output, Datatype::Fp32));
+    let datatype = input.datatype();
+    let rows = Rows::new(num_nonbatch_dims, (input, datatype), (output, Datatype::Fp32));
     // SAFETY: the caller's promise; each kernel gets the blocks and the params of its own rows.
     unsafe {
         match rows.len {
@@ -234,6 +220,7 @@ pub unsafe fn dequantize_rows(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shape::{Layout, Shape};
 
     /// Transposed tensors on a pool, against one kernel call on contiguous rows.
     #[test]
@@ -252,17 +239,16 @@ mod tests {
                 (vec![QuantizationParams::default(); count], reals.clone());
             let mut params = expected_params.clone();
 
-            let strides = &[1, count as i64];
-            let raw = |datatype, data| RawTensor { operand: Operand { datatype, strides }, data };
-            let real = raw(Datatype::Fp32, strided_reals.as_mut_ptr().cast());
-            let quantized = raw(Datatype::Int8, strided_bytes.as_mut_ptr());
+            let layout = Layout::new(&shape, &[1, count as i64], 0).unwrap();
             let (plain, plain_params) = (bytes.as_mut_ptr(), expected_params.as_mut_ptr());
             // SAFETY: each buffer has `count * len` elements, or `count` params.
             unsafe {
                 isa().quantize_rows(Datatype::Int8, reals.as_ptr(), plain, plain_params, count, len);
                 isa().dequantize_rows(Datatype::Int8, plain, restored.as_mut_ptr(), plain_params, count, len);
-                quantize_rows(&shape, 1, real, quantized, params.as_mut_ptr(), pool);
-                dequantize_rows(&shape, 1, quantized, real, params.as_ptr(), pool);
+                let real = ArrayMut::new(strided_reals.as_mut_ptr().cast(), Datatype::Fp32, &layout);
+                let quantized = ArrayMut::new(strided_bytes.as_mut_ptr(), Datatype::Int8, &layout);
+                quantize_rows(1, *real, quantized, params.as_mut_ptr(), pool);
+                dequantize_rows(1, *quantized, real, params.as_ptr(), pool);
             }
             assert_eq!(params, expected_params);
             for index in 0..reals.len() {
