@@ -23,7 +23,8 @@ void compare(const Array& theirs, const std::string& ours, Tolerance tolerance) 
   if (memcmp(theirs.data, ours.data(), theirs.size) == 0) return;
   for (size_t i = 0; i < theirs.size / size; i++) {
     if (memcmp(static_cast<char*>(theirs.data) + i * size, &ours[i * size], size) == 0) continue;
-    auto found = read_element(theirs.datatype, ours.data(), i), expected = read_element(theirs.datatype, theirs.data, i);
+    auto found = read_element(theirs.datatype, ours.data(), i),
+         expected = read_element(theirs.datatype, theirs.data, i);
     // The sign and payload of a NaN are not part of a result.
     if (std::isnan(std::norm(found)) && std::isnan(std::norm(expected))) continue;
     double magnitude = std::abs(expected.real()) + std::abs(expected.imag());
@@ -50,7 +51,8 @@ double tolerance_of(tc_datatype datatype) {
 }  // namespace
 
 Tolerance tolerance_of(const Operation& work) {
-  double rounding = tolerance_of(work.output.datatype), many_roundings = std::max(rounding, std::min(30 * rounding, 3e-4));
+  double rounding = tolerance_of(work.output.datatype),
+         many_roundings = std::max(rounding, std::min(30 * rounding, 3e-4));
   bool selects = work.op == tc_reduce_op_maximum || work.op == tc_reduce_op_minimum;
   switch (work.kind) {
     case Kind::binary:

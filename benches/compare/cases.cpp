@@ -79,7 +79,8 @@ Operator random_operator(Random& random) {
   while (op.kind != kind);
   if (draw > 0.92) {
     op.kind = Kind::binary_scalar;
-    op.params = {random.chance(0.5) || op.datatypes == Operator::integers ? tc_scalar_int(2 + random.below(3)) : tc_scalar_float(1.75)};
+    op.params = {random.chance(0.5) || op.datatypes == Operator::integers ? tc_scalar_int(2 + random.below(3))
+                                                                          : tc_scalar_float(1.75)};
   }
   return op;
 }
@@ -91,11 +92,15 @@ Case general_case(Random& random) {
   setting.dims = random_dims(random);
   setting.axis = random.chance(0.5) ? setting.dims.size() - 1 : random.below(setting.dims.size());
   bool is_integer = recipe.datatypes == Recipe::all && random.chance(0.25);
-  setting.datatype = recipe.datatypes == Recipe::wide_floats ? tc_datatype_fp32 : random.pick(is_integer ? integers : floats);
+  setting.datatype =
+      recipe.datatypes == Recipe::wide_floats ? tc_datatype_fp32 : random.pick(is_integer ? integers : floats);
   setting.make = [&](tc_datatype datatype, const Dims& dims) {
     return dims.empty() ? new_array(datatype, dims) : random_array(random, datatype, dims, 0.2);
   };
   Operation work = recipe.build(setting);
+  // libtorch's softmax ignores its output's strides.
+  if (work.kind == Kind::softmax || work.kind == Kind::log_softmax)
+    work.output = new_array(setting.datatype, setting.dims);
   std::string description = recipe.name;
   for (const Array& input : work.inputs) description += " " + describe(input);
   if (!work.axes.empty()) description += " axis " + std::to_string(work.axes[0]);

@@ -23,7 +23,8 @@ Loop loop_into(const Array& output, Call call) {
     } catch (const c10::Error& error) {
       throw Refused(error.what_without_backtrace());
     }
-    if (repetitions == 0 && out.data_ptr() != target.data_ptr()) target.copy_(out.is_quantized() ? out.int_repr() : out);
+    if (repetitions == 0 && out.data_ptr() != target.data_ptr())
+      target.copy_(out.is_quantized() ? out.int_repr() : out);
   };
 }
 

@@ -101,7 +101,9 @@ Trial pad_image(uint32_t op) {
 }
 
 void add_special_shapes(std::vector<Row>& rows) {
-  auto add = [&](const std::string& name, std::function<Trial()> prepare) { rows.push_back({name, 1, false, prepare}); };
+  auto add = [&](const std::string& name, std::function<Trial()> prepare) {
+    rows.push_back({name, 1, false, prepare});
+  };
   rows.push_back(row_of(recipe_named("where by row"), on_rows(fp32, {1, 12, 128, 128}), 1));
   for (const char* name : {"range", "sum", "cumulative sum", "argmax", "sort", "where"}) {
     rows.push_back(row_of(recipe_named(name), on_rows(tc_datatype_int64, hidden)));

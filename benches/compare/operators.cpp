@@ -98,7 +98,8 @@ void check_that_no_operator_is_missing() {
   constexpr uint32_t bound = 256;
   for (Kind kind : {Kind::unary, Kind::binary}) {
     for (uint32_t op = 0; op < bound; op++) {
-      bool is_listed = std::ranges::any_of(all_operators(), [&](auto& row) { return row.kind == kind && row.op == op; });
+      bool is_listed =
+          std::ranges::any_of(all_operators(), [&](auto& row) { return row.kind == kind && row.op == op; });
       bool is_copy = kind == Kind::unary && op == tc_unary_op_convert;
       if (is_listed || is_copy || !ours::has_operator(kind, op)) continue;
       throw std::logic_error(text("operators.cpp lacks %s operator %u", kind == Kind::unary ? "unary" : "binary", op));

@@ -127,7 +127,8 @@ Build pad(uint32_t op) {
 Build quantization(Kind kind, bool is_per_channel, uint32_t flags = 0) {
   return [=](const Setting& at) {
     Dims dims = is_per_channel ? resized(Dims(at.dims.size(), 1), 0, at.dims[0]) : Dims{};
-    Array x = kind == Kind::quantize ? values(at, at.dims) : randomized(at.make(tc_datatype_int8, at.dims), {-128, 127});
+    Array x =
+        kind == Kind::quantize ? values(at, at.dims) : randomized(at.make(tc_datatype_int8, at.dims), {-128, 127});
     Array scale = randomized(new_array(tc_datatype_fp32, dims), {0.05, 0.1});
     Array zero_point = randomized(new_array(tc_datatype_int8, dims), any);
     return completed({kind, 0, {}, {x, scale, zero_point}, {}, {}, flags}, at);

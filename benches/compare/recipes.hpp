@@ -9,7 +9,9 @@ struct Setting {
   Dims dims;
   int64_t axis;  // not negative
   // Lays out each operand.
-  std::function<Array(tc_datatype, const Dims&)> make = [](tc_datatype of, const Dims& dims) { return new_array(of, dims); };
+  std::function<Array(tc_datatype, const Dims&)> make = [](tc_datatype of, const Dims& dims) {
+    return new_array(of, dims);
+  };
 };
 
 struct Recipe {

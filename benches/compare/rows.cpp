@@ -8,7 +8,9 @@ namespace {
 
 constexpr int64_t K = 1024, M = K * K;
 
-Trial copy(const Array& from, tc_datatype to) { return trial_of({Kind::copy, 0, {}, {from}, new_array(to, from.dims)}); }
+Trial copy(const Array& from, tc_datatype to) {
+  return trial_of({Kind::copy, 0, {}, {from}, new_array(to, from.dims)});
+}
 
 Trial add(const Dims& a, const Dims& b) {
   return trial_of({Kind::binary, tc_binary_op_add, {}, {input(fp32, a), input(fp32, b)}, new_array(fp32, a)});
@@ -125,7 +127,8 @@ Trial adamw(const std::vector<Dims>& shapes) {
 
 void add_lists(std::vector<Row>& rows) {
   rows.push_back({"foreach add, 1000 tensors of 64", 15, false, [] { return foreach_add(ours::foreach_add); }});
-  rows.push_back({"foreach add from a plan, 1000 of 64", 30, false, [] { return foreach_add(ours::planned_foreach_add); }});
+  rows.push_back(
+      {"foreach add from a plan, 1000 of 64", 30, false, [] { return foreach_add(ours::planned_foreach_add); }});
   rows.push_back({"fused AdamW, 1000 tensors of 256", 2, true, [] { return adamw(std::vector<Dims>(1000, {256})); }});
   rows.push_back({"fused AdamW, 22.7M parameters", 1, true, [] { return adamw(minilm_shapes()); }});
 }

@@ -76,8 +76,11 @@ class Operator {
   Handle op_;
 };
 
-const std::map<uint32_t, int> datatypes = {
-    {tc_datatype_fp32, 1}, {tc_datatype_fp16, 2}, {tc_datatype_int8, 3}, {tc_datatype_int32, 11}, {tc_datatype_bf16, 14}};
+const std::map<uint32_t, int> datatypes = {{tc_datatype_fp32, 1},
+                                           {tc_datatype_fp16, 2},
+                                           {tc_datatype_int8, 3},
+                                           {tc_datatype_int32, 11},
+                                           {tc_datatype_bf16, 14}};
 
 const std::map<uint32_t, int> reduce_ops = {
     {tc_reduce_op_sum, 0}, {tc_reduce_op_mean, 2}, {tc_reduce_op_maximum, 4}, {tc_reduce_op_minimum, 5}};
@@ -144,7 +147,9 @@ Loop copy(const Array& input, const Array& output) {
     shape[place] = input.dims[axes[place]];
     permutation[axes[place]] = place;
   }
-  return Operator("transpose_nd_x" + bits).reshape(rank, shape.data(), permutation.data()).loop(input.data, output.data);
+  return Operator("transpose_nd_x" + bits)
+      .reshape(rank, shape.data(), permutation.data())
+      .loop(input.data, output.data);
 }
 
 Loop reduce(const Operation& work) {
@@ -154,7 +159,8 @@ Loop reduce(const Operation& work) {
   Operator op("reduce_nd", reduce_ops.at(work.op), datatypes.at(work.output.datatype), none, none);
   op.reshape(work.axes.size(), work.axes.data(), dims.size(), dims.data(), &workspace_size);
   // It always reports a size, but given a workspace that it does not need, it calls a NULL kernel.
-  bool widens = work.output.datatype == tc_datatype_fp16 && (work.op == tc_reduce_op_sum || work.op == tc_reduce_op_mean);
+  bool widens =
+      work.output.datatype == tc_datatype_fp16 && (work.op == tc_reduce_op_sum || work.op == tc_reduce_op_mean);
   void* workspace = widens ? new_array(tc_datatype_uint8, {int64_t(workspace_size)}).data : none;
   return op.loop(workspace, work.inputs[0].data, work.output.data);
 }
@@ -202,7 +208,8 @@ Loop pad(const Operation& work) {
 Loop static_quantization(const Operation& work) {
   if (!work.inputs[1].dims.empty()) return {};
   const Array& x = work.inputs[0];
-  tc_quantization_params params = {*static_cast<int8_t*>(work.inputs[2].data), *static_cast<float*>(work.inputs[1].data)};
+  tc_quantization_params params = {*static_cast<int8_t*>(work.inputs[2].data),
+                                   *static_cast<float*>(work.inputs[1].data)};
   bool is_quantized = work.kind == Kind::dequantize;
   size_t count = num_elements(x.dims);
   return Operator("unary_elementwise_nc", unary_ops.at(tc_unary_op_convert), datatypes.at(x.datatype),
@@ -232,7 +239,8 @@ void set_num_threads(int count) {
 }
 
 Loop operation(const Operation& work) {
-  if (work.kind == Kind::copy && work.inputs[0].datatype == work.output.datatype) return copy(work.inputs[0], work.output);
+  if (work.kind == Kind::copy && work.inputs[0].datatype == work.output.datatype)
+    return copy(work.inputs[0], work.output);
   if (!datatypes.contains(work.output.datatype) || !std::ranges::all_of(work.inputs, is_contiguous)) return {};
   // Its params for these are floats.
   if (work.output.datatype == tc_datatype_int32 && (work.op == tc_unary_op_clamp || work.op == tc_unary_op_relu) &&
@@ -256,12 +264,14 @@ Loop operation(const Operation& work) {
 Loop unprepared_binary(const Operation& work) {
   Handle op = create("operator", "binary_elementwise_nd", binary_ops.at(work.op), datatypes.at(work.output.datatype),
                      none, none, none, no_flags);
-  auto reshape = function<int, void*, size_t, const size_t*, size_t, const size_t*, void*>("xnn_reshape_binary_elementwise_nd");
+  auto reshape =
+      function<int, void*, size_t, const size_t*, size_t, const size_t*, void*>("xnn_reshape_binary_elementwise_nd");
   auto setup = function<int, void*, void*, void*, void*>("xnn_setup_binary_elementwise_nd");
   auto run = function<int, void*, void*>("xnn_run_operator");
   return repeat([=, a = sizes_of(work.inputs[0].dims), b = sizes_of(work.inputs[1].dims)] {
     check_status(reshape(op.get(), a.size(), a.data(), b.size(), b.data(), none), "xnn_reshape_binary_elementwise_nd");
-    check_status(setup(op.get(), work.inputs[0].data, work.inputs[1].data, work.output.data), "xnn_setup_binary_elementwise_nd");
+    check_status(setup(op.get(), work.inputs[0].data, work.inputs[1].data, work.output.data),
+                 "xnn_setup_binary_elementwise_nd");
     check_status(run(op.get(), none), "xnn_run_operator");
   });
 }
@@ -288,12 +298,14 @@ Loop chain(const Chain& work) {
     return id;
   };
   std::vector<Binding> bindings = {{define_value(output_id, external_output), work.output.data}};
-  for (uint32_t id = 0; id < output_id; id++) bindings.push_back({define_value(id, external_input), work.inputs[id].data});
+  for (uint32_t id = 0; id < output_id; id++)
+    bindings.push_back({define_value(id, external_input), work.inputs[id].data});
   uint32_t previous = 0;
   for (const Link& link : work.links) {
     uint32_t next = &link == &work.links.back() ? output_id : define_value(no_id, internal);
     if (link.kind == Kind::unary) {
-      call("xnn_define_unary", subgraph.get(), unary_ops.at(link.op), unary_params({}).data(), previous, next, no_flags);
+      call("xnn_define_unary", subgraph.get(), unary_ops.at(link.op), unary_params({}).data(), previous, next,
+           no_flags);
     } else {
       call("xnn_define_binary", subgraph.get(), binary_ops.at(link.op), none, previous, uint32_t(link.input), next,
            no_flags);
@@ -301,7 +313,8 @@ Loop chain(const Chain& work) {
     previous = next;
   }
   Handle runtime = create("runtime", "runtime_v2", subgraph.get(), current_pool.get(), no_flags);
-  auto prepare = [=, reshape_value = function<int, void*, uint32_t, size_t, const size_t*>("xnn_reshape_external_value"),
+  auto prepare = [=,
+                  reshape_value = function<int, void*, uint32_t, size_t, const size_t*>("xnn_reshape_external_value"),
                   reshape = function<int, void*>("xnn_reshape_runtime"),
                   setup = function<int, void*, size_t, const Binding*>("xnn_setup_runtime_v2")](const Sizes& shape) {
     for (uint32_t id = 0; id < output_id; id++) {

@@ -97,14 +97,18 @@ def assert_values(op: str, operands: Sequence[Operand], result: torch.Tensor, ac
 
 @np.errstate(all="ignore")
 def assert_near(exact: Exact, result: torch.Tensor, actual: torch.Tensor) -> None:
-    """`actual` is PyTorch's `result`, or as near to the exact one as working in fp32 or wider and rounding once allow."""
+    """`actual` is PyTorch's `result`, or as near to the exact one as working in fp32 and rounding once allow."""
     ours, theirs = extended(actual), extended(cast(result, actual.dtype))
-    values, scale = (np.broadcast_to(each, exact.values.shape).reshape(ours.shape) for each in (exact.values, exact.scale))
+    values, scale = (
+        np.broadcast_to(each, exact.values.shape).reshape(ours.shape) for each in (exact.values, exact.scale)
+    )
     differs = ~_identical(ours, theirs)
     if not Rule.LAST_BITS.applies(differs.any()):
         return
     working, output = working_limits(result.dtype), torch.finfo(actual.dtype)
-    allowed = _SUM_TOLERANCE * working.eps * (scale + working.tiny) + output.eps / 2 * np.maximum(abs(values), output.tiny)
+    allowed = _SUM_TOLERANCE * working.eps * (scale + working.tiny) + output.eps / 2 * np.maximum(
+        abs(values), output.tiny
+    )
     if result.is_complex() or actual.is_complex():
         is_near = (abs(ours - values) <= allowed) | ~(abs(values) < output.max)
     else:

@@ -100,7 +100,7 @@ def _norm(application: Application) -> list[Expected]:
     assert x is not None
     Rule.REAL_STATISTICS.applies(x.is_complex() and application.type == "rms_norm")
     _require(all(each.is_floating_point() for each in application.given), "not floats", UNSUPPORTED)
-    axes, epsilon = _axes(application), application.params[0]
+    axes, epsilon = _axes(application), application.params[0].real
     _require(axes, "no axes")
     for each in application.given:
         each.expand(x.shape)
@@ -197,7 +197,8 @@ def _pad(application: Application) -> list[Expected]:
     x, axes, params = _in_output_dtype(application, application.given[0]), _axes(application), application.params
     y = _bits(torch.atleast_1d(x))
     value = _bits(reference.fill_value(params[-1] if len(params) % 2 else 0, x.dtype))
-    for axis, before, after in zip(axes, params[::2], params[1::2], strict=False):
+    amounts = [int(each.real) for each in params[: 2 * len(axes)]]
+    for axis, before, after in zip(axes, amounts[::2], amounts[1::2], strict=True):
         # Place 0 stands for the constant.
         places = torch.arange(1, y.shape[axis] + 1, dtype=torch.float64)[None]
         is_empty = application.op != "constant" and y.shape[axis] + before + after == 0

@@ -23,6 +23,7 @@ from reference import Operand
 from twins import bytes_of
 
 _PROMOTING = ("binary", "add_scaled", "where")
+_ON_ROWS = ("reduce", "cumulative_sum", "softmax", "log_softmax", "layer_norm", "rms_norm", "top_k")
 
 
 @cache
@@ -58,7 +59,10 @@ def judge(application: Application, expected: Sequence[Expected], outputs: Opera
         if each.exact:
             assert_near(each.exact, each.values, actual)
         elif application.type in ("unary", "binary"):
-            operands: list[Operand] = [*application.given, *(application.params if application.type == "binary" else ())]
+            operands: list[Operand] = [
+                *application.given,
+                *(application.params if application.type == "binary" else ()),
+            ]
             assert_values(application.op, operands, each.values, actual)
         else:
             assert_values(f"{application.name} of", [], each.values, actual)
@@ -76,7 +80,9 @@ def _check_refusal(application: Application, refusal: Refusal, drawer: Drawer) -
     try:
         kinds = application.infer()
     except Failure:
-        dtype = application.given[0].dtype if application.type in ("full_like", "range_like", "pad") else torch.complex128
+        dtype = (
+            application.given[0].dtype if application.type in ("full_like", "range_like", "pad") else torch.complex128
+        )
         kinds = [(dtype, ())] * application.num_outputs
     kinds[0] = application.dtype or kinds[0][0], kinds[0][1]
     outputs = [drawer.blank(*kind) for kind in kinds]
@@ -102,8 +108,37 @@ def _check_refusal(application: Application, refusal: Refusal, drawer: Drawer) -
         assert all(each.layout() == ((0,), (1,), 0) for each in sized), "a failed call resized an output"
 
 
-def _check_other_outputs(application: Application, expected: Sequence[Expected], outputs: Operands) -> None:
-    """Outputs that the call sizes, and one that is the first input. Other layouts may round differently."""
+def _overlapping(x: torch.Tensor, y: torch.Tensor, drawer: Drawer) -> tuple[torch.Tensor, torch.Tensor]:
+    """A copy of `x`, and a contiguous output like `y` that starts somewhere in the same bytes."""
+    storage, size = x.untyped_storage().clone(), x.untyped_storage().nbytes()
+    storage.resize_(size + y.numel() * y.itemsize)
+    start = drawer.random.choice((0, 1, drawer.random.randrange(size))) % (size // y.itemsize + 1)
+    copy = x.new_empty(0).set_(storage, x.storage_offset(), x.shape, x.stride())
+    return copy, y.new_empty(0).set_(storage, start, y.shape)
+
+
+def _check_one_row(application: Application, outputs: Operands, drawer: Drawer) -> None:
+    """Over the last axes of a contiguous input, a row alone gives the bits that it gives in a batch."""
+    x = application.given[0]
+    axes = sorted(axis % max(x.dim(), 1) for axis in application.axes)
+    if not (x.numel() and x.is_contiguous() and axes and 0 < axes[0] == x.dim() - len(axes)):
+        return
+    row = drawer.random.randrange(len(x))
+
+    def one_row(each: torch.Tensor | None) -> torch.Tensor | None:
+        return each if each is None or each.dim() < x.dim() or len(each) == 1 else each[row : row + 1]
+
+    alone = replace(application, inputs=[x[row : row + 1].clone(), *map(one_row, application.inputs[1:])])
+    results = [None if each is None else each.new_empty(1, *each.shape[1:]) for each in outputs]
+    alone.on_arrays(results)
+    for result, output in zip(results, outputs, strict=True):
+        assert output is None or _same_bits(result, output[row]), f"row {row} alone gives other bits"
+
+
+def _check_other_outputs(
+    application: Application, expected: Sequence[Expected], outputs: Operands, drawer: Drawer
+) -> None:
+    """Outputs that the call sizes, and those that overlap an input. Other layouts may round differently."""
 
     def confirm(results: Operands) -> None:
         pairs = zip(results, outputs, strict=False)
@@ -118,6 +153,11 @@ def _check_other_outputs(application: Application, expected: Sequence[Expected],
         both = _duplicate(x)
         replace(application, inputs=[both, *application.inputs[1:]]).on_arrays([both, *_duplicates(outputs[1:])])
         confirm([both])
+    inputs, place = list(application.inputs), drawer.random.randrange(len(application.inputs))
+    if y is not None and inputs[place] is not None:
+        inputs[place], over = _overlapping(inputs[place], y, drawer)
+        replace(application, inputs=inputs).on_arrays([over, *_duplicates(outputs[1:])])
+        confirm([over])
 
 
 def _check_results(application: Application, expected: Sequence[Expected], drawer: Drawer) -> None:
@@ -143,7 +183,9 @@ def _check_results(application: Application, expected: Sequence[Expected], drawe
         results = _duplicates(blanks)
         call(results)
         assert _storages(results) == _storages(outputs), f"{name} gives other bits than the array call"
-    _check_other_outputs(application, expected, outputs)
+    _check_other_outputs(application, expected, outputs, drawer)
+    if application.type in _ON_ROWS:
+        _check_one_row(application, outputs, drawer)
 
     assert _storages(application.inputs) == inputs_before, "an input changed"
     for output, blank in zip(outputs, blanks, strict=True):
@@ -209,7 +251,9 @@ def main() -> None:
     print(*tally.differences, sep="\n")
     for name, count in sorted(tally.made.items()):
         print(f"{name:24}{count:9} applied{tally.refused[name]:9} refused")
-    print(f"{tally.made.total()} applied, {tally.refused.total()} of them refused, {len(tally.differences)} differences")
+    print(
+        f"{tally.made.total()} applied, {tally.refused.total()} of them refused, {len(tally.differences)} differences"
+    )
     sys.exit(bool(tally.differences))
 
 

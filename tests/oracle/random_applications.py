@@ -207,7 +207,9 @@ class Drawer:
             dim = _dim(x, axis)
             low, high = (-dim - 1, dim + 1) if self.chance(0.2) else (0, 3 if self.op != "reflect" else dim - 1)
             params += [self.random.randint(max(low, -40), min(max(high, 0), 40)) for _ in range(2)]
-        return Application("pad", [x], self.op, axes, params + [self.scalar()] * (self.op == "constant" and self.chance(0.6)))
+        return Application(
+            "pad", [x], self.op, axes, params + [self.scalar()] * (self.op == "constant" and self.chance(0.6))
+        )
 
     def _quantization(self, x: torch.Tensor) -> Application:
         quantizes = self.type == "quantize"

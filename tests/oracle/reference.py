@@ -232,7 +232,9 @@ def _binary_scalar(op: str, a: torch.Tensor, b: Number, dtype: torch.dtype) -> t
         return binary(op, a.float(), b).to(dtype)
     if op == "pow" and (isinstance(b, int) and b < 0 if is_integer(dtype) else dtype != torch.bool and abs(b) <= 3):
         return torch.pow(a, b)
-    if Rule.SCALAR_OPERANDS.applies(op in _UNPROMOTING or op in ("pow", "atan2", *_DIVISIONS) or dtype in WIDE_UNSIGNED):
+    if Rule.SCALAR_OPERANDS.applies(
+        op in _UNPROMOTING or op in ("pow", "atan2", *_DIVISIONS) or dtype in WIDE_UNSIGNED
+    ):
         needs_floats = op in ("divide", "copysign", "atan2") and is_integer(dtype)
         as_tensor = cast(_exactly(b), torch.float32 if needs_floats else dtype)
         return binary(op, cast(a, dtype), as_tensor)

@@ -37,7 +37,9 @@ def _tensors(a: Operand, b: Operand) -> list[torch.Tensor]:
 def _binary(op: str, a: Operand, b: Operand) -> Translation:
     if not torch.is_tensor(a):
         raise Inexpressible("a scalar on the left")
-    return Translation(Application("binary", [a, b], op) if torch.is_tensor(b) else Application("binary", [a], op, (), [b]))
+    return Translation(
+        Application("binary", [a, b], op) if torch.is_tensor(b) else Application("binary", [a], op, (), [b])
+    )
 
 
 def _div(a: Operand, b: Operand, rounding_mode: str | None = None) -> Translation:
@@ -81,7 +83,9 @@ def _reduce(
     if dtype == torch.bool:
         op = {"sum": "any", "product": "all"}.get(op, op)
     axes = [] if dim is None else [dim] if isinstance(dim, int) else dim
-    return Translation(Application("reduce", [_converted(x, dtype)], op, axes, (), keepdim * lib.TC_FLAG_KEEP_DIMS, dtype))
+    return Translation(
+        Application("reduce", [_converted(x, dtype)], op, axes, (), keepdim * lib.TC_FLAG_KEEP_DIMS, dtype)
+    )
 
 
 def _var(x: torch.Tensor, unbiased: bool = True, correction: Number | None = None, **options: Any) -> Translation:
@@ -144,7 +148,9 @@ def _embedding(weight: torch.Tensor, indices: torch.Tensor, max_norm: float | No
 
 def _getitem(x: torch.Tensor, subscript: Any) -> Translation:
     items = list(subscript) if isinstance(subscript, tuple) else [subscript]
-    places = [i for i, item in enumerate(items) if not (item is ... or (isinstance(item, slice) and item == slice(None)))]
+    places = [
+        i for i, item in enumerate(items) if not (item is ... or (isinstance(item, slice) and item == slice(None)))
+    ]
     if any(isinstance(items[i], slice) for i in places):
         raise Inexpressible("a slice is a view")
     indices = [torch.as_tensor(items[i]) for i in places]
@@ -176,7 +182,9 @@ def _scatter(x: torch.Tensor, dim: int, index: torch.Tensor, source: Operand, re
     if reduce == "multiply":
         raise Inexpressible("scatter does not multiply")
     values = source if torch.is_tensor(source) else torch.tensor(source).to(x.dtype).expand(index.shape)
-    return Translation(Application("scatter", [x, values, index], axes=[dim], flags=bool(reduce) * lib.TC_FLAG_ACCUMULATE))
+    return Translation(
+        Application("scatter", [x, values, index], axes=[dim], flags=bool(reduce) * lib.TC_FLAG_ACCUMULATE)
+    )
 
 
 def _cat(tensors: Sequence[torch.Tensor], dim: int = 0) -> Translation:
