@@ -64,6 +64,8 @@ def _rules_behind(application: Application, outcome: list[torch.Tensor] | Failur
 
 def _try_sample(report: Report, info: Any, sample: Any) -> None:
     translation = TRANSLATIONS[info.name](sample.input, *sample.args, **sample.kwargs)
+    if any(each.dtype not in DATATYPES for each in translation.application.given):
+        raise Inexpressible("there is no complex32")
     outcome: list[torch.Tensor] | Failure
     try:
         theirs = info.op(sample.input, *sample.args, **sample.kwargs)
