@@ -10,4 +10,6 @@ else()
   set(CMAKE_SYSTEM_NAME Linux)
   set(CMAKE_SYSTEM_PROCESSOR x86_64)
   set(CMAKE_CROSSCOMPILING_EMULATOR env)
+  # GCC and Clang link an unwinder unasked.
+  set(CMAKE_C_STANDARD_LIBRARIES -lunwind CACHE STRING "")
 endif()
