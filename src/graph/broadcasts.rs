@@ -4,7 +4,8 @@ use super::error::Result;
 use super::fusion::{Chain, Membership};
 use super::geometry::Placement;
 use super::layouts::Key;
-use super::model::{Id, Op, Role};
+use super::model::{Id, Role};
+use super::op::Op;
 use super::propagation::{Outcome, Propagation};
 use crate::shape::Layout;
 

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::error::{GraphError, NodeError, Result};
-use super::model::{Graph, Id, Op, Origin, Role, Title, Value, widened};
+use super::model::{Graph, Id, Origin, Role, Title, Value, widened};
+use super::op::Op;
 use super::text::{Label, Name};
 use crate::datatype::Datatype;
 use crate::error::Error;

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::dims::Expression;
-use super::model::{Graph, Op, Role, View, widened};
+use super::model::{Graph, Role, widened};
+use super::op::{Op, View};
 use super::subgraph::Subgraph;
 use super::text::{Escaped, Excerpt, Name};
 

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::model::{Graph, Id, Node, Op, Role};
+use super::model::{Graph, Id, Node, Role};
+use super::op::Op;
 use crate::datatype::Datatype;
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
 use crate::kernels::fused::Action;

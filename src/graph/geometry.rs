@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use super::error::{GraphError, NodeError};
 use super::layouts::{Key, Layouts, NO_LAYOUT};
-use super::model::{Graph, Id, Node, Selected};
+use super::model::{Graph, Id, Node};
+use super::op::Selected;
 use super::text::Excerpt;
 use crate::error::Result;
 use crate::fallible::{OutOfMemory, try_collect, try_with_capacity};

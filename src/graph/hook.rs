@@ -6,7 +6,8 @@ use super::custom::{Argument, CallbackFailure, Customs};
 use super::error::{NodeError, Result};
 use super::execute::Frame;
 use super::fusion::Membership;
-use super::model::{Id, Op, Origin, View};
+use super::model::{Id, Origin};
+use super::op::{Op, View};
 use super::text::Name;
 
 /// One step of an invoke: a node, a chain of them, or a copy that is made for a node.

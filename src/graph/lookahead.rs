@@ -3,9 +3,10 @@
 //! Between two tokens a model's weights push the graph out of every cache. Propagation learns of each node
 //! from the one before, so on its own it would wait for one miss at a time.
 
-use super::model::Op;
+use super::model::widened;
+use super::op::Op;
 use super::propagation::Propagation;
-use crate::kernels::movement::prefetch;
+use crate::kernels::movement::{CACHE_LINE, prefetch};
 
 /// A pass is long from this node on.
 pub const MIN_NODES: usize = 16;
@@ -19,6 +20,13 @@ fn fetch<T>(item: &T) {
     if size_of::<T>() > 16 {
         prefetch(start.wrapping_add(size_of::<T>() - 1));
     }
+}
+
+/// For a small object of unknown size.
+#[inline(always)]
+fn fetch_lines(start: *const u8) {
+    prefetch(start);
+    prefetch(start.wrapping_add(CACHE_LINE));
 }
 
 impl Propagation<'_> {
@@ -48,28 +56,29 @@ impl Propagation<'_> {
             fetch(&graph.outputs(node)[0]);
             match &node.op {
                 Op::Operator(selected) => fetch(&**selected),
-                Op::View(_, terms) => graph.terms.get(terms.start as usize).into_iter().for_each(fetch),
+                Op::View(_, terms) => graph.terms[widened(terms)].iter().step_by(3).for_each(fetch),
                 _ => {}
             }
         }
         for node in nodes.clone() {
             graph.inputs(node).iter().take(3).for_each(|&id| fetch(self.geometry.placement(id)));
-            for &id in graph.outputs(node).iter().take(2) {
-                fetch(graph.value(id));
+            let outputs = graph.outputs(node);
+            fetch(graph.value(outputs[0]));
+            fetch(&self.plan.slots[outputs[0] as usize]);
+            for &id in outputs.iter().take(2) {
                 fetch(self.geometry.placement(id));
-                fetch(&self.plan.slots[id as usize]);
                 fetch(&program.needs[id as usize]);
             }
         }
         for node in nodes.clone() {
             program.dependents.of_shape.of(graph.outputs(node)[0]).first().into_iter().for_each(fetch);
             if let Op::Custom { index, .. } = node.op {
-                prefetch(std::ptr::from_ref(self.customs.node(index)).cast());
+                fetch_lines(std::ptr::from_ref(self.customs.node(index)).cast());
             }
         }
         for node in nodes {
             if let Op::Custom { index, .. } = node.op {
-                prefetch(self.customs.node(index).context());
+                fetch_lines(self.customs.node(index).context());
             }
         }
     }

@@ -3,7 +3,8 @@
 use super::error::{GraphError, Result};
 use super::fusion::{MAX_LEAVES, Membership};
 use super::geometry::Geometry;
-use super::model::{Id, Op, Role, View};
+use super::model::{Id, Role};
+use super::op::{Op, View};
 use super::program::Program;
 use super::workspace::ALIGNMENT;
 use crate::error::Error;

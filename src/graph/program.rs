@@ -4,7 +4,8 @@
 use super::error::{GraphError, Result};
 use super::fusion::{self, Fusion, Membership};
 use super::lists::Lists;
-use super::model::{Graph, Id, Node, Op, Origin, PARAMS_BIT, Role, Title, Value, View, check_id};
+use super::model::{Graph, Id, Node, Origin, PARAMS_BIT, Role, Title, Value, check_id};
+use super::op::{Op, View};
 use super::schedule::{self, Need};
 use super::{dims, state};
 use crate::datatype::Datatype;

@@ -5,64 +5,17 @@ use super::custom::Customs;
 use super::error::{GraphError, NodeError, Result};
 use super::geometry::{Geometry, Placement};
 use super::layouts::NO_LAYOUT;
-use super::lists::Worklist;
 use super::lookahead;
 use super::memory::Plan;
-use super::model::{Id, Node, Op, Origin, Role, Selected};
+use super::model::{Id, Node, Origin, Role};
+use super::op::{Op, Selected};
 use super::program::Program;
+use super::requests::Requests;
 use super::schedule::Need;
-use super::views::KnownViews;
 use crate::error::Error;
-use crate::fallible::{OutOfMemory, try_filled, try_with_capacity};
 use crate::operators::Operands;
 use crate::shape::{Extent, Shape};
 use crate::threadpool::Pool;
-
-/// What the caller has asked for, and what the geometry does not reflect yet.
-pub struct Requests {
-    /// One for each external value; only inputs have any.
-    pub shapes: Vec<Option<Shape>>,
-    /// The latest of each expression.
-    pub results: Vec<i64>,
-    /// By their positions among the external values.
-    pub stale_inputs: Worklist,
-    pub stale_nodes: Worklist,
-    /// Custom nodes whose shapes may change though their inputs do not.
-    pub impure_nodes: Worklist,
-    pub known_views: KnownViews,
-    /// Nodes that the last long pass reshaped, as many as there is room for.
-    pub visited: Vec<u32>,
-}
-
-impl Requests {
-    pub fn new(program: &Program) -> Result<Self, OutOfMemory> {
-        let mut requests = Self {
-            shapes: try_filled(None, program.externals.len())?,
-            results: try_filled(0, program.graph.expressions.len())?,
-            stale_inputs: Worklist::new(program.externals.len())?,
-            stale_nodes: Worklist::new(program.graph.nodes.len())?,
-            impure_nodes: Worklist::new(program.graph.nodes.len())?,
-            known_views: KnownViews::new(),
-            visited: try_with_capacity(program.graph.nodes.len().min(lookahead::MAX_NODES))?,
-        };
-        requests.make_all_stale();
-        Ok(requests)
-    }
-
-    pub fn make_all_stale(&mut self) {
-        self.stale_inputs.add_all();
-        self.stale_nodes.add_all();
-    }
-
-    /// For an external value that has got or lost strides.
-    pub fn restride(&mut self, program: &Program, id: Id) {
-        let value = program.graph.value(id);
-        if let Role::Input(position) = value.role {
-            self.stale_inputs.add(position);
-        }
-        value.producer.into_iter().chain(program.maker(id)).for_each(|node| self.stale_nodes.add(node));
-    }
-}
 
 /// One pass over a program. After a failure the geometry must be undone, and everything made stale.
 pub struct Propagation<'a> {

@@ -7,16 +7,16 @@ use std::fmt;
 use super::binding::Bindings;
 use super::chain::Spare;
 use super::custom::Customs;
-use super::dims::{Expression, Term};
 use super::error::{GraphError, Result};
 use super::execute::Frame;
 use super::fusion::MAX_LEAVES;
 use super::geometry::Geometry;
 use super::hook::Hook;
 use super::memory::{Headroom, Plan};
-use super::model::{Id, Op, Role, View};
+use super::model::{Id, Role};
 use super::program::Program;
-use super::propagation::{Propagation, Requests};
+use super::propagation::Propagation;
+use super::requests::Requests;
 use super::subgraph::{External, Subgraph};
 use super::svg::Picture;
 use super::workspace::Workspace;
@@ -25,14 +25,14 @@ use crate::error::Status;
 use crate::fallible::{Arc, OutOfMemory, try_arc, try_collect};
 use crate::handle::{Handle, handle_object};
 use crate::planner::Effort;
-use crate::shape::{Extent, Shape, ShapeRef};
+use crate::shape::Shape;
 use crate::storage::Allocator;
 use crate::sync::Mutex;
 use crate::threadpool::Pool;
 
 /// Whether a reshape must come before a setup or an invoke, with the value that made it so.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Owed {
+pub(super) enum Owed {
     Nothing,
     For(Id),
     /// No one value did.
@@ -73,7 +73,7 @@ pub struct Runtime {
     pub(super) bases: Vec<*mut u8>,
     /// Where the workspace was when `bases` was worked out.
     pub(super) workspace_base: *mut u8,
-    reshape_owed: Owed,
+    pub(super) reshape_owed: Owed,
     pub(super) is_setup_owed: bool,
 }
 
@@ -130,59 +130,6 @@ impl Runtime {
             is_setup_owed: false,
             program,
         })
-    }
-
-    pub fn request_shape(&mut self, id: Id, dims: &[i64]) -> Result<()> {
-        let value = self.program.defined(id)?;
-        let Role::Input(position) = value.role else {
-            return Err(GraphError::WrongKind(value.label(), value.role.description(), "an external input"));
-        };
-        let blame = |error| self.program.graph.blame(id, error);
-        let Some(shape) = ShapeRef::try_new(dims) else { return Err(blame(ShapeRef::refusal(dims))) };
-        shape.size(value.datatype).map_err(blame)?;
-        if value.params.is_some() {
-            Extent::of(&shape.into(), value.datatype, value.num_nonbatch_dims.into()).map_err(blame)?;
-        }
-        self.requests.shapes[position as usize] = Some(shape.into());
-        self.requests.stale_inputs.add(position);
-        self.reshape_owed = Owed::For(id);
-        Ok(())
-    }
-
-    pub fn request_slice(&mut self, id: Id, start: i64, end: i64) -> Result<()> {
-        let (value, graph) = (self.program.defined(id)?, &self.program.graph);
-        let maker = self.program.maker(id).map(|position| (position, &graph.nodes[position as usize].op));
-        let Some((position, Op::View(View::Slice, terms))) = maker else {
-            return Err(GraphError::NoSlice(value.label()));
-        };
-        // The node was not ordered after an expression that it did not have.
-        let bound = |code| match Term::decode(code, graph.expressions.len())? {
-            Term::Expression(number) => Err(GraphError::LateExpression(Expression::label(number))),
-            term => Ok(term),
-        };
-        let (first, bounds) = (terms.start as usize + 1, [bound(start)?, bound(end)?]);
-        self.program.graph.terms[first..first + 2].copy_from_slice(&bounds);
-        self.requests.stale_nodes.add(position);
-        self.reshape_owed = Owed::For(id);
-        Ok(())
-    }
-
-    pub fn request_integer(&mut self, code: i64, value: i64) -> Result<()> {
-        let expressions = &mut self.program.graph.expressions;
-        let number =
-            Term::decode(code, expressions.len())?.expression().ok_or(GraphError::NoInteger(code))?;
-        let Expression::Integer(integer) = &mut expressions[number as usize] else {
-            return Err(GraphError::WrongKind(
-                Expression::label(number),
-                "worked out",
-                "an integer, to be set",
-            ));
-        };
-        *integer = value;
-        let id = self.program.value_of_expression(number);
-        self.program.maker(id).into_iter().for_each(|node| self.requests.stale_nodes.add(node));
-        self.reshape_owed = Owed::For(id);
-        Ok(())
     }
 
     #[inline]

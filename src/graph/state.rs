@@ -2,7 +2,8 @@
 
 use super::error::GraphError;
 use super::lists::Lists;
-use super::model::{Graph, Id, Node, Op, Role};
+use super::model::{Graph, Id, Node, Role};
+use super::op::Op;
 use super::schedule::{Need, need_of_node};
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
 
