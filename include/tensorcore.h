@@ -955,9 +955,6 @@ typedef struct tc_node_hook {
   void (*release)(void *context);
 } tc_node_hook;
 
-// A value's position in its graph.
-typedef uint32_t Id;
-
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus

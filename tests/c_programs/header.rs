@@ -51,7 +51,9 @@ fn every_type_and_macro_has_the_prefix() {
     let header = fs::read_to_string(project_path(HEADER)).unwrap();
     let types = words.windows(2).filter(|pair| matches!(pair[0], "struct" | "enum")).map(|pair| pair[1]);
     let macros = header.lines().filter_map(|line| line.strip_prefix("#define "));
-    for name in types.chain(macros) {
+    // A Rust type that has leaked as a typedef keeps its capital.
+    let capitalised = words.iter().copied().filter(|word| word.starts_with(char::is_uppercase));
+    for name in types.chain(macros).chain(capitalised) {
         let allowed = ["tc_", "TC_", "TENSORCORE_", "DLManagedTensor"];
         assert!(allowed.iter().any(|prefix| name.starts_with(prefix)), "the header declares {name}");
     }
