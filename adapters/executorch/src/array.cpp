@@ -38,7 +38,7 @@ double Array::value(int64_t index) const {
 }
 
 Array& Array::advance(int64_t elements) {
-  const size_t bytes = std::min(size, elements * element_size(datatype));
+  const auto bytes = static_cast<size_t>(std::min<uint64_t>(size, elements * element_size(datatype)));
   data += bytes;
   size -= bytes;
   return *this;
