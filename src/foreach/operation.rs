@@ -184,35 +184,31 @@ unsafe fn run_whole_rows<O: Operation>(
             prefetched.push(column);
         }
     }
+    // SAFETY: the table has `width` addresses for each row, and a view's columns are below that.
+    let address = |index: usize, column: usize| unsafe { *data.get_unchecked(index * width + column) };
+    let is_uniform = operation.is_uniform();
     for index in first..rows.len() {
         let row = &rows[index];
         let is_plain = row.is_flat() && !row.is_solo() && O::takes_arrays(choice, row.len);
         if !is_plain
             || row.end_piece > end_piece
             || row.datatypes != datatypes
-            || index != first && !operation.chooses_alike(first, index)
+            || !is_uniform && index != first && !operation.chooses_alike(first, index)
         {
             return index;
         }
         if let Some(later_row) = rows.get(index + ROWS_AHEAD) {
-            let num_lines = (later_row.len * size).div_ceil(CACHE_LINE);
+            // Shorter steps keep to a shorter row, with no branch.
+            let step = (later_row.len.wrapping_mul(size) / LINES_AHEAD).min(CACHE_LINE);
             for &column in &prefetched {
-                let later = data[(index + ROWS_AHEAD) * width + column];
-                for line in (0..LINES_AHEAD).take_while(|&line| line < num_lines) {
-                    prefetch(later.wrapping_add(line * CACHE_LINE));
-                }
+                let later = address(index + ROWS_AHEAD, column);
+                (0..LINES_AHEAD).for_each(|line| prefetch(later.wrapping_add(line * step)));
             }
         }
-        let mut arrays = [std::ptr::null_mut(); MAX_LISTS];
-        // SAFETY: the table has `width` addresses for each row, and a view's columns are below that.
-        // The rest is the caller's promise.
-        unsafe {
-            for list in 0..MAX_LISTS {
-                arrays[list] = *data.get_unchecked(index * width + columns[list]);
-            }
-            if row.len > 0 {
-                operation.run_arrays(choice, index, row.len, &arrays);
-            }
+        if row.len > 0 {
+            let arrays = std::array::from_fn(|list| address(index, columns[list]));
+            // SAFETY: the caller's promise.
+            unsafe { operation.run_arrays(choice, index, row.len, &arrays) };
         }
     }
     rows.len()

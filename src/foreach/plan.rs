@@ -9,16 +9,15 @@ use super::table::Table;
 use super::view::View;
 use crate::error::Error;
 use crate::fallible::{Arc, try_arc, try_filled};
-use crate::handle::{Kind, handle_object};
-use crate::tensor::TensorHandle;
+use crate::handle::{Kind, Revision, handle_object};
 
 /// It never changes, so any number of calls may use it at once.
 pub struct Plan {
     table: Table,
     num_lists: usize,
     written: ListSet,
-    /// List by list, each tensor and its revision when it was read.
-    tensors: Vec<(TensorHandle, u64)>,
+    /// List by list, each tensor as it was read; `None` for a NULL.
+    revisions: Vec<Option<Revision>>,
 }
 
 /// A running call holds a clone, so deleting the handle does not unpin the tensors under it.
@@ -36,10 +35,9 @@ impl Plan {
         }
         lists.iter().try_for_each(|list| list.check_as_long_as(first))?;
         let (length, written) = (first.tensors.len(), ListSet(written as u8));
-        let (mut table, mut tensors) =
-            (Table::default(), try_filled((TensorHandle::NULL, 0), num_lists * length)?);
+        let (mut table, mut revisions) = (Table::default(), try_filled(None, num_lists * length)?);
         table.read_sparse(lists, written, |index, column, revision| {
-            tensors[column * length + index] = (lists[column].tensors[index], revision);
+            revisions[column * length + index] = Some(revision);
         })?;
         if !may_mix {
             check_one_datatype(&whole_view(&table, lists, None), ListSet::first(num_lists))?;
@@ -51,7 +49,7 @@ impl Plan {
                 other: lists[input].place(index),
             })
         })?;
-        Ok(SharedPlan(try_arc(Self { table, num_lists, written, tensors })?))
+        Ok(SharedPlan(try_arc(Self { table, num_lists, written, revisions })?))
     }
 
     pub(super) fn written(&self) -> ListSet {
@@ -96,9 +94,8 @@ impl Plan {
         let length = self.table.rows().len();
         let used: ListSet = lists.clone().collect();
         for list in used.members() {
-            let is_stale =
-                |&(tensor, revision): &(TensorHandle, u64)| !tensor.is_at(revision) && !tensor.is_null();
-            if let Some(index) = self.tensors[list * length..][..length].iter().position(is_stale) {
+            let is_stale = |revision: &Option<Revision>| revision.is_some_and(|seen| !seen.is_current());
+            if let Some(index) = self.revisions[list * length..][..length].iter().position(is_stale) {
                 return Err(ForeachError::StalePlan(Place(ListName::Numbered(list), index)));
             }
         }

@@ -10,7 +10,7 @@ use super::restrictions::check_same_shape;
 use super::table::{Datatypes, Table};
 use crate::array::check_no_self_overlap;
 use crate::fallible::reserve;
-use crate::handle::{Guard, LockSet};
+use crate::handle::{Guard, LockSet, Revision};
 use crate::shape::{Layout, Shape};
 use crate::tensor::Tensor;
 
@@ -68,7 +68,7 @@ impl Table {
         &mut self,
         lists: &[List],
         written: ListSet,
-        mut seen: impl FnMut(usize, usize, u64),
+        mut seen: impl FnMut(usize, usize, Revision),
     ) -> Result<()> {
         let (length, usage) = (lists[0].tensors.len(), Usage { written, ..Usage::default() });
         self.make_room(lists.len(), length)?;

@@ -4,6 +4,7 @@ use super::error::{ForeachError, Place, Result};
 use super::list::List;
 use crate::array::ranges_meet;
 use crate::fallible::TryGrow;
+use crate::handle::Revision;
 use crate::ops::output::{self, OutputRules};
 use crate::shape::Layout;
 use crate::storage::{State, Storage};
@@ -12,7 +13,7 @@ use crate::tensor::{Aftermath, Tensor, TensorHandle};
 pub struct Resize {
     place: Place,
     handle: TensorHandle,
-    revision: u64,
+    revision: Revision,
     pub layout: Layout,
     storage: Storage,
     /// The storage's size once it was pinned.
@@ -41,7 +42,13 @@ impl Resizes {
     }
 
     /// `tensors` are an entry's inputs and then its output, which is pinned and at `revision`.
-    pub fn add(&mut self, list: &List, index: usize, tensors: &[&Tensor], revision: u64) -> Result<&Resize> {
+    pub fn add(
+        &mut self,
+        list: &List,
+        index: usize,
+        tensors: &[&Tensor],
+        revision: Revision,
+    ) -> Result<&Resize> {
         let (output, inputs) = tensors.split_last().expect("an entry has an output");
         let (place, rules) = (list.place(index), OutputRules { strict: self.strict, is_input: false });
         let layout = output::like_inputs(inputs[0].shape(), &mut inputs.iter().map(|input| input.layout()));
@@ -117,7 +124,7 @@ impl Resizes {
             let mut aftermath = Aftermath::default();
             // If another thread has changed or deleted the output since, its call counts as the later one.
             if let Ok(mut output) = resize.handle.lock()
-                && output.revision() == resize.revision
+                && resize.revision.is_current()
             {
                 Tensor::relayout_output(&mut output, &resize.layout, &mut aftermath)?;
             }

@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::sync::Ordering;
 
 pub type Guard<T> = slot::Guard<'static, T>;
+pub type Revision = slot::Revision<'static>;
 
 const INDEX_SHIFT: u32 = TAG_MASK.count_ones();
 const GENERATION_SHIFT: u32 = INDEX_SHIFT + INDEX_BITS;
@@ -133,12 +134,6 @@ impl<T: Object> Handle<T> {
         if self.slot().is_some_and(|slot| slot.holds(self.bits())) { Ok(()) } else { Err(self.refusal()) }
     }
 
-    /// Whether the object exists and has not been modified since `Guard::revision` gave `revision`.
-    #[inline]
-    pub fn is_at(self, revision: u64) -> bool {
-        self.slot().is_some_and(|slot| slot.revision() == revision && slot.holds(self.bits()))
-    }
-
     /// Waits for the object. A thread that waits must hold no other guard: see `LockSet`.
     #[inline(always)]
     pub fn lock(self) -> Result<Guard<T>> {
@@ -170,14 +165,8 @@ impl<T: Object> Handle<T> {
         if self.is_null() {
             return Ok(());
         }
-        let mut object = self.lock()?;
-        let is_used_up = self.bits() >> GENERATION_SHIFT == LAST_GENERATION;
-        if is_used_up {
-            // A new revision, so that `is_at` can tell even if the same handles are issued again.
-            object.modify();
-        }
-        let _object = object.vacate();
-        T::table().recycle(self.index(), is_used_up);
+        let _object = self.lock()?.vacate();
+        T::table().recycle(self.index(), self.bits() >> GENERATION_SHIFT == LAST_GENERATION);
         Ok(())
     }
 }

@@ -20,7 +20,7 @@ const LOCKED: u64 = 1;
 pub struct Slot<T> {
     /// The key, with `LOCKED` while it is held; when vacant, the last key without its tag.
     word: AtomicU64,
-    /// Counts the modifications of the objects that have lived here.
+    /// Counts the modifications and deletions of the objects that have lived here.
     revision: AtomicU64,
     /// While vacant, the free list's link; while filled, the address of the object's companion.
     pub link: AtomicU64,
@@ -67,11 +67,6 @@ impl<T> Slot<T> {
     }
 
     #[inline]
-    pub fn revision(&self) -> u64 {
-        self.revision.load(Ordering::Acquire)
-    }
-
-    #[inline]
     pub fn try_lock(&self, key: u64) -> Result<Guard<'_, T>, Refusal> {
         if key & TAG_MASK == 0 || key & LOCKED != 0 {
             return Err(Refusal::Stale);
@@ -104,6 +99,21 @@ impl<T> Slot<T> {
     }
 }
 
+/// An object as it was at one time.
+#[derive(Clone, Copy)]
+pub struct Revision<'a> {
+    counter: &'a AtomicU64,
+    count: u64,
+}
+
+impl Revision<'_> {
+    /// Whether the object has been neither modified nor deleted since. It takes no lock.
+    #[inline(always)]
+    pub fn is_current(&self) -> bool {
+        self.counter.load(Ordering::Acquire) == self.count
+    }
+}
+
 /// Exclusive access to an object. Waiters spin, so hold it briefly, and never across a callback
 /// that may call the library.
 pub struct Guard<'a, T> {
@@ -113,21 +123,21 @@ pub struct Guard<'a, T> {
     object: PhantomData<&'a mut T>,
 }
 
-impl<T> Guard<'_, T> {
+impl<'a, T> Guard<'a, T> {
     #[inline(always)]
     pub fn key(&self) -> u64 {
         self.key
     }
 
     #[inline]
-    pub fn revision(&self) -> u64 {
-        self.slot.revision.load(Ordering::Relaxed)
+    pub fn revision(&self) -> Revision<'a> {
+        Revision { counter: &self.slot.revision, count: self.slot.revision.load(Ordering::Relaxed) }
     }
 
     /// Mutable access, which counts as a new revision.
     #[inline]
     pub fn modify(&mut self) -> &mut T {
-        self.slot.revision.store(self.revision() + 1, Ordering::Release);
+        self.slot.revision.store(self.revision().count + 1, Ordering::Release);
         // SAFETY: the slot is filled, and this guard is the only way to it.
         unsafe { (*self.slot.object.get()).assume_init_mut() }
     }
@@ -137,8 +147,8 @@ impl<T> Guard<'_, T> {
     pub fn vacate(mut self) -> T {
         // Unlocking stores the key, and a key without its tag marks the slot as vacant.
         self.key &= !TAG_MASK;
-        // SAFETY: the slot is filled, and nothing reads the object again before the next `fill`.
-        unsafe { (*self.slot.object.get()).assume_init_read() }
+        // SAFETY: nothing reads the object again before the next `fill`.
+        unsafe { std::ptr::read(self.modify()) }
     }
 }
 

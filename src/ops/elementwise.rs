@@ -114,9 +114,13 @@ pub fn binary(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    if quick::try_run([output, a, b], Sizing::OfResult, options.pool, |[_, a, b]| {
-        Elementwise::binary(op, a, b).ok()
-    })
+    if quick::try_run(
+        [output, a, b],
+        Sizing::OfResult,
+        options.pool,
+        #[inline(always)]
+        |[_, a, b]| Elementwise::binary(op, a, b).ok(),
+    )
     .is_some()
     {
         return Ok(());

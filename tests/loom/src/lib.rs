@@ -61,10 +61,24 @@ fn increment(slot: &Slot<Cell<u32>>) -> bool {
 }
 
 #[test]
-fn the_lock_orders_modifications_and_counts_them() {
+fn the_lock_orders_modifications() {
     loom::model(|| {
         let (.., slot) = race(filled_slot(), increment, increment);
-        assert_eq!((slot.lock(KEY).unwrap().get(), slot.revision()), (2, 2));
+        assert_eq!(slot.lock(KEY).unwrap().get(), 2);
+    });
+}
+
+#[test]
+fn a_revision_ends_with_a_modification_or_a_deletion() {
+    loom::model(|| {
+        let slot = filled_slot();
+        let first = slot.lock(KEY).unwrap().revision();
+        assert!(slot.lock(KEY).is_some() && first.is_current());
+        increment(&slot);
+        let second = slot.lock(KEY).unwrap().revision();
+        assert!(!first.is_current() && second.is_current());
+        slot.lock(KEY).unwrap().vacate();
+        assert!(!second.is_current());
     });
 }
 
