@@ -45,3 +45,47 @@ TEST(a_refused_plan_writes_nothing) {
   FAILS(tc_plan_memory((1 << 24) + 1, buffers, 0, offsets, &size), unsupported_parameter, "16777217 buffers");
   CHECK(offsets[0] == 77 && offsets[1] == 77 && size == 77);
 }
+
+enum { CROWD = 3445 };
+static tc_buffer_request crowd[CROWD];
+
+// The arena of `crowd`, whose sizes are 8, 4, 2 and 1, by the plain rule.
+static size_t largest_first(void) {
+  static struct {
+    size_t offset;
+    const tc_buffer_request* buffer;
+  } placed[CROWD];
+  size_t count = 0, top = 0;
+  for (size_t size = 8; size > 0; size /= 2) {
+    for (const tc_buffer_request* own = crowd; own < crowd + CROWD; own++) {
+      if (own->size != size) continue;
+      size_t end = 0, offset = 0, tightest = SIZE_MAX, at;
+      for (at = 0; at < count; at++) {
+        const tc_buffer_request* other = placed[at].buffer;
+        size_t start = placed[at].offset;
+        if (other->first_use > own->last_use || other->last_use < own->first_use) continue;
+        if (start >= end + size && start - end < tightest) tightest = start - end, offset = end;
+        if (start + other->size > end) end = start + other->size;
+      }
+      if (tightest == SIZE_MAX) offset = end;
+      for (at = count++; at > 0 && placed[at - 1].offset > offset; at--) placed[at] = placed[at - 1];
+      placed[at].offset = offset, placed[at].buffer = own;
+      if (offset + size > top) top = offset + size;
+    }
+  }
+  return top;
+}
+
+TEST(a_crowded_plan_is_no_worse_than_largest_first) {
+  uint32_t state = 48;
+  for (size_t index = 0; index < CROWD; index++) {
+    uint32_t draws[3];
+    for (int at = 0; at < 3; at++) draws[at] = (state = state * 1664525 + 1013904223) >> 16;
+    uint32_t first = draws[0] % CROWD;
+    crowd[index] = (tc_buffer_request){(size_t)1 << draws[1] % 4, 1, first, first + (draws[2] % 4 ? 1 : CROWD / 4)};
+  }
+  static size_t offsets[CROWD];
+  size_t size;
+  OK(tc_plan_memory(CROWD, crowd, 0, offsets, &size));
+  CHECK(size <= largest_first());
+}

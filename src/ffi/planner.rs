@@ -16,10 +16,11 @@ fn requests<'a>(buffers: In<BufferRequest>, num_buffers: usize) -> Result<&'a [B
 /// `offsets_out` has room for `num_buffers` values. The arena's size is the end of its highest buffer,
 /// and its address must have the largest alignment asked for. The same call gives the same plan.
 ///
-/// By default the time is close to linear, and the plan is never worse than placing the largest first, each
-/// into the tightest gap. Past 2048 buffers, where they leave too many gaps to compare in that time, the plan
-/// is built from the bottom up instead, and is usually smaller still. With TC_FLAG_THOROUGH a search improves
-/// it until it meets `tc_plan_memory_lower_bound`, or for a fixed number of steps, which take a few seconds.
+/// By default the plan is never worse than placing the largest first, each into the tightest gap. The one
+/// exception is a problem of more than 8192 buffers that leave too many gaps to compare in linear time: its
+/// plan is built from the bottom up, which is usually smaller but may be larger. With TC_FLAG_THOROUGH a search
+/// improves the plan until it meets `tc_plan_memory_lower_bound`, or for a fixed number of steps, which take a
+/// few seconds.
 ///
 /// Returns success, invalid_parameter (also for an arena past PTRDIFF_MAX), unsupported_parameter for
 /// more than 2^24 buffers, or out_of_memory.

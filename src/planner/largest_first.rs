@@ -24,9 +24,9 @@ impl Tightest {
     }
 }
 
-/// `None` if the buffers have too many gaps to choose among.
+/// `None` if the buffers have too many gaps to choose among, unless it `is_patient`.
 #[inline(never)]
-pub fn place(problem: &Problem, rule: Tightest) -> Result<Option<Placement>, PlanError> {
+pub fn place(problem: &Problem, rule: Tightest, is_patient: bool) -> Result<Option<Placement>, PlanError> {
     let (buffers, largest_alignment) = (&problem.buffers, problem.largest_alignment());
     if problem.num_sections == 1 {
         return place_simultaneous(buffers, rule).map(Some);
@@ -39,7 +39,7 @@ pub fn place(problem: &Problem, rule: Tightest) -> Result<Option<Placement>, Pla
         let mut occupancy = Occupancy::new(problem, Need::least_of(group))?;
         for (buffer, &start) in buffers.iter().zip(&offsets) {
             occupancy.take(buffer, Span { start, end: start + buffer.size })?;
-            if occupancy.is_crowded() {
+            if occupancy.is_crowded() && !is_patient {
                 return Ok(None);
             }
         }
@@ -47,7 +47,7 @@ pub fn place(problem: &Problem, rule: Tightest) -> Result<Option<Placement>, Pla
             let span = choose(occupancy.gaps(buffer)?, buffer, rule)?;
             occupancy.take(buffer, span)?;
             offsets.push(span.start);
-            if occupancy.is_crowded() {
+            if occupancy.is_crowded() && !is_patient {
                 return Ok(None);
             }
         }

@@ -26,6 +26,10 @@ pub const MAX_BUFFERS: usize = 1 << 24;
 
 const MAX_ARENA_SIZE: usize = isize::MAX as usize;
 
+/// Up to this many buffers, no plan is worse than largest first, as the header promises. The time for that
+/// can grow with the square of their number, and is still under a second here.
+const MAX_PATIENT_BUFFERS: usize = 1 << 13;
+
 /// A buffer that needs a place in the arena from one step to another.
 #[repr(C)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,7 +46,7 @@ pub struct BufferRequest {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
-    /// Largest first, each into the tightest gap; or from the bottom up, where that would take too long.
+    /// Largest first, each into the tightest gap; and from the bottom up, where that is slow.
     Quick,
     /// The quick plan, improved by a search of a bounded number of steps.
     Thorough,
@@ -89,7 +93,8 @@ fn plan_within(requests: &[BufferRequest], search_steps: u64) -> Result<Plan, Pl
     Ok(Plan { offsets, arena_size: placement.arena_size })
 }
 
-/// The best plan of all readings of "largest first". If one gives up, building from the bottom takes their place.
+/// The best plan of all readings of "largest first". Where one is slow, building from the bottom joins them,
+/// and in a large problem takes their place.
 fn place_quickly(problem: &Problem) -> Result<Placement, PlanError> {
     let mut best: Option<Result<Placement, PlanError>> = None;
     let mut consider = |plan: Result<Placement, PlanError>| {
@@ -105,15 +110,20 @@ fn place_quickly(problem: &Problem) -> Result<Placement, PlanError> {
     let readings = [Tightest::Anywhere, Tightest::BetweenBuffers, Tightest::AfterAligning];
     // The last of each list differs from the first only by padding.
     let count = if problem.never_pads() { 2 } else { 3 };
-    for &rule in &readings[..count] {
-        let Some(plan) = largest_first::place(problem, rule).transpose() else {
-            for &preference in &[Preference::Longest, Preference::Bulkiest, Preference::WellAligned][..count]
-            {
-                consider(lowest_first::place(problem, preference))?;
-            }
-            break;
-        };
+    let mut readings = readings[..count].iter().peekable();
+    while let Some(&&rule) = readings.peek()
+        && let Some(plan) = largest_first::place(problem, rule, false).transpose()
+    {
         consider(plan)?;
+        readings.next();
+    }
+    if readings.peek().is_some() {
+        for &preference in &[Preference::Longest, Preference::Bulkiest, Preference::WellAligned][..count] {
+            consider(lowest_first::place(problem, preference))?;
+        }
+    }
+    for &rule in readings.filter(|_| problem.buffers.len() <= MAX_PATIENT_BUFFERS) {
+        consider(largest_first::place(problem, rule, true).transpose().expect("it is patient"))?;
     }
     best.expect("a plan was considered")
 }

@@ -18,7 +18,7 @@ const EVENTS_PER_BLOCK: u32 = 48;
 /// what a lifetime sees, but fuses the sets that the longest ones read first.
 const TOP_NODES: usize = 32;
 
-/// A problem of this many buffers is never too crowded, as the header promises.
+/// A problem of this many buffers is never too crowded: it takes little time anyway.
 const ALWAYS_PLACED: usize = 2048;
 /// A larger one may look at this many spans for each of its buffers, which keeps the time linear.
 const STEPS_PER_BUFFER: u64 = 128;

@@ -104,7 +104,7 @@ fn crowded_plans_match_too() {
 }
 
 fn gives_up(requests: &[BufferRequest]) -> bool {
-    largest_first::place(&Problem::new(requests).unwrap().0, Tightest::Anywhere).unwrap().is_none()
+    largest_first::place(&Problem::new(requests).unwrap().0, Tightest::Anywhere, false).unwrap().is_none()
 }
 
 #[test]
