@@ -72,7 +72,6 @@ TEST(bad_dims_are_refused) {
   uint32_t x = input();
   int64_t heads = integer(2), code = 5;
   FAILS(tc_define_dim(graph, tc_binary_op_divide, 1, 2, x, 0, &code), unsupported_parameter, "not divide");
-  REFUSED(tc_define_dim(graph, tc_binary_op_add, heads + 1, 2, x, 0, &code), "dim expression 1 is not of this graph, which has 1");
   REFUSED(tc_define_dim(graph, tc_binary_op_add, TC_DIM_OF_AXIS, 2, TC_NO_VALUE, 0, &code), "is not the id of a value");
   CHECK(code == 5);
   uint32_t y = reshape(DIMS(heads, dim(tc_binary_op_floor_divide, TC_DIM_OF_AXIS + 0, heads, x)), x, output());
@@ -93,6 +92,60 @@ TEST(bad_dims_are_refused) {
   reshape(DIMS(dim(tc_binary_op_add, TC_DIM_OF_AXIS, 0, y)), x, y);
   REFUSED(tc_create_runtime(graph, NULL, &runtime), "is in a cycle");
   OK(tc_delete_subgraph(graph));
+}
+
+TEST(arithmetic_on_codes_is_refused) {
+  begin_graph();
+  int64_t codes[4];
+  for (int index = 0; index < 4; index++) codes[index] = integer(index);
+  OK(tc_delete_subgraph(graph));
+  begin_graph();
+  uint32_t x = input(), y = output();
+  int64_t a = integer(1), b = integer(2), c = integer(3), code;
+  const int64_t altered[] = {a + 1, a - 1, b - 1, c + 1000000, a + b, 2 * c, a + (c - b), a + (INT64_C(1) << 32)};
+  for (size_t index = 0; index < LENGTH(altered); index++) {
+    REFUSED(tc_define_slice(graph, 0, a, altered[index], 1, x, x, y, 0), "use tc_define_dim");
+    REFUSED(tc_define_reshape(graph, 1, &altered[index], x, x, y, 0), "use tc_define_dim");
+    REFUSED(tc_define_dim(graph, tc_binary_op_add, altered[index], 2, x, 0, &code), "use tc_define_dim");
+  }
+  REFUSED(tc_define_slice(graph, 0, a, codes[3], 1, x, x, y, 0), "dim expression 3 is not of this graph, which has 3");
+  slice(0, INT64_MIN, INT64_MAX, x, y);
+  tc_runtime_t runtime = end_graph();
+  REFUSED(tc_set_integer(runtime, a + 1, 0), "use tc_define_dim");
+  REFUSED(tc_set_slice_bounds(runtime, y, 0, a + 1), "use tc_define_dim");
+  SET_SHAPE(runtime, x, 6);
+  const int64_t clamped[] = {INT64_MAX, INT64_MAX - 1, INT64_MAX / 4, INT64_C(1) << 32, INT32_MAX};
+  for (size_t index = 0; index < LENGTH(clamped); index++) {
+    OK(tc_set_slice_bounds(runtime, y, -clamped[index], clamped[index]));
+    NEEDS_SETUP(runtime);
+    CHECK(VALUE_IS(runtime, y, 6));
+  }
+  OK(tc_delete_runtime(runtime));
+}
+
+TEST(a_bound_that_is_worked_out_is_in_order_with_a_plain_one) {
+  // The position is 6 of 10. A length of -1 stands for a refusal.
+  const struct {
+    bool is_start;
+    int64_t other, length;
+  } cases[] = {{true, -5, -1}, {true, 5, -1},  {true, INT64_MIN, -1}, {true, -4, 0},  {true, 20, 4},
+               {false, -2, -1}, {false, 7, -1}, {false, 20, -1},       {false, -4, 0}, {false, -20, 6}};
+  for (size_t index = 0; index < LENGTH(cases); index++) {
+    begin_graph();
+    uint32_t x = input(), y = output();
+    int64_t bounds[] = {cases[index].other, cases[index].other};
+    bounds[!cases[index].is_start] = integer(6);
+    slice(0, bounds[0], bounds[1], x, y);
+    tc_runtime_t runtime = end_graph();
+    SET_SHAPE(runtime, x, 10);
+    if (cases[index].length < 0) {
+      REFUSED(tc_reshape_runtime(runtime), "are not in order within 0 to 10");
+    } else {
+      NEEDS_SETUP(runtime);
+      CHECK(VALUE_IS(runtime, y, cases[index].length));
+    }
+    OK(tc_delete_runtime(runtime));
+  }
 }
 
 TEST(a_failed_reshape_names_the_values_and_the_shapes_that_the_node_got) {

@@ -39,7 +39,8 @@ pub extern "C" fn tc_define_integer(
 /// unsupported_parameter. An operand is a number, an earlier `*dim_out`, or `TC_DIM_OF_AXIS + axis` for a
 /// dim of `like_id`, which may otherwise be TC_NO_VALUE.
 ///
-/// `*dim_out` is a code, and not a number to do arithmetic on. In this subgraph it may be a dim of a reshape
+/// `*dim_out` is a code, and not a number to do arithmetic on: a code plus a small number, or plus another
+/// code, is invalid_parameter where it is passed. In this subgraph it may be a dim of a reshape
 /// or expand node, or a bound of a slice node. There it is never inferred, counted from the end or clamped:
 /// the reshape is invalid_parameter if it overflows, divides by 0 or is negative, and if as a bound it lies
 /// past the axis or puts the start after the end. Messages number integers and dims together, from 0.

@@ -1,6 +1,7 @@
 //! Dims and bounds that are worked out at each reshape, from other dims and from the caller's integers.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::error::{GraphError, NodeError, Result};
 use super::model::{Graph, Id, Origin, Role, Title, Value, widened};
@@ -15,10 +16,10 @@ use crate::shape::{MAX_DIMS, Shape, resolve_axis};
 /// Added to an axis, it stands for that dim of another value. No slice needs it as a plain bound.
 pub const DIM_OF_AXIS: i64 = -(1 << 62);
 
-/// Added to an expression's number, it stands for that expression.
-const FIRST_EXPRESSION: i64 = DIM_OF_AXIS + (1 << 32);
-
 pub const MAX_EXPRESSIONS: usize = 1 << 21;
+
+/// Each expression has 2^32 of these numbers, of which one is its code.
+const CODES: Range<i64> = DIM_OF_AXIS + (1 << 32)..DIM_OF_AXIS + ((1 + MAX_EXPRESSIONS as i64) << 32);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Term {
@@ -36,12 +37,14 @@ impl Term {
             return Ok(Self::Axis(code - DIM_OF_AXIS));
         }
         // To a graph without expressions their codes are plain numbers, such as bounds that are clamped.
-        if num_expressions == 0
-            || !(FIRST_EXPRESSION..FIRST_EXPRESSION + MAX_EXPRESSIONS as i64).contains(&code)
-        {
+        // Half of a sum of two codes lies among them.
+        if num_expressions == 0 || !(CODES.contains(&code) || CODES.contains(&(code / 2))) {
             return Ok(Self::Number(code));
         }
-        match (code - FIRST_EXPRESSION) as u32 {
+        match ((code - CODES.start) >> 32) as u32 {
+            number if !CODES.contains(&code) || code != Expression::code(number as usize) => {
+                Err(GraphError::AlteredCode(code))
+            }
             number if (number as usize) < num_expressions => Ok(Self::Expression(number)),
             number => Err(GraphError::UnknownExpression { number, count: num_expressions }),
         }
@@ -101,7 +104,10 @@ fn arithmetic(op: BinaryOp) -> Option<fn(i64, i64) -> Option<i64>> {
 
 impl Expression {
     pub fn code(number: usize) -> i64 {
-        FIRST_EXPRESSION + number as i64
+        // The low bits are far from both ends of their range and not linear in the number, so that
+        // arithmetic on codes gives no other code.
+        let scattered = (number as u32 + 1).wrapping_pow(3).wrapping_mul(0x9e37_79b9);
+        CODES.start + ((number as i64) << 32) + (1 << 30) + i64::from(scattered >> 1)
     }
 
     #[cold]

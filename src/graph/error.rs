@@ -49,6 +49,8 @@ pub enum GraphError {
     UnorderedState { writer: Label, old: Label, new: Label, other: Label },
     #[error("dim expression {number} is not of this graph, which has {count}")]
     UnknownExpression { number: u32, count: usize },
+    #[error("{0} comes from arithmetic on the code of a dim, which is no number: use tc_define_dim")]
+    AlteredCode(i64),
     #[error(
         "a dim takes add, subtract, multiply, minimum, maximum, floor_divide or floor_remainder, not {0}"
     )]
@@ -91,6 +93,8 @@ pub enum GraphError {
     StridedParams(Label),
     #[error("the buffers of {0} and {1} overlap")]
     Overlap(Label, Label),
+    #[error("the buffers of {0} and {1} may overlap: their strides are too entangled to rule it out")]
+    Entangled(Label, Label),
     #[error("the buffer of {0} overlaps the workspace")]
     OverlapsWorkspace(Label),
     #[error(

@@ -115,9 +115,10 @@ impl Propagation<'_> {
 /// A bound that is worked out is never clamped: past the end, it means a cache that is too short.
 fn check_bounds(terms: [Term; 2], [start, end]: [i64; 2], axis: usize, dim: i64) -> Outcome {
     let [checks_start, checks_end] = terms.map(|term| term.expression().is_some());
+    let place = |bound: i64| if bound < 0 { (bound + dim).max(0) } else { bound.min(dim) };
     let is_wrong = checks_start && !(0..=dim).contains(&start)
         || checks_end && !(0..=dim).contains(&end)
-        || (checks_start || checks_end) && (0..start).contains(&end) && start <= dim;
+        || (checks_start || checks_end) && place(start) > place(end);
     if is_wrong { Err(NodeError::Bounds { start, end, axis, dim }) } else { Ok(()) }
 }
 
