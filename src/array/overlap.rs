@@ -2,8 +2,13 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
+
 use crate::datatype::Datatype;
-use crate::shape::Layout;
+use crate::shape::{Layout, MAX_DIMS};
+
+/// The indices that `Footprint::shares_a_byte` may try, as the header says.
+const MAX_SEARCH_STEPS: usize = 1 << 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Overlap {
@@ -45,6 +50,25 @@ impl<'a> Footprint<'a> {
         if ranges_meet(&self.bytes, &other.bytes) { self.overlap_within_range(other) } else { Overlap::Apart }
     }
 
+    /// Exact, but slower than `overlap`. `None` if the search runs out of steps.
+    pub fn shares_a_byte(&self, other: &Footprint) -> Option<bool> {
+        if self.overlap(other) == Overlap::Apart {
+            return Some(false);
+        }
+        // Steps up from this one's first byte and down from the other's last must cover the way between.
+        let mut axes = ArrayVec::<Axis, { 2 * MAX_DIMS }>::new();
+        for (_, len, stride) in self.steps().chain(other.steps()).filter(|&(_, _, stride)| stride > 0) {
+            let at = axes.partition_point(|axis| axis.stride > stride);
+            match axes.get_mut(at).filter(|axis| axis.stride == stride) {
+                Some(axis) => axis.last += len - 1,
+                None => axes.insert(at, Axis { stride, last: len - 1 }),
+            }
+        }
+        let way = other.bytes.end - 1 - self.bytes.start;
+        let slack = self.element_size + other.element_size - 2;
+        reaches(&axes, way, slack, &mut { MAX_SEARCH_STEPS })
+    }
+
     fn overlap_within_range(&self, other: &Footprint) -> Overlap {
         let starts_alike = self.bytes.start == other.bytes.start && self.element_size == other.element_size;
         if starts_alike && self.steps().eq(other.steps()) {
@@ -79,6 +103,28 @@ impl<'a> Footprint<'a> {
     }
 }
 
+struct Axis {
+    stride: usize,
+    /// The largest index.
+    last: usize,
+}
+
+/// Whether some indices along the axes, which are in order of falling stride, come within `slack` below `way`.
+fn reaches(axes: &[Axis], way: usize, slack: usize, steps_left: &mut usize) -> Option<bool> {
+    let Some((axis, inner)) = axes.split_first() else { return Some(way <= slack) };
+    if way % axes.iter().map(|axis| axis.stride).fold(0, greatest_common_divisor) > slack {
+        return Some(false);
+    }
+    let inner_reach = slack + inner.iter().map(|axis| axis.last * axis.stride).sum::<usize>();
+    for index in way.saturating_sub(inner_reach).div_ceil(axis.stride)..=axis.last.min(way / axis.stride) {
+        *steps_left = steps_left.checked_sub(1)?;
+        if reaches(inner, way - index * axis.stride, slack, steps_left)? {
+            return Some(true);
+        }
+    }
+    Some(false)
+}
+
 pub fn greatest_common_divisor(mut a: usize, mut b: usize) -> usize {
     while b != 0 {
         (a, b) = (b, a % b);
@@ -110,7 +156,7 @@ mod tests {
     }
 
     #[test]
-    fn apart_and_same_are_never_wrong() {
+    fn apart_and_same_are_never_wrong_and_the_search_is_exact() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut seen = [0; 3];
         for _ in 0..100_000 {
@@ -126,6 +172,10 @@ mod tests {
                 Overlap::Same => assert!(a.0 == b.0 && a.1.broadcast_strides(4) == b.1.broadcast_strides(4)),
                 Overlap::Partial => {}
             }
+            let [first, second] =
+                [&a, &b].map(|(datatype, layout)| Footprint::of_layout(0, *datatype, layout));
+            let is_shared = !bytes(a.0, &a.1).is_disjoint(&bytes(b.0, &b.1));
+            assert_eq!(first.shares_a_byte(&second), Some(is_shared), "{a:?} {b:?}");
             assert_eq!(found, overlap((b.0, &b.1), (a.0, &a.1)));
             seen[found as usize] += 1;
         }

@@ -10,9 +10,9 @@ use super::geometry::Geometry;
 use super::lists::Worklist;
 use super::model::{Id, Origin, Role, Value};
 use super::program::Program;
-use super::regions::{Comb, Region, Regions};
+use super::regions::{Region, Regions};
 use super::schedule::Need;
-use crate::array::{Footprint, Overlap, check_no_self_overlap};
+use crate::array::{Footprint, check_no_self_overlap};
 use crate::datatype::Datatype;
 use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
 use crate::shape::{Layout, MAX_DIMS, Shape};
@@ -86,9 +86,10 @@ impl Bindings {
         };
         for number in count..bindings.owners.len() {
             let footprint = bindings.footprint(program, geometry, number);
-            let region = Region { comb: Comb::of(&footprint), bytes: footprint.bytes, is_written: false };
-            if !region.bytes.is_empty() {
-                bindings.regions.insert(number as u32, region);
+            if !footprint.bytes.is_empty() {
+                bindings
+                    .regions
+                    .insert(number as u32, Region::new(&footprint, footprint.bytes.clone(), false));
             }
         }
         Ok(bindings)
@@ -203,16 +204,16 @@ impl Bindings {
         let (id, Buffer { data, size, .. }) = (self.owners[position], &self.bindings[position].buffer);
         if *size > 0 {
             let footprint = self.footprint(program, geometry, position);
-            let (bytes, is_written) = (data.addr()..data.addr() + size, is_written(program.graph.value(id)));
-            let region = Region { bytes, comb: Comb::of(&footprint), is_written };
-            let clashes = |other: u32| {
-                footprint.overlap(&self.footprint(program, geometry, other as usize)) != Overlap::Apart
-            };
-            if let Some(other) = self.regions.find(&region, &clashes).map(|other| self.owners[other as usize])
-            {
+            let room = data.addr()..data.addr() + size;
+            let region = Region::new(&footprint, room, is_written(program.graph.value(id)));
+            let meets =
+                |other: u32| footprint.shares_a_byte(&self.footprint(program, geometry, other as usize));
+            if let Some(number) = self.regions.find(&region, &|other| meets(other) != Some(false)) {
+                let other = self.owners[number as usize];
                 let [first, second] =
                     [id.min(other), id.max(other)].map(|id| program.graph.value(id).label());
-                return Err(GraphError::Overlap(first, second));
+                let error = if meets(number).is_some() { GraphError::Overlap } else { GraphError::Entangled };
+                return Err(error(first, second));
             }
             self.regions.insert(position as u32, region);
         }

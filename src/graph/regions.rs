@@ -12,7 +12,7 @@ const NONE: u32 = u32::MAX;
 /// A cover of some bytes: one tooth, and its repeats at every multiple of a period. Slices that take turns
 /// in one buffer all meet as ranges, but not as combs.
 #[derive(Clone, Copy, Default)]
-pub struct Comb {
+struct Comb {
     start: usize,
     end: usize,
     /// 0 for a single tooth.
@@ -21,7 +21,7 @@ pub struct Comb {
 
 impl Comb {
     /// The one that covers the smallest share of its period.
-    pub fn of(footprint: &Footprint) -> Self {
+    fn of(footprint: &Footprint) -> Self {
         let Range { start, end } = footprint.bytes;
         let axes =
             footprint.dims.iter().zip(footprint.strides).filter(|&(&dim, &stride)| dim > 1 && stride > 0);
@@ -64,11 +64,35 @@ impl Comb {
 
 #[derive(Clone, Default)]
 pub struct Region {
-    /// All the room.
-    pub bytes: Range<usize>,
-    /// Covers those of them that are in use.
-    pub comb: Comb,
-    pub is_written: bool,
+    start: usize,
+    /// One for each `Part`.
+    ends: [usize; 2],
+    /// Covers the bytes that are in use.
+    comb: Comb,
+    is_written: bool,
+}
+
+/// How much of a region counts. Slices of one buffer may each be given all the room up to its end.
+#[derive(Clone, Copy)]
+enum Part {
+    InUse,
+    Room,
+}
+
+impl Region {
+    /// The footprint lies at the start of the room.
+    pub fn new(footprint: &Footprint, room: Range<usize>, is_written: bool) -> Self {
+        Self {
+            start: room.start,
+            ends: [footprint.bytes.end, room.end],
+            comb: Comb::of(footprint),
+            is_written,
+        }
+    }
+
+    fn bytes(&self, part: Part) -> Range<usize> {
+        self.start..self.ends[part as usize]
+    }
 }
 
 #[derive(Clone, Default)]
@@ -77,7 +101,7 @@ struct Entry {
     /// Those that start before it, and after it.
     children: [u32; 2],
     /// Of the region and all below it.
-    furthest_end: usize,
+    furthest_ends: [usize; 2],
     joined: Comb,
 }
 
@@ -107,17 +131,17 @@ impl Regions {
     }
 
     /// For a number that is in the index.
-    pub fn remove(&mut self, number: u32) -> Region {
-        let region = self.entries[number as usize].region.clone();
-        let tree = usize::from(region.is_written);
+    pub fn remove(&mut self, number: u32) {
+        let tree = usize::from(self.entries[number as usize].region.is_written);
         self.roots[tree] = self.remove_below(self.roots[tree], number);
-        region
     }
 
     /// The first that `clashes`, of the regions that may meet this one where either is written.
     pub fn find(&self, region: &Region, clashes: &dyn Fn(u32) -> bool) -> Option<u32> {
         let trees = &self.roots[usize::from(!region.is_written)..];
-        trees.iter().find_map(|&root| self.find_below(root, &region.bytes, Some(region.comb), clashes))
+        trees
+            .iter()
+            .find_map(|&root| self.find_below(root, &region.bytes(Part::InUse), Some(region.comb), clashes))
     }
 
     /// One whose room meets these bytes.
@@ -125,6 +149,7 @@ impl Regions {
         self.roots.iter().find_map(|&root| self.find_below(root, bytes, None, &|_| true))
     }
 
+    /// With a comb only the bytes in use count, and without one all the room.
     fn find_below(
         &self,
         top: u32,
@@ -132,15 +157,16 @@ impl Regions {
         comb: Option<Comb>,
         clashes: &dyn Fn(u32) -> bool,
     ) -> Option<u32> {
-        let Entry { region, children, furthest_end, joined } = self.entries.get(top as usize)?;
-        if *furthest_end <= bytes.start || comb.is_some_and(|comb| !comb.meets(*joined)) {
+        let Entry { region, children, furthest_ends, joined } = self.entries.get(top as usize)?;
+        let part = if comb.is_some() { Part::InUse } else { Part::Room };
+        if furthest_ends[part as usize] <= bytes.start || comb.is_some_and(|comb| !comb.meets(*joined)) {
             return None;
         }
         let found = self.find_below(children[0], bytes, comb, clashes);
-        if found.is_some() || region.bytes.start >= bytes.end {
+        if found.is_some() || region.start >= bytes.end {
             return found;
         }
-        if ranges_meet(&region.bytes, bytes) && clashes(top) {
+        if ranges_meet(&region.bytes(part), bytes) && clashes(top) {
             return Some(top);
         }
         self.find_below(children[1], bytes, comb, clashes)
@@ -148,7 +174,7 @@ impl Regions {
 
     /// The side of `top` on which `number` belongs.
     fn side(&self, top: u32, number: u32) -> usize {
-        let key = |number: u32| (self.entries[number as usize].region.bytes.start, number);
+        let key = |number: u32| (self.entries[number as usize].region.start, number);
         usize::from(key(number) > key(top))
     }
 
@@ -161,11 +187,11 @@ impl Regions {
         self.entries[top as usize].children[side] = child;
         let Entry { region, children, .. } = &self.entries[top as usize];
         let below = children.iter().filter_map(|&child| self.entries.get(child as usize));
-        let sums = below.fold((region.bytes.end, region.comb), |(end, comb), child| {
-            (end.max(child.furthest_end), comb.join(child.joined))
+        let sums = below.fold((region.ends, region.comb), |(ends, comb), child| {
+            ([0, 1].map(|part| ends[part].max(child.furthest_ends[part])), comb.join(child.joined))
         });
         let entry = &mut self.entries[top as usize];
-        (entry.furthest_end, entry.joined) = sums;
+        (entry.furthest_ends, entry.joined) = sums;
         top
     }
 
@@ -214,7 +240,7 @@ mod tests {
 
     fn region_of(layout: &Layout, is_written: bool) -> Region {
         let footprint = Footprint::of_layout(0, Datatype::Uint8, layout);
-        Region { comb: Comb::of(&footprint), bytes: footprint.bytes, is_written }
+        Region::new(&footprint, footprint.bytes.start..usize::MAX, is_written)
     }
 
     #[test]
@@ -246,16 +272,21 @@ mod tests {
     }
 
     #[test]
-    fn columns_of_one_matrix_are_each_compared_with_few_others() {
+    fn columns_and_tiles_of_one_matrix_are_each_compared_with_few_others() {
         const COUNT: u32 = 2000;
-        let matrix = Layout::contiguous(&Shape::new(&[3, COUNT.into()]).unwrap());
-        let (mut regions, num_compared) = (Regions::new(COUNT as usize).unwrap(), Cell::new(0));
-        for column in (0..COUNT).map(|turn| turn * 7 % COUNT) {
-            let region = region_of(&matrix.select(1, column.into()).unwrap(), true);
-            let count = |_| num_compared.replace(num_compared.get() + 1) == u32::MAX;
-            assert_eq!(regions.find(&region, &count), None);
-            regions.insert(column, region);
+        let column = |number: i64| Layout::new(&Shape::new(&[3]).unwrap(), &[COUNT.into()], number);
+        let tile = |number: i64| {
+            Layout::new(&Shape::new(&[2, 4]).unwrap(), &[8, 1], number / 2 * 16 + number % 2 * 4)
+        };
+        for slice in [column, tile] {
+            let (mut regions, num_compared) = (Regions::new(COUNT as usize).unwrap(), Cell::new(0));
+            for number in (0..COUNT).map(|turn| turn * 7 % COUNT) {
+                let region = region_of(&slice(number.into()).unwrap(), true);
+                let count = |_| num_compared.replace(num_compared.get() + 1) == u32::MAX;
+                assert_eq!(regions.find(&region, &count), None);
+                regions.insert(number, region);
+            }
+            assert!(num_compared.get() < 30 * COUNT, "{num_compared:?}");
         }
-        assert!(num_compared.get() < 30 * COUNT, "{num_compared:?}");
     }
 }
