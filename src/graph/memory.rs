@@ -125,14 +125,15 @@ impl Plan {
     }
 
     /// A plan for `geometry` in which no value has fewer bytes than it has needed in this one, so that
-    /// shapes that take turns stop asking for new plans.
+    /// shapes that take turns stop asking for new plans. `None` if it has headroom and exceeds the `allowance`.
     pub fn grown(
         &self,
         program: &Program,
         geometry: &Geometry,
         effort: Effort,
         headroom: Headroom,
-    ) -> Result<Self> {
+        allowance: usize,
+    ) -> Result<Option<Self>> {
         let grown = |(slot, id): (&Slot, Id)| slot.grown(geometry.placement(id).size, headroom);
         let mut slots = try_collect(self.slots.iter().zip(0..program.graph.next_id()).map(grown))?;
         find_lifetimes(program, geometry, &mut slots);
@@ -159,18 +160,25 @@ impl Plan {
             }
             other => Error::from(other).into(),
         };
+        let has_headroom = slots.iter().any(|slot| slot.capacity > slot.needed.next_multiple_of(ALIGNMENT));
+        let lower_bound = planner::lower_bound(&requests).map_err(explain)?;
+        if has_headroom && lower_bound > allowance {
+            return Ok(None);
+        }
         let plan = planner::plan(&requests, effort).map_err(explain)?;
+        if has_headroom && plan.arena_size > allowance {
+            return Ok(None);
+        }
         for (slot, request) in slots.iter_mut().zip(request_of).filter(|(slot, _)| slot.capacity > 0) {
             slot.offset = plan.offsets[request];
         }
-        let has_headroom = slots.iter().any(|slot| slot.capacity > slot.needed.next_multiple_of(ALIGNMENT));
-        Ok(Self {
+        Ok(Some(Self {
             size: plan.arena_size,
             readable_size: plan.arena_size.max(end_of_params(program, &slots)),
-            lower_bound: planner::lower_bound(&requests).map_err(explain)?,
+            lower_bound,
             headroom: if has_headroom { headroom } else { Headroom::None },
             slots,
-        })
+        }))
     }
 }
 

@@ -26,10 +26,11 @@ impl Runtime {
     fn plan_within(&self, mut headroom: Headroom) -> Result<Plan> {
         let allowance = self.workspace.allowance().unwrap_or(usize::MAX);
         loop {
-            match self.plan.grown(&self.program, &self.geometry, self.effort, headroom) {
-                Ok(plan) if plan.size > allowance && plan.headroom != Headroom::None => {}
+            match self.plan.grown(&self.program, &self.geometry, self.effort, headroom, allowance) {
+                Ok(Some(plan)) => return Ok(plan),
+                Ok(None) => {}
                 Err(GraphError::WorkspaceTooLarge(..)) if headroom != Headroom::None => {}
-                outcome => return outcome,
+                Err(error) => return Err(error),
             }
             headroom = headroom.less();
         }
