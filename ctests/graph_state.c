@@ -39,23 +39,92 @@ TEST(a_writer_may_read_a_view_of_what_it_overwrites) {
 }
 
 static tc_status overwrite(void* state, const tc_run_call* call) {
+  (void)call;
   *(float*)state = 100;
-  if (call->num_outputs > 0) *(float*)call->outputs[0]->data = 0;
   return tc_status_success;
 }
 
-TEST(fusion_moves_no_read_past_a_custom_node) {
-  for (size_t num_outputs = 0; num_outputs < 2; num_outputs++) {
-    float state[] = {1}, result[1], unread[1];
-    tc_custom_node setter = {.struct_size = sizeof setter, .context = state, .run = overwrite};
+TEST(fusion_moves_no_read_past_a_custom_node_without_outputs) {
+  float state[] = {1}, result[1];
+  tc_custom_node setter = {.struct_size = sizeof setter, .context = state, .run = overwrite};
+  begin_graph();
+  uint32_t x = input(), doubled = scaled(x, 2, inner()), y = output();
+  OK(tc_define_custom(graph, &setter, 0, NULL, 0, NULL, 0));
+  OK(tc_define_binary_scalar(graph, tc_binary_op_add, doubled, tc_scalar_int(1), y, 0));
+  tc_runtime_t runtime = end_graph();
+  SET_SHAPE(runtime, x, 1);
+  RUN(runtime, BIND(x, state), BIND(y, result));
+  CHECK(result[0] == 3 && state[0] == 100);
+  OK(tc_delete_runtime(runtime));
+}
+
+// Adds 1 to each element, and tells whether it did so in place.
+static tc_status increment(void* is_in_place, const tc_run_call* call) {
+  const float* from = call->inputs[0]->data;
+  float* to = call->outputs[0]->data;
+  *(bool*)is_in_place = from == to;
+  for (int64_t at = 0; at < call->outputs[0]->num_elements; at++) to[at] = from[at] + 1;
+  return tc_status_success;
+}
+
+static uint32_t incremented(bool* is_in_place, uint32_t x, uint32_t y) {
+  tc_custom_node node = {.struct_size = sizeof node, .context = is_in_place, .run = increment};
+  OK(tc_define_custom(graph, &node, IDS(x), IDS(y), TC_FLAG_IN_PLACE));
+  return y;
+}
+
+TEST(a_chain_goes_on_past_a_custom_node_with_outputs_and_past_other_state) {
+  bool is_in_place;
+  begin_graph();
+  uint32_t x = input(), other = input(), doubled = scaled(x, 2, inner());
+  negate(other, state_of(other));
+  uint32_t y = add(doubled, incremented(&is_in_place, x, inner()), output());
+  tc_runtime_t runtime = end_graph();
+  float values[] = {1, 2}, state[] = {5}, result[2];
+  SET_SHAPE(runtime, x, 2);
+  SET_SHAPE(runtime, other, 1);
+  RUN(runtime, BIND(x, values), BIND(other, state), BIND(y, result));
+  CHECK(HOLDS(result, 4, 7) && state[0] == -5 && workspace_size(runtime) == 64);
+  OK(tc_delete_runtime(runtime));
+}
+
+TEST(state_that_loses_its_strides_is_updated_in_place) {
+  bool is_in_place[2];
+  begin_graph();
+  uint32_t x = input(), first = incremented(&is_in_place[0], x, state_of(x)), second = negate(first, state_of(first));
+  incremented(&is_in_place[1], second, state_of(second));
+  tc_runtime_t runtime = end_graph();
+  float state[] = {1, 2, 3, 4};
+  SET_SHAPE(runtime, x, 2);
+  RUN(runtime, {x, state, sizeof state, LIST(1)});
+  SET_SHAPE(runtime, x, 2, 2);
+  RUN(runtime, BIND(x, state));
+  CHECK(is_in_place[0] && is_in_place[1] && HOLDS(state, 1, 2, -3, -4));
+  OK(tc_delete_runtime(runtime));
+}
+
+static tc_status count_down(void* calls_left, const tc_node_event* event) {
+  (void)event;
+  return (*(int*)calls_left)-- == 0 ? tc_status_invalid_state : tc_status_success;
+}
+
+TEST(state_is_new_when_a_hook_fails_after_its_writer) {
+  // The callbacks come before and after the writer, and then before and after its copy to the buffer.
+  for (int turn = 0; turn < 8; turn++) {
+    bool is_in_place, is_view = turn >= 4;
+    int calls_left = turn % 4;
     begin_graph();
-    uint32_t x = input(), doubled = scaled(x, 2, inner()), y = output(), z = num_outputs ? output() : input();
-    OK(tc_define_custom(graph, &setter, 0, NULL, num_outputs, &z, 0));
-    OK(tc_define_binary_scalar(graph, tc_binary_op_add, doubled, tc_scalar_int(1), y, 0));
+    uint32_t x = input(), source = input();
+    is_view ? reshape(DIMS(-1), source, state_of(x)) : incremented(&is_in_place, source, state_of(x));
     tc_runtime_t runtime = end_graph();
-    SET_SHAPE(runtime, x, 1);
-    RUN(runtime, BIND(x, state), BIND(y, result), BIND(z, unread));
-    CHECK(result[0] == 3 && state[0] == 100);
+    float state[] = {0, 0, 0}, values[] = {1, 2};
+    SET_SHAPE(runtime, x, 2);
+    SET_SHAPE(runtime, source, 2);
+    NEEDS_SETUP(runtime);
+    OK(SETUP(runtime, {x, state, sizeof state, LIST(2)}, BIND(source, values)));
+    OK(tc_set_node_hook(runtime, &(tc_node_hook){sizeof(tc_node_hook), &calls_left, count_down, count_down, NULL}, 0));
+    FAILS(tc_invoke_runtime(runtime, NULL), invalid_state, "hook's");
+    CHECK(turn % 4 == 0 ? HOLDS(state, 0, 0, 0) : is_view ? HOLDS(state, 1, 0, 2) : HOLDS(state, 2, 0, 3));
     OK(tc_delete_runtime(runtime));
   }
 }
@@ -146,5 +215,33 @@ TEST(slices_of_one_buffer_lie_side_by_side_until_they_meet) {
   CHECK(replan(runtime));
   OK(tc_invoke_runtime(runtime, NULL));
   CHECK(HOLDS(matrix, 1, 2, -1, -2, 2, 4, 3, 4, -3, -4, 6, 8));
+  OK(tc_delete_runtime(runtime));
+}
+
+TEST(slices_with_steps_lie_side_by_side) {
+  begin_graph();
+  uint32_t a = input(), b = input(), even = negate(a, output()), odd = scaled(b, 2, output());
+  tc_runtime_t runtime = end_graph();
+  float values[] = {1, 2, 3, 4, 5, 6}, matrix[10];
+  SET_SHAPE(runtime, a, 2, 3);
+  SET_SHAPE(runtime, b, 2, 2);
+  RUN(runtime, BIND(a, values), BIND(b, values), {even, matrix, 40, LIST(5, 2)}, {odd, matrix + 1, 36, LIST(5, 2)});
+  CHECK(HOLDS(matrix, -1, 2, -2, 4, -3, -4, 6, -5, 8, -6));
+  REFUSED(SETUP(runtime, {odd, matrix + 1, 36, LIST(6, 2)}), "value 2 and value 3 overlap");
+
+  // Every second and every third row of five columns take a step of the search for each row of the latter.
+  enum { ROWS = 70000 };
+  static float tall[3 * ROWS * 5];
+  for (int64_t rows = 1000; rows <= ROWS; rows *= 70) {
+    SET_SHAPE(runtime, a, rows * 3 / 2, 3);
+    SET_SHAPE(runtime, b, rows, 2);
+    NEEDS_SETUP(runtime);
+    const tc_external_value slices[] = {{a, values, 4, LIST(0, 0)},
+                                        {b, values, 4, LIST(0, 0)},
+                                        {even, tall, sizeof tall, LIST(10, 2)},
+                                        {odd, tall + 1, sizeof tall - 4, LIST(15, 2)}};
+    if (rows < ROWS) OK(tc_setup_runtime(runtime, 4, slices));
+    if (rows == ROWS) REFUSED(tc_setup_runtime(runtime, 4, slices), "value 2 and value 3 may overlap");
+  }
   OK(tc_delete_runtime(runtime));
 }

@@ -141,15 +141,16 @@ struct Prefix {
     is_continued: bool,
 }
 
-/// A chain reads its leaves when its last node runs, so it ends before a node that may write to them: a
-/// custom node, which may reach any memory of the caller's, or one that overwrites state.
+/// A chain reads its leaves when its last node runs, so it ends before a node that may write to them: one
+/// that overwrites a leaf as state, or a custom node without outputs, which is there for its effects on the
+/// caller's memory. Every end costs workspace, which callers have sized, so no other node makes one.
 ///
 /// `viewed` has the value whose bytes each one may show. Without `joins`, each chain has one link.
 pub fn fuse(graph: &Graph, runs: &[bool], viewed: &[Id], joins: bool) -> Result<Fusion, OutOfMemory> {
     let readers = sole_readers(graph, runs)?;
     let viewed = |id: Id| viewed.get(id as usize).copied().unwrap_or(id);
     let mut prefixes: Vec<Option<Prefix>> = try_collect(graph.nodes.iter().map(|_| None))?;
-    let mut last_outside_write = 0;
+    let (mut last_outside_write, mut is_overwritten) = (0, try_filled(false, graph.values.len())?);
     for (node, position) in graph.nodes.iter().zip(0..).filter(|&(_, position)| runs[position as usize]) {
         let overwritten = graph.outputs(node).iter().find_map(|&output| graph.value(output).replaces);
         if as_link(graph, node).is_some() {
@@ -161,7 +162,10 @@ pub fn fuse(graph: &Graph, runs: &[bool], viewed: &[Id], joins: bool) -> Result<
                 let is_private = value.role == Role::Internal && readers[carried as usize] == position;
                 let previous = value.producer.filter(|_| is_private)?;
                 let prefix = prefixes[previous as usize].as_mut()?;
-                let shows_old_state = |&leaf: &Id| viewed(leaf) != leaf && Some(viewed(leaf)) == overwritten;
+                let shows_old_state = |&leaf: &Id| {
+                    is_overwritten[viewed(leaf) as usize]
+                        || viewed(leaf) != leaf && Some(viewed(leaf)) == overwritten
+                };
                 if prefix.first_outside_read < last_outside_write || prefix.leaves.iter().any(shows_old_state)
                 {
                     return None;
@@ -177,7 +181,10 @@ pub fn fuse(graph: &Graph, runs: &[bool], viewed: &[Id], joins: bool) -> Result<
             prefixes[position as usize] =
                 Some(Prefix { leaves, previous, first_outside_read, is_continued: false });
         }
-        if overwritten.is_some() || matches!(node.op, Op::Custom { .. }) {
+        for old in graph.outputs(node).iter().filter_map(|&output| graph.value(output).replaces) {
+            is_overwritten[old as usize] = true;
+        }
+        if matches!(node.op, Op::Custom { .. }) && graph.outputs_and_scratch(node).0.is_empty() {
             last_outside_write = position + 1;
         }
     }

@@ -43,8 +43,14 @@ impl Frame<'_> {
             let mut outcome = self.notify(hook, position, None);
             let start = Instant::now();
             outcome = outcome.and_then(|()| self.step(position, customs));
+            let next = position + usize::from(outcome.is_ok());
             outcome = outcome.and_then(|()| self.notify(hook, position, Some(start.elapsed())));
             if let Err(error) = outcome {
+                // State is new once its writer has run, so the copies to the caller's buffers still follow.
+                let nodes = &self.program.graph.nodes;
+                for export in (next..nodes.len()).take_while(|&at| matches!(nodes[at].op, Op::Export)) {
+                    self.step(export, customs).expect("a copy cannot fail");
+                }
                 return Err(self.blame(position, error));
             }
         }

@@ -55,6 +55,17 @@ impl Requests {
             self.stale_inputs.add(position);
         }
         value.producer.into_iter().chain(program.maker(id)).for_each(|node| self.stale_nodes.add(node));
+        // A custom node writes state directly only in a buffer without strides, even if its layout stays.
+        let (graph, mut state) = (&program.graph, Some(id));
+        while let Some(old) = state.take().filter(|&old| graph.value(old).is_replaced) {
+            for &position in program.dependents.of_place.of(old) {
+                self.stale_nodes.add(position);
+                let node = &graph.nodes[position as usize];
+                // A custom node may have any number of outputs, and its export has the one that is sought.
+                let outputs = if let Op::Custom { .. } = node.op { &[] } else { graph.outputs(node) };
+                state = state.or(outputs.iter().copied().find(|&new| graph.value(new).replaces == Some(old)));
+            }
+        }
     }
 }
 
