@@ -1977,10 +1977,11 @@ tc_status tc_foreach_plan_adam(tc_foreach_plan_t plan,
 // `offsets_out` has room for `num_buffers` values. The arena's size is the end of its highest buffer,
 // and its address must have the largest alignment asked for. The same call gives the same plan.
 //
-// By default the time is close to linear, and the plan is never worse than placing the largest first, each
-// into the tightest gap. Past 2048 buffers, where they leave too many gaps to compare in that time, the plan
-// is built from the bottom up instead, and is usually smaller still. With TC_FLAG_THOROUGH a search improves
-// it until it meets `tc_plan_memory_lower_bound`, or for a fixed number of steps, which take a few seconds.
+// By default the plan is never worse than placing the largest first, each into the tightest gap. The one
+// exception is a problem of more than 8192 buffers that leave too many gaps to compare in linear time: its
+// plan is built from the bottom up, which is usually smaller but may be larger. With TC_FLAG_THOROUGH a search
+// improves the plan until it meets `tc_plan_memory_lower_bound`, or for a fixed number of steps, which take a
+// few seconds.
 //
 // Returns success, invalid_parameter (also for an arena past PTRDIFF_MAX), unsupported_parameter for
 // more than 2^24 buffers, or out_of_memory.
@@ -2167,7 +2168,8 @@ tc_status tc_define_integer(tc_subgraph_t subgraph, int64_t value, uint32_t flag
 // unsupported_parameter. An operand is a number, an earlier `*dim_out`, or `TC_DIM_OF_AXIS + axis` for a
 // dim of `like_id`, which may otherwise be TC_NO_VALUE.
 //
-// `*dim_out` is a code, and not a number to do arithmetic on. In this subgraph it may be a dim of a reshape
+// `*dim_out` is a code, and not a number to do arithmetic on: a code plus a small number, or plus another
+// code, is invalid_parameter where it is passed. In this subgraph it may be a dim of a reshape
 // or expand node, or a bound of a slice node. There it is never inferred, counted from the end or clamped:
 // the reshape is invalid_parameter if it overflows, divides by 0 or is negative, and if as a bound it lies
 // past the axis or puts the start after the end. Messages number integers and dims together, from 0.
@@ -2230,8 +2232,9 @@ tc_status tc_set_integer(tc_runtime_t runtime, int64_t dim, int64_t value);
 // success: all fits the workspace and the buffers already bound, so invoke may follow at once, and
 // neither call allocates. reallocation_required: the shapes are in place, but a setup must come
 // first, and until then it repeats. The plan is kept while it is valid for the new shapes, so one
-// reshape and setup at the largest shapes reserves for the smaller. One case asks again: a reshape
-// node on a strided value that only splits dims at the largest shapes, and joins some at a smaller one.
+// reshape and setup at the largest shapes reserves for the smaller. The exception is a reshape node that
+// needs no copy at the largest shapes whatever its input's strides, but needs one at a smaller shape: the
+// dims [4, -1] leave a transposed [4, 6] as it is, but must copy a transposed [2, 6], which asks for a setup.
 // Without a reserve, a value that outgrows its bytes gets up to half as many again, where there is room.
 //
 // A failure keeps the values' old shapes and leaves the requested ones pending. It is
@@ -2287,7 +2290,8 @@ tc_status tc_reset_plan(tc_runtime_t runtime, uint32_t flags);
 // A setup stays owed until every external value whose elements are read or written has a buffer,
 // which may take several calls. The params of a quantized input need one too; an output's are written
 // only if they are bound. The buffers stay the caller's, and the runtime keeps their addresses.
-// Slices of one buffer that share no element may be bound side by side, each with its strides.
+// Slices of one buffer that share no element may be bound side by side, each with its strides. Two whose
+// strides are so entangled that a search of 65,536 steps cannot tell are refused as if they overlapped.
 //
 // Returns success; invalid_parameter for a buffer, given or kept, that is short or misaligned, an
 // output that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;

@@ -160,8 +160,9 @@ pub extern "C" fn tc_set_integer(runtime: tc_runtime_t, dim: i64, value: i64) ->
 /// success: all fits the workspace and the buffers already bound, so invoke may follow at once, and
 /// neither call allocates. reallocation_required: the shapes are in place, but a setup must come
 /// first, and until then it repeats. The plan is kept while it is valid for the new shapes, so one
-/// reshape and setup at the largest shapes reserves for the smaller. One case asks again: a reshape
-/// node on a strided value that only splits dims at the largest shapes, and joins some at a smaller one.
+/// reshape and setup at the largest shapes reserves for the smaller. The exception is a reshape node that
+/// needs no copy at the largest shapes whatever its input's strides, but needs one at a smaller shape: the
+/// dims [4, -1] leave a transposed [4, 6] as it is, but must copy a transposed [2, 6], which asks for a setup.
 /// Without a reserve, a value that outgrows its bytes gets up to half as many again, where there is room.
 ///
 /// A failure keeps the values' old shapes and leaves the requested ones pending. It is
@@ -259,7 +260,8 @@ pub extern "C" fn tc_reset_plan(runtime: tc_runtime_t, flags: u32) -> Status {
 /// A setup stays owed until every external value whose elements are read or written has a buffer,
 /// which may take several calls. The params of a quantized input need one too; an output's are written
 /// only if they are bound. The buffers stay the caller's, and the runtime keeps their addresses.
-/// Slices of one buffer that share no element may be bound side by side, each with its strides.
+/// Slices of one buffer that share no element may be bound side by side, each with its strides. Two whose
+/// strides are so entangled that a search of 65,536 steps cannot tell are refused as if they overlapped.
 ///
 /// Returns success; invalid_parameter for a buffer, given or kept, that is short or misaligned, an
 /// output that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
