@@ -9,6 +9,7 @@ foreach(source IN LISTS test_sources)
   add_executable(${program} "${source}")
   target_compile_features(${program} PRIVATE c_std_11)
   target_compile_options(${program} PRIVATE -Wall -Wextra)
+  target_compile_definitions(${program} PRIVATE "$<$<STREQUAL:${profile},dev>:DEBUG_LIBRARY>")
   target_link_libraries(${program} PRIVATE tensorcore::tensorcore Threads::Threads m)
   if(WIN32)
     # A program finds the DLLs that lie beside it, and should need no other.

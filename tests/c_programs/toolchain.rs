@@ -45,6 +45,7 @@ pub fn compiler(standard: &str) -> Command {
     build.cpp(standard.contains("++")).std(standard).include(project_path("include"));
     let mut command = build.get_compiler().to_command();
     command.args(["-Wall", "-Wextra", "-Werror"]);
+    command.args(cfg!(debug_assertions).then_some("-DDEBUG_LIBRARY"));
     command
 }
 

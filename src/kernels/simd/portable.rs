@@ -63,7 +63,8 @@ macro_rules! one_lane {
             methods! {
                 fn splat(value: $T) -> Self = Self(value);
                 fn mul_add(self, factor: Self, addend: Self) -> Self = Self(self.0.mul_add(factor.0, addend.0));
-                fn sqrt(self) -> Self = Self(self.0.sqrt());
+                // In plain sight, the compiler takes the root's own NaN for a canonical one, whatever its sign.
+                fn sqrt(self) -> Self = Self(std::hint::black_box(self.0.sqrt()));
                 fn round(self) -> Self = self.rounded(self.0.round_ties_even());
                 fn floor(self) -> Self = self.rounded(self.0.floor());
                 fn ceil(self) -> Self = self.rounded(self.0.ceil());
