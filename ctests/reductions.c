@@ -163,6 +163,18 @@ TEST(rows_without_elements) {
   OK(run(OPERATOR(softmax, AXES(0)), empty, empty));
 }
 
+TEST(any_number_of_empty_rows_is_no_work) {
+  for (int64_t axis = 0; axis < 2; axis++) {
+    const int64_t many = INT64_C(1) << 60;
+    const tc_array empty = {NULL, 0, tc_datatype_fp32, 0, DIMS(axis * many, (1 - axis) * many), NULL};
+    OK(run(OPERATOR(softmax, AXES(axis)), empty, empty));
+    OK(run(OPERATOR(log_softmax, AXES(axis)), empty, empty));
+    OK(run(OPERATOR(cumulative_sum, AXES(axis)), empty, empty));
+    OK(run(OPERATOR(layer_norm, AXES(axis), PARAM(1)), empty, empty));
+    OK(run(OPERATOR(rms_norm, AXES(axis), PARAM(1)), empty, empty));
+  }
+}
+
 TEST(an_array_without_dims_is_one_row) {
   float x = 3, y = 0;
   OK(run(REDUCE(sum, AXES(-1), .flags = TC_FLAG_KEEP_DIMS), SCALAR(fp32, x), SCALAR(fp32, y)));

@@ -26,6 +26,7 @@ mod nest;
 pub mod rows;
 mod sequence;
 mod split;
+mod stack;
 mod staging;
 mod tiling;
 mod walk;

@@ -102,3 +102,17 @@ fn threads_share_a_long_row() {
         check(rng, &dims, 1, k, three_threads());
     });
 }
+
+#[test]
+fn a_small_call_does_not_lock_the_pool() {
+    let (rng, pool) = (&mut Rng::with_seed(1), Pool::create(2).unwrap());
+    let locked = pool.handle().lock().unwrap();
+    for dims in [[3, 5], [1, 200], [2, 100]] {
+        let (x, y) =
+            (Operand::input(rng, Datatype::Fp32, &dims), Operand::output(rng, Datatype::Fp32, &dims));
+        let attributes = Attributes { axes: &[1], ..Attributes::new(OperatorType::TopK, &[]) };
+        run(&attributes, &[&x], &[Some(&y)], pool).unwrap();
+    }
+    drop(locked);
+    pool.handle().delete().unwrap();
+}

@@ -11,6 +11,8 @@ use crate::kernels::rows::{CACHED_BYTES, Form, MAX_TILE_BYTES, TABLE_PADDING};
 pub const WORKER_BYTES: usize = 3 * CACHED_BYTES + (2 << 10);
 /// The stack that the calling thread takes beside that, when threads share the same rows.
 pub const SHARED_BYTES: usize = 8 << 10;
+/// Staging goes deeper, so it leaves only what the narrowest batch of a cumulative sum needs.
+pub const STAGED_SHARED_BYTES: usize = (MAX_SEGMENTS + 2) * TABLE_PADDING * size_of::<f64>();
 /// A cumulative sum is cut into at most this many segments, for threads to share.
 pub const MAX_SEGMENTS: usize = 32;
 
@@ -152,7 +154,7 @@ impl<'a> Plan<'a> {
         }
         let (num_args, num_totals) = (usize::from(self.needs.num_args), usize::from(self.needs.num_totals));
         let padding = if self.form == Form::Rows { 1 } else { TABLE_PADDING };
-        let room = SHARED_BYTES / size_of::<f64>();
+        let room = if self.is_staged() { STAGED_SHARED_BYTES } else { SHARED_BYTES } / size_of::<f64>();
         let most = (room / padding - num_args) / num_totals - 1;
         self.max_pieces = if self.needs.scans { MAX_SEGMENTS } else { (2 * wanted).min(most) };
         self.width = self.width.min(room / self.num_shared_fields() / padding * padding);
@@ -171,6 +173,11 @@ impl<'a> Plan<'a> {
             && self.nest.len > 0
             && self.buffers[3] == self.buffers[0]
             && (RESULT..NUM_OPERANDS).all(is_dense)
+    }
+
+    /// Whether some tile may pass through a buffer.
+    pub fn is_staged(&self) -> bool {
+        !(X..RESULT).all(|place| self.is_direct(place))
     }
 
     /// Whether the loops reach every tile of the operand in its own memory, or it is absent.

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use super::batch::{Batch, Whole};
 use super::nest::{NUM_OPERANDS, Nest, RESULT, Rows};
-use super::plan::{Needs, Plan, SHARED_BYTES};
+use super::plan::{Needs, Plan, SHARED_BYTES, STAGED_SHARED_BYTES};
 use super::small::Small;
 use super::tiled::{Crew, Tiled};
-use super::worker::{Band, Worker, with_stack};
+use super::worker::{Band, Worker, with_table};
 use crate::engine::split::{is_small, spread};
 use crate::kernels::rows::Table;
 use crate::threadpool::Pool;
@@ -42,7 +42,8 @@ impl Rows<'_> {
     fn plan_and_run(&self, needs: Needs, pool: Pool, work: &dyn Fn(&Batch)) {
         let mut nest = Nest::empty();
         nest.describe(self);
-        if nest.num_rows == 0 {
+        // There may be any number of empty rows, and only a result has an element for each.
+        if nest.num_rows == 0 || nest.len == 0 && self.results.iter().all(Option::is_none) {
             return;
         }
         let (count, cost) = (nest.num_rows * nest.len.max(1), usize::from(needs.cost));
@@ -92,7 +93,9 @@ impl Rows<'_> {
             unsafe { spread(pool, num_batches, count, cost, &run_alone) };
         } else {
             let len = plan.num_shared_fields() * plan.pitch;
-            with_stack::<SHARED_BYTES>(len, &|cells, _| run(0..num_batches, cells, Crew::Shared(pool)));
+            let with_table =
+                if plan.is_staged() { with_table::<STAGED_SHARED_BYTES> } else { with_table::<SHARED_BYTES> };
+            with_table(len, &|cells, _| run(0..num_batches, cells, Crew::Shared(pool)));
         }
     }
 }

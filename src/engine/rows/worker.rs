@@ -1,7 +1,6 @@
 //! A thread's scratch, and the tiles that it makes for the loops.
 
 use std::cell::Cell;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::batch::{Pass, Source};
@@ -9,23 +8,22 @@ use super::nest::{Addresses, BIAS, RESULT, WEIGHT, X, Y};
 use super::plan::{Plan, WORKER_BYTES};
 use super::staging::{Direction, Patch};
 use crate::datatype::Datatype;
+use crate::engine::stack::with_stack;
 use crate::kernels::rows::{Form, Lines, Table, Tile};
 
 /// Calls `work` with `BYTES` of stack: a table of `len` zeros, and uninitialized memory after it.
-#[inline(never)]
-pub fn with_stack<const BYTES: usize>(len: usize, work: &dyn Fn(&[Cell<f64>], *mut u8)) {
-    #[repr(align(64))]
-    struct Stack<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
-
-    assert!(len <= BYTES / size_of::<f64>());
-    let mut stack = Stack::<BYTES>(MaybeUninit::uninit());
-    let start = stack.0.as_mut_ptr().cast::<Cell<f64>>();
-    // SAFETY: the cells lie in the stack, and are written first.
-    let cells = unsafe {
-        start.write_bytes(0, len);
-        std::slice::from_raw_parts(start, len)
-    };
-    work(cells, start.cast());
+#[inline(always)]
+pub fn with_table<const BYTES: usize>(len: usize, work: &dyn Fn(&[Cell<f64>], *mut u8)) {
+    with_stack::<Cell<f64>, BYTES>(move |stack| {
+        assert!(len <= stack.len());
+        let start = stack.as_mut_ptr().cast::<Cell<f64>>();
+        // SAFETY: the cells lie in the stack, and are written first.
+        let cells = unsafe {
+            start.write_bytes(0, len);
+            std::slice::from_raw_parts(start, len)
+        };
+        work(cells, start.cast());
+    });
 }
 
 /// Rows that follow one another on the innermost loop across.
@@ -47,7 +45,7 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     pub fn with(plan: &Plan, work: impl Fn(&Worker)) {
         assert!(plan.buffers[3] <= WORKER_BYTES);
-        with_stack::<WORKER_BYTES>(plan.num_fields * plan.pitch, &|cells, scratch| {
+        with_table::<WORKER_BYTES>(plan.num_fields * plan.pitch, &|cells, scratch| {
             work(&Worker { plan, cells, scratch, held: Default::default() })
         });
     }

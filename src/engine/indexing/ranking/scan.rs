@@ -11,6 +11,7 @@ use super::{BLOCK, MAX_K_ON_STACK, Ranking, Rows, SORT_COST};
 use crate::array::ArrayMut;
 use crate::datatype::{Category, Datatype};
 use crate::engine::indexing::{STAGED_BYTES, offsets_at, staged_len};
+use crate::engine::stack::with_stack;
 use crate::engine::{Operand, copy, spread};
 use crate::kernels::indexing::ranking::{Item, keep_least, read_bits, sort, write_bits};
 use crate::kernels::movement::{Axis, Mover};
@@ -31,6 +32,7 @@ fn share(total: usize, part: usize, parts: usize) -> usize {
 impl Rows<'_> {
     pub(super) fn run<I: Item>(&self, scratch: &mut [MaybeUninit<u8>], pool: Pool) {
         let (ranking, num_rows) = (self.ranking, self.axes.iter().map(|axis| axis.len).product::<usize>());
+        // Only a long row gets the pool, so a small call never takes its lock.
         let shares_rows = ranking.cost() >= 2 * MIN_PARALLEL_WORK && num_rows < pool.num_threads();
         let (outer_pool, inner_pool) = if shares_rows { (Pool::NONE, pool) } else { (pool, Pool::NONE) };
         if ranking.k <= MAX_K_ON_STACK {
@@ -62,7 +64,7 @@ impl Rows<'_> {
         if pool.num_threads() > 1 && 2 * self.ranking.k * size_of::<I>() <= SHARED_ITEM_BYTES {
             rows.for_each(|row| self.rank_in_segments::<I>(row, pool));
         } else {
-            with_items::<I, STACK_ITEM_BYTES>(&|items| self.rank(rows.clone(), items, pool));
+            with_stack::<I, STACK_ITEM_BYTES>(|items| self.rank(rows, items, pool));
         }
     }
 
@@ -78,13 +80,13 @@ impl Rows<'_> {
     /// Each thread finds the best of a part of the row, and the best of those are the row's.
     fn rank_in_segments<I: Item>(&self, row: usize, pool: Pool) {
         let (Ranking { len, k, .. }, offsets) = (*self.ranking, offsets_at(self.axes, row));
-        with_items::<I, SHARED_ITEM_BYTES>(&|shared| {
+        with_stack::<I, SHARED_ITEM_BYTES>(|shared| {
             let segments = (shared.len() / k).min(len / k).min(pool.num_threads());
             let found = shared.as_mut_ptr().cast::<I>();
             // SAFETY: each segment has at least k elements, and fills its own k items.
             let items = unsafe {
                 spread(pool, segments, len, 2, &|range| {
-                    with_items::<I, SEGMENT_ITEM_BYTES>(&|room| {
+                    with_stack::<I, SEGMENT_ITEM_BYTES>(|room| {
                         for segment in range.clone() {
                             let part = share(len, segment, segments)..share(len, segment + 1, segments);
                             found.add(segment * k).copy_from(self.select(offsets[0], part, room).as_ptr(), k);
@@ -204,15 +206,6 @@ unsafe fn write_row<I: Item>(
             cast(items, indices, datatype, output.datatype(), row, stride)
         }
     }
-}
-
-#[inline(never)]
-fn with_items<I: Item, const BYTES: usize>(work: &dyn Fn(&mut [MaybeUninit<I>])) {
-    #[repr(align(64))]
-    struct Buffer<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
-    let mut buffer = Buffer::<BYTES>(MaybeUninit::uninit());
-    // SAFETY: the items fill the buffer, which is aligned for them, and need no value.
-    work(unsafe { slice::from_raw_parts_mut(buffer.0.as_mut_ptr().cast(), BYTES / size_of::<I>()) });
 }
 
 /// Halves the items around their median until each thread has a part, and sorts the parts.
