@@ -216,6 +216,18 @@ TEST(quantize_rounds_to_even_and_saturates) {
   CHECK(INFERS(OPERATOR(quantize, PARAMS(INT(0), INT(255))), int8, (5), x, unit));
 }
 
+TEST(levels_and_zero_points_of_32_bits_are_not_rounded) {
+  const tc_array unit = SCALAR(one, fp32);
+  OK(RUN(DEQUANTIZE, Y(fp32, 2), VECTOR(int32_t, int32, (1 << 24) + 1, INT32_MAX), unit, INDICES(1 << 24, INT32_MAX - 99)));
+  CHECK(HOLDS(y, float, 1, 99));
+  OK(RUN(DEQUANTIZE, Y(fp32, 2), VECTOR(uint32_t, uint32, 0x80000005, 0x7ffffffb), unit, INDICES(0x80000000)));
+  CHECK(HOLDS(y, float, 5, -5));
+  OK(RUN(QUANTIZE, Y(int32, 2), REALS(NAN, 2), unit, INDICES((1 << 24) + 1)));
+  CHECK(HOLDS(y, int32_t, (1 << 24) + 1, (1 << 24) + 3));
+  OK(RUN(QUANTIZE, Y(uint32, 3), REALS(NAN, -5, 5), unit, INDICES(0x80000001, 0x80000000, UINT32_MAX - 1)));
+  CHECK(HOLDS(y, uint32_t, 0x80000001, 0x7ffffffb, UINT32_MAX));
+}
+
 TEST(scales_and_zero_points_broadcast) {
   float scales[2] = {0.5, 2};
   uint8_t levels[6] = {12, 14, 16, 202, 202, 203}, zero_points[2] = {10, 200};

@@ -83,7 +83,8 @@ fn quantize() {
         let levels = terms(&inputs, Fp32).map(|terms| {
             let [x, scale, zero_point] = terms.map(|term| term as f32);
             let ratio = if flags == 0 { x / scale } else { x * (1.0 / scale) };
-            let level = if ratio.is_nan() { zero_point } else { ratio.round_ties_even() + zero_point };
+            let steps = if ratio.is_nan() { 0.0 } else { ratio.round_ties_even() };
+            let level = f64::from(steps) + f64::from(zero_point);
             Scalar::Int((level as i64).clamp(least, greatest))
         });
         y.check(&Dense::of(stored, levels), (attributes, x.layout, params[0].layout));
@@ -102,15 +103,16 @@ fn dequantize() {
         );
         let inputs: Vec<_> = [&q].into_iter().chain(&params).collect();
         run(&Attributes::new(OperatorType::Dequantize, &[]), &inputs, &[Some(&y)], any_pool(rng)).unwrap();
-        let reals = terms(&inputs, stored.arithmetic()).map(|[q, scale, zero_point]| {
-            let real = if stored == Fp64 {
+        let arithmetic = if datatype.size() > 2 { Fp64 } else { stored.arithmetic() };
+        let reals = terms(&inputs, arithmetic).map(|[q, scale, zero_point]| {
+            let real = if arithmetic == Fp64 {
                 (q - zero_point) * scale
             } else {
                 ((q as f32 - zero_point as f32) * scale as f32).into()
             };
             Scalar::Float(if real.is_nan() { f64::NAN } else { real })
         });
-        y.check(&Dense::of(stored.arithmetic(), reals), (datatype, q.layout, params[0].layout));
+        y.check(&Dense::of(arithmetic, reals), (datatype, q.layout, params[0].layout));
     });
 }
 

@@ -64,15 +64,16 @@ impl Affine {
         static CODE: [Compiled<Run, Rule>; 3] = [
             Compiled::new::<Loop<Quantize<u8>>>(),
             Compiled::new::<Loop<Quantize<f32>>>(),
-            Compiled::new::<Loop<Quantize<f64>>>(),
+            Compiled::new::<Loop<QuantizeWide>>(),
         ];
         let width = datatype.size().ilog2() as usize;
         let rule = Rule { least: least as f64, greatest: greatest as f64, multiplies, flip: flip(datatype) };
         let output = [datatype, Datatype::Fp32, Datatype::Fp64][width];
-        Self { function: CODE[width].get(isa()), rule, output, input: Datatype::Fp32, params: Datatype::Fp32 }
+        let params = if width == 2 { Datatype::Fp64 } else { Datatype::Fp32 };
+        Self { function: CODE[width].get(isa()), rule, output, input: Datatype::Fp32, params }
     }
 
-    /// From levels of `datatype`, in fp64 if `is_double`, and otherwise in fp32.
+    /// From levels of `datatype`, in fp64 if `is_double` or if fp32 would round them, and otherwise in fp32.
     #[inline]
     pub fn dequantize(datatype: Datatype, is_double: bool) -> Self {
         static CODE: [Compiled<Run, Rule>; 3] = [
@@ -81,7 +82,7 @@ impl Affine {
             Compiled::new::<Loop<Dequantize<f64, f64>>>(),
         ];
         let (form, input, real) = match datatype.size() {
-            _ if is_double => (2, Datatype::Fp64, Datatype::Fp64),
+            size if is_double || size > 2 => (2, Datatype::Fp64, Datatype::Fp64),
             1 => (0, datatype, Datatype::Fp32),
             _ => (1, Datatype::Fp32, Datatype::Fp32),
         };
@@ -111,7 +112,7 @@ trait Formula {
     type V<S: Simd>: Vector<Scalar = Self::Real>;
 
     fn widen(element: Self::In, rule: &Rule) -> Self::Real;
-    fn apply<V: Vector>(x: V, scale: V, zero_point: V, rule: &Rule) -> V;
+    fn apply<V: Vector<Scalar = Self::Real>>(x: V, scale: V, zero_point: V, rule: &Rule) -> V;
 
     /// # Safety
     /// There is room for the step's elements.
@@ -131,6 +132,13 @@ trait Formula {
     }
 }
 
+/// The level of a quotient, of which NaN counts as 0.
+#[inline(always)]
+fn level<V: Vector>(ratio: V, zero_point: V, rule: &Rule) -> V {
+    let level = V::select(ratio.eq(ratio), ratio, V::constant(0.0)).round() + zero_point;
+    level.max(V::constant(rule.least)).min(V::constant(rule.greatest))
+}
+
 struct Quantize<Out>(PhantomData<Out>);
 
 impl<Out: Copy> Formula for Quantize<Out> {
@@ -145,15 +153,9 @@ impl<Out: Copy> Formula for Quantize<Out> {
     }
 
     #[inline(always)]
-    fn apply<V: Vector>(x: V, scale: V, zero_point: V, rule: &Rule) -> V {
+    fn apply<V: Vector<Scalar = f32>>(x: V, scale: V, zero_point: V, rule: &Rule) -> V {
         let ratio = if rule.multiplies { x * (V::constant(1.0) / scale) } else { x / scale };
-        let level = V::select(ratio.eq(ratio), ratio, V::constant(0.0)).round() + zero_point;
-        // Only fp64 holds every bound of 32 bits, so those are applied by the store.
-        if size_of::<Out>() == 8 {
-            level
-        } else {
-            level.max(V::constant(rule.least)).min(V::constant(rule.greatest))
-        }
+        level(ratio, zero_point, rule)
     }
 
     #[inline(always)]
@@ -162,17 +164,7 @@ impl<Out: Copy> Formula for Quantize<Out> {
         unsafe {
             match size_of::<Out>() {
                 1 => store_step::<S>(levels + Vector::splat(SHIFTER), 0, output.cast(), rule),
-                4 => levels.store(output.cast::<f32>()),
-                _ => {
-                    for (index, &level) in levels.lanes().iter().enumerate() {
-                        let level = if f64::from(level) > rule.least { level.into() } else { rule.least };
-                        output.add(index).cast::<f64>().set(if level < rule.greatest {
-                            level
-                        } else {
-                            rule.greatest
-                        });
-                    }
-                }
+                _ => levels.store(output.cast::<f32>()),
             }
         }
     }
@@ -181,6 +173,30 @@ impl<Out: Copy> Formula for Quantize<Out> {
     unsafe fn shortcut<S: Simd>(len: usize, data: [*mut u8; 4], _: bool, rule: &Rule) -> bool {
         // SAFETY: the caller's promise.
         size_of::<Out>() == 1 && unsafe { quantize_steps::<S>(len, data, rule) }
+    }
+}
+
+/// To levels of 32 bits. The quotient is fp32's, but only fp64 holds every zero point, sum and bound.
+struct QuantizeWide;
+
+impl Formula for QuantizeWide {
+    type In = f32;
+    type Out = f64;
+    type Real = f64;
+    type V<S: Simd> = S::F64;
+
+    #[inline(always)]
+    fn widen(element: f32, _: &Rule) -> f64 {
+        element.into()
+    }
+
+    #[inline(always)]
+    fn apply<V: Vector<Scalar = f64>>(mut x: V, scale: V, zero_point: V, rule: &Rule) -> V {
+        for lane in 0..V::LANES {
+            let (real, scale) = (x.lanes()[lane] as f32, scale.lanes()[lane] as f32);
+            x.lanes_mut()[lane] = if rule.multiplies { real * (1.0 / scale) } else { real / scale }.into();
+        }
+        level(x, zero_point, rule)
     }
 }
 
@@ -200,7 +216,7 @@ macro_rules! dequantize {
             }
 
             #[inline(always)]
-            fn apply<V: Vector>(level: V, scale: V, zero_point: V, _: &Rule) -> V {
+            fn apply<V: Vector<Scalar = $Real>>(level: V, scale: V, zero_point: V, _: &Rule) -> V {
                 ((level - zero_point) * scale).canonical()
             }
 
