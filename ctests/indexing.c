@@ -139,7 +139,7 @@ TEST(gather_and_scatter_have_pytorchs_shapes) {
   REFUSED(RUN(gather, Y(fp32, 4), x, ARRAY(at, int64, 4)), "[4] do not suit x, of shape [2, 3]: they need as many dims");
   REFUSED(RUN(gather, Y(fp32, 4, 1), x, ARRAY(at, int64, 4, 1)), "longer only on the axis");
   REFUSED(RUN(scatter, Y(fp32, 2, 3), x, x, ARRAY(at, int64, 1, 4)), "the values, of shape [2, 3]: they may be longer on no axis");
-  REFUSED(RUN(OPERATOR(index_put, AXIS(0)), Y(fp32, 2, 3), x, REALS(1, 2), INDICES(0)), "[2] does not broadcast to [1, 3]");
+  REFUSED(RUN(OPERATOR(index_put, AXIS(0)), Y(fp32, 2, 3), x, REALS(1, 2), INDICES(0)), "inputs[1]: the shape of the values, [2], does not broadcast to [1, 3]");
 }
 
 TEST(an_output_may_lie_over_any_input) {
@@ -244,7 +244,7 @@ TEST(scales_and_zero_points_broadcast) {
 TEST(a_quantization_that_has_no_meaning_is_refused) {
   const tc_array x = REALS(1, 2), unit = REALS(1);
   REFUSED(RUN(QUANTIZE, Y(int64, 2), x, unit), "is int64, but must be an integer of at most 32 bits");
-  REFUSED(RUN(QUANTIZE, Y(int8, 2), x, REALS(1, 1, 1)), "[3] does not broadcast to [2]");
+  REFUSED(RUN(QUANTIZE, Y(int8, 2), x, REALS(1, 1, 1)), "inputs[1]: the shape of the scale, [3], does not broadcast to [2]");
   REFUSED(RUN(QUANTIZE, Y(int8, 2), x, INDICES(1)), "inputs[1] of quantize is int64");
   REFUSED(RUN(QUANTIZE, Y(int8, 2), x, unit, unit), "inputs[2] of quantize is fp32");
   REFUSED(RUN(OPERATOR(quantize, PARAM(INT(0))), Y(int8, 2), x, unit), "takes 2 params, but got 1");

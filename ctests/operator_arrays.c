@@ -65,6 +65,49 @@ TEST(a_field_that_the_type_does_not_read_must_be_zero) {
   FAILS(run_on(OPERATOR(binary, .op = 1, .reserved = 1), 2, 1), unsupported_parameter, "`reserved` is 1");
 }
 
+static void check_blame(const char* operand, const tc_operator* op, size_t num_inputs, const tc_array* inputs,
+                        size_t num_outputs, const tc_array* outputs) {
+  CHECK(tc_run_operator(op, num_inputs, inputs, num_outputs, outputs, 0, NULL) && strstr(tc_get_last_error(), operand));
+  if (operand[0] == 'i') CHECK(tc_infer_operator(op, num_inputs, inputs, 1, NULL, NULL) && strstr(tc_get_last_error(), operand));
+  tc_tensor_t tensors[32];
+  for (size_t index = 0; index < num_inputs + num_outputs; index++) {
+    const tc_array* array = index < num_inputs ? &inputs[index] : &outputs[index - num_inputs];
+    tensors[index] = new_tensor(array->datatype, array->num_dims, array->dims);
+  }
+  CHECK(tc_apply_operator(op, num_inputs, tensors, num_outputs, tensors + num_inputs, 0, NULL) && strstr(tc_get_last_error(), operand));
+  for (size_t index = 0; index < num_inputs + num_outputs; index++) OK(tc_delete_tensor(tensors[index]));
+}
+
+TEST(a_message_names_the_operand_that_does_not_suit_the_others) {
+  static int64_t room[4][3];
+  const tc_array two = ARRAY(room[0], fp32, 2), three = ARRAY(room[0], fp32, 3), square = ARRAY(room[0], fp32, 2, 2);
+  const tc_array mask = ARRAY(room[0], bool, 2), bytes = ARRAY(room[0], int8, 2), words = ARRAY(room[0], uint16, 2);
+  const tc_array at = ARRAY(room[0], int64, 2), more = ARRAY(room[0], int64, 3), output = ARRAY(room[1], fp32, 2);
+  const tc_operator *where = OPERATOR(where, .op = 0), *dequantize = OPERATOR(dequantize, .op = 0), *join = OPERATOR(concatenate, AXIS(0));
+  check_blame("inputs[1]: shapes [2] and [3]", ADD, ARRAYS(two, three), 1, &output);
+  check_blame("inputs[1]: int8 and uint16", ADD, ARRAYS(bytes, words), 1, &output);
+  check_blame("inputs[0]: the condition", where, ARRAYS(two, two, two), 1, &output);
+  check_blame("inputs[1]: shapes", where, ARRAYS(mask, three, two), 1, &output);
+  check_blame("inputs[2]: shapes", where, ARRAYS(mask, two, three), 1, &output);
+  check_blame("inputs[2]: int8 and uint16", where, ARRAYS(mask, bytes, words), 1, &output);
+  check_blame("inputs[2]: shapes [2] and [3]", OPERATOR(index, AXIS(0)), ARRAYS(square, at, more), 1, &output);
+  check_blame("inputs[1]: the values", OPERATOR(index_put, AXIS(0)), ARRAYS(two, bytes, at), 1, &output);
+  check_blame("inputs[1]: indices", OPERATOR(gather, AXIS(0)), ARRAYS(square, at), 1, &output);
+  check_blame("inputs[2]: indices", OPERATOR(scatter, AXIS(0)), ARRAYS(two, two, more), 1, &output);
+  check_blame("inputs[0]: dequantize", dequantize, ARRAYS(two, two), 1, &output);
+  check_blame("inputs[1]: the shape of the scale", dequantize, ARRAYS(bytes, three, more), 1, &output);
+  check_blame("inputs[2]: the shape of the zero point", dequantize, ARRAYS(bytes, two, more), 1, &output);
+  check_blame("outputs[0]: the output", OPERATOR(quantize, .op = 0), ARRAYS(two, two), 1, &output);
+  check_blame("outputs[0]: a result", OPERATOR(top_k, AXIS(0)), 1, &two, ARRAYS(ARRAY(room[1], int32, 2)));
+  check_blame("outputs[2]: a result", OPERATOR(layer_norm, AXIS(0), PARAM(tc_scalar_int(1))), 1, &two,
+              ARRAYS(output, ARRAY(room[2], fp32, 1), ARRAY(room[3], int32, 1)));
+  check_blame("inputs[2]: int8 and uint16", join, ARRAYS(bytes, bytes, words), 1, &output);
+  check_blame("inputs[2]: shapes [2] and [2, 2]", join, ARRAYS(ARRAY(room[0], fp32, 0), two, square), 1, &output);
+  tc_array many[25];
+  for (size_t index = 0; index < 25; index++) many[index] = index == 23 ? square : two;
+  check_blame("inputs[23]: shapes", join, 25, many, 1, &output);
+}
+
 TEST(outputs_may_not_overlap_one_another) {
   const tc_operator* norm = OPERATOR(layer_norm, AXIS(1), PARAM(tc_scalar_float(0)));
   float statistics[4];

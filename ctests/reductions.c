@@ -230,8 +230,8 @@ TEST(bad_input_is_refused_before_the_first_write) {
   REFUSED(run(OPERATOR(rms_norm, AXES(1), .num_params = 1, .params = (tc_scalar[]){tc_scalar_complex(1, 2)}), x, y),
           "the epsilon is 1.0+2.0i");
   REFUSED(tc_run_operator(norm, ARRAYS(x, ARRAY(fp32, values, 2)), 1, &y, 0, NULL),
-          "the weight has shape [2], which does not broadcast to x's [2, 3]");
-  REFUSED(tc_run_operator(norm, ARRAYS(x, ARRAY(int32, values, 3)), 1, &y, 0, NULL), "the weight is int32");
+          "inputs[1]: the shape of the weight, [2], does not broadcast to [2, 3]");
+  REFUSED(tc_run_operator(norm, ARRAYS(x, ARRAY(int32, values, 3)), 1, &y, 0, NULL), "inputs[1]: the weight is int32");
   FAILS(run(REDUCE(mean, AXES(1)), ARRAY(int32, values, 2, 3), sums), unsupported_parameter, "mean has no meaning for int32");
   FAILS(run(OPERATOR(softmax, AXES(1)), ARRAY(int32, values, 2, 3), y), unsupported_parameter, "softmax has no meaning");
   FAILS(run(REDUCE(maximum, AXES(1)), ARRAY(complex64, values, 1, 3), ARRAY(complex64, output, 1)), unsupported_parameter,

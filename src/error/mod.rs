@@ -1,12 +1,14 @@
 //! Why a call failed: a status for programs, and the offending values for people.
 
 mod indexing;
+mod input;
 mod rows;
 
 use std::ffi::CStr;
 use std::fmt;
 
 pub use indexing::IndexingError;
+pub use input::{InputError, Mismatch};
 pub use rows::RowsError;
 
 use crate::datatype::{Datatype, Scalar};
@@ -282,13 +284,15 @@ pub enum Error {
     #[error("it overlaps outputs[{0}]")]
     OutputsOverlap(usize),
     #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
     Rows(#[from] RowsError),
     #[error(transparent)]
     Indexing(#[from] IndexingError),
     #[error("{datatype} cannot be raised to the negative integer power {exponent}")]
     NegativePower { datatype: Datatype, exponent: i64 },
     #[error("a result of {result} cannot be stored in an output of {output}")]
-    CategoryDropped { result: Datatype, output: Datatype },
+    CategoryDropped { position: usize, result: Datatype, output: Datatype },
     #[error("a tensor is on device {0:?}, but kernels run on the CPU only")]
     NotOnCpu((i32, i32)),
     #[error("the output of shape [{0}] is on a read-only storage")]
@@ -318,6 +322,7 @@ impl Failure for Error {
     fn status(&self) -> Status {
         use Error::*;
         match self {
+            Input(error) => error.status(),
             Rows(error) => error.status(),
             Indexing(error) => error.status(),
             Plan(PlanError::OutOfMemory(_)) => Status::OutOfMemory,

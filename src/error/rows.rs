@@ -7,8 +7,6 @@ use crate::datatype::Scalar;
 pub enum RowsError {
     #[error("there is no {operator} of no elements: axis {axis} of shape [{dims}] is empty")]
     NoElements { operator: &'static str, axis: usize, dims: Values },
-    #[error("the {role} has shape [{dims}], which does not broadcast to x's [{x}]")]
-    NoBroadcast { role: &'static str, dims: Values, x: Values },
     #[error("the {name} is {value}, but must be real")]
     ComplexParam { name: &'static str, value: Scalar },
 }

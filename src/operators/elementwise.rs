@@ -2,6 +2,7 @@
 
 use arrayvec::ArrayVec;
 
+use super::operands::no_broadcast;
 use super::{Attributes, Family, Job, OperatorType, Shapes, Signature, Work, select};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Scalar, Strength};
@@ -140,9 +141,9 @@ impl Family for Elementwise {
 
     fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
         let mut shape = *inputs.get(0);
-        for input in inputs.from(1) {
+        for (position, input) in (1..).zip(inputs.from(1)) {
             if !input.broadcasts_to(&shape) {
-                shape = shape.broadcast(input)?;
+                shape = shape.broadcast(input).map_err(|error| no_broadcast(position, error))?;
             }
         }
         Ok(shape)

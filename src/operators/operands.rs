@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use super::{MAX_OUTPUTS, select};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Strength};
-use crate::error::Result;
+use crate::error::{Error, Mismatch, Result};
 use crate::shape::Shape;
 use crate::threadpool::Pool;
 
@@ -51,6 +51,25 @@ impl<'a, T: 'a> Operands<'a, T> {
 pub type Shapes<'a> = Operands<'a, &'a Shape>;
 pub type Inputs<'a> = Operands<'a, Array<'a>>;
 
+impl Shapes<'_> {
+    /// Checks that the input, if it is present, broadcasts to `to`.
+    #[inline(always)]
+    pub fn check_broadcasts(&self, position: usize, role: &'static str, to: &Shape) -> Result<()> {
+        match self.optional(position) {
+            Some(shape) if !shape.broadcasts_to(to) => {
+                Err(Mismatch::Expansion { role, dims: shape.values(), to: to.values() }.at(position))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// For an error from broadcasting the input in that position with those before it.
+#[cold]
+pub(super) fn no_broadcast(position: usize, error: Error) -> Error {
+    if let Error::NoBroadcast(all, own) = error { Mismatch::Broadcast(all, own).at(position) } else { error }
+}
+
 /// The datatypes of a call.
 pub struct Signature<'a> {
     pub inputs: Operands<'a, (Datatype, Strength)>,
@@ -94,7 +113,7 @@ impl<'a> Signature<'a> {
     #[inline(always)]
     pub fn result(&mut self, position: usize, result: Datatype) -> Result<Datatype> {
         let stored = self.chosen(position, result);
-        select::check_cast(result, stored).map(|()| stored)
+        select::check_cast_at(position, result, stored).map(|()| stored)
     }
 }
 

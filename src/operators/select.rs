@@ -24,10 +24,16 @@ pub fn param_element(value: Scalar, datatype: Datatype) -> Result<Element> {
 /// Checks that storing a result in an output drops no category.
 #[inline]
 pub fn check_cast(result: Datatype, output: Datatype) -> Result<()> {
+    check_cast_at(0, result, output)
+}
+
+/// As `check_cast`, for the output in that position.
+#[inline]
+pub(super) fn check_cast_at(position: usize, result: Datatype, output: Datatype) -> Result<()> {
     if result == output || result.category() <= output.category() {
         Ok(())
     } else {
-        Err(Error::CategoryDropped { result, output })
+        Err(Error::CategoryDropped { position, result, output })
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::call::{Call, Held, HeldList};
-use super::error::{INPUTS, OUTPUTS, Result, blame};
+use super::error::{INPUTS, OUTPUTS, Result, blame, refusal};
 use super::flat::try_flat_arrays;
 use super::flat_rows::try_flat_rows;
 use super::temporaries::{Temporaries, is_hazard};
@@ -136,9 +136,9 @@ pub fn infer(
         let call = Call::new(&mut list, num_outputs, inputs.len())?;
         read_list(&mut call.operands[num_outputs..], inputs, INPUTS, false)?;
         let selected = call.select(attributes, &mut datatypes, true);
-        let operator = selected.as_ref().map_err(Error::clone)?;
+        let operator = selected.as_ref().map_err(|error| refusal(attributes.kind, error))?;
         for output in 0..num_outputs {
-            shapes.push(call.shape(operator, output)?);
+            shapes.push(call.shape(operator, output).map_err(|error| refusal(attributes.kind, &error))?);
         }
     }
     let results = || {
@@ -179,12 +179,14 @@ pub fn run<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], po
     )?;
 
     let selected = call.select(attributes, &mut [None; _], false);
-    let operator = selected.as_ref().map_err(Error::clone)?;
+    let operator = selected.as_ref().map_err(|error| refusal(attributes.kind, error))?;
     for (position, output) in
         call.outputs().iter().enumerate().filter(|(_, output)| output.datatype.is_some())
     {
         let shape = call.shape(operator, position);
-        output.check_has_shape(shape.as_ref().map_err(Error::clone)?).map_err(blame(OUTPUTS, position))?;
+        output
+            .check_has_shape(shape.as_ref().map_err(|error| refusal(attributes.kind, error))?)
+            .map_err(blame(OUTPUTS, position))?;
     }
     if operator.as_elementwise().is_none() {
         // SAFETY: the operator was selected for these arrays, and has accepted their shapes.
@@ -238,11 +240,14 @@ fn outline_concatenation(
     let operand = |position| read_one(inputs, position, false).ok()?.operand();
     let operands = Operands::new(inputs.len(), &operand);
     let (infers, outputs) = (output.is_none(), &mut [*output, None, None]);
-    Operator::select(attributes, &mut Signature { inputs: operands, num_outputs: 1, outputs, infers })?;
+    Operator::select(attributes, &mut Signature { inputs: operands, num_outputs: 1, outputs, infers })
+        .map_err(|error| refusal(attributes.kind, &error))?;
     *output = outputs[0];
     let shapes =
         (0..inputs.len()).filter_map(|position| read_one(inputs, position, false).ok()?.shape().copied());
-    Ok(Concatenate { axis: attributes.axes[0] }.shape_of(shapes)?)
+    Concatenate { axis: attributes.axes[0] }
+        .shape_of(shapes)
+        .map_err(|error| refusal(attributes.kind, &error))
 }
 
 /// Returns false, with nothing done, if the output is absent or holds any of the inputs or of their descriptions.

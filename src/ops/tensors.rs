@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 
 use super::call::{Call, HeldList};
-use super::error::{INPUTS, OUTPUTS, OperandError, Result, blame};
+use super::error::{INPUTS, OUTPUTS, OperandError, Result, blame, refusal};
 use super::output::{self, OutputRules};
 use super::temporaries::{Temporaries, is_hazard};
 use crate::array::{Overlap, check_no_self_overlap};
@@ -219,11 +219,11 @@ pub fn apply(
 ) -> Result<()> {
     with_tensors(inputs, outputs, |tensors| {
         let selected = tensors.call.select(attributes, &mut [None; _], false);
-        let operator: &Operator = selected.as_ref().map_err(Error::clone)?;
+        let operator: &Operator = selected.as_ref().map_err(|error| refusal(attributes.kind, error))?;
         for position in 0..tensors.call.num_outputs {
             if tensors.call.operands[position].datatype.is_some() {
                 let shape = tensors.call.shape(operator, position);
-                let shape = shape.as_ref().map_err(Error::clone)?;
+                let shape = shape.as_ref().map_err(|error| refusal(attributes.kind, error))?;
                 tensors.size_output(position, shape, options.strict).map_err(blame(OUTPUTS, position))?;
             }
         }

@@ -8,6 +8,7 @@ use crate::datatype::Datatype;
 use crate::engine::indexing::{Lookup, find_outside};
 use crate::error::{IndexingError, Result};
 use crate::kernels::indexing::bounds::Bounds;
+use crate::operators::operands::no_broadcast;
 use crate::operators::{Attributes, Family, Flag, Inputs, Job, OperatorType, Shapes, Signature};
 use crate::shape::{MAX_DIMS, Shape, check_rank};
 use crate::threadpool::Pool;
@@ -62,7 +63,7 @@ impl Indexed {
             return Err(IndexingError::TooManyIndexArrays { count, axis, dims: x.values() }.into());
         };
         let mut room = None;
-        let indices = broadcast_all(inputs.from(self.first_indices()), &mut room)?;
+        let indices = broadcast_all(self.first_indices(), inputs.from(self.first_indices()), &mut room)?;
         check_rank(axis + indices.rank() + after.len())?;
         let mut dims = ArrayVec::<i64, MAX_DIMS>::new();
         for part in [&dims_of(x)[..axis], indices.dims(), after] {
@@ -72,17 +73,18 @@ impl Indexed {
     }
 }
 
-/// Most often that is the first shape, which then is not copied to the `room`.
+/// Most often that is the first shape, which then is not copied to the `room`. `position` is its input's.
 #[inline(always)]
 fn broadcast_all<'a: 'b, 'b>(
+    position: usize,
     mut shapes: impl Iterator<Item = &'a Shape>,
     room: &'b mut Option<Shape>,
 ) -> Result<&'b Shape> {
     let first = shapes.next().unwrap_or(&Shape::SCALAR);
-    for next in shapes {
+    for (position, next) in (position + 1..).zip(shapes) {
         let all = room.as_ref().unwrap_or(first);
         if !next.broadcasts_to(all) {
-            *room = Some(all.broadcast(next)?);
+            *room = Some(all.broadcast(next).map_err(|error| no_broadcast(position, error))?);
         }
     }
     Ok(room.as_ref().unwrap_or(first))
@@ -128,7 +130,7 @@ impl Family for Indexed {
                 check_covers(values, "the values", indices, None)?;
             }
         } else if self.puts {
-            inputs.get(1).check_broadcasts_to(&self.indexed_shape(inputs, x, axis)?)?;
+            inputs.check_broadcasts(1, "values", &self.indexed_shape(inputs, x, axis)?)?;
         } else {
             return self.indexed_shape(inputs, x, axis);
         }
@@ -177,7 +179,7 @@ impl Family for Indexed {
             let mut arrays = ArrayVec::<Array, MAX_DIMS>::new();
             let mut room = None;
             job.inputs.from(first).for_each(|array| arrays.push(array));
-            let shape = broadcast_all(arrays.iter().map(Array::shape), &mut room);
+            let shape = broadcast_all(first, arrays.iter().map(Array::shape), &mut room);
             lookup.by_arrays(&arrays, shape.expect("the shapes were accepted"), axis);
         }
     }

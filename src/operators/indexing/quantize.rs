@@ -59,7 +59,8 @@ impl Family for Quantization {
 
     fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
         let x = inputs.get(0);
-        inputs.from(1).try_for_each(|params| params.check_broadcasts_to(x))?;
+        inputs.check_broadcasts(1, "scale", x)?;
+        inputs.check_broadcasts(2, "zero point", x)?;
         Ok(*x)
     }
 

@@ -4,7 +4,7 @@ use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, real_param, run_on};
 use crate::datatype::{Category, Datatype};
 use crate::engine::rows::{Batch, Needs, Rows, Source};
-use crate::error::{Error, Result, RowsError};
+use crate::error::{Mismatch, Result};
 use crate::kernels::rows::{AFFINE, CENTRED, Key, Method, UNCENTRED};
 use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::shape::{Shape, rules};
@@ -29,7 +29,7 @@ impl Norm {
             if let Some((found, _)) = signature.inputs.optional(position)
                 && found.category() != Category::Float
             {
-                return Err(Error::WrongDatatype { role, found, expected: "a real float" });
+                return Err(Mismatch::NotFloat { role, found }.at(position));
             }
         }
         let mut precision = Precision::Single;
@@ -80,11 +80,7 @@ impl Family for Norm {
         let x = inputs.get(0);
         self.axes.check(x)?;
         for (position, role) in FACTORS {
-            if let Some(shape) = inputs.optional(position)
-                && !shape.broadcasts_to(x)
-            {
-                return Err(RowsError::NoBroadcast { role, dims: shape.values(), x: x.values() }.into());
-            }
+            inputs.check_broadcasts(position, role, x)?;
         }
         if output == 0 { Ok(*x) } else { rules::reduce(x, self.axes.values(), true) }
     }
