@@ -181,6 +181,15 @@ TEST(a_pad_fills_reflects_replicates_and_crops) {
   CHECK(HOLDS(y, float, 0, 1));
 }
 
+TEST(a_pad_value_need_only_fit_the_output) {
+  const tc_operator* pad = OPERATOR(pad, .op = tc_pad_op_constant, AXIS(0), PARAMS(INT(1), INT(0), INT(300)));
+  const tc_array x = VECTOR(uint8_t, uint8, 7);
+  CHECK(INFERS(pad, uint8, (2), x));
+  OK(RUN(pad, Y(fp32, 2), x));
+  CHECK(HOLDS(y, float, 300, 7));
+  REFUSED(RUN(pad, Y(uint8, 2), x), "uint8 cannot hold 300");
+}
+
 TEST(a_pad_that_has_no_meaning_is_refused) {
   const tc_scalar ones[5] = {INT(1), INT(1), INT(1), INT(1), INT(300)};
   tc_operator op = *OPERATOR(pad, .op = tc_pad_op_constant, AXES(0, -1), .num_params = 4, .params = ones);

@@ -131,6 +131,18 @@ TEST(outputs_may_not_overlap_one_another) {
   REFUSED(tc_apply_operator(norm, 1, &a, 1, &(tc_tensor_t){NULL}, 0, NULL), "inputs[0]");
 }
 
+TEST(logical_operands_need_no_common_datatype) {
+  uint16_t words[] = {0, 256, 0, 65535};
+  int8_t bytes[] = {0, 0, -1, -128};
+  uint8_t truths[4];
+  const uint8_t expected[][4] = {{0, 0, 0, 1}, {0, 1, 1, 1}, {0, 1, 1, 0}};
+  for (uint32_t index = 0; index < 3; index++) {
+    OK(tc_run_operator(OPERATOR(binary, .op = tc_binary_op_logical_and + index), ARRAYS(ARRAY(words, uint16, 4), ARRAY(bytes, int8, 4)),
+                       ARRAYS(ARRAY(truths, bool, 4)), 0, NULL));
+    CHECK(!memcmp(truths, expected[index], sizeof truths));
+  }
+}
+
 TEST(inference_looks_at_no_memory) {
   const tc_array half = {(void*)1, SIZE_MAX, tc_datatype_fp16, 0, DIMS(4, 1), (const int64_t*)1};
   const tc_array row = {.datatype = tc_datatype_fp32, .num_dims = 1, .dims = LIST(3)}, scalar = {.datatype = tc_datatype_fp64};

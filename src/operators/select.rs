@@ -105,7 +105,14 @@ pub fn promote(a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Datat
 #[inline(always)]
 pub fn binary(op: BinaryOp, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Kernel> {
     check_operands(op, a.0, b.0)?;
-    let promoted = promote(a, b)?;
+    let promoted = match promote(a, b) {
+        Ok(promoted) => promoted,
+        // Each operand counts as `!= 0` in its own datatype, so these need no common one.
+        Err(_) if matches!(op, BinaryOp::LogicalAnd | BinaryOp::LogicalOr | BinaryOp::LogicalXor) => {
+            Datatype::Bool
+        }
+        Err(error) => return Err(error),
+    };
     kernels::binary(op, op.operand_datatype(promoted)).ok_or_else(|| no_kernel(op, promoted))
 }
 

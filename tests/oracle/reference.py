@@ -265,8 +265,6 @@ def binary(op: str, a: torch.Tensor, b: Operand) -> torch.Tensor:
         if op == "subtract" and torch.bool in (a.dtype, (b if isinstance(b, torch.Tensor) else _exactly(b)).dtype):
             return torch.sub(a, b)
         if op in _LOGICAL:
-            if isinstance(b, torch.Tensor):
-                result_type(a, b)  # refuses the pairs that do not promote
             b = b if isinstance(b, torch.Tensor) else _exactly(b)
             Rule.LOGICAL_OPERANDS.applies(a.dtype != b.dtype)
             return BINARY[op](cast(a, torch.bool), cast(b, torch.bool))

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::{accepted_axis, axis_of, dims_of, integer_param};
-use crate::datatype::Element;
+use crate::datatype::{Datatype, Element};
 use crate::engine::indexing::{Border, pad};
 use crate::error::{Error, IndexingError, Result};
 use crate::operators::select::fill_element;
@@ -28,6 +28,8 @@ impl Pad {
         let num_amounts = 2 * attributes.axes.len();
         attributes.check_num_params("pad", num_amounts..=num_amounts + usize::from(op == PadOp::Constant))?;
         let output = signature.result(0, signature.input(0))?;
+        // The caller has yet to choose the datatype, so any value may turn out to fit.
+        let output = if signature.infers { Datatype::Complex128 } else { output };
         let border = match (op, attributes.params.get(num_amounts)) {
             (PadOp::Constant, Some(&value)) => Border::Constant(fill_element(value, output)?),
             (PadOp::Constant, None) => Border::Constant(Element::default()),
