@@ -18,7 +18,7 @@ struct WithAnAxis<S>(S);
 impl<S: Borrow<Shape>> Borrow<Shape> for WithAnAxis<S> {
     #[inline(always)]
     fn borrow(&self) -> &Shape {
-        if self.0.borrow().rank() == 0 { &Shape::ONE } else { self.0.borrow() }
+        self.0.borrow().with_an_axis()
     }
 }
 

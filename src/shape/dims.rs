@@ -112,6 +112,12 @@ impl Shape {
         Ok(result)
     }
 
+    /// Where an axis is asked for, a shape without dims counts as `[1]`.
+    #[inline(always)]
+    pub fn with_an_axis(&self) -> &Shape {
+        if self.rank == 0 { &Self::ONE } else { self }
+    }
+
     #[inline]
     pub fn broadcasts_to(&self, target: &Shape) -> bool {
         let mut pairs = self.dims().iter().rev().zip(target.dims().iter().rev());

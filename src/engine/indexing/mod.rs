@@ -46,7 +46,7 @@ impl Array<'_> {
     /// The number of places with a dim, where an array without dims counts as `[1]`.
     #[inline(always)]
     fn num_places(&self) -> usize {
-        self.shape().rank().max(1)
+        self.shape().with_an_axis().rank()
     }
 
     #[inline(always)]

@@ -57,13 +57,13 @@ pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Resu
 /// The dims of a shape, where one without any counts as `[1]`.
 #[inline(always)]
 fn dims_of(shape: &Shape) -> &[i64] {
-    if shape.rank() == 0 { &[1] } else { shape.dims() }
+    shape.with_an_axis().dims()
 }
 
 /// The position of an axis among `dims_of(shape)`.
 #[inline(always)]
 fn axis_of(axis: i64, shape: &Shape) -> Result<usize> {
-    resolve_axis(axis, shape.rank().max(1)).map_err(|_| Error::AxisOutOfRange { axis, rank: shape.rank() })
+    resolve_axis(axis, dims_of(shape).len()).map_err(|_| Error::AxisOutOfRange { axis, rank: shape.rank() })
 }
 
 /// `axis_of`, for a shape that has been accepted.

@@ -2,13 +2,13 @@
 
 use arrayvec::ArrayVec;
 
-use super::{accepted_axis, axis_of, dims_of, integer_param};
+use super::{accepted_axis, dims_of, integer_param};
 use crate::datatype::{Datatype, Element};
 use crate::engine::indexing::{Border, pad};
-use crate::error::{Error, IndexingError, Result};
+use crate::error::{IndexingError, Result};
 use crate::operators::select::fill_element;
 use crate::operators::{Attributes, Family, Job, PadOp, Shapes, Signature};
-use crate::shape::{MAX_DIMS, Shape};
+use crate::shape::{MAX_DIMS, Shape, rules};
 
 #[derive(Debug, Clone)]
 pub struct Pad {
@@ -81,16 +81,12 @@ impl Family for Pad {
         if self.amounts.is_empty() {
             return Ok(*x);
         }
-        let (mut dims, mut seen) = (ArrayVec::<i64, MAX_DIMS>::new(), 0u32);
+        let (mut dims, mut axes) = (ArrayVec::<i64, MAX_DIMS>::new(), ArrayVec::<i64, MAX_DIMS>::new());
         dims_of(x).iter().for_each(|&dim| dims.push(dim));
-        for (position, &[before, after]) in self.amounts.iter().enumerate() {
-            let axis = axis_of(self.axis(position), x)?;
-            if seen >> axis & 1 == 1 {
-                let axes: ArrayVec<i64, MAX_DIMS> =
-                    (0..=position).map(|position| self.axis(position)).collect();
-                return Err(Error::RepeatedAxis { axes: axes[..].into(), axis });
-            }
-            seen |= 1 << axis;
+        (0..self.amounts.len()).for_each(|position| axes.push(self.axis(position)));
+        rules::axis_mask(&axes, x.rank())?;
+        for (&axis, &[before, after]) in axes.iter().zip(&self.amounts) {
+            let axis = accepted_axis(axis, x);
             let refusal = |reason| IndexingError::NoPadding { axis, dims: x.values(), before, after, reason };
             dims[axis] = self.padded(dims[axis], [before, after]).map_err(refusal)?;
         }

@@ -36,9 +36,8 @@ impl Quantization {
             let expected = "an integer of at most 32 bits";
             return Err(Error::WrongDatatype { role: "output of quantize", found: datatype, expected });
         }
-        let count = 1i64 << (8 * datatype.size());
-        let lowest = if datatype.is_unsigned() { 0 } else { -count / 2 };
-        let (mut least, mut greatest) = (lowest, lowest + count - 1);
+        let (lowest, highest) = datatype.integer_limits();
+        let (mut least, mut greatest) = (lowest as i64, highest as i64);
         if !attributes.params.is_empty() {
             attributes.check_num_params("quantize with bounds", 2..=2)?;
             let held = least..=greatest;

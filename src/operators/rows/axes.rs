@@ -35,7 +35,7 @@ impl RowAxes {
     /// For a shape that `check` has accepted.
     #[inline(always)]
     pub fn mask(&self, shape: &Shape) -> u32 {
-        let rank = shape.rank().max(1) as i64;
+        let rank = shape.with_an_axis().rank() as i64;
         let bit = |&axis: &i64| 1 << if axis < 0 { axis + rank } else { axis };
         if self.count == 0 { u32::MAX } else { self.values().iter().map(bit).sum() }
     }
