@@ -125,6 +125,19 @@ TEST(repeated_indices_apply_in_order) {
   }
 }
 
+TEST(halves_accumulate_in_the_datatype_of_the_output) {
+  static uint16_t zero[1], ones[1000];
+  static int64_t at[1000];
+  for (int index = 0; index < 1000; index++) ones[index] = 0x3f80;
+  for (tc_operator_type type = tc_operator_type_index_put; type <= tc_operator_type_scatter; type += 2) {
+    const tc_operator op = {.struct_size = sizeof op, .type = type, AXIS(0), .flags = TC_FLAG_ACCUMULATE};
+    OK(RUN(&op, Y(bf16, 1), ARRAY(zero, bf16, 1), ARRAY(ones, bf16, 1000), ARRAY(at, int64, 1000)));
+    CHECK(HOLDS(y, uint16_t, 0x4380));  // 256
+    OK(RUN(&op, Y(fp32, 1), ARRAY(zero, bf16, 1), ARRAY(ones, bf16, 1000), ARRAY(at, int64, 1000)));
+    CHECK(HOLDS(y, float, 1000));
+  }
+}
+
 TEST(gather_and_scatter_have_pytorchs_shapes) {
   int64_t at[4] = {2, 0, 1, 1};
   const tc_array x = ARRAY(rows, fp32, 2, 3);

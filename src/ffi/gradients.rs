@@ -83,7 +83,7 @@ pub extern "C" fn tc_foreach_clip_norm(
 }
 
 /// Multiplies the tensors in place by `inverse_scale`, which is finite, and says whether any element
-/// is infinite or NaN afterwards, as PyTorch's `GradScaler` does. Flags: TC_FLAG_MIXED_DATATYPES.
+/// is infinite or NaN afterwards. Flags: TC_FLAG_MIXED_DATATYPES.
 ///
 /// The tensors are as for `tc_foreach_clip_norm`. `found_non_finite_out` may be NULL.
 ///

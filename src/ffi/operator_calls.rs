@@ -118,14 +118,16 @@ pub extern "C" fn tc_infer_operator(
 /// in fp32 or wider (int64 for integers) and round once, so a sum of fp16 into fp32 does not overflow. No cast
 /// may drop a category, except in convert and quantize.
 ///
-/// Outputs may overlap inputs as in `tc_binary`, but not one another. The call takes no lock. It allocates only
-/// for a top_k of more than 1024, and to copy an input that an output overlaps. An input that coincides with the
-/// output needs no copy in the operators that can work in place: the elementwise ones, cumulative_sum, softmax,
-/// the norms, index_put and scatter, each for its x.
+/// Outputs may overlap inputs as in `tc_binary`, but not one another. The call allocates only for a top_k of
+/// more than 1024, and to copy an input that an output overlaps. An x with the first output's address and layout
+/// needs no copy, except in index, gather and pad; nor does any such input of an elementwise operator.
+///
+/// The call takes no lock, except that work large enough to share among threads briefly locks the pool's handle.
 ///
 /// On the same layouts an operator gives the same bits here, on tensors and in a graph, on any pool and any
-/// instruction set. Over the last axes of a contiguous input, a row's bits do not depend on the other rows,
-/// their number or its address: a batch of 1 and a batch of 64 agree.
+/// instruction set. An input that is copied has the copy's layout, without gaps. In a graph, an operand without
+/// dims promotes like any other, which may change the result. Over the last axes of a contiguous input, a row's
+/// bits do not depend on the other rows, their number or its address: a batch of 1 and a batch of 64 agree.
 ///
 /// Returns the statuses of `tc_infer_operator`, or out_of_memory. A message names the operand, as in `inputs[1]`.
 #[unsafe(no_mangle)]

@@ -106,7 +106,7 @@ pub extern "C" fn tc_copy(
 /// `output = op(input)`, under the rules of `tc_binary`; convert alone may drop a category.
 ///
 /// `params` are those that the operator lists, and each must be a value that `tc_fill` would take
-/// for the input's datatype. Flags: TC_FLAG_STRICT_OUTPUT.
+/// for the input's datatype, except that clamp's bounds saturate. Flags: TC_FLAG_STRICT_OUTPUT.
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]

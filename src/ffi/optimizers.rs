@@ -84,7 +84,6 @@ pub(super) fn read_adam(options: In<tc_adam_options>) -> Result<Adam> {
 /// The lists are equally long, with equal shapes at equal positions and any strides. An entry whose
 /// gradient is NULL is skipped: nothing else of it is looked at. A parameter is fp16, bf16, fp32 or fp64.
 /// Its state has the same datatype, or fp32 beside fp16 and bf16; so may its gradient, with the flag.
-/// Prefer fp32 state: in fp16 small squares vanish, and the first step logs a warning about that.
 /// No parameter's or state's byte range may meet another's, or another entry's gradient.
 ///
 /// `steps` has a count for each parameter, which starts at 0; the call adds 1 where it does not skip.
@@ -116,7 +115,8 @@ pub extern "C" fn tc_foreach_sgd(
 /// One step of `torch.optim.Adam` or `AdamW`, in one pass over memory. Flags: TC_FLAG_MIXED_DATATYPES.
 ///
 /// The lists and `steps` are as for `tc_foreach_sgd`, but fill the state with zeros before the first
-/// step. `max_exp_avg_sqs` is ignored without `amsgrad`.
+/// step. `max_exp_avg_sqs` is ignored without `amsgrad`. Prefer fp32 state: in fp16 small squares
+/// vanish, and the first step logs a warning if `exp_avg_sqs` has that datatype.
 ///
 /// Returns the statuses of `tc_foreach_sgd`.
 #[unsafe(no_mangle)]

@@ -89,7 +89,7 @@ pub enum ReduceOp {
     Sum = 1,
     /// Of bool and integers: int64.
     Product = 2,
-    /// Floats; NaN of no elements.
+    /// Floats and complex numbers; NaN of no elements.
     Mean = 3,
     /// Floats. Params: the correction, which is taken off the count.
     Variance = 4,
