@@ -464,7 +464,7 @@ enum tc_reduce_op
   tc_reduce_op_sum = 1,
   // Of bool and integers: int64.
   tc_reduce_op_product = 2,
-  // Floats; NaN of no elements.
+  // Floats and complex numbers; NaN of no elements.
   tc_reduce_op_mean = 3,
   // Floats. Params: the correction, which is taken off the count.
   tc_reduce_op_variance = 4,
@@ -1448,7 +1448,7 @@ tc_status tc_copy(tc_tensor_t input, tc_tensor_t output, uint32_t flags, tc_thre
 // `output = op(input)`, under the rules of `tc_binary`; convert alone may drop a category.
 //
 // `params` are those that the operator lists, and each must be a value that `tc_fill` would take
-// for the input's datatype. Flags: TC_FLAG_STRICT_OUTPUT.
+// for the input's datatype, except that clamp's bounds saturate. Flags: TC_FLAG_STRICT_OUTPUT.
 //
 // Returns the statuses of `tc_binary`.
 tc_status tc_unary(tc_unary_op op,
@@ -1517,14 +1517,16 @@ tc_status tc_infer_operator(const struct tc_operator *op,
 // in fp32 or wider (int64 for integers) and round once, so a sum of fp16 into fp32 does not overflow. No cast
 // may drop a category, except in convert and quantize.
 //
-// Outputs may overlap inputs as in `tc_binary`, but not one another. The call takes no lock. It allocates only
-// for a top_k of more than 1024, and to copy an input that an output overlaps. An input that coincides with the
-// output needs no copy in the operators that can work in place: the elementwise ones, cumulative_sum, softmax,
-// the norms, index_put and scatter, each for its x.
+// Outputs may overlap inputs as in `tc_binary`, but not one another. The call allocates only for a top_k of
+// more than 1024, and to copy an input that an output overlaps. An x with the first output's address and layout
+// needs no copy, except in index, gather and pad; nor does any such input of an elementwise operator.
+//
+// The call takes no lock, except that work large enough to share among threads briefly locks the pool's handle.
 //
 // On the same layouts an operator gives the same bits here, on tensors and in a graph, on any pool and any
-// instruction set. Over the last axes of a contiguous input, a row's bits do not depend on the other rows,
-// their number or its address: a batch of 1 and a batch of 64 agree.
+// instruction set. An input that is copied has the copy's layout, without gaps. In a graph, an operand without
+// dims promotes like any other, which may change the result. Over the last axes of a contiguous input, a row's
+// bits do not depend on the other rows, their number or its address: a batch of 1 and a batch of 64 agree.
 //
 // Returns the statuses of `tc_infer_operator`, or out_of_memory. A message names the operand, as in `inputs[1]`.
 tc_status tc_run_operator(const struct tc_operator *op,
@@ -1741,7 +1743,7 @@ tc_status tc_foreach_clip_norm(tc_norm norm,
                                tc_threadpool_t threadpool);
 
 // Multiplies the tensors in place by `inverse_scale`, which is finite, and says whether any element
-// is infinite or NaN afterwards, as PyTorch's `GradScaler` does. Flags: TC_FLAG_MIXED_DATATYPES.
+// is infinite or NaN afterwards. Flags: TC_FLAG_MIXED_DATATYPES.
 //
 // The tensors are as for `tc_foreach_clip_norm`. `found_non_finite_out` may be NULL.
 //
@@ -1757,7 +1759,6 @@ tc_status tc_foreach_unscale(struct tc_tensor_list tensors,
 // The lists are equally long, with equal shapes at equal positions and any strides. An entry whose
 // gradient is NULL is skipped: nothing else of it is looked at. A parameter is fp16, bf16, fp32 or fp64.
 // Its state has the same datatype, or fp32 beside fp16 and bf16; so may its gradient, with the flag.
-// Prefer fp32 state: in fp16 small squares vanish, and the first step logs a warning about that.
 // No parameter's or state's byte range may meet another's, or another entry's gradient.
 //
 // `steps` has a count for each parameter, which starts at 0; the call adds 1 where it does not skip.
@@ -1778,7 +1779,8 @@ tc_status tc_foreach_sgd(const struct tc_sgd_options *options,
 // One step of `torch.optim.Adam` or `AdamW`, in one pass over memory. Flags: TC_FLAG_MIXED_DATATYPES.
 //
 // The lists and `steps` are as for `tc_foreach_sgd`, but fill the state with zeros before the first
-// step. `max_exp_avg_sqs` is ignored without `amsgrad`.
+// step. `max_exp_avg_sqs` is ignored without `amsgrad`. Prefer fp32 state: in fp16 small squares
+// vanish, and the first step logs a warning if `exp_avg_sqs` has that datatype.
 //
 // Returns the statuses of `tc_foreach_sgd`.
 tc_status tc_foreach_adam(const struct tc_adam_options *options,
