@@ -151,20 +151,22 @@ TEST(few_long_rows_that_are_staged) {
   enum { LEN = SIDE * SIDE, ROOM = 2 * LEN * sizeof(double) };
   tc_threadpool_t pool = new_pool();
   void* zeros = calloc(ROOM, 1);
-  const struct { size_t num_axes; int64_t dims[2], strides[2]; } views[] = {
-      {1, {LEN, 1}, {2, 1}}, {1, {LEN / 4, 3}, {8, 2}}, {1, {LEN / 64, 48}, {128, 2}}, {2, {SIDE, SIDE}, {1, SIDE}}};
+  // The first is one row over both axes, and the others have columns.
+  const tc_layout views[] = {{{2, {SIDE, SIDE}}, {1, SIDE}, 0}, {{2, {LEN, 1}}, {2, 1}, 0},
+                             {{2, {LEN / 4, 3}}, {8, 2}, 0}, {{2, {LEN / 64, 48}}, {128, 2}, 0}};
   const uint32_t operators[][2] = {{tc_operator_type_reduce, tc_reduce_op_argmax}, {tc_operator_type_reduce, tc_reduce_op_sum},
                                    {tc_operator_type_layer_norm, 0}, {tc_operator_type_softmax, 0}, {tc_operator_type_cumulative_sum, 0}};
   const tc_datatype datatypes[] = {tc_datatype_fp16, tc_datatype_bf16, tc_datatype_fp64};
   before_call = paint, after_call = measure;
   for (size_t view = 0; view < sizeof views / sizeof *views; view++) {
-    for (size_t index = 0; index < (views[view].num_axes == 1 ? 5 : 3); index++) {
+    for (size_t index = 0; index < (view == 0 ? 3 : 5); index++) {
       const tc_operator_type type = operators[index][0];
-      sample it = {.op = {sizeof it.op, type, operators[index][1], views[view].num_axes, it.axes, 0, it.params, 0, 0},
+      sample it = {.op = {sizeof it.op, type, operators[index][1], view == 0 ? 2 : 1, it.axes, 0, it.params, 0, 0},
                    .axes = {0, 1}, .num_inputs = type == tc_operator_type_layer_norm ? 3 : 1, .num_outputs = 1};
       if (type == tc_operator_type_layer_norm) add_param(&it, tc_scalar_int(1));
       for (size_t position = 0; position < it.num_inputs; position++) {
-        it.inputs[position] = (tc_array){zeros, ROOM, datatypes[position], 0, 2, views[view].dims, views[view].strides};
+        const tc_layout* layout = memcpy(&it.layouts[3 + position], &views[view], sizeof *views);
+        it.inputs[position] = (tc_array){zeros, ROOM, datatypes[position], 0, 2, layout->shape.dims, layout->strides};
       }
       tc_shape shape;
       OK(tc_infer_operator(&it.op, it.num_inputs, it.inputs, 1, it.inferred, &shape));

@@ -163,23 +163,52 @@ pub fn run<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], po
     {
         return Ok(());
     }
+    let (mut list, mut temporaries) = (HeldList::new(), Temporaries::default());
+    let Some(call) = read_call(attributes, inputs, outputs, &mut list, pool)? else { return Ok(()) };
+    let selected = call.select(attributes, &mut [None; _], false);
+    let operator = match &selected {
+        Ok(operator) => operator,
+        Err(error) => return Err(refusal(attributes.kind, error)),
+    };
+    check_call(attributes, &call, operator, &mut temporaries, pool)?;
+    // SAFETY: the operator was selected for these arrays, and `check_call` has seen to the shapes, the scratch
+    // and the snapshots.
+    unsafe { call.with_job(&mut temporaries, pool, |job| operator.run(job)) };
+    Ok(())
+}
+
+// The checks have frames of their own, so that the room for their errors is off the stack during the run.
+
+/// Gives `None` for a long concatenation, which it has then done without the list.
+#[inline(never)]
+fn read_call<'a, D: Describe>(
+    attributes: &Attributes,
+    inputs: &[D],
+    outputs: &[D],
+    list: &'a mut HeldList,
+    pool: Pool,
+) -> Result<Option<Call<'a>>> {
     attributes.kind.check_num_operands(inputs.len(), outputs.len())?;
     if inputs.len() > MAX_FIXED_INPUTS && try_concatenate_many(attributes, inputs, outputs, pool)? {
-        return Ok(());
+        return Ok(None);
     }
-    let (mut list, mut temporaries) = (HeldList::new(), Temporaries::default());
-    let call = Call::new(&mut list, outputs.len(), inputs.len())?;
+    let call = Call::new(list, outputs.len(), inputs.len())?;
     let (written, read) = call.operands.split_at_mut(outputs.len());
     read_outputs(written, outputs)?;
-    read_list(
-        read,
-        inputs,
-        INPUTS,
-        !matches!(attributes.kind, OperatorType::FullLike | OperatorType::RangeLike),
-    )?;
+    let needs_memory = !matches!(attributes.kind, OperatorType::FullLike | OperatorType::RangeLike);
+    read_list(read, inputs, INPUTS, needs_memory)?;
+    Ok(Some(call))
+}
 
-    let selected = call.select(attributes, &mut [None; _], false);
-    let operator = selected.as_ref().map_err(|error| refusal(attributes.kind, error))?;
+/// The operator was selected for the call.
+#[inline(never)]
+fn check_call(
+    attributes: &Attributes,
+    call: &Call,
+    operator: &Operator,
+    temporaries: &mut Temporaries,
+    pool: Pool,
+) -> Result<()> {
     for (position, output) in
         call.outputs().iter().enumerate().filter(|(_, output)| output.datatype.is_some())
     {
@@ -190,7 +219,7 @@ pub fn run<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], po
     }
     if operator.as_elementwise().is_none() {
         // SAFETY: the operator was selected for these arrays, and has accepted their shapes.
-        unsafe { call.prepare(operator, &mut temporaries, [pool; 2]) }?;
+        unsafe { call.prepare(operator, temporaries, [pool; 2]) }?;
     }
     for (position, input) in call.inputs().iter().enumerate() {
         let mut outputs = call.outputs().iter().enumerate();
@@ -200,8 +229,6 @@ pub fn run<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], po
             temporaries.add_snapshot(position, input.datatype.expect("it overlaps"), &input.layout)?;
         }
     }
-    // SAFETY: as above; the outputs and the scratch are as it has asked for, and each hazard has its snapshot.
-    unsafe { call.with_job(&mut temporaries, pool, |job| operator.run(job)) };
     Ok(())
 }
 

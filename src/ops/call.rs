@@ -58,8 +58,9 @@ impl Held {
     }
 }
 
-/// The outputs, and then the inputs. Only a long concatenation needs the heap.
-pub type HeldList = SmallVec<[Held; MAX_OUTPUTS + MAX_FIXED_INPUTS]>;
+/// The outputs, and then the inputs. An operator with many inputs has one output, so only a long concatenation
+/// needs the heap.
+pub type HeldList = SmallVec<[Held; 1 + MAX_FIXED_INPUTS]>;
 
 /// It borrows its list, which is too large to move.
 pub struct Call<'a> {

@@ -219,25 +219,42 @@ pub fn apply(
 ) -> Result<()> {
     with_tensors(inputs, outputs, |tensors| {
         let selected = tensors.call.select(attributes, &mut [None; _], false);
-        let operator: &Operator = selected.as_ref().map_err(|error| refusal(attributes.kind, error))?;
-        for position in 0..tensors.call.num_outputs {
-            if tensors.call.operands[position].datatype.is_some() {
-                let shape = tensors.call.shape(operator, position);
-                let shape = shape.as_ref().map_err(|error| refusal(attributes.kind, error))?;
-                tensors.size_output(position, shape, options.strict).map_err(blame(OUTPUTS, position))?;
-            }
-        }
+        let operator = match &selected {
+            Ok(operator) => operator,
+            Err(error) => return Err(refusal(attributes.kind, error)),
+        };
+        check_call(attributes, tensors, operator, options)?;
         let reads = |input| operator.reads(input);
-        tensors.check_memory(&reads, &|input, output| operator.works_in_place(input, output))?;
-        if operator.as_elementwise().is_none() {
-            // Indices are checked under the locks, since no output may be resized before that. So no pool helps:
-            // the caller's `parallel_for` may call the library.
-            tensors.pin(&reads, false);
-            // SAFETY: the operator was selected for these tensors, and has accepted their shapes.
-            unsafe { tensors.call.prepare(operator, &mut tensors.temporaries, [Pool::NONE, options.pool]) }?;
-            tensors.pins.clear();
-        }
-        // SAFETY: as above, and the outputs and the scratch are as it has asked for.
+        // SAFETY: the operator was selected for these tensors, and `check_call` has seen to the shapes and the scratch.
         tensors.commit(&reads, options.pool, |job| unsafe { operator.run(job) })
     })
+}
+
+/// The operator was selected for the tensors. The frame is its own, so that the room for its errors is off the
+/// stack during the run.
+#[inline(never)]
+fn check_call(
+    attributes: &Attributes,
+    tensors: &mut Tensors,
+    operator: &Operator,
+    options: Options,
+) -> Result<()> {
+    for position in 0..tensors.call.num_outputs {
+        if tensors.call.operands[position].datatype.is_some() {
+            let shape = tensors.call.shape(operator, position);
+            let shape = shape.as_ref().map_err(|error| refusal(attributes.kind, error))?;
+            tensors.size_output(position, shape, options.strict).map_err(blame(OUTPUTS, position))?;
+        }
+    }
+    let reads = |input| operator.reads(input);
+    tensors.check_memory(&reads, &|input, output| operator.works_in_place(input, output))?;
+    if operator.as_elementwise().is_none() {
+        // Indices are checked under the locks, since no output may be resized before that. So no pool helps:
+        // the caller's `parallel_for` may call the library.
+        tensors.pin(&reads, false);
+        // SAFETY: the operator was selected for these tensors, and has accepted their shapes.
+        unsafe { tensors.call.prepare(operator, &mut tensors.temporaries, [Pool::NONE, options.pool]) }?;
+        tensors.pins.clear();
+    }
+    Ok(())
 }
