@@ -11,7 +11,8 @@ use crate::kernels::rows::{CACHED_BYTES, Form, MAX_TILE_BYTES, TABLE_PADDING};
 pub const WORKER_BYTES: usize = 3 * CACHED_BYTES + (2 << 10);
 /// The stack that the calling thread takes beside that, when threads share the same rows.
 pub const SHARED_BYTES: usize = 8 << 10;
-/// Staging goes deeper, so it leaves only what the narrowest batch of a cumulative sum needs.
+/// Staging goes deeper, so threads that share staged rows get only what the narrowest batch needs.
+pub const STAGED_WORKER_BYTES: usize = 3 * CACHED_BYTES + (1 << 10);
 pub const STAGED_SHARED_BYTES: usize = (MAX_SEGMENTS + 2) * TABLE_PADDING * size_of::<f64>();
 /// A cumulative sum is cut into at most this many segments, for threads to share.
 pub const MAX_SEGMENTS: usize = 32;
@@ -99,10 +100,13 @@ impl<'a> Plan<'a> {
         let buffered = |place: usize| if plan.is_direct(place) { 0 } else { row_bytes };
         let buffer_bytes = [buffered(X).max(buffered(Y)), buffered(WEIGHT), buffered(BIAS)];
         if plan.nest.num_rows > 1 {
-            plan.width = plan.widest(row_bytes, buffer_bytes);
+            plan.width = plan.widest(WORKER_BYTES, row_bytes, buffer_bytes);
         }
         if num_threads > 1 {
             plan.share(num_threads);
+            if plan.shares_staged_rows() {
+                plan.width = plan.width.min(plan.widest(STAGED_WORKER_BYTES, row_bytes, buffer_bytes));
+            }
         }
         plan.pitch = if (form, plan.width) == (Form::Rows, 1) {
             1
@@ -117,13 +121,13 @@ impl<'a> Plan<'a> {
         plan
     }
 
-    fn widest(&self, row_bytes: usize, buffer_bytes: [usize; 3]) -> usize {
+    fn widest(&self, worker_bytes: usize, row_bytes: usize, buffer_bytes: [usize; 3]) -> usize {
         if self.form == Form::Rows && self.num_tiles > 1 {
             return 1;
         }
         let mut per_row = self.num_fields * size_of::<f64>();
         let padding = (TABLE_PADDING - 1) * per_row;
-        let mut room = WORKER_BYTES - padding - self.buffers.len() * CACHE_LINE;
+        let mut room = worker_bytes - padding - self.buffers.len() * CACHE_LINE;
         for (place, &bytes) in buffer_bytes.iter().enumerate() {
             if self.is_repeated(place) { room -= bytes } else { per_row += bytes }
         }
@@ -176,8 +180,13 @@ impl<'a> Plan<'a> {
     }
 
     /// Whether some tile may pass through a buffer.
-    pub fn is_staged(&self) -> bool {
+    fn is_staged(&self) -> bool {
         !(X..RESULT).all(|place| self.is_direct(place))
+    }
+
+    #[inline(always)]
+    pub fn shares_staged_rows(&self) -> bool {
+        self.max_pieces != 0 && self.is_staged()
     }
 
     /// Whether the loops reach every tile of the operand in its own memory, or it is absent.

@@ -93,8 +93,11 @@ impl Rows<'_> {
             unsafe { spread(pool, num_batches, count, cost, &run_alone) };
         } else {
             let len = plan.num_shared_fields() * plan.pitch;
-            let with_table =
-                if plan.is_staged() { with_table::<STAGED_SHARED_BYTES> } else { with_table::<SHARED_BYTES> };
+            let with_table = if plan.shares_staged_rows() {
+                with_table::<STAGED_SHARED_BYTES>
+            } else {
+                with_table::<SHARED_BYTES>
+            };
             with_table(len, &|cells, _| run(0..num_batches, cells, Crew::Shared(pool)));
         }
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::batch::{Pass, Source};
 use super::nest::{Addresses, BIAS, RESULT, WEIGHT, X, Y};
-use super::plan::{Plan, WORKER_BYTES};
+use super::plan::{Plan, STAGED_WORKER_BYTES, WORKER_BYTES};
 use super::staging::{Direction, Patch};
 use crate::datatype::Datatype;
 use crate::engine::stack::with_stack;
@@ -44,8 +44,10 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     #[inline(always)]
     pub fn with(plan: &Plan, work: impl Fn(&Worker)) {
-        assert!(plan.buffers[3] <= WORKER_BYTES);
-        with_table::<WORKER_BYTES>(plan.num_fields * plan.pitch, &|cells, scratch| {
+        let is_lean = plan.shares_staged_rows();
+        assert!(plan.buffers[3] <= if is_lean { STAGED_WORKER_BYTES } else { WORKER_BYTES });
+        let with_table = if is_lean { with_table::<STAGED_WORKER_BYTES> } else { with_table::<WORKER_BYTES> };
+        with_table(plan.num_fields * plan.pitch, &|cells, scratch| {
             work(&Worker { plan, cells, scratch, held: Default::default() })
         });
     }
