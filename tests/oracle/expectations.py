@@ -252,15 +252,18 @@ def _quantization(application: Application) -> list[Expected]:
     _require(scale.is_floating_point() and is_integer(offset.dtype), "the params' datatypes", INVALID, UNSUPPORTED)
     if not quantizes:
         _require(is_integer(x.dtype), "not integers", UNSUPPORTED)
-        working = torch.float64 if dtype.to_real() == torch.float64 else torch.float32
-        return [Expected((cast(x, working) - cast(offset, working)) * cast(scale, working).expand(x.shape))]
+        working = torch.float64 if dtype.to_real() == torch.float64 or x.dtype.itemsize > 2 else torch.float32
+        y = (cast(x, working) - cast(offset, working)) * cast(scale, working).expand(x.shape)
+        return [Expected(y if application.dtype else cast(y, dtype))]
     _require(x.is_floating_point() and is_integer(dtype) and dtype.itemsize <= 4, "datatypes", INVALID, UNSUPPORTED)
     limits = torch.iinfo(dtype)
     least, greatest = application.params or (limits.min, limits.max)
     _require(limits.min <= least.real <= greatest.real <= limits.max, "the bounds")
     x, scale = cast(x, torch.float32), cast(scale, torch.float32).expand(x.shape)
     steps = (x * (1 / scale) if application.flags & lib.TC_FLAG_RECIPROCAL_SCALE else x / scale).round()
-    return [Expected(cast((steps.nan_to_num(0) + cast(offset, torch.float32)).double().clamp(least, greatest), dtype))]
+    working = torch.float64 if dtype.itemsize == 4 else torch.float32
+    levels = steps.nan_to_num(0).to(working) + cast(offset, working)
+    return [Expected(cast(levels.double().clamp(least, greatest), dtype))]
 
 
 def _elementwise(application: Application) -> list[Expected]:
