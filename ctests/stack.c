@@ -1,7 +1,13 @@
 // No call uses more than 56 KB of stack. What lies below the caller is painted first, and looked at afterwards.
 #include "operator_ways.h"
 
-enum { STACK_LIMIT = 56 * 1024, PAINTED_SIZE = 256 * 1024, PAINT = 0xA7 };
+// The promise is for the release build. A debug build keeps more in its frames, by an amount that varies with the target.
+#ifdef DEBUG_LIBRARY
+enum { STACK_LIMIT = 72 * 1024 };
+#else
+enum { STACK_LIMIT = 56 * 1024 };
+#endif
+enum { PAINTED_SIZE = 256 * 1024, PAINT = 0xA7 };
 
 static volatile uintptr_t painted;
 static size_t deepest;
