@@ -1,7 +1,5 @@
 //! The caller's own kernel, over every list of a plan.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use super::error::{ForeachError, Result};
 use super::list::{ListSet, MAX_LISTS};
 use super::operation::{self, Operation};
@@ -9,6 +7,7 @@ use super::plan::Plan;
 use super::view::{Entry, Part, Presentation};
 use crate::datatype::Datatype;
 use crate::engine::WalkOptions;
+use crate::sync::{AtomicU64, Ordering};
 use crate::threadpool::Pool;
 
 /// A guess, in the units of `Kernel::cost`: a plain C loop of a few operations.

@@ -10,6 +10,9 @@ use super::simd::Float;
 use crate::datatype::Datatype;
 use crate::operator::{BinaryOp, UnaryOp};
 
+/// The setting that gives a comparison's opposite.
+const OPPOSITE: u16 = 0x0101;
+
 /// The bits of infinity, which are all that tells the halves apart in a comparison.
 const fn half_infinity(datatype: Datatype) -> u16 {
     if matches!(datatype, Datatype::Fp16) { 0x7c00 } else { 0x7f80 }
@@ -85,11 +88,11 @@ const fn wide_test<F: Formula<T, Bool>, T: Copy>() -> Entry {
 const fn total(op: BinaryOp, equal: Entry, less: Entry) -> Option<Entry> {
     Some(match op {
         BinaryOp::Equal => equal,
-        BinaryOp::NotEqual => equal.with_setting(1),
+        BinaryOp::NotEqual => equal.with_setting(OPPOSITE),
         BinaryOp::Less => less,
-        BinaryOp::LessEqual => less.swapped().with_setting(1),
+        BinaryOp::LessEqual => less.swapped().with_setting(OPPOSITE),
         BinaryOp::Greater => less.swapped(),
-        BinaryOp::GreaterEqual => less.with_setting(1),
+        BinaryOp::GreaterEqual => less.with_setting(OPPOSITE),
         _ => return None,
     })
 }

@@ -46,8 +46,8 @@ macro_rules! dividends {
 dividends!(u32, i32);
 
 // The bits of the setting by which one loop serves all four operators.
-const ROUNDS_DOWN: u16 = 1;
-const GIVES_REMAINDER: u16 = 2;
+const ROUNDS_DOWN: u16 = 0x0101;
+const GIVES_REMAINDER: u16 = 0x0202;
 
 struct Divide;
 

@@ -12,7 +12,8 @@ pub struct Entry {
     pub cost: u8,
     pub takes_rows: bool,
     pub arguments: Arguments,
-    /// The second param, by which one loop serves several operators or datatypes.
+    /// The second param, by which one loop serves several operators or datatypes. It is repeated to fill the
+    /// param, and a flag is set in both its bytes, so that an element of any width and byte order finds it.
     pub setting: u16,
 }
 

@@ -80,7 +80,7 @@ fn find<T>(table: &[[Option<T>; NUM_DATATYPES]], row: usize, datatype: Datatype)
 
 #[inline(always)]
 fn with_setting(first: Element, entry: &Entry) -> Params {
-    [first, Element(u128::from(entry.setting).to_le_bytes())]
+    [first, Element((u128::from(entry.setting) * (u128::MAX / 0xffff)).to_ne_bytes())]
 }
 
 /// A quicker loop for raising to `exponent`, if there is one. PyTorch singles out the same powers.

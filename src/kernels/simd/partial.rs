@@ -1,13 +1,11 @@
 //! Loads and stores of part of a vector, for instruction sets without masks.
 //!
 //! Two overlapping scalar accesses cover any count. A copy through the stack would stall, since the
-//! processor cannot forward several small stores to one wide load.
+//! processor cannot forward several small stores to one wide load. The words are little-endian, as
+//! every instruction set with vectors here is.
 
 use super::{Stored, Vector};
 use crate::kernels::unaligned::{Read, Write};
-
-#[cfg(not(target_endian = "little"))]
-compile_error!("the partial loads and stores assume a little-endian target");
 
 /// The first `size` bytes, an even number up to 16, padded with zeros.
 #[inline]

@@ -63,8 +63,7 @@ macro_rules! one_lane {
             methods! {
                 fn splat(value: $T) -> Self = Self(value);
                 fn mul_add(self, factor: Self, addend: Self) -> Self = Self(self.0.mul_add(factor.0, addend.0));
-                // In plain sight, the compiler takes the root's own NaN for a canonical one, whatever its sign.
-                fn sqrt(self) -> Self = Self(std::hint::black_box(self.0.sqrt()));
+                fn sqrt(self) -> Self = Self(self.0.sqrt());
                 fn round(self) -> Self = self.rounded(self.0.round_ties_even());
                 fn floor(self) -> Self = self.rounded(self.0.floor());
                 fn ceil(self) -> Self = self.rounded(self.0.ceil());
@@ -96,6 +95,20 @@ macro_rules! one_lane {
                         from.cast::<$T>().get()
                     }
                 })
+            }
+
+            #[inline(always)]
+            unsafe fn load_part<T: Stored>(from: *const T, count: usize) -> Self {
+                // SAFETY: `count` elements are readable.
+                if count == 0 { Self(0.0) } else { unsafe { Self::load(from) } }
+            }
+
+            #[inline(always)]
+            unsafe fn store_part<T: Stored>(self, to: *mut T, count: usize) {
+                if count != 0 {
+                    // SAFETY: `count` elements are writable.
+                    unsafe { self.store(to) }
+                }
             }
 
             #[inline(always)]

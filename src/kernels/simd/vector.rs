@@ -5,6 +5,22 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Sub};
 use super::{Simd, partial};
 use crate::kernels::number::{Bf16, F16};
 
+/// `black_box` without its trip through memory, which would stay inside a loop.
+#[cfg(any(target_arch = "x86_64", target_arch = "x86", target_arch = "aarch64", target_arch = "arm"))]
+#[inline(always)]
+fn hidden(mut value: usize) -> usize {
+    // SAFETY: the assembly is only a comment.
+    unsafe { std::arch::asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags)) };
+    value
+}
+#[cfg(not(any(
+    target_arch = "x86_64",
+    target_arch = "x86",
+    target_arch = "aarch64",
+    target_arch = "arm"
+)))]
+use std::hint::black_box as hidden;
+
 /// The type of a vector's lanes: `f32` or `f64`.
 pub trait Float:
     Stored
@@ -29,14 +45,8 @@ pub trait Float:
     /// which holds all NaNs equal and would drop a choice between this one and another.
     #[inline(always)]
     fn nan() -> Self {
-        #[allow(unused_mut)]
-        let mut bits: u64 = if Self::IS_DOUBLE { 0x7ff8 << 48 } else { 0x7fc0 << 16 };
-        // SAFETY: the assembly is only a comment.
-        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-        unsafe {
-            std::arch::asm!("/* {} */", inout(reg) bits, options(pure, nomem, nostack, preserves_flags));
-        }
-        Self::with_bits(bits)
+        let upper_word = hidden(if Self::IS_DOUBLE { 0x7ff8_0000 } else { 0x7fc0_0000 });
+        Self::with_bits((upper_word as u64) << (Self::BITS - 32))
     }
 }
 
