@@ -14,17 +14,29 @@ Tensor tensor_of(const Array& array);
 std::vector<Tensor> tensors_of(const Arrays& arrays);
 std::vector<at::Scalar> scalars_of(const std::vector<tc_scalar>& scalars);
 
+inline Tensor plain(const Tensor& tensor) { return tensor.is_quantized() ? tensor.int_repr() : tensor; }
+
+inline bool has_strides_of(const Tensor& tensor, const Tensor& other) {
+  for (int64_t axis = 0; axis < tensor.dim(); axis++) {
+    if (tensor.size(axis) > 1 && tensor.stride(axis) != other.stride(axis)) return false;
+  }
+  return true;
+}
+
 // Repeats `call(out)`, which writes `out` or, where libtorch's quickest form allocates, replaces it.
 template <class Call>
 Loop loop_into(const Array& output, Call call) {
   return [call, target = tensor_of(output), out = tensor_of(output)](size_t repetitions) mutable {
     try {
-      for (size_t i = 0; i < repetitions; i++) call(out);
+      for (size_t i = 0; i < repetitions; i++) {
+        call(out);
+        // An operator without an `_out` form chooses its result's strides, and is not done until it has the given ones.
+        if (out.data_ptr() != target.data_ptr() && !has_strides_of(out, target)) target.copy_(plain(out));
+      }
     } catch (const c10::Error& error) {
       throw Refused(error.what_without_backtrace());
     }
-    if (repetitions == 0 && out.data_ptr() != target.data_ptr())
-      target.copy_(out.is_quantized() ? out.int_repr() : out);
+    if (repetitions == 0 && out.data_ptr() != target.data_ptr()) target.copy_(plain(out));
   };
 }
 
