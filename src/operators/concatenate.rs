@@ -2,8 +2,11 @@
 
 use std::borrow::Borrow;
 
+use arrayvec::ArrayVec;
+
 use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::array::{Array, ArrayMut};
+use crate::engine::{MAX_PARTS, try_join};
 use crate::error::{Error, Mismatch, Result};
 use crate::shape::{Shape, resolve_axis, rules};
 use crate::threadpool::Pool;
@@ -56,6 +59,14 @@ impl Concatenate {
         output.part(&part).copy_from(input, pool);
         Ok(end)
     }
+
+    #[inline(never)]
+    fn try_contiguous(&self, job: &Job) -> bool {
+        let (output, mut inputs) = (job.output(), ArrayVec::<Array, MAX_PARTS>::new());
+        job.inputs.from(0).filter(|input| !input.shape().is_empty()).for_each(|input| inputs.push(input));
+        let Ok(axis) = resolve_axis(self.axis, output.shape().rank()) else { return false };
+        try_join(output, &inputs, output.shape().dims()[..axis].iter().product::<i64>() as usize, job.pool)
+    }
 }
 
 impl Family for Concatenate {
@@ -69,6 +80,9 @@ impl Family for Concatenate {
     }
 
     fn run(&self, job: Job) {
+        if job.inputs.len() <= MAX_PARTS && self.try_contiguous(&job) {
+            return;
+        }
         let place = |start, input| self.place(input, job.output(), start, job.pool);
         job.inputs.from(0).try_fold(0, place).expect("the inputs make up the output");
     }

@@ -63,7 +63,7 @@ constexpr Group kGroups[] = {
      "add.out sub.out mul.out div.out expand_copy.out repeat.out replication_pad1d.out reflection_pad2d.out "
      "reflection_pad3d.out replication_pad3d.out"},
     {{2048, Counted::kAll}, "constant_pad_nd.out reflection_pad1d.out replication_pad2d.out"},
-    {{32, Counted::kInput}, "exp.out _to_copy.out index_put.out"},
+    {{32, Counted::kInput}, "exp.out clamp.Tensor_out _to_copy.out index_put.out"},
     {{128, Counted::kInput},
      "logical_not.out hardtanh.out leaky_relu.out bitwise_left_shift.Tensor_Scalar_out "
      "bitwise_right_shift.Tensor_Scalar_out permute_copy.out roll.out scatter.src_out scatter_add.out "

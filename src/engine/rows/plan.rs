@@ -27,7 +27,7 @@ const BUFFERED_TILE_LEN: usize = 1 << 11;
 const MIN_LINES: usize = 16;
 pub const MAX_LINES: usize = 256;
 /// A batch with fewer elements costs more to start than to run.
-const MIN_BATCH_LEN: usize = 256;
+const MIN_BATCH_LEN: usize = 96;
 
 /// What an operator's passes ask for.
 #[derive(Debug, Clone, Copy)]

@@ -6,6 +6,7 @@ use super::fold::{Constants, Fold, Folding};
 use super::tile::both_forms;
 use super::{Loop, Table};
 use crate::kernels::math::{EXP_F32, split};
+use crate::kernels::number::{Bf16, F16};
 use crate::kernels::simd::{Float, Vector};
 
 macro_rules! fold {
@@ -24,6 +25,9 @@ macro_rules! fold {
 }
 
 pub static SUM: [Loop; 2] = fold!(Sum, add);
+/// Of fp16 and of bf16 as they are, in fp32.
+pub static HALF_SUM: [Loop; 2] =
+    [fold!(up_to_avx2, Sum, F16, f32, add), fold!(up_to_avx2, Sum, Bf16, f32, add)];
 /// In fp64 for both, so that the order of the lanes makes no product of fp32 overflow that need not.
 pub static PRODUCT: [Loop; 2] =
     [fold!(up_to_avx2, Product, f32, f64, multiply), fold!(up_to_avx2, Product, f64, f64, multiply)];
@@ -89,9 +93,20 @@ impl Fold for Maximum {
         x ^ constants.flip
     }
 
+    /// The second total turns NaN with the first NaN, and stays so.
     #[inline(always)]
-    fn take<V: Vector>([total, unused]: [V; 2], term: V) -> [V; 2] {
-        [term.max(total).or_nan_of(term, term), unused]
+    fn take<V: Vector>([total, witness]: [V; 2], term: V) -> [V; 2] {
+        [term.max(total), V::constant(0.0).or_nan_of(term, witness)]
+    }
+
+    #[inline(always)]
+    fn join<V: Vector>([a, of_a]: [V; 2], [b, of_b]: [V; 2]) -> [V; 2] {
+        [a.max(b) & b.max(a), V::constant(0.0).or_nan_of(of_a, of_b)]
+    }
+
+    #[inline(always)]
+    fn settle<V: Vector>([total, witness]: [V; 2]) -> [V; 2] {
+        [total.or_nan_of(witness, witness), witness]
     }
 
     /// Of two zeros, the positive one.

@@ -45,6 +45,18 @@ pub trait Fold {
         [Self::merge(total, term), unused]
     }
 
+    /// Joins the totals that `take` has left in two sets of lanes.
+    #[inline(always)]
+    fn join<V: Vector>(a: [V; 2], b: [V; 2]) -> [V; 2] {
+        [Self::merge(a[0], b[0]), Self::merge(a[1], b[1])]
+    }
+
+    /// Makes such totals ready for `merge`.
+    #[inline(always)]
+    fn settle<V: Vector>(totals: [V; 2]) -> [V; 2] {
+        totals
+    }
+
     /// Commutative to the bit, NaNs aside.
     #[inline(always)]
     fn merge<V: Vector>(a: V, b: V) -> V {
@@ -121,7 +133,7 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
                 );
                 start += V::LANES;
             }
-            lanes.merged::<F>()
+            F::settle(lanes.merged::<F>())
         }
     }
 
@@ -208,6 +220,7 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
                 keep_rolled();
                 totals = F::take(totals, Self::term(tile, line, part, constants));
             }
+            let totals = F::settle(totals);
             for_each_index!(F::NUM_TOTALS, |field| {
                 Self::merge_into::<S, V>(tile.total(field, part.start), totals[field], lines.start == 0)
             });

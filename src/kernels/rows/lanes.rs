@@ -88,7 +88,7 @@ impl<V: Vector> VirtualLanes<V> {
                     for_each_index!($half, |index| {
                         // SAFETY: the caller's promise.
                         let (low, high) = unsafe { (self.get(index), self.get(index + $half)) };
-                        self.0[index].write([F::merge(low[0], high[0]), F::merge(low[1], high[1])])
+                        self.0[index].write(F::join(low, high))
                     });
                 }
             )*};

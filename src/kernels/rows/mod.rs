@@ -17,7 +17,7 @@ mod tile;
 
 pub use affine::{AFFINE, SCALING};
 pub use find::{FIND_BITS, FIND_FLOAT};
-pub use floats::{EXPONENTIALS, LARGEST, MAXIMUM, PRODUCT, SUM, exponential_boost};
+pub use floats::{EXPONENTIALS, HALF_SUM, LARGEST, MAXIMUM, PRODUCT, SUM, exponential_boost};
 pub use moments::{CENTRED, Method, UNCENTRED, WIDE};
 pub use plain::{COMPLEX_PRODUCT, INTEGER_PRODUCT, KEY_MAXIMUM, integer_sum};
 pub use scan::{INTEGER_SCAN, SCAN};

@@ -2,12 +2,15 @@
 
 use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, parts_of, real_param, run_on};
-use crate::datatype::{Category, Datatype};
+use crate::array::{Array, ArrayMut};
+use crate::datatype::{Category, Datatype, Element, Scalar};
 use crate::engine::rows::{Batch, Needs, Rows};
 use crate::error::{Error, Result, RowsError};
 use crate::kernels::rows::{self as loops, CENTRED, Key, Loop, Method, WIDE, canonical};
-use crate::operators::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
+use crate::operator::BinaryOp;
+use crate::operators::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature, select};
 use crate::shape::{Shape, rules};
+use crate::threadpool::Pool;
 
 #[derive(Debug, Clone)]
 pub struct Reduce {
@@ -66,6 +69,9 @@ impl Reduce {
             }
             Product if is_integer => (Recipe::Integer(&loops::INTEGER_PRODUCT), Datatype::Int64),
             Product if is_complex => (Recipe::ComplexProduct, Datatype::Complex128),
+            Sum | Mean if input.is_half() && precision == Precision::Single => {
+                (Recipe::Float(&loops::HALF_SUM[usize::from(input == Datatype::Bf16)]), input)
+            }
             Sum | Mean => (Recipe::Float(precision.pick(&loops::SUM)), precision.datatype()),
             Product => (Recipe::Float(precision.pick(&loops::PRODUCT)), precision.datatype()),
             Variance => {
@@ -88,6 +94,30 @@ impl Reduce {
     }
 }
 
+impl Reduce {
+    /// Rows of one element need no table of totals: an elementwise kernel gives the same bits.
+    #[inline(never)]
+    fn try_single_elements(&self, x: Array, y: ArrayMut, pool: Pool) -> Option<()> {
+        use ReduceOp::*;
+        let (op, operand, datatype) = match (self.op, x.datatype().category()) {
+            (Variance, _) | (_, Category::Complex) => return None,
+            (Argmax | Argmin, _) => {
+                y.fill(&Element::default(), pool);
+                return Some(());
+            }
+            (Any | All, _) => (BinaryOp::NotEqual, false, x.datatype()),
+            (Sum | Mean, Category::Float) => (BinaryOp::Add, false, self.working.arithmetic()),
+            (_, Category::Float) => (BinaryOp::Multiply, true, self.working),
+            _ => return None,
+        };
+        // A bool is a 0 or a 1 that promotes nothing.
+        let kernel = select::binary_scalar(op, datatype, Scalar::Bool(operand)).ok()?;
+        let layout = x.layout().reshape(y.shape().dims()).ok()?;
+        y.compute(&kernel, &[x.view(&layout)], pool);
+        Some(())
+    }
+}
+
 impl OnRows for Reduce {
     fn needs(&self) -> Needs {
         let (num_args, num_totals, cost) = match self.recipe {
@@ -107,9 +137,9 @@ impl OnRows for Reduce {
             Recipe::Float(code) => {
                 let totals = batch.fold(&[code], Key::default());
                 match (self.op, self.working) {
+                    (ReduceOp::Mean, Datatype::Fp64) => totals.update(0, |sum| canonical(sum / len)),
                     // The reciprocal's rounding in fp64 is far below that of a narrower result.
-                    (ReduceOp::Mean, Datatype::Fp32) => totals.finish(0, 1.0 / len),
-                    (ReduceOp::Mean, _) => totals.update(0, |sum| canonical(sum / len)),
+                    (ReduceOp::Mean, _) => totals.finish(0, 1.0 / len),
                     _ => totals.finish(0, 1.0),
                 }
                 (totals.field(0), Datatype::Fp64)
@@ -216,13 +246,19 @@ impl Family for Reduce {
 
     fn run(&self, job: Job) {
         let x = job.inputs.get(0);
+        let axes = self.axes.mask(x.shape());
+        if x.shape().num_elements() == job.output().shape().num_elements()
+            && self.try_single_elements(x, job.output(), job.pool).is_some()
+        {
+            return;
+        }
         let parts = if matches!(self.recipe, Recipe::Float(_)) { parts_of(x.datatype()) } else { &[None] };
         for &part in parts {
             let rows = Rows {
                 results: [job.outputs[0], None],
                 is_ordered: matches!(self.recipe, Recipe::Index(..)),
                 part,
-                ..Rows::of(x, self.axes.mask(x.shape()))
+                ..Rows::of(x, axes)
             };
             run_on(self, &rows, job.pool);
         }
