@@ -104,7 +104,7 @@ unsafe fn move_row(pool: Pool, output: *mut u8, len: usize, size: usize, work: i
 
 /// Spreads a row over the pool in ranges, none empty, that share no cache line of `output`.
 #[inline(always)]
-unsafe fn spread_row(
+pub(super) unsafe fn spread_row(
     pool: Pool,
     output: *mut u8,
     len: usize,

@@ -36,7 +36,6 @@ impl<'a, const N: usize> Stage<'a, N> {
             walk,
             bases,
             stream,
-
             tiles: [ptr::null_mut(); N],
             gathered: [(usize::MAX, 0); N],
             spans: [ptr::null_mut(); N],
@@ -52,7 +51,7 @@ impl<'a, const N: usize> Stage<'a, N> {
             stage.tiles[operand] = take(walk.tile_len * walk.stored[operand].size());
         }
         for operand in members(walk.cast) {
-            stage.spans[operand] = take(walk.max_len * walk.presented[operand].size());
+            stage.spans[operand] = take(walk.cast_len * walk.presented[operand].size());
         }
         for operand in members(walk.cast & walk.read) {
             stage.casts_in[operand].write(cast(walk.stored[operand], walk.presented[operand]));
@@ -145,8 +144,8 @@ impl<'a, const N: usize> Stage<'a, N> {
         for operand in members(walk.cast).filter(|&operand| rows.strides[operand] != 0) {
             let len = if sizes[operand] == 0 { 1 } else { first.len };
             presented.strides[operand] = len * walk.presented[operand].size();
-            if group * len > max_len {
-                group = (max_len / len).max(1);
+            if group * len > walk.cast_len {
+                group = (walk.cast_len / len).max(1);
             }
         }
 

@@ -128,6 +128,8 @@ pub struct Walk<const N: usize> {
     /// A run covers a tile along this many axes. With none, it is a single element.
     pub(super) run_axes: usize,
     pub(super) max_len: usize,
+    /// The elements in a cast operand's buffer: a span, or one for each of some rows if it is repeated.
+    pub(super) cast_len: usize,
     /// The elements in a whole tile.
     pub(super) tile_len: usize,
     cost: usize,
@@ -163,6 +165,7 @@ impl<const N: usize> Walk<N> {
             presented: [Datatype::Uint8; N],
             run_axes: 1,
             max_len: 0,
+            cast_len: 0,
             tile_len: 0,
             cost: 0,
             scratch_bytes: 0,
@@ -323,12 +326,16 @@ impl<const N: usize> Walk<N> {
 
         let cast_size: usize = members(self.cast).map(|operand| self.presented[operand].size()).sum();
         self.max_len = self.max_len.min(self.tile_len);
-        if self.max_len * cast_size > CAST_BYTES {
-            self.max_len = 1 << (CAST_BYTES / cast_size).ilog2();
+        self.cast_len = self.max_len;
+        if self.cast_len * cast_size > CAST_BYTES {
+            self.cast_len = 1 << (CAST_BYTES / cast_size).ilog2();
+        }
+        if self.cast & !self.repeated != 0 {
+            self.max_len = self.cast_len;
         }
         const { assert!(TRANSPOSED_TILE_BYTES + 2 * (1 + MAX_INPUTS) * CACHE_LINE <= WALK_SCRATCH) };
         const { assert!(TILE_BYTES + CAST_BYTES + 2 * N * CACHE_LINE <= WALK_SCRATCH) };
-        self.scratch_bytes = self.tile_len * moved_size + self.max_len * cast_size + 2 * N * CACHE_LINE;
+        self.scratch_bytes = self.tile_len * moved_size + self.cast_len * cast_size + 2 * N * CACHE_LINE;
 
         let only_written = self.written & !self.read;
         let bytes: usize = members(only_written).map(|operand| sizes[operand]).sum();

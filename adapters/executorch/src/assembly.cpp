@@ -150,8 +150,11 @@ bool split_by_sizes(Call& call, Array x, Ints sizes, int64_t axis, Tensors outpu
 }
 
 bool unbind(Call& call, Array x, int64_t axis, Tensors outputs) {
-  return resolve(axis, x.rank) && static_cast<int64_t>(outputs.size()) == x.dims[axis] &&
-         copy_parts(call, x, axis, outputs, false, [](size_t) { return 1; });
+  if (!resolve(axis, x.rank) || static_cast<int64_t>(outputs.size()) != x.dims[axis]) return false;
+  // The stock kernel copies each such part with one memcpy, which only a long one lets us match.
+  constexpr int64_t kLongPart = 32768;
+  const bool are_short_runs = axis == 0 && x.is_contiguous() && x.count() < kLongPart * x.dims[0];
+  return !are_short_runs && copy_parts(call, x, axis, outputs, false, [](size_t) { return 1; });
 }
 
 // ---- Copies with a part replaced or moved

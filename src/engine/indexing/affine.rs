@@ -2,8 +2,9 @@
 
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Element};
+use crate::engine::flat::spread_row;
 use crate::engine::nest::UNUSED_STRIDES;
-use crate::engine::split::is_small;
+use crate::engine::split::outgrows_cache;
 use crate::engine::walk::Starts;
 use crate::engine::{Access, Operand, Role, Span, Walk, WalkOptions};
 use crate::kernels::indexing::affine::{Affine, Run};
@@ -11,7 +12,6 @@ use crate::kernels::movement::Axis;
 use crate::shape::Strides;
 use crate::threadpool::Pool;
 
-const COST: usize = 2;
 /// A row of this many elements is quicker with its one scale than joined to others with a scale for each element.
 const CHEAP_ROW_LEN: usize = 32;
 
@@ -40,14 +40,25 @@ pub fn apply_affine(affine: &Affine, output: ArrayMut, input: Array, params: [Op
         && (input.datatype(), output.datatype()) == (affine.input, affine.output)
         && output.layout().is_dense()
         && input.layout().is_arranged_like(output.layout());
-    if is_one_run && is_small(len, COST) {
-        let data = [output.data(), input.data(), constants[0].as_ptr(), constants[1].as_ptr()]
-            .map(<*const u8>::cast_mut);
-        // SAFETY: A2 to A4.
-        unsafe { affine.run(&Run { len, data, repeated: Run::ONE_SCALE, stream: false, rows: Axis::ONCE }) }
-    } else {
-        walk(affine, output, [Some(input), arrays[0], arrays[1]], &constants, pool);
+    if !is_one_run {
+        return walk(affine, output, [Some(input), arrays[0], arrays[1]], &constants, pool);
     }
+    let (output_size, input_size) = (affine.output.size(), affine.input.size());
+    let stream = outgrows_cache(len, output_size) && output.data() != input.data();
+    // SAFETY: A2 to A4, and each range is a part of both arrays that no other range has.
+    unsafe {
+        spread_row(pool, output.data_mut(), len, output_size, cost(affine), |range| {
+            let (to, from) =
+                (output.data().add(range.start * output_size), input.data().add(range.start * input_size));
+            let data = [to, from, constants[0].as_ptr(), constants[1].as_ptr()].map(<*const u8>::cast_mut);
+            affine.run(&Run { len: range.len(), data, repeated: Run::ONE_SCALE, stream, rows: Axis::ONCE })
+        })
+    }
+}
+
+/// An element's time, in the units of `Kernel::cost`.
+fn cost(affine: &Affine) -> usize {
+    if affine.output.size() == 8 { 8 } else { 2 }
 }
 
 #[inline(never)]
@@ -64,9 +75,8 @@ fn walk(affine: &Affine, output: ArrayMut, inputs: [Option<Array>; 3], constants
                 (array.broadcast_operand(&output, strides), array.data());
         }
     }
-    let cost = if affine.output.size() == 8 { 4 * COST } else { COST };
     let (options, mut walk) =
-        (WalkOptions { cost, max_repeated: 3, ..WalkOptions::default() }, Walk::<4>::empty());
+        (WalkOptions { cost: cost(affine), max_repeated: 3, ..WalkOptions::default() }, Walk::<4>::empty());
     let starts = Starts { cheap_len: Some(CHEAP_ROW_LEN), casts: false };
     walk.plan(output.shape().dims(), |operand| roles.get(operand).copied(), options, starts);
     // SAFETY: A2 to A4, and a span has the loop's datatypes.

@@ -269,13 +269,13 @@ impl<F: Formula> Loop<F> {
     ) {
         let (lanes, step) = (<F::V<S>>::LANES, <Step<F::V<S>>>::LANES);
         let sizes = [size_of::<F::Out>(), size_of::<F::In>(), size_of::<F::Real>(), size_of::<F::Real>()];
-        // The shortcut is tried on a piece at a time, so that one NaN slows only its own piece.
+        // Quantizing tries its shortcut on a piece at a time, so that one NaN slows only its own piece.
         const PIECE: usize = 4096;
         let mut left_at_next_try = if repeated == Run::ONE_SCALE { len } else { 0 };
         while len != 0 {
             // SAFETY: `len` elements are left, and the buffer holds the longest step of the widest elements.
             let done = unsafe {
-                let piece = if len < 2 * PIECE { len } else { PIECE };
+                let piece = if len < 2 * PIECE || sizes[INPUT] == 1 { len } else { PIECE };
                 if lanes > 1
                     && len <= left_at_next_try
                     && len >= step

@@ -4,6 +4,7 @@
 //! an output of different sizes are apart, so the last step may overlap the one before.
 
 use super::affine::{Rule, Step};
+use crate::kernels::movement::CACHE_LINE;
 use crate::kernels::simd::{Mask, Pair, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 use crate::kernels::unaligned::Read;
@@ -140,10 +141,15 @@ pub(super) unsafe fn dequantize_steps<S: Simd>(
     let upper_bits = S::F32::with_bits((SHIFTER.to_bits() | u32::from(offset)).into());
     let (zero, scale) = (S::F32::splat(SHIFTER + f32::from(offset) + zero_point), S::F32::splat(scale));
     let output = data[0].cast::<f32>();
-    let misalignment = |start: usize| output.wrapping_add(start).addr() % size_of::<S::F32>();
-    let skew = if len >= 8 * lanes { misalignment(0) / size_of::<f32>() } else { 0 };
+    let misalignment = |start: usize| output.wrapping_add(start).addr() % CACHE_LINE;
+    let skew = if len >= 8 * lanes { misalignment(0) / size_of::<f32>() % (4 * lanes) } else { 0 };
     for_each_step!(len, 4 * lanes, skew, |start| {
-        let streams = S::STREAMS && stream && misalignment(start) == 0;
+        // A line that is written both through the cache and past it takes far longer, so the ends are not streamed.
+        let streams = S::STREAMS
+            && stream
+            && misalignment(start) == 0
+            && start >= 4 * lanes
+            && start + 8 * lanes <= len;
         for first in [start, start + lanes, start + 2 * lanes, start + 3 * lanes] {
             let mut bytes = scale;
             // SAFETY: the step lies in the row.
