@@ -18,6 +18,8 @@
 #error answer=riscv64gc
 #elif defined(__powerpc64__) && defined(__LITTLE_ENDIAN__)
 #error answer=powerpc64le
+#elif defined(__powerpc64__)
+#error answer=powerpc64
 #elif defined(__loongarch64)
 #error answer=loongarch64
 #endif

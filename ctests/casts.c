@@ -16,7 +16,7 @@ static uint64_t cast(tc_datatype from, const void* value, tc_datatype to) {
   size_t size = info.storage_size / LENGTH;
   uint64_t bits = 0;
   CHECK(!memcmp(info.data, (char*)info.data + size, info.storage_size - size));
-  memcpy(&bits, info.data, size);
+  memcpy((char*)&bits + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof bits - size : 0), info.data, size);
   DELETE(one, input, output);
   return bits;
 }

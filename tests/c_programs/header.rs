@@ -52,7 +52,8 @@ fn every_type_and_macro_has_the_prefix() {
     let types = words.windows(2).filter(|pair| matches!(pair[0], "struct" | "enum")).map(|pair| pair[1]);
     let macros = header.lines().filter_map(|line| line.strip_prefix("#define "));
     // A Rust type that has leaked as a typedef keeps its capital.
-    let capitalised = words.iter().copied().filter(|word| word.starts_with(char::is_uppercase));
+    let is_capitalised = |word: &&str| word.starts_with(char::is_uppercase) && *word != "C"; // extern "C"
+    let capitalised = words.iter().copied().filter(is_capitalised);
     for name in types.chain(macros).chain(capitalised) {
         let allowed = ["tc_", "TC_", "TENSORCORE_", "DLManagedTensor"];
         assert!(allowed.iter().any(|prefix| name.starts_with(prefix)), "the header declares {name}");

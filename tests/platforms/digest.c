@@ -32,11 +32,14 @@ static bool is_left_to_the_c_library(const sample* it) {
   return (op == tc_unary_op_sine || op == tc_unary_op_cosine) && input == tc_datatype_fp64 && has_magnitude_from(it->inputs, 1 << 30);
 }
 
-// FNV-1a, of the gaps too.
+// FNV-1a, of the gaps too, with each number's bytes from the lowest up.
 static uint64_t digest_of(const sample* it, uint64_t digest) {
   for (size_t index = 0; index < it->num_outputs; index++) {
     const unsigned char* bytes = it->outputs[index].data;
-    for (size_t byte = 0; byte < it->outputs[index].size; byte++) digest = (digest ^ bytes[byte]) * UINT64_C(0x100000001B3);
+    const tc_datatype datatype = it->outputs[index].datatype;
+    const bool is_reversed = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ && bytes != NULL;
+    const size_t flip = is_reversed ? size_of(datatype) / (1 + is_complex(datatype)) - 1 : 0;
+    for (size_t byte = 0; byte < it->outputs[index].size; byte++) digest = (digest ^ bytes[byte ^ flip]) * UINT64_C(0x100000001B3);
   }
   return digest;
 }
