@@ -165,7 +165,7 @@ TEST(rows_without_elements) {
 
 TEST(any_number_of_empty_rows_is_no_work) {
   for (int64_t axis = 0; axis < 2; axis++) {
-    const int64_t many = INT64_C(1) << 60;
+    const int64_t many = INT64_C(1) << BY_WIDTH(60, 28);
     const tc_array empty = {NULL, 0, tc_datatype_fp32, 0, DIMS(axis * many, (1 - axis) * many), NULL};
     OK(run(OPERATOR(softmax, AXES(axis)), empty, empty));
     OK(run(OPERATOR(log_softmax, AXES(axis)), empty, empty));

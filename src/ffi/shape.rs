@@ -1,5 +1,7 @@
 //! Shapes and layouts: pure functions, with no handle and no allocation.
 
+use std::mem::MaybeUninit;
+
 use super::boundary::{boundary, boundary_with};
 use super::convert::{In, Out, Raw, c_enum};
 use crate::datatype::Datatype;
@@ -17,6 +19,8 @@ c_enum!(MemoryFormat, "tc_memory_format");
 #[derive(Clone, Copy)]
 pub struct tc_shape {
     pub num_dims: usize,
+    // C's own, on some 32-bit targets. It is named so that it gets zeros, and not what was on the stack.
+    padding: [MaybeUninit<u8>; align_of::<i64>().saturating_sub(size_of::<usize>())],
     pub dims: [i64; TC_MAX_DIMS],
 }
 
@@ -82,7 +86,7 @@ fn padded(values: &[i64]) -> [i64; TC_MAX_DIMS] {
 impl From<&Shape> for tc_shape {
     #[inline]
     fn from(shape: &Shape) -> Self {
-        Self { num_dims: shape.rank(), dims: padded(shape.dims()) }
+        Self { num_dims: shape.rank(), padding: [MaybeUninit::new(0); _], dims: padded(shape.dims()) }
     }
 }
 
