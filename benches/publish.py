@@ -70,14 +70,17 @@ def number(cell: str) -> float:
 
 
 def losses(tables: dict[str, Table]) -> Table:
-    """The one-thread rows that a peer wins, the worst first."""
+    """Of each operator that a peer wins on one thread, the worst row; the worst of those first."""
 
     def least_ratio(row: list[str]) -> float:
         return min((number(row[i]) for i in (LIBTORCH_RATIO, XNNPACK_RATIO) if row[i]), default=math.inf)
 
     chosen = [table for title, table in tables.items() if table[0][WORK] == "work" and not title.endswith("threads")]
     rows = [row for table in chosen for row in table[1:] if least_ratio(row) < WINNING_RATIO]
-    return [chosen[0][0], *sorted(rows, key=least_ratio)] if rows else []
+    worst: dict[str, list[str]] = {}
+    for row in sorted(rows, key=least_ratio):
+        worst.setdefault(row[WORK].split(",")[0], row)
+    return [chosen[0][0], *worst.values()] if rows else []
 
 
 def chart(rows: Table, processor: str) -> str:
