@@ -290,3 +290,29 @@ TEST(only_a_top_k_of_more_than_1024_allocates) {
   stop_failing();
   CHECK(best[0] == 4999 && best[1023] == 3976);
 }
+
+// The widths are those of single elements, of short and long rows, and of rows too long to share a block.
+TEST(contiguous_inputs_are_joined_in_any_number_of_rows) {
+  tc_threadpool_t pool = NULL;
+  OK(tc_create_threadpool(2, 0, &pool));
+  const int64_t cases[][4] = {{1, 70000, 3, 70001}, {9001, 1, 4, 8}, {2731, 3, 0, 37}, {67, 1100, 1, 300}, {3, 9000, 9000, 1}};
+  for (size_t number = 0; number < sizeof cases / sizeof *cases; number++) {
+    const int64_t num_rows = cases[number][0], *widths = cases[number] + 1, width = widths[0] + widths[1] + widths[2];
+    const int64_t dims[][2] = {{num_rows, widths[0]}, {num_rows, widths[1]}, {num_rows, widths[2]}, {num_rows, width}};
+    tc_array arrays[4];
+    for (size_t part = 0; part < 4; part++) {
+      const size_t size = (size_t)(num_rows * dims[part][1]) * sizeof(uint16_t);
+      arrays[part] = (tc_array){calloc(size + 1, 1), size, tc_datatype_uint16, 0, 2, dims[part], NULL};
+    }
+    uint16_t *next[] = {arrays[0].data, arrays[1].data, arrays[2].data}, *joined = arrays[3].data, count = 0;
+    for (int64_t run = 0; run < 3 * num_rows; run++) {
+      for (int64_t column = 0; column < widths[run % 3]; column++) *next[run % 3]++ = ++count;
+    }
+    OK(tc_run_operator(OPERATOR(concatenate, AXIS(-1)), 3, arrays, 1, arrays + 3, 0, pool));
+    int64_t num_right = 0;
+    for (int64_t index = 0; index < num_rows * width; index++) num_right += joined[index] == (uint16_t)(index + 1);
+    CHECK(num_right == num_rows * width);
+    for (size_t part = 0; part < 4; part++) free(arrays[part].data);
+  }
+  OK(tc_delete_threadpool(pool));
+}

@@ -175,6 +175,23 @@ TEST(any_number_of_empty_rows_is_no_work) {
   }
 }
 
+// Many such rows take another way through the library than one does.
+TEST(a_row_of_one_element_has_the_same_bits_in_any_batch) {
+  enum { ROWS = 40 };
+  const float values[] = {-0.0f, 0, -NAN, -INFINITY, 1e-40f, -1.5f};
+  float x[ROWS];
+  for (size_t row = 0; row < ROWS; row++) x[row] = values[row % 6];
+  for (uint32_t op = tc_reduce_op_sum; op <= tc_reduce_op_all; op++) {
+    if (op == tc_reduce_op_variance) continue;
+    uint32_t together[ROWS];
+    OK(run(OPERATOR(reduce, .op = op, AXES(1)), ARRAY(fp32, x, ROWS, 1), ARRAY(fp32, together, ROWS)));
+    for (size_t row = 0; row < ROWS; row++) {
+      ON_ROW(OPERATOR(reduce, .op = op, AXES(0)), x[row]);
+      CHECK(!memcmp(result, &together[row], sizeof(float)));
+    }
+  }
+}
+
 TEST(an_array_without_dims_is_one_row) {
   float x = 3, y = 0;
   OK(run(REDUCE(sum, AXES(-1), .flags = TC_FLAG_KEEP_DIMS), SCALAR(fp32, x), SCALAR(fp32, y)));

@@ -4,8 +4,9 @@ set(CMAKE_AR "$ENV{ZIG_PROGRAMS}/ar" CACHE FILEPATH "")
 set(CMAKE_RANLIB "$ENV{ZIG_PROGRAMS}/ranlib" CACHE FILEPATH "")
 if("$ENV{ZIG_PROGRAMS}" MATCHES "macos[^/]*$")
   set(CMAKE_SYSTEM_NAME Darwin)
-  # CMake 3.25 sets this only if the machine that builds says which macOS it has.
+  # CMake 3.25 clears this flag unless it runs on a Mac, so it is told to read this file again afterwards.
   set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG -Wl,-rpath,)
+  set(CMAKE_USER_MAKE_RULES_OVERRIDE "${CMAKE_CURRENT_LIST_FILE}")
   set(CMAKE_SYSTEM_PROCESSOR arm64)
   set(CMAKE_INSTALL_NAME_TOOL true)
 else()
