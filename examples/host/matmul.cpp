@@ -74,8 +74,10 @@ void reshape_matmul(tc_reshape_call& call) {
 }
 
 void run_matmul(const tc::RunCall& call) {
+  const auto start = std::chrono::steady_clock::now();
   const tc::Strided<const float> a = call.strided_input<float>(0).value(), b = call.strided_input<float>(1).value();
   const tc::Shape shape = call.outputs[0]->layout.shape;
   multiply(a.data, with_batch_of(shape, a.layout), b.data, with_batch_of(shape, b.layout),
            call.output<float>(0).value().data());
+  time_in_matmul += std::chrono::steady_clock::now() - start;
 }

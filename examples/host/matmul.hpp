@@ -1,8 +1,12 @@
 // The host's one kernel, and the rule for its output's shape. Both throw on input that does not suit them.
 #pragma once
 
+#include <chrono>
 #include <tensorcore.hpp>
 
 // Inputs: two stacks of matrices, which broadcast. They may be strided, so a transposed view costs nothing.
 void reshape_matmul(tc_reshape_call& call);
 void run_matmul(const tensorcore::RunCall& call);
+
+// How long this thread has spent in `run_matmul`.
+inline thread_local std::chrono::nanoseconds time_in_matmul;

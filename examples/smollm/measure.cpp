@@ -5,6 +5,7 @@
 #include <iostream>
 #include <map>
 
+#include "matmul.hpp"
 #include "session.hpp"
 
 namespace tc = tensorcore;
@@ -93,24 +94,31 @@ void grow_without_a_reserve(const Model& model, const std::vector<int64_t>& prom
   print("reshape with nothing run between, median microseconds", median(reshapes));
 }
 
-// All that is not inside a matmul counts against the library: the reshape, and the hook too.
-void time_by_kind_of_node(const Model& model, const std::vector<int64_t>& prompt) {
+// Reads the prompt over and over, up to just before the timed context, and gives the next token.
+int64_t fill_context(Session& session, const std::vector<int64_t>& prompt) {
   std::vector<int64_t> context(timed_context - timed_tokens / 2);
   for (size_t index = 0; index < context.size(); index++) context[index] = prompt[index % prompt.size()];
-  Session session(model, context.size() + timed_tokens);
-  int64_t token = session.feed(context);
+  const int64_t token = session.feed(context);
   session.reserve_for_decoding();
+  return token;
+}
 
+// The hook takes time too, so the share outside matmul comes from a run without one.
+void time_a_token(const Model& model, const std::vector<int64_t>& prompt, bool by_kind_of_node) {
+  Session session(model, timed_context + timed_tokens / 2);
+  int64_t token = fill_context(session, prompt);
   std::map<std::string, double> by_kind;
   const auto add_time = [&](const tc::NodeEvent& node) { by_kind[node.kind] += node.nanoseconds / 1e3; };
-  session.runtime().set_node_hook(nullptr, add_time).check();
+  if (by_kind_of_node) session.runtime().set_node_hook(nullptr, add_time).check();
+  time_in_matmul = {};
   const double all = microseconds([&] {
     for (int64_t index = 0; index < timed_tokens; index++) token = session.feed({token});
   });
   const std::string title = "context of " + std::to_string(timed_context) + ", ";
   for (const auto& [kind, time] : by_kind) print(title + "microseconds in " + kind, time / timed_tokens);
+  if (by_kind_of_node) return;
   print(title + "microseconds in all", all / timed_tokens);
-  print(title + "percent outside matmul", 100 * (1 - by_kind["custom"] / all));
+  print(title + "percent outside matmul", 100 * (1 - time_in_matmul.count() / 1e3 / all));
 }
 
 }  // namespace
@@ -120,7 +128,8 @@ int main(int argc, char** argv) try {
   if (count < 1) throw std::invalid_argument("give the model's folder, and how many tokens to add");
   const std::vector<int64_t> prompt = read_prompt(std::cin);
   const Model model(argv[1]);
-  time_by_kind_of_node(model, prompt);
+  time_a_token(model, prompt, /*by_kind_of_node=*/true);
+  time_a_token(model, prompt, /*by_kind_of_node=*/false);
   grow_without_a_reserve(model, prompt, count);
   decode_after_a_reserve(model, prompt, count);
 } catch (const std::exception& error) {
