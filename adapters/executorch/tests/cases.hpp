@@ -4,6 +4,7 @@
 
 #include <executorch/runtime/core/exec_aten/util/scalar_type_util.h>
 
+#include <optional>
 #include <random>
 
 #include "frame.hpp"
@@ -66,6 +67,8 @@ struct Cases {
   Cases& of_rank(int least, int greatest) { return least_rank = least, greatest_rank = greatest, *this; }
   // The error allowed in a float, in units of its datatype's epsilon times the larger of 1 and its magnitude.
   Cases& within(double epsilons) { return tolerance = epsilons, *this; }
+  // Holds a first argument of any other datatype to exact results.
+  Cases& only_for(Type type) { return inexact_type = type, *this; }
   // The benchmark's datatype.
   Cases& usually(Type type) { return usual_type = type, *this; }
 
@@ -76,6 +79,7 @@ struct Cases {
   const char* names;
   int least_rank = 0, greatest_rank = 5;
   double tolerance = 0;
+  std::optional<Type> inexact_type;
   Type usual_type = Type::Float;
   Arguments (*alone)(Draw&) = nullptr;
   Arguments (*for_shape)(Draw&, const Shape&) = nullptr;

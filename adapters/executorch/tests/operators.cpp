@@ -75,6 +75,7 @@ class Comparison {
     expected_ = stock.outputs();
     // The error of the stock kernels' long sums grows with their length.
     tolerance_ = cases_.tolerance * (count == 0 ? 1 : 64);
+    if (cases_.inexact_type && cases_.inexact_type != arguments[0].type) tolerance_ = 0;
     if (!check(arguments) || !succeeded_) return;
 
     // Outputs that have their shapes already take a shorter way.

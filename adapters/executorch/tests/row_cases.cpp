@@ -240,7 +240,9 @@ void add_row_cases(CaseList& list) {
   add(list, Cases("quantized_decomposed::quantize_per_channel.out"), quantization<kChannel, true>);
   add(list, Cases("quantized_decomposed::quantize_per_token.out"), quantization<kToken, true>);
   add(list, Cases("quantized_decomposed::dequantize_per_tensor.out"), quantization<kNumbers, false>);
-  add(list, Cases("quantized_decomposed::dequantize_per_tensor.Tensor_out"), quantization<kTensor, false>);
-  add(list, Cases("quantized_decomposed::dequantize_per_channel.out"), quantization<kChannel, false>);
-  add(list, Cases("quantized_decomposed::dequantize_per_token.out"), quantization<kToken, false>);
+  // With int32 levels we keep all of an fp64 scale, which the stock kernels round to fp32.
+  const auto wide = [](const char* name) { return Cases(name).within(2).only_for(Type::Int); };
+  add(list, wide("quantized_decomposed::dequantize_per_tensor.Tensor_out"), quantization<kTensor, false>);
+  add(list, wide("quantized_decomposed::dequantize_per_channel.out"), quantization<kChannel, false>);
+  add(list, wide("quantized_decomposed::dequantize_per_token.out"), quantization<kToken, false>);
 }
