@@ -295,7 +295,8 @@ TEST(only_a_top_k_of_more_than_1024_allocates) {
 TEST(contiguous_inputs_are_joined_in_any_number_of_rows) {
   tc_threadpool_t pool = NULL;
   OK(tc_create_threadpool(2, 0, &pool));
-  const int64_t cases[][4] = {{1, 70000, 3, 70001}, {9001, 1, 4, 8}, {2731, 3, 0, 37}, {67, 1100, 1, 300}, {3, 9000, 9000, 1}};
+  const int64_t cases[][4] = {{1, 70000, 3, 70001}, {9001, 1, 4, 8}, {2731, 3, 0, 37}, {67, 1100, 1, 300},
+                              {777, 32, 33, 127},   {41, 64, 999, 47}, {3, 9000, 9000, 1}};
   for (size_t number = 0; number < sizeof cases / sizeof *cases; number++) {
     const int64_t num_rows = cases[number][0], *widths = cases[number] + 1, width = widths[0] + widths[1] + widths[2];
     const int64_t dims[][2] = {{num_rows, widths[0]}, {num_rows, widths[1]}, {num_rows, widths[2]}, {num_rows, width}};

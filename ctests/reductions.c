@@ -221,6 +221,25 @@ TEST(argmax_gives_the_first_nan_or_the_first_extreme) {
   CHECK(index == 3);
 }
 
+// Row `n` has its extreme at `n`, and again at every third later place.
+TEST(an_extreme_is_found_at_every_place_of_every_length) {
+  enum { MAX_LEN = 70 };
+  static float singles[MAX_LEN * MAX_LEN];
+  static double doubles[MAX_LEN * MAX_LEN];
+  for (int64_t len = 1; len <= MAX_LEN; len++) {
+    for (int64_t at = 0; at < len * len; at++) {
+      const int64_t distance = at % len - at / len;
+      singles[at] = distance >= 0 && distance % 3 == 0 ? 2 : 1;
+      doubles[at] = -singles[at];
+    }
+    int64_t largest[MAX_LEN], least[MAX_LEN], num_right = 0;
+    OK(run(REDUCE(argmax, AXES(1)), ARRAY(fp32, singles, len, len), ARRAY(int64, largest, len)));
+    OK(run(REDUCE(argmin, AXES(1)), ARRAY(fp64, doubles, len, len), ARRAY(int64, least, len)));
+    for (int64_t row = 0; row < len; row++) num_right += largest[row] == row && least[row] == row;
+    CHECK(num_right == len);
+  }
+}
+
 TEST(results_have_these_datatypes_and_shapes) {
   tc_array x = {NULL, 0, tc_datatype_fp16, 0, DIMS(2, 3, 4), NULL};
   tc_datatype datatypes[3];

@@ -1,6 +1,7 @@
 // The command line, and the description of the machine that heads every report.
 #include <fnmatch.h>
 #include <getopt.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <fstream>
@@ -88,6 +89,9 @@ void set_num_threads(int count) {
 int main(int argc, char** argv) try {
   Options options = parse(argc, argv);
   setlinebuf(stdout);
+  // libtorch allocates temporaries. Left to adapt, malloc makes it fault their pages in anew in some runs and not in others.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 30);
   printf("CPU: %s (family %s, model %s), %u cores\n", cpu_field("model name").c_str(), cpu_field("cpu family").c_str(),
          cpu_field("model").c_str(), std::thread::hardware_concurrency());
   printf("Versions: tensorcore %s (%s), libtorch %s, XNNPACK from %s\n", tc_get_version(), tc_get_isa(),

@@ -6,7 +6,7 @@ use super::flat::copy_flat;
 use super::split::{outgrows_cache, spread};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::Element;
-use crate::kernels::movement::{Axis, Mover, fence};
+use crate::kernels::movement::{Axis, MIN_JOINED_BYTES, Mover, Source, fence, join_rows};
 use crate::threadpool::Pool;
 
 /// The inputs fill this much of the output in turn, while it is in a near cache.
@@ -35,13 +35,19 @@ pub fn try_join(output: ArrayMut, inputs: &ArrayVec<Array, MAX_PARTS>, num_rows:
     }
     let (block_rows, mover) = (BLOCK_BYTES / row_bytes, Mover::new());
     let mut parts = ArrayVec::<_, MAX_PARTS>::new();
-    inputs
-        .iter()
-        .for_each(|input| parts.push((input.data(), input.shape().num_elements() / num_rows * size)));
+    for input in inputs {
+        parts.push(Source { data: input.data(), bytes: input.shape().num_elements() / num_rows * size });
+    }
+    let goes_in_order = !streams && parts.iter().all(|part| part.bytes >= MIN_JOINED_BYTES);
     let copy_block = |first: usize| {
-        parts.iter().fold(output.data_mut().wrapping_add(first * row_bytes), |to, &(from, bytes)| {
-            let rows = Axis { len: block_rows.min(num_rows - first), strides: [row_bytes, bytes] };
-            // SAFETY: as above, so the rows lie in both arrays. An input that is not the only one is apart.
+        let (to, len) = (output.data_mut().wrapping_add(first * row_bytes), block_rows.min(num_rows - first));
+        if goes_in_order {
+            // SAFETY: as above, so the rows lie in the arrays. An input that is not the only one is apart.
+            return unsafe { join_rows(&parts, first, len, to) };
+        }
+        parts.iter().fold(to, |to, &Source { data: from, bytes }| {
+            let rows = Axis { len, strides: [row_bytes, bytes] };
+            // SAFETY: as above.
             unsafe {
                 let from = from.add(first * bytes);
                 if bytes <= size_of::<Element>() && bytes.is_power_of_two() {

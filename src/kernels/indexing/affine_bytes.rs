@@ -4,7 +4,7 @@
 //! an output of different sizes are apart, so the last step may overlap the one before.
 
 use super::affine::{Rule, Step};
-use crate::kernels::movement::CACHE_LINE;
+use crate::kernels::movement::{AHEAD, CACHE_LINE, prefetch};
 use crate::kernels::simd::{Mask, Pair, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 use crate::kernels::unaligned::Read;
@@ -98,6 +98,9 @@ unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
     let zero_point = (zero_point + SHIFTER).to_bits() as i32 - SHIFTER.to_bits() as i32;
     let mut all_bits = S::F32::splat(0.0);
     for_each_step!(len, <Step<S::F32>>::LANES, 0, |start| {
+        for line in 0..size_of::<Step<S::F32>>() / CACHE_LINE {
+            prefetch(data[1].wrapping_add(start * size_of::<f32>() + AHEAD + line * CACHE_LINE));
+        }
         // SAFETY: the step lies in the row.
         let x = unsafe { <Step<S::F32>>::load(data[1].cast_const().cast::<f32>().add(start)) };
         let mut ratio = x * reciprocal;

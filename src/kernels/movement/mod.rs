@@ -5,6 +5,7 @@ mod avx2;
 mod axes;
 mod block;
 mod channels;
+mod join;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod plane;
@@ -14,12 +15,13 @@ mod transpose;
 
 pub use axes::{Axes, Axis, MAX_AXES, for_each_offset, push_merged};
 pub use block::{DST, Mover, SRC};
+pub use join::{MIN_JOINED_BYTES, Source, join_rows};
 
 pub const CACHE_LINE: usize = 64;
 /// Rows that lie a multiple of this apart compete for a few sets of the L1 cache.
 pub const ALIASING_STRIDE: usize = 512;
 /// How far ahead a long loop prefetches: into the next page, where the processor's own prefetching stops.
-const AHEAD: usize = 4096;
+pub const AHEAD: usize = 4096;
 
 /// Orders the calling thread's non-temporal stores before its later stores.
 #[inline]

@@ -10,7 +10,7 @@ use super::{AHEAD, CACHE_LINE, prefetch};
 use crate::kernels::copy_bytes;
 
 /// The widest move that is written without a `Register`; the compiler splits it where it must.
-const WIDE: usize = 32;
+pub const WIDE: usize = 32;
 /// From here on, a row repays streaming.
 const LONG_ROW: usize = 256;
 /// From here on, the processor prefetches a row by itself, and it repays a call to `copy_bytes`.

@@ -1,0 +1,68 @@
+//! Rows of several sources, written side by side in the order of the destination.
+
+use super::rows::{WIDE, move_bytes};
+use super::{AHEAD, CACHE_LINE, prefetch};
+use crate::kernels::isa;
+use crate::kernels::simd::{Compiled, Routine, Simd};
+use crate::kernels::steps::keep_rolled;
+
+/// The least bytes in a row of a source.
+pub const MIN_JOINED_BYTES: usize = CACHE_LINE;
+
+/// Contiguous rows of `bytes` each.
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub data: *const u8,
+    pub bytes: usize,
+}
+
+struct Join {
+    sources: *const [Source],
+    first_row: usize,
+    num_rows: usize,
+    dst: *mut u8,
+}
+
+/// From `dst` on, writes row `first_row` of each source, and then their later rows.
+///
+/// # Safety
+/// The rows are readable and have at least `MIN_JOINED_BYTES`. As many bytes are writable, apart from them.
+pub unsafe fn join_rows(sources: &[Source], first_row: usize, num_rows: usize, dst: *mut u8) {
+    static CODE: Compiled<Join, ()> = Compiled::up_to_avx2::<Join>();
+    // SAFETY: the caller's promise.
+    unsafe { CODE.get(isa())(&Join { sources, first_row, num_rows, dst }, &()) }
+}
+
+impl Routine for Join {
+    type Data = Self;
+    type Params = ();
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&Join { sources, first_row, num_rows, mut dst }: &Self, _: &()) {
+        #[inline(always)]
+        unsafe fn copy_line(dst: *mut u8, src: *const u8, start: usize) {
+            prefetch(dst.wrapping_add(start + AHEAD / 2));
+            for part in [start, start + WIDE] {
+                // SAFETY: the caller passes a line of the row.
+                unsafe { move_bytes::<WIDE>(dst.add(part), src.add(part)) };
+            }
+        }
+
+        // SAFETY: the conditions of `join_rows`. A row's last line may overlap the one before.
+        unsafe {
+            for row in first_row..first_row + num_rows {
+                for &Source { data, bytes } in &*sources {
+                    let (src, last, mut start) = (data.add(row * bytes), bytes - CACHE_LINE, 0);
+                    while start < last {
+                        keep_rolled();
+                        copy_line(dst, src, start);
+                        start += CACHE_LINE;
+                    }
+                    copy_line(dst, src, last);
+                    dst = dst.add(bytes);
+                }
+            }
+        }
+    }
+}
