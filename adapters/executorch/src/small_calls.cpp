@@ -49,6 +49,17 @@ bool is_plain_quantization(Stack stack) {
                      [&](int64_t point) { return point >= stack[kLeast]->toInt() && point <= greatest; });
 }
 
+// With given statistics the stock kernel makes one vectorised pass over each contiguous plane of floats. Ours takes two
+// passes, or a call for each channel, so the size that counts is the plane's.
+bool has_small_planes(Stack stack) {
+  if (!stack[0]->isTensor()) return false;
+  const Tensor& x = stack[0]->payload.as_tensor;
+  if (x.numel() < 32768) return true;
+  const bool is_plain = x.dim() > 2 && x.strides().back() == 1 &&
+                        (x.scalar_type() == ScalarType::Float || x.scalar_type() == ScalarType::Double);
+  return is_plain && x.strides()[1] >= 32 && x.strides()[1] < 4096;
+}
+
 struct Group {
   SmallCalls calls;
   // Without their namespace, and separated by spaces.
@@ -81,8 +92,9 @@ constexpr Group kGroups[] = {
     {{8192, Counted::kInput},
      "alias_copy.out detach_copy.out lift_fresh_copy.out clone.out view_copy.out unsqueeze_copy.out "
      "squeeze_copy.dim_out squeeze_copy.dims_out fill.Tensor_out tril.out"},
-    {{32768, Counted::kInput},
-     "_native_batch_norm_legit.no_stats_out _native_batch_norm_legit.out _native_batch_norm_legit_no_training.out"},
+    {{32768, Counted::kInput}, "_native_batch_norm_legit.no_stats_out"},
+    {{INT32_MAX, Counted::kInput, has_small_planes},
+     "_native_batch_norm_legit.out _native_batch_norm_legit_no_training.out"},
     {{128, Counted::kOutput}, "index.Tensor_out"},
     {{512, Counted::kOutput}, "arange.out arange.start_out stack.out index_select.out"},
     {{2048, Counted::kOutput}, "slice_copy.Tensor_out narrow_copy.out select_copy.int_out as_strided_copy.out cat.out"},

@@ -15,8 +15,8 @@ struct SmallCalls {
   // A call is small with fewer elements than this.
   int32_t limit = 0;
   Counted counted = Counted::kInput;
-  // For stock kernels that abort on what they do not take.
-  bool (*is_safe)(Stack) = nullptr;
+  // A further condition, as for stock kernels that abort on what they do not take.
+  bool (*suits_stock)(Stack) = nullptr;
 
   ET_INLINE bool include(Stack stack) const {
     if (limit == 0 || stack.size() < 3) return false;
@@ -26,7 +26,7 @@ struct SmallCalls {
              static_cast<size_t>(value->payload.as_tensor.numel() - 1) < static_cast<size_t>(limit - 1);
     };
     switch (counted) {
-      case Counted::kInput: return is_small(stack[0]) && (is_safe == nullptr || is_safe(stack));
+      case Counted::kInput: return is_small(stack[0]) && (suits_stock == nullptr || suits_stock(stack));
       case Counted::kValues: return is_small(stack[2]);
       case Counted::kOutput: return is_small(stack[stack.size() - 2]);
       default: return is_small(stack[stack.size() - 2]) && is_small(stack[0]) && is_small(stack[1]);
