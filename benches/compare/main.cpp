@@ -89,9 +89,9 @@ void set_num_threads(int count) {
 int main(int argc, char** argv) try {
   Options options = parse(argc, argv);
   setlinebuf(stdout);
-  // libtorch allocates temporaries. Left to adapt, malloc makes it fault their pages in anew in some runs and not in others.
+  // The highest that malloc's thresholds adapt to. With lower ones, libtorch faults its temporaries' pages in at every call.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 1 << 30);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   printf("CPU: %s (family %s, model %s), %u cores\n", cpu_field("model name").c_str(), cpu_field("cpu family").c_str(),
          cpu_field("model").c_str(), std::thread::hardware_concurrency());
   printf("Versions: tensorcore %s (%s), libtorch %s, XNNPACK from %s\n", tc_get_version(), tc_get_isa(),
