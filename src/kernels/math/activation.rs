@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, SQRT_2};
 
 use super::coefficients::*;
 use super::exponential::{Exponent, ORDINARY, decay, limited, ordinary_limit, split};
-use super::{all_below, either, long_polynomial, normal_square, polynomial};
+use super::{TINY, all_below, all_normal_and_below, either, lifted, long_polynomial, normal_square, polynomial};
 use crate::kernels::simd::{Float, Mask, Vector};
 
 #[inline(always)]
@@ -16,16 +16,18 @@ fn tanh_of_magnitude<V: Vector>(a: V) -> V {
 #[inline(always)]
 pub fn tanh<V: Vector>(x: V) -> V {
     const LIMIT: [f64; 2] = [ORDINARY[0] / 2.0, ORDINARY[1] / 2.0];
-    if all_below(x.abs(), LIMIT) {
-        tanh_of_magnitude(x.abs()) | x.sign()
-    } else {
-        (tanh_of_magnitude(either::<V>(LIMIT[0], LIMIT[1]).min(x.abs())) | x.sign()).canonical()
+    let a = x.abs();
+    if all_normal_and_below(x, LIMIT) {
+        return tanh_of_magnitude(a) | x.sign();
     }
+    let magnitude = tanh_of_magnitude(either::<V>(LIMIT[0], LIMIT[1]).min(lifted(a)));
+    (V::select(a.lt(either(TINY[0], TINY[1])), a, magnitude) | x.sign()).canonical()
 }
 
 #[inline(always)]
 pub fn elu<V: Vector>(x: V, alpha: V) -> V {
-    let negative = decay::<V, 1>(x.abs().min(ordinary_limit())) * alpha.negate();
+    let a = x.abs().min(ordinary_limit());
+    let negative = decay::<V, 1>(lifted(a)).min(a) * alpha.negate();
     V::select(x.lt(V::constant(0.0)), negative, x).canonical()
 }
 
@@ -38,6 +40,7 @@ fn ordinary_times_sigmoid<V: Vector>(factor: V, x: V) -> V {
 /// `factor / (1 + e^-x)`.
 #[inline(always)]
 pub fn times_sigmoid<V: Vector>(factor: V, x: V) -> V {
+    let x = lifted(x);
     if all_below(x.abs(), ORDINARY) {
         return ordinary_times_sigmoid(factor, x);
     }
@@ -96,7 +99,7 @@ pub fn erf<V: Vector, const FOR_F32: bool>(x: V) -> V {
 
 #[inline(always)]
 pub fn gelu<V: Vector>(x: V) -> V {
-    let a = x.abs();
+    let a = lifted(x.abs());
     let tail = if V::Scalar::IS_DOUBLE {
         normal_tail(a)
     } else {
@@ -112,7 +115,8 @@ pub fn gelu<V: Vector>(x: V) -> V {
 #[inline(always)]
 pub fn approxgelu<V: Vector>(x: V) -> V {
     const SLOPE: f64 = FRAC_2_SQRT_PI * SQRT_2;
-    let twice_u = x.abs() * normal_square(x).mul_add(V::constant(0.044715 * SLOPE), V::constant(SLOPE));
+    let a = lifted(x.abs());
+    let twice_u = a * normal_square(a).mul_add(V::constant(0.044715 * SLOPE), V::constant(SLOPE));
     let tail = ordinary_times_sigmoid(V::constant(1.0), twice_u.negate());
     with_gelu_limits(x, gate(x, tail), [9.98, 21.1])
 }

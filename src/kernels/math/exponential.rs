@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::coefficients::*;
-use super::{all_below, either, polynomial, shifter};
+use super::{all_below, either, lifted, polynomial, shifter};
 use crate::kernels::simd::{Float, Vector};
 
 /// What fp64 lacks of ln 2.
@@ -69,6 +69,7 @@ pub fn split<V: Vector>(x: V, sign: f64, single: &[f64]) -> (V, Exponent<V>) {
 
 #[inline(always)]
 pub fn exp<V: Vector>(x: V) -> V {
+    let x = lifted(x);
     if all_below(x.abs(), ORDINARY) {
         let (factor, exponent) = split(x, 1.0, &EXP_F32_SHORT);
         factor * exponent.power()

@@ -50,9 +50,12 @@ pub fn with_log_limits<V: Vector>(x: V, log: V) -> V {
 /// `x` times a power of two that makes it normal, and that power's exponent.
 #[inline(always)]
 pub fn normalised<V: Vector>(x: V) -> (V, V) {
-    let is_subnormal = x.lt(either(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE));
-    let factor = V::select(is_subnormal, V::constant((1u64 << 60) as f64), V::constant(1.0));
-    (x * factor, V::select(is_subnormal, V::constant(60.0), V::constant(0.0)))
+    const FACTOR: f64 = (1u64 << 60) as f64;
+    let (least, zero) = (either::<V>(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE), V::constant(0.0));
+    // Lending it an exponent, and taking that off again, spares a slow multiplication.
+    let (is_subnormal, lent) = (x.lt(least), least * V::constant(FACTOR));
+    let lent = V::select(is_subnormal, lent, zero);
+    ((x | lent) - lent, V::select(is_subnormal, V::constant(60.0), zero))
 }
 
 #[inline(always)]

@@ -36,8 +36,17 @@ fn either<V: Vector>(single: f64, double: f64) -> V {
     V::constant(by_precision::<V, _>(single, double))
 }
 
-/// `x * x`, but never subnormal, which takes some processors a hundred times as long. For a square that
-/// is lost beside 1 if it is that small.
+/// `x`, but never subnormal: Intel's processors add those at full speed, and take a hundred times as long to
+/// multiply them. Only magnitudes below [`TINY`] change, and those stay below twice that.
+#[inline(always)]
+fn lifted<V: Vector>(x: V) -> V {
+    x + either(1e-18, 1e-60)
+}
+
+/// A magnitude that is lost beside 1, in fp32 and in fp64.
+const TINY: [f64; 2] = [1e-10, 1e-40];
+
+/// `x * x`, but never subnormal. For a square that is lost beside 1 if it is that small.
 #[inline(always)]
 fn normal_square<V: Vector>(x: V) -> V {
     x.mul_add(x, either(1e-30, 1e-290))
@@ -73,9 +82,21 @@ fn long_polynomial<V: Vector>(x: V, coefficients: &[f64]) -> V {
 /// Whether every lane of `magnitude`, whose sign is clear, is below a limit and not NaN. Comparing
 /// the bits as integers leaves the floating-point units free.
 #[inline(always)]
-fn all_below<V: Vector>(magnitude: V, [single, double]: [f64; 2]) -> bool {
-    let limit = by_precision::<V, _>((single as f32).to_bits().into(), double.to_bits());
-    !magnitude.add_bits(V::with_bits((1 << (V::Scalar::BITS - 1)) - limit)).is_negative().any()
+fn all_below<V: Vector>(magnitude: V, limit: [f64; 2]) -> bool {
+    let offset = (1 << (V::Scalar::BITS - 1)) - bits_of::<V>(limit);
+    !magnitude.add_bits(V::with_bits(offset)).is_negative().any()
+}
+
+/// As `all_below`, for lanes of either sign, and false for 0 and subnormals too, if the limit is at least 4.
+#[inline(always)]
+fn all_normal_and_below<V: Vector>(x: V, limit: [f64; 2]) -> bool {
+    // Doubling the bits drops the sign, and puts half of all exponents on either side of the limit.
+    x.add_bits(x).add_bits(V::with_bits((2 * bits_of::<V>(limit)).wrapping_neg())).is_negative().all()
+}
+
+#[inline(always)]
+fn bits_of<V: Vector>([single, double]: [f64; 2]) -> u64 {
+    by_precision::<V, _>((single as f32).to_bits().into(), double.to_bits())
 }
 
 /// Adding this to a small number rounds it, and leaves the integer plus `bias` in the lowest bits.

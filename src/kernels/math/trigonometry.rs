@@ -3,14 +3,14 @@
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI};
 
 use super::coefficients::*;
-use super::{either, normal_square, polynomial, shifter};
+use super::{either, lifted, normal_square, polynomial, shifter};
 use crate::kernels::simd::{Float, Mask, Vector};
 
 /// The sine of `x`, or its cosine.
 #[inline(always)]
 pub fn sine<V: Vector, const COSINE: bool>(x: V) -> V {
     // |x| = n pi/2 + r, with pi/2 in three parts. A cosine is the sine one quadrant on.
-    let (a, shifter) = (x.abs(), shifter::<V>(COSINE.into()));
+    let (a, shifter) = (lifted(x.abs()), shifter::<V>(COSINE.into()));
     let mut quadrant = a.mul_add(V::constant(FRAC_2_PI), shifter);
     let n = quadrant - shifter;
     let r = n.mul_add(V::constant(-FRAC_PI_2), a);
@@ -28,7 +28,10 @@ pub fn sine<V: Vector, const COSINE: bool>(x: V) -> V {
     let cos = polynomial(square, &COSINE_F32, &COSINE_F64).mul_add(square, V::constant(1.0));
     let is_odd = quadrant.shift_left(V::Scalar::BITS - 1).is_negative();
     let half_turns = quadrant.shift_left(V::Scalar::BITS - 2);
-    let mut result = V::select(is_odd, cos, sin) ^ if COSINE { half_turns } else { half_turns ^ x }.sign();
+    let value = V::select(is_odd, cos, sin);
+    // No sine exceeds its argument, so the minimum only undoes the lift.
+    let mut result =
+        if COSINE { value ^ half_turns.sign() } else { value.min(x.abs()) ^ (half_turns ^ x).sign() };
 
     if !is_ordinary {
         result = V::select(a.is_finite(), result, V::nan());
