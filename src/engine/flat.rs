@@ -30,7 +30,9 @@ pub unsafe fn run_flat(
 unsafe fn run_large(kernel: &Kernel, whole: &Run, pool: Pool) {
     let (input_sizes, output_size) = (kernel.inputs.map(Datatype::size), kernel.output.size());
     let in_place = whole.inputs[..kernel.num_inputs.into()].contains(&whole.output.cast_const());
-    let stream = outgrows_cache(whole.len, output_size) && !in_place;
+    // A wider input pushes the output out of the cache sooner.
+    let size = output_size.max(output_size.midpoint(input_sizes[0]));
+    let stream = outgrows_cache(whole.len, size) && !in_place;
     // SAFETY: each range is a part of the caller's operands that no other range has.
     unsafe {
         spread_row(pool, whole.output, whole.len, output_size, kernel.cost.into(), |range| {

@@ -2,7 +2,7 @@
 //! of many pages, which is a pattern that the processor does not foresee.
 
 use super::tiling::{Tile, Tiling};
-use crate::kernels::movement::{CACHE_LINE, prefetch};
+use crate::kernels::movement::{CACHE_LINE, prefetch_far};
 
 /// A tile's work is cut into this many slices, each with its share of the fetching: a burst of
 /// prefetches would stall like the loads that it is meant to spare.
@@ -38,7 +38,7 @@ impl Lookahead {
     fn fetch(&self, slice: usize) {
         for piece in slice * self.num_pieces / SLICES..(slice + 1) * self.num_pieces / SLICES {
             for offset in (0..self.piece_bytes).step_by(CACHE_LINE) {
-                prefetch(self.start.wrapping_add(piece * self.step + offset));
+                prefetch_far(self.start.wrapping_add(piece * self.step + offset));
             }
         }
     }

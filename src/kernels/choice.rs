@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use super::entry::Entry;
+use super::movement::{OUTPUT_AHEAD, prefetch_lines};
 use super::scalar_loop::{copy_vectors, vector_size};
 use super::simd::{Routine, Simd};
 use super::steps::{keep_rolled, spread};
@@ -93,6 +94,9 @@ impl<T: Copy> Choose<T> {
                 if stream {
                     copy_lines::<S>(step.as_ptr().cast(), output.add(done).cast(), LINE_SIZE, true);
                 } else {
+                    if S::FILLS_LINE {
+                        prefetch_lines(output.add(done), OUTPUT_AHEAD, LINE_SIZE);
+                    }
                     copy_vectors(step.as_ptr().cast(), output.add(done), Self::LEN, vector_size);
                 }
                 done += Self::LEN;

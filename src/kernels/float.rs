@@ -12,8 +12,8 @@ use crate::operator::{BinaryOp, UnaryOp};
 
 /// Defines operators as [`VectorFormula`]s that share the given constants.
 macro_rules! vector_formulas {
-    ($(const $constant:ident)?; $($name:ident($($argument:ident),+) $body:block)*) => {
-        vector_formulas!(@each { $(const $constant: bool = true;)? } $($name($($argument),+) $body)*);
+    ($(const $($constant:ident),+)?; $($name:ident($($argument:ident),+) $body:block)*) => {
+        vector_formulas!(@each { $($(const $constant: bool = true;)+)? } $($name($($argument),+) $body)*);
     };
     (@each $constants:tt $($name:ident($($argument:ident),+) $body:block)*) => {
         $(vector_formulas!(@one $constants $name($($argument),+) $body);)*
@@ -77,12 +77,15 @@ vector_formulas! { const KEEPS_NANS;
     Minimum(x, y) { V::select(x.unordered(y), V::nan(), x.min(y) | y.min(x)) }
 }
 
+vector_formulas! { const IS_LONG, IS_COMMON;
+    Exp(x) { math::exp(x) }
+    Gelu(x) { math::gelu(x) }
+}
+
 vector_formulas! { const IS_LONG;
     Approxgelu(x) { math::approxgelu(x) }
     Cosine(x) { math::sine::<V, true>(x) }
     Elu(x, alpha) { math::elu(x, alpha) }
-    Exp(x) { math::exp(x) }
-    Gelu(x) { math::gelu(x) }
     Log(x) { math::log(x) }
     ReciprocalSquareRoot(x) { math::reciprocal_square_root(x) }
     Sigmoid(x) { math::times_sigmoid(V::constant(1.0), x) }
@@ -118,10 +121,10 @@ reals! {
     f64: u64, VectorLoop<F, f64, f64, BINARY>;
 }
 
-/// Only a long or a common formula gets a copy for AVX-512.
+/// Only a long or a common formula gets a copy for AVX-512, or one of halves, whose conversions keep it busy.
 const fn vector_entry<F: VectorFormula, T: Real, R: Loop>(cost: u8) -> Entry {
     let cost = cost * moving::<T>();
-    if F::IS_LONG || F::IS_COMMON && size_of::<T>() < 8 {
+    if F::IS_LONG || F::IS_COMMON && size_of::<T>() < 8 || size_of::<T>() == 2 {
         Entry::new::<R>(cost)
     } else {
         Entry::up_to_avx2::<R>(cost)

@@ -6,7 +6,7 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
 use super::kernel::Function;
-use super::movement::{Axis, prefetch};
+use super::movement::{Axis, INPUT_AHEAD, OUTPUT_AHEAD, prefetch_lines};
 use super::simd::{Compiled, Simd, Vector};
 use super::streaming::{Buffered, Inner, LINE_SIZE, Line, STREAMED_UNIT, stream_whole_lines};
 use super::unaligned::{Read, Write};
@@ -15,8 +15,7 @@ use super::{Params, Run, isa};
 /// The most bytes that a step may take from an input.
 pub const MAX_STEP_SIZE: usize = 4 * size_of::<Line>();
 
-/// The bytes by which prefetches run ahead, of one input and of each of two.
-const UNARY_AHEAD: usize = 2048;
+/// The bytes by which prefetches run ahead of each of two inputs.
 const BINARY_AHEAD: usize = 512;
 
 /// Room for one step of an operand.
@@ -158,6 +157,9 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
                 if const { size_of::<T::In>() > size_of::<T::Out>() && size_of::<T::In>() >= 4 } {
                     prefetch_step::<T>(x);
                 }
+                if const { S::FILLS_LINE && T::LEN * size_of::<T::Out>() >= LINE_SIZE } {
+                    prefetch_lines(to, OUTPUT_AHEAD, T::LEN * size_of::<T::Out>());
+                }
                 T::store(step.compute(x, y), to);
                 (to, x, y) = (to.add(T::LEN), x.add(T::LEN & a_mask), y.wrapping_add(T::LEN & b_mask));
                 keep_rolled();
@@ -234,10 +236,8 @@ unsafe fn run_single_elements<T: Step>(
 
 #[inline(always)]
 fn prefetch_step<T: Step>(input: *const T::In) {
-    let ahead = if T::IS_BINARY { BINARY_AHEAD } else { UNARY_AHEAD };
-    for line in 0..(T::LEN * size_of::<T::In>()).div_ceil(LINE_SIZE) {
-        prefetch(input.cast::<u8>().wrapping_add(ahead + line * LINE_SIZE));
-    }
+    let ahead = if T::IS_BINARY { BINARY_AHEAD } else { INPUT_AHEAD };
+    prefetch_lines(input, ahead, T::LEN * size_of::<T::In>());
 }
 
 /// Where a row's inputs are to be read, given room for copies of the one that is repeated.

@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::kernel::Function;
+use super::movement::{OUTPUT_AHEAD, prefetch_lines};
 use super::simd::{Routine, Simd, Vector};
 use super::{Params, Run};
 
@@ -59,6 +60,9 @@ pub unsafe fn copy_lines<S: Simd>(from: *const u8, to: *mut u8, size: usize, str
     // SAFETY: each vector lies within the `size` bytes.
     unsafe {
         while done + UNROLL * vector_size <= size {
+            if S::FILLS_LINE {
+                prefetch_lines(if stream { from } else { to }.add(done), OUTPUT_AHEAD, UNROLL * vector_size);
+            }
             for _ in 0..UNROLL {
                 copy_vector::<S>(from.add(done), to.add(done), stream);
                 done += vector_size;

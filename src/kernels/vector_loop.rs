@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
+use super::movement::{CACHE_LINE, INPUT_AHEAD, OUTPUT_AHEAD, prefetch_lines};
 use super::padding::padded;
 use super::simd::{Float, Pair, Routine, Simd, Stored, Vector};
 use super::steps::{Step, keep_rolled, run_row_by_row, run_steps, spread};
-use super::streaming::LINE_SIZE;
 use super::unaligned::{Read, Write};
 use super::{Params, Run};
 
@@ -15,7 +15,7 @@ use super::{Params, Run};
 pub trait VectorFormula {
     /// A long formula is unrolled further, and makes its own NaNs canonical.
     const IS_LONG: bool = false;
-    /// A common formula gets more copies: for AVX-512, and for a scalar.
+    /// A common formula gets more copies: for AVX-512, and for a scalar. A long one is unrolled further there.
     const IS_COMMON: bool = false;
     /// Whether NaNs pass as they are, as in a cast.
     const KEEPS_NANS: bool = Self::IS_LONG;
@@ -41,11 +41,7 @@ impl<F: VectorFormula, In: Stored, Out: Stored, const BINARY: bool> Routine
         unsafe {
             // One vector is enough if it is a whole cache line. A debug build does not unroll, which
             // halves the time that it takes to compile.
-            if const {
-                !F::IS_LONG
-                    && S::F32::LANES > 1
-                    && (size_of::<S::F32>() == LINE_SIZE || cfg!(debug_assertions))
-            } {
+            if const { !F::IS_LONG && S::F32::LANES > 1 && (S::FILLS_LINE || cfg!(debug_assertions)) } {
                 Self::run_in_steps::<S, In::Vector<S>, In::Vector<S>>(run, params)
             } else if const { !F::IS_LONG && S::F32::LANES > 1 } {
                 Self::run_in_steps::<S, In::Vector<S>, Pair<In::Vector<S>>>(run, params)
@@ -57,6 +53,8 @@ impl<F: VectorFormula, In: Stored, Out: Stored, const BINARY: bool> Routine
                 Self::run_with::<In::Vector<S>, In::Vector<S>>(run, params)
             } else if F::NEEDS_DOUBLES {
                 Self::run_with::<S::F64, S::Unrolled<S::F64>>(run, params)
+            } else if const { S::FILLS_LINE && F::IS_COMMON } {
+                Self::run_with::<In::Vector<S>, Pair<S::Unrolled<In::Vector<S>>>>(run, params)
             } else {
                 Self::run_with::<In::Vector<S>, S::Unrolled<In::Vector<S>>>(run, params)
             }
@@ -120,6 +118,10 @@ impl<F: VectorFormula, In: Stored, Out: Stored, const BINARY: bool> VectorLoop<F
             }
             let mut done = 0;
             while done < len - len % Wide::LANES {
+                if const { size_of::<Narrow>() == CACHE_LINE } {
+                    prefetch_lines(output.add(done), OUTPUT_AHEAD, Wide::LANES * size_of::<Out>());
+                    prefetch_lines(a.add(done & a_mask), INPUT_AHEAD, Wide::LANES * size_of::<In>());
+                }
                 step.compute(a.add(done & a_mask), b.wrapping_add(done & b_mask)).store(output.add(done));
                 done += Wide::LANES;
                 // Its portable form calls the C library, so the compiler's vectors would only be longer.

@@ -4,7 +4,7 @@
 //! an output of different sizes are apart, so the last step may overlap the one before.
 
 use super::affine::{Rule, Step};
-use crate::kernels::movement::{AHEAD, CACHE_LINE, prefetch};
+use crate::kernels::movement::{AHEAD, CACHE_LINE, OUTPUT_AHEAD, prefetch_lines};
 use crate::kernels::simd::{Mask, Pair, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 use crate::kernels::unaligned::Read;
@@ -98,9 +98,7 @@ unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
     let zero_point = (zero_point + SHIFTER).to_bits() as i32 - SHIFTER.to_bits() as i32;
     let mut all_bits = S::F32::splat(0.0);
     for_each_step!(len, <Step<S::F32>>::LANES, 0, |start| {
-        for line in 0..size_of::<Step<S::F32>>() / CACHE_LINE {
-            prefetch(data[1].wrapping_add(start * size_of::<f32>() + AHEAD + line * CACHE_LINE));
-        }
+        prefetch_lines(data[1], start * size_of::<f32>() + AHEAD, size_of::<Step<S::F32>>());
         // SAFETY: the step lies in the row.
         let x = unsafe { <Step<S::F32>>::load(data[1].cast_const().cast::<f32>().add(start)) };
         let mut ratio = x * reciprocal;
@@ -153,6 +151,9 @@ pub(super) unsafe fn dequantize_steps<S: Simd>(
             && misalignment(start) == 0
             && start >= 4 * lanes
             && start + 8 * lanes <= len;
+        if S::FILLS_LINE && !stream {
+            prefetch_lines(output.wrapping_add(start), OUTPUT_AHEAD, 4 * size_of::<S::F32>());
+        }
         for first in [start, start + lanes, start + 2 * lanes, start + 3 * lanes] {
             let mut bytes = scale;
             // SAFETY: the step lies in the row.

@@ -9,7 +9,7 @@ use std::mem::MaybeUninit;
 use super::bounds::IndexType;
 use crate::datatype::Datatype;
 use crate::kernels::isa;
-use crate::kernels::movement::{Axis, CACHE_LINE, prefetch_near};
+use crate::kernels::movement::{Axis, CACHE_LINE, INPUT_AHEAD, OUTPUT_AHEAD, prefetch, prefetch_lines};
 use crate::kernels::number::{Bf16, Bool, Complex, F16};
 use crate::kernels::simd::{Compiled, Float, Routine, Simd, Vector};
 use crate::kernels::unaligned::{Read, Write};
@@ -189,6 +189,10 @@ impl<A: Action, I: Copy + Into<i64>> Elements<A, I> {
         const UNROLLED: usize = 4;
         let (mut done, whole) = (0, len - len % UNROLLED);
         while done != whole {
+            // The processor cannot follow leaps within the table's rows, but those advance as the plain rows do.
+            prefetch(table.wrapping_add(done * A::PLAIN_SIZE + OUTPUT_AHEAD));
+            prefetch(plain.wrapping_add(done * A::PLAIN_SIZE + OUTPUT_AHEAD));
+            prefetch(indices.wrapping_add(done * size_of::<I>() + INPUT_AHEAD));
             for _ in 0..UNROLLED {
                 // SAFETY: the caller's promise, and the index is in range.
                 unsafe {
@@ -276,7 +280,7 @@ pub unsafe fn for_each_row(plane: &Plane, dim: &IndexedDim, bytes: usize, visit:
     const ROWS_AHEAD: usize = 8;
     const MAX_LINES_AHEAD: usize = 4;
     let (plane, dim) = (*plane, *dim);
-    let lines = bytes.div_ceil(CACHE_LINE).min(MAX_LINES_AHEAD);
+    let bytes_ahead = bytes.min(MAX_LINES_AHEAD * CACHE_LINE);
     let entry = |[_, table, index]: [*mut u8; 3]| {
         // SAFETY: the caller's promise; only the plane's own indices are read.
         table.wrapping_add(dim.offset(unsafe { dim.index_type.read(index) }))
@@ -286,7 +290,7 @@ pub unsafe fn for_each_row(plane: &Plane, dim: &IndexedDim, bytes: usize, visit:
         for left in (0..plane.cols.len).rev() {
             if left >= ROWS_AHEAD {
                 let later = entry(advanced(data, plane.cols.strides, ROWS_AHEAD));
-                (0..lines).for_each(|line| prefetch_near(later.wrapping_add(line * CACHE_LINE)));
+                prefetch_lines(later, 0, bytes_ahead);
             }
             visit(data[PLAIN], entry(data));
             data = advanced(data, plane.cols.strides, 1);

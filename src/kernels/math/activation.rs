@@ -4,7 +4,9 @@ use std::f64::consts::{FRAC_2_SQRT_PI, SQRT_2};
 
 use super::coefficients::*;
 use super::exponential::{Exponent, ORDINARY, decay, limited, ordinary_limit, split};
-use super::{TINY, all_below, all_normal_and_below, either, lifted, long_polynomial, normal_square, polynomial};
+use super::{
+    TINY, all_below, all_normal_and_below, either, lifted, long_polynomial, normal_square, polynomial,
+};
 use crate::kernels::simd::{Float, Mask, Vector};
 
 #[inline(always)]
@@ -86,15 +88,15 @@ fn normal_tail<V: Vector>(a: V) -> V {
 
 #[inline(always)]
 pub fn erf<V: Vector, const FOR_F32: bool>(x: V) -> V {
-    // From these limits on, it rounds to 1.
-    let (a, one) = (V::constant(if FOR_F32 { 4.0 } else { 6.0 }).min(x.abs()), V::constant(1.0));
-    let magnitude = if FOR_F32 {
-        a * long_polynomial(a.mul_add(a, V::constant(-8.0)), &ERF_F64_SHORT)
-    } else {
-        let small = polynomial(normal_square(a), &[], &SMALL_ERF_F64).mul_add(a, a);
-        V::select(a.lt(one), small, normal_tail(a * V::constant(SQRT_2)).mul_add(V::constant(-2.0), one))
-    };
-    (magnitude | x.sign()).canonical()
+    // From 4 on it rounds to 1 in fp32, and from 6 on in fp64.
+    if FOR_F32 {
+        let cut = V::constant(4.0).min(V::constant(-4.0).max(x));
+        return (cut * long_polynomial(cut.mul_add(cut, V::constant(-8.0)), &ERF_F64_SHORT)).canonical();
+    }
+    let (a, one) = (V::constant(6.0).min(x.abs()), V::constant(1.0));
+    let small = polynomial(normal_square(a), &[], &SMALL_ERF_F64).mul_add(a, a);
+    let large = normal_tail(a * V::constant(SQRT_2)).mul_add(V::constant(-2.0), one);
+    (V::select(a.lt(one), small, large) | x.sign()).canonical()
 }
 
 #[inline(always)]

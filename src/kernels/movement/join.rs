@@ -1,10 +1,9 @@
 //! Rows of several sources, written side by side in the order of the destination.
 
-use super::rows::{WIDE, move_bytes};
-use super::{AHEAD, CACHE_LINE, prefetch};
+use super::rows::copy_row;
+use super::{AHEAD, CACHE_LINE};
 use crate::kernels::isa;
 use crate::kernels::simd::{Compiled, Routine, Simd};
-use crate::kernels::steps::keep_rolled;
 
 /// The least bytes in a row of a source.
 pub const MIN_JOINED_BYTES: usize = CACHE_LINE;
@@ -40,26 +39,11 @@ impl Routine for Join {
 
     #[inline(always)]
     unsafe fn run<S: Simd>(&Join { sources, first_row, num_rows, mut dst }: &Self, _: &()) {
-        #[inline(always)]
-        unsafe fn copy_line(dst: *mut u8, src: *const u8, start: usize) {
-            prefetch(dst.wrapping_add(start + AHEAD / 2));
-            for part in [start, start + WIDE] {
-                // SAFETY: the caller passes a line of the row.
-                unsafe { move_bytes::<WIDE>(dst.add(part), src.add(part)) };
-            }
-        }
-
-        // SAFETY: the conditions of `join_rows`. A row's last line may overlap the one before.
+        // SAFETY: the conditions of `join_rows`.
         unsafe {
             for row in first_row..first_row + num_rows {
                 for &Source { data, bytes } in &*sources {
-                    let (src, last, mut start) = (data.add(row * bytes), bytes - CACHE_LINE, 0);
-                    while start < last {
-                        keep_rolled();
-                        copy_line(dst, src, start);
-                        start += CACHE_LINE;
-                    }
-                    copy_line(dst, src, last);
+                    copy_row(dst, data.add(row * bytes), bytes, dst.wrapping_add(AHEAD / 2));
                     dst = dst.add(bytes);
                 }
             }

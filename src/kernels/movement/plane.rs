@@ -7,7 +7,7 @@ use super::axes::Axis;
 use super::block::{DST, SRC};
 use super::register::Register;
 use super::rows::{self, move_bytes};
-use super::{AHEAD, CACHE_LINE, channels, prefetch, transpose};
+use super::{AHEAD, CACHE_LINE, channels, prefetch_far, transpose};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Plane {
@@ -138,9 +138,9 @@ unsafe fn copy_lines<const SIZE: usize>(plane: &Plane) {
         let mut later = [dst.cast_const(), src][side].wrapping_add(ahead).wrapping_add(turn % UNROLL * step);
         for _ in 0..inner.len / UNROLL {
             if prefetches {
-                prefetch(later);
+                prefetch_far(later);
                 if SIZE >= 8 {
-                    prefetch(later.wrapping_add(UNROLL / 2 * step));
+                    prefetch_far(later.wrapping_add(UNROLL / 2 * step));
                 }
             }
             later = later.wrapping_add(UNROLL * step);

@@ -6,8 +6,9 @@ use std::ptr;
 use super::block::{DST, SRC};
 use super::plane::{Plane, copy_elements};
 use super::register::{Register, block_starts};
-use super::{AHEAD, CACHE_LINE, prefetch};
+use super::{AHEAD, CACHE_LINE, OUTPUT_AHEAD, prefetch};
 use crate::kernels::copy_bytes;
+use crate::kernels::steps::keep_rolled;
 
 /// The widest move that is written without a `Register`; the compiler splits it where it must.
 pub const WIDE: usize = 32;
@@ -25,6 +26,25 @@ type Bytes<const N: usize> = MaybeUninit<[u8; N]>;
 pub unsafe fn move_bytes<const N: usize>(dst: *mut u8, src: *const u8) {
     // SAFETY: the caller passes `N` valid bytes on each side, and `Bytes` needs no alignment.
     unsafe { dst.cast::<Bytes<N>>().write(src.cast::<Bytes<N>>().read()) }
+}
+
+/// Copies a cache line or more, and prefetches as many bytes from `later` on. The last line may overlap the one before.
+#[inline(always)]
+pub unsafe fn copy_row(dst: *mut u8, src: *const u8, bytes: usize, later: *const u8) {
+    let copy_line = |start: usize| {
+        prefetch(later.wrapping_add(start));
+        for part in [start, start + WIDE] {
+            // SAFETY: the caller passes `bytes` on each side, and the line lies in them.
+            unsafe { move_bytes::<WIDE>(dst.add(part), src.add(part)) };
+        }
+    };
+    let (mut start, last) = (0, bytes - CACHE_LINE);
+    while start < last {
+        keep_rolled();
+        copy_line(start);
+        start += CACHE_LINE;
+    }
+    copy_line(last);
 }
 
 /// [`copy`] for one instruction set. It is the same for every element size.
@@ -59,19 +79,11 @@ pub unsafe fn copy(plane: &Plane, bytes: usize) {
     #[inline(always)]
     unsafe fn copy_by_lines(plane: &Plane, bytes: usize) {
         let side = if plane.rows.strides[DST] > plane.rows.strides[SRC] { DST } else { SRC };
-        let (ahead, last) = (plane.rows_ahead(bytes)[side], bytes - CACHE_LINE);
+        let ahead = plane.rows_ahead(bytes)[side];
         for row in 0..plane.rows.len {
             let (dst, src) = plane.at(row, 0);
-            let later = [dst.cast_const(), src][side].wrapping_add(ahead);
-            let copy_line = |start: usize| {
-                prefetch(later.wrapping_add(start));
-                for part in [start, start + WIDE] {
-                    // SAFETY: the line lies in the row.
-                    unsafe { move_bytes::<WIDE>(dst.add(part), src.add(part)) };
-                }
-            };
-            (0..last.div_ceil(CACHE_LINE)).for_each(|line| copy_line(line * CACHE_LINE));
-            copy_line(last);
+            // SAFETY: a row of the plane, longer than a line.
+            unsafe { copy_row(dst, src, bytes, [dst.cast_const(), src][side].wrapping_add(ahead)) };
         }
     }
 
@@ -222,6 +234,9 @@ unsafe fn fill_lines<R: Register, const SIZE: usize, const STREAM: bool>(
             move_bytes::<CACHE_LINE>(dst.add(bytes - CACHE_LINE), pattern);
         }
         for line in 0..lines {
+            if !STREAM {
+                prefetch(dst.wrapping_add(line * CACHE_LINE + OUTPUT_AHEAD));
+            }
             for part in 0..CACHE_LINE / R::BYTES {
                 let dst = dst.add(head + line * CACHE_LINE + part * R::BYTES);
                 if STREAM { register.stream(dst) } else { register.store(dst) }

@@ -4,7 +4,7 @@
 use super::axes::Axis;
 use super::block::{DST, SRC};
 use super::plane::{Plane, copy_elements};
-use super::prefetch;
+use super::prefetch_far;
 use super::register::{LANE, Register, block_starts};
 
 /// How many tiles across the source is prefetched.
@@ -92,7 +92,7 @@ unsafe fn copy_wide<R: Register, const SIZE: usize, const WIDTH: usize>(
                 if src_step >= dst_step && !src_step.is_multiple_of(EVICTING_STEP) {
                     for index in 0..(across.1 / 4).max(1) {
                         let col = PREFETCH_TILES * across.1 + (4 * index + tile % 4) % across.1;
-                        prefetch(src.wrapping_add(col.wrapping_mul(src_step)));
+                        prefetch_far(src.wrapping_add(col.wrapping_mul(src_step)));
                     }
                 }
                 // SAFETY: the caller has checked that a lane can be read at each of these columns.

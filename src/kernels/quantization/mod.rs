@@ -8,7 +8,7 @@ mod short_rows;
 use std::ptr::null_mut;
 
 use super::Isa;
-use super::movement::{CACHE_LINE, prefetch_near};
+use super::movement::{CACHE_LINE, prefetch};
 use super::simd::{Compiled, Routine, Simd, Vector};
 use crate::datatype::Datatype;
 
@@ -155,7 +155,7 @@ impl Quantizer {
             while done < whole {
                 // These elements are cached, so memory is free to bring those whose range is found next.
                 for line in 0..size_of::<[S::F32; 4]>() / CACHE_LINE {
-                    prefetch_near(
+                    prefetch(
                         input
                             .wrapping_add(done + len.min(MAX_AHEAD))
                             .wrapping_byte_add(line * CACHE_LINE)

@@ -6,6 +6,7 @@ use super::lanes::for_each_index;
 use super::part::{GROUP_LINES, Part, for_each_part, prefetch_ahead, splat_value};
 use super::tile::both_forms;
 use super::{Key, Loop, Tile};
+use crate::kernels::movement::{OUTPUT_AHEAD, prefetch_lines};
 use crate::kernels::simd::{Compiled, Float, Routine, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 
@@ -102,6 +103,9 @@ impl<T: Float, F: Formula, const COLUMNS: bool> Affine<T, F, COLUMNS> {
             while const { V::LANES > 1 } && start + <S::Unrolled<V>>::LANES <= len {
                 if !F::ONLY_SCALES {
                     prefetch_ahead(tile.x.line(row), start * size_of::<T>(), size_of::<S::Unrolled<V>>());
+                    if S::FILLS_LINE {
+                        prefetch_lines(y, start * size_of::<T>() + OUTPUT_AHEAD, size_of::<S::Unrolled<V>>());
+                    }
                 }
                 let part = Part::<S::Unrolled<V>, true>::new(start, len);
                 part.store::<T>(y, Self::result(tile, row, part, Self::splat(values)));

@@ -26,11 +26,10 @@ macro_rules! fold {
 
 pub static SUM: [Loop; 2] = fold!(Sum, add);
 /// Of fp16 and of bf16 as they are, in fp32.
-pub static HALF_SUM: [Loop; 2] =
-    [fold!(up_to_avx2, Sum, F16, f32, add), fold!(up_to_avx2, Sum, Bf16, f32, add)];
+pub static HALF_SUM: [Loop; 2] = [fold!(new, Sum, F16, f32, add), fold!(new, Sum, Bf16, f32, add)];
 /// In fp64 for both, so that the order of the lanes makes no product of fp32 overflow that need not.
 pub static PRODUCT: [Loop; 2] =
-    [fold!(up_to_avx2, Product, f32, f64, multiply), fold!(up_to_avx2, Product, f64, f64, multiply)];
+    [fold!(new, Product, f32, f64, multiply), fold!(up_to_avx2, Product, f64, f64, multiply)];
 /// Of the elements, with the key's flip.
 pub static MAXIMUM: [Loop; 2] = fold!(Maximum, |totals, later| totals.merge_field(later, 0, maximum));
 /// A quicker maximum, which passes over NaNs and may give either zero.

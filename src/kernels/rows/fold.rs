@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::lanes::{LANES_BYTES, MAX_LANES, VirtualLanes, for_each_index, merge_lanes, merge_lanes_of_each};
 use super::part::{GROUP_LINES, Part, for_each_part, prefetch_ahead, splat_value};
 use super::{Key, Tile};
+use crate::kernels::movement::{INPUT_AHEAD, OUTPUT_AHEAD, prefetch_lines};
 use crate::kernels::simd::{Float, Routine, Simd, Stored, Vector};
 use crate::kernels::steps::keep_rolled;
 
@@ -103,6 +104,9 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
         lanes.reset::<F>();
         let step = LANES_BYTES / size_of::<V::Scalar>();
         let (mut start, end) = (block.start, block.end);
+        // Rows of several blocks take turns, so what comes soon is the same block of a later row.
+        let takes_turns = tile.len > F::BLOCK_LEN && tile.num_rows > 1;
+        let ahead = if takes_turns { tile.x.stride.wrapping_mul(2) } else { INPUT_AHEAD };
         // SAFETY: the block lies in a row of the tile, whose table has the fold's args.
         unsafe {
             let mut unrolled = Self::constants(key);
@@ -113,6 +117,15 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
             while start + step <= end {
                 if F::WRITES {
                     prefetch_ahead(tile.x.line(row), start * size_of::<T>(), LANES_BYTES);
+                    if S::FILLS_LINE && tile.y.is_present() {
+                        prefetch_lines(tile.y.line(row), start * size_of::<T>() + OUTPUT_AHEAD, LANES_BYTES);
+                    }
+                } else if S::FILLS_LINE {
+                    prefetch_lines(
+                        tile.x.line(row).wrapping_add(ahead),
+                        start * size_of::<T>(),
+                        step * size_of::<T>(),
+                    );
                 }
                 for_each_index!(LANES_BYTES / size_of::<S::Unrolled<V>>(), |outer| {
                     let part =

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use super::CACHED_BYTES;
 use super::lanes::{MAX_LANES, for_each_index};
-use crate::kernels::movement::{CACHE_LINE, prefetch};
+use crate::kernels::movement::prefetch_lines;
 use crate::kernels::simd::{Float, Simd, Stored, Vector};
 
 /// As many lines as the column form visits before it moves on to the next columns.
@@ -15,9 +15,7 @@ pub const GROUP_LINES: usize = 16;
 /// the first pass of the next batch, which would otherwise only wait.
 #[inline(always)]
 pub fn prefetch_ahead(line: *const u8, offset: usize, bytes: usize) {
-    for index in 0..bytes / CACHE_LINE {
-        prefetch(line.wrapping_add(offset + CACHED_BYTES + index * CACHE_LINE));
-    }
+    prefetch_lines(line, offset + CACHED_BYTES, bytes);
 }
 
 /// Replaces the lanes from `count` on.

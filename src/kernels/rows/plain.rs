@@ -26,8 +26,13 @@ macro_rules! plain {
 }
 
 /// The largest key, for elements of 1, 2, 4 and 8 bytes.
-pub static KEY_MAXIMUM: [Loop; 4] = plain!(|totals, later| totals.merge_bits(later, u64::max);
-    KeyMaximum<u8>, KeyMaximum<u16>, KeyMaximum<u32>, KeyMaximum<u64>);
+pub static KEY_MAXIMUM: [Loop; 4] = [
+    plain!(up_to_avx2, KeyMaximum<u8>, maximum),
+    plain!(up_to_avx2, KeyMaximum<u16>, maximum),
+    plain!(up_to_avx2, KeyMaximum<u32>, maximum),
+    // AVX2 has no maximum of this width.
+    plain!(new, KeyMaximum<u64>, maximum),
+];
 pub static INTEGER_PRODUCT: Loop =
     plain!(portable, IntegerProduct, |totals, later| totals.merge_bits(later, u64::wrapping_mul));
 /// Of complex128. The totals are the two parts.
@@ -48,6 +53,10 @@ pub fn integer_sum(datatype: Datatype) -> (&'static Loop, Datatype) {
 
 pub(super) fn add(totals: Table, later: Table) {
     totals.merge_bits(later, u64::wrapping_add);
+}
+
+fn maximum(totals: Table, later: Table) {
+    totals.merge_bits(later, u64::max);
 }
 
 #[inline(always)]

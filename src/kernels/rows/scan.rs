@@ -84,8 +84,7 @@ impl<T: Stored, const COLUMNS: bool> Routine for Scan<T, COLUMNS> {
                 let (offset, mut total) =
                     (S::F64x4::splat(*tile.arg(0, row)), S::F64x4::splat(*tile.total(0, row)));
                 for index in 0..tile.len / 4 {
-                    keep_portable_rolled::<S>();
-
+                    keep_rolled();
                     total = Self::take_four(
                         tile,
                         row,

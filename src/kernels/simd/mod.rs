@@ -20,6 +20,8 @@ mod portable;
 mod routine;
 mod vector;
 
+use super::movement::CACHE_LINE;
+
 pub use lanes::{Lanes, for_each_vector};
 pub use pair::Pair;
 pub use routine::{Compiled, Routine};
@@ -35,6 +37,8 @@ pub trait Simd {
     type Unrolled<V: Vector>: Vector<Scalar = V::Scalar>;
     /// Whether [`Vector::stream`] bypasses the cache.
     const STREAMS: bool = false;
+    /// Whether a vector is a whole cache line. Even a cheap loop then has time to prefetch each line.
+    const FILLS_LINE: bool = size_of::<Self::F32>() == CACHE_LINE;
 
     /// The machine code of `R` for this instruction set.
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output;

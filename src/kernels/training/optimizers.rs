@@ -6,7 +6,7 @@ use super::Elements;
 use super::scaled::Lerp;
 use crate::datatype::Datatype;
 use crate::kernels::isa;
-use crate::kernels::movement::prefetch_near;
+use crate::kernels::movement::prefetch;
 use crate::kernels::number::{Bf16, F16};
 use crate::kernels::padding::load_padded;
 use crate::kernels::simd::{Compiled, Mask, Routine, Simd, Stored, Vector, for_each_vector};
@@ -29,7 +29,7 @@ fn look_ahead<T>(array: *const u8, position: usize, len: usize) {
     // In a shorter array the prefetches cost more than they save.
     const MIN_LEN: usize = 1024;
     if len >= MIN_LEN {
-        prefetch_near(array.wrapping_add((position + ELEMENTS_AHEAD) * size_of::<T>()));
+        prefetch(array.wrapping_add((position + ELEMENTS_AHEAD) * size_of::<T>()));
     }
 }
 
