@@ -241,6 +241,10 @@ std::vector<Row> cliff_rows() {
       return trial_of({Kind::binary, tc_binary_op_add, {}, {operand(), operand()}, operand()});
     });
   }
+  add_row("add, 16K aligned as by malloc", [] {
+    auto operand = [] { return randomized(new_array(fp32, {16 * K}, {}, 16 / sizeof(float)), {-8, 8}); };
+    return trial_of({Kind::binary, tc_binary_op_add, {}, {operand(), operand()}, operand()});
+  });
   add_row("dynamic quantize, 65536 rows of 4", [] { return quantize(fp32, {64 * K, 4}); });
   return rows;
 }

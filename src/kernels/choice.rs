@@ -13,6 +13,9 @@ use super::streaming::{LINE_SIZE, Line, copy_lines};
 use super::unaligned::{Read, Write};
 use super::{Params, Run};
 
+/// A row of fewer steps does not repay taking its first elements one by one.
+const MIN_ALIGNED_STEPS: usize = 64;
+
 /// A step's results: one cache line.
 type Step = MaybeUninit<Line>;
 
@@ -113,7 +116,8 @@ impl<T: Copy> Choose<T> {
         let (len, [mut first, mut second]) = (run.len, [Step::uninit(); 2]);
         let stream =
             S::STREAMS && run.stream && len >= 2 * Self::LEN && output.addr().is_multiple_of(size_of::<T>());
-        let gap = if stream { output.addr().wrapping_neg() % LINE_SIZE / size_of::<T>() } else { 0 };
+        let aligns = stream || S::FILLS_LINE && len >= MIN_ALIGNED_STEPS * Self::LEN;
+        let gap = if aligns { output.addr().wrapping_neg() % LINE_SIZE / size_of::<T>() } else { 0 };
         // SAFETY: the caller's promise.
         unsafe {
             for index in 0..if len < Self::LEN { len } else { gap } {

@@ -121,14 +121,10 @@ reals! {
     f64: u64, VectorLoop<F, f64, f64, BINARY>;
 }
 
-/// Only a long or a common formula gets a copy for AVX-512, or one of halves, whose conversions keep it busy.
+/// In fp64, only a long formula gets a copy for AVX-512.
 const fn vector_entry<F: VectorFormula, T: Real, R: Loop>(cost: u8) -> Entry {
     let cost = cost * moving::<T>();
-    if F::IS_LONG || F::IS_COMMON && size_of::<T>() < 8 || size_of::<T>() == 2 {
-        Entry::new::<R>(cost)
-    } else {
-        Entry::up_to_avx2::<R>(cost)
-    }
+    if F::IS_LONG || size_of::<T>() < 8 { Entry::new::<R>(cost) } else { Entry::up_to_avx2::<R>(cost) }
 }
 
 const fn direct<F: VectorFormula, T: Real>(cost: u8) -> Entry {

@@ -18,6 +18,9 @@ pub const MAX_STEP_SIZE: usize = 4 * size_of::<Line>();
 /// The bytes by which prefetches run ahead of each of two inputs.
 const BINARY_AHEAD: usize = 512;
 
+/// A row of fewer steps does not repay one more.
+const MIN_ALIGNED_STEPS: usize = 8;
+
 /// Room for one step of an operand.
 pub type StepBuffer = MaybeUninit<[Line; MAX_STEP_SIZE / size_of::<Line>()]>;
 
@@ -88,6 +91,7 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
     const {
         assert!(T::LEN * size_of::<T::In>() <= MAX_STEP_SIZE && T::LEN * size_of::<T::Out>() <= MAX_STEP_SIZE)
     };
+    const { assert!(!T::IS_BINARY || size_of::<T::In>() >= size_of::<T::Out>()) };
     const { assert!(STREAMED_UNIT.is_multiple_of(T::LEN)) };
     if const { S::F32::LANES == 1 } {
         // SAFETY: the caller's promise.
@@ -152,12 +156,21 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
             // The output may be an input, so the last step is read before any is written.
             let ending = step.compute(x.add(last & a_mask), y.wrapping_add(last & b_mask));
             let (mut to, end) = (output, output.add(last));
+            let fills_lines = const { S::FILLS_LINE && T::LEN * size_of::<T::Out>() >= LINE_SIZE };
+            let mut opening = None;
+            // The second step may overlap the first, so that most operands' vectors straddle no two lines.
+            if fills_lines && len >= MIN_ALIGNED_STEPS * T::LEN {
+                opening = Some(step.compute(x, y));
+                let inputs_agree = T::IS_BINARY && x.addr() % LINE_SIZE == y.addr() % LINE_SIZE;
+                let skip = T::LEN - if inputs_agree { place_in_line(x) } else { place_in_line(output) };
+                (to, x, y) = (to.add(skip), x.add(skip & a_mask), y.wrapping_add(skip & b_mask));
+            }
             while to < end {
                 // A narrowing cast does so much for each line that the processor reads too few ahead.
                 if const { size_of::<T::In>() > size_of::<T::Out>() && size_of::<T::In>() >= 4 } {
                     prefetch_step::<T>(x);
                 }
-                if const { S::FILLS_LINE && T::LEN * size_of::<T::Out>() >= LINE_SIZE } {
+                if fills_lines {
                     prefetch_lines(to, OUTPUT_AHEAD, T::LEN * size_of::<T::Out>());
                 }
                 T::store(step.compute(x, y), to);
@@ -165,6 +178,9 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
                 keep_rolled();
             }
             T::store(ending, end);
+            if let Some(opening) = opening {
+                T::store(opening, output);
+            }
             rows -= 1;
             if rows == 0 {
                 return;
@@ -232,6 +248,12 @@ unsafe fn run_single_elements<T: Step>(
             keep_rolled();
         }
     }
+}
+
+/// The elements that come before this one in its cache line.
+#[inline(always)]
+fn place_in_line<T>(element: *const T) -> usize {
+    element.addr() % LINE_SIZE / size_of::<T>()
 }
 
 #[inline(always)]

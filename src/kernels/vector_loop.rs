@@ -15,7 +15,7 @@ use super::{Params, Run};
 pub trait VectorFormula {
     /// A long formula is unrolled further, and makes its own NaNs canonical.
     const IS_LONG: bool = false;
-    /// A common formula gets more copies: for AVX-512, and for a scalar. A long one is unrolled further there.
+    /// A common formula gets more code: a loop for a scalar, or if it is long, one that is unrolled further.
     const IS_COMMON: bool = false;
     /// Whether NaNs pass as they are, as in a cast.
     const KEEPS_NANS: bool = Self::IS_LONG;
