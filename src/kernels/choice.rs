@@ -14,7 +14,7 @@ use super::unaligned::{Read, Write};
 use super::{Params, Run};
 
 /// A row of fewer steps does not repay taking its first elements one by one.
-const MIN_ALIGNED_STEPS: usize = 64;
+const MIN_STEPS_AFTER_GAP: usize = 64;
 
 /// A step's results: one cache line.
 type Step = MaybeUninit<Line>;
@@ -116,7 +116,7 @@ impl<T: Copy> Choose<T> {
         let (len, [mut first, mut second]) = (run.len, [Step::uninit(); 2]);
         let stream =
             S::STREAMS && run.stream && len >= 2 * Self::LEN && output.addr().is_multiple_of(size_of::<T>());
-        let aligns = stream || S::FILLS_LINE && len >= MIN_ALIGNED_STEPS * Self::LEN;
+        let aligns = stream || S::FILLS_LINE && len >= MIN_STEPS_AFTER_GAP * Self::LEN;
         let gap = if aligns { output.addr().wrapping_neg() % LINE_SIZE / size_of::<T>() } else { 0 };
         // SAFETY: the caller's promise.
         unsafe {

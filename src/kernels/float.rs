@@ -77,7 +77,7 @@ vector_formulas! { const KEEPS_NANS;
     Minimum(x, y) { V::select(x.unordered(y), V::nan(), x.min(y) | y.min(x)) }
 }
 
-vector_formulas! { const IS_LONG, IS_COMMON;
+vector_formulas! { const IS_LONG, UNROLLS_AGAIN;
     Exp(x) { math::exp(x) }
     Gelu(x) { math::gelu(x) }
 }

@@ -91,6 +91,7 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
     const {
         assert!(T::LEN * size_of::<T::In>() <= MAX_STEP_SIZE && T::LEN * size_of::<T::Out>() <= MAX_STEP_SIZE)
     };
+    // So that a step which fills a line of the output reaches the next line of an input too.
     const { assert!(!T::IS_BINARY || size_of::<T::In>() >= size_of::<T::Out>()) };
     const { assert!(STREAMED_UNIT.is_multiple_of(T::LEN)) };
     if const { S::F32::LANES == 1 } {

@@ -15,7 +15,9 @@ use super::{Params, Run};
 pub trait VectorFormula {
     /// A long formula is unrolled further, and makes its own NaNs canonical.
     const IS_LONG: bool = false;
-    /// A common formula gets more code: a loop for a scalar, or if it is long, one that is unrolled further.
+    /// Whether a long formula repays twice the code for AVX-512, which has the registers to unroll it again.
+    const UNROLLS_AGAIN: bool = false;
+    /// A common formula of two operands gets a loop of its own for a scalar.
     const IS_COMMON: bool = false;
     /// Whether NaNs pass as they are, as in a cast.
     const KEEPS_NANS: bool = Self::IS_LONG;
@@ -53,7 +55,7 @@ impl<F: VectorFormula, In: Stored, Out: Stored, const BINARY: bool> Routine
                 Self::run_with::<In::Vector<S>, In::Vector<S>>(run, params)
             } else if F::NEEDS_DOUBLES {
                 Self::run_with::<S::F64, S::Unrolled<S::F64>>(run, params)
-            } else if const { S::FILLS_LINE && F::IS_COMMON } {
+            } else if const { S::FILLS_LINE && F::UNROLLS_AGAIN } {
                 Self::run_with::<In::Vector<S>, Pair<S::Unrolled<In::Vector<S>>>>(run, params)
             } else {
                 Self::run_with::<In::Vector<S>, S::Unrolled<In::Vector<S>>>(run, params)

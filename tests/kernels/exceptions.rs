@@ -1,10 +1,10 @@
-//! A run that ends in part of a vector raises no floating-point exception that whole vectors do not.
+//! The floating-point exceptions that kernels must not raise.
 
 use strum::VariantArray;
 use tensorcore::datatype::{Category, Datatype};
 use tensorcore::kernels::training::{self, AdamStep, Decay, ScaledOp, Update};
 use tensorcore::kernels::{Isa, Kernel};
-use tensorcore::operator::BinaryOp;
+use tensorcore::operator::{BinaryOp, UnaryOp};
 
 use crate::operators::unary_pairs;
 use crate::tester::run;
@@ -24,7 +24,8 @@ fn raised_by<R>(work: impl FnOnce() -> R) -> i32 {
     fetestexcept(ALL)
 }
 
-/// `raised` gives the exceptions of that many equal elements.
+/// A run that ends in part of a vector raises nothing that whole vectors do not. `raised` gives the exceptions
+/// of that many equal elements.
 fn check(name: &str, raised: impl Fn(usize) -> i32) {
     let inexact = raised_by(|| std::hint::black_box(1.0) / 3.0f64);
     assert!(inexact != 0 && raised_by(|| std::hint::black_box(1.0) / 0.0f64) & !inexact != 0);
@@ -40,6 +41,30 @@ fn check_kernel(name: &str, kernel: Kernel) {
         let inputs = vec![&input[..len * kernel.inputs[0].size()]; kernel.num_inputs.into()];
         raised_by(|| run(&kernel, &inputs))
     });
+}
+
+/// An underflow would show a subnormal product, which takes Intel's processors a hundred times as long.
+#[test]
+fn functions_of_subnormals_do_not_underflow() {
+    use UnaryOp::{Cosine, Exp, Sigmoid, Sine, Tanh};
+    let quotient = |x: f64, y: f64| raised_by(|| std::hint::black_box(x) / y);
+    let underflow = quotient(1e-300, 1e300) & !quotient(1.0, 3.0);
+    assert_ne!(underflow, 0);
+    for (datatype, x) in [(Datatype::Fp32, 1e-40), (Datatype::Fp32, -1e-45), (Datatype::Fp64, -1e-310)] {
+        let filled = |value: f64| array([Value::real(value); 70], datatype);
+        let input = filled(x);
+        for isa in Isa::available() {
+            for (op, expected) in [(Cosine, 1.0), (Exp, 1.0), (Sigmoid, 0.5), (Sine, x), (Tanh, x)] {
+                let kernel = isa.unary(op, datatype, Default::default()).unwrap();
+                assert_eq!(run(&kernel, &[&input]), filled(expected), "{op:?} of {x} with {isa:?}");
+                assert_eq!(
+                    raised_by(|| run(&kernel, &[&input])) & underflow,
+                    0,
+                    "{op:?} of {x} with {isa:?}"
+                );
+            }
+        }
+    }
 }
 
 #[test]

@@ -87,7 +87,8 @@ fn all_below<V: Vector>(magnitude: V, limit: [f64; 2]) -> bool {
     !magnitude.add_bits(V::with_bits(offset)).is_negative().any()
 }
 
-/// As `all_below`, for lanes of either sign, and false for 0 and subnormals too, if the limit is at least 4.
+/// As `all_below`, for lanes of either sign and a limit of at least 4. It is also false for 0, for subnormals
+/// and for the least normal numbers.
 #[inline(always)]
 fn all_normal_and_below<V: Vector>(x: V, limit: [f64; 2]) -> bool {
     // Doubling the bits drops the sign, and puts half of all exponents on either side of the limit.
