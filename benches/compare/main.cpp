@@ -28,7 +28,7 @@ a missed target is only reported.
   --help          build everything, and print this
 
 TENSORCORE_LIBRARY names a libtensorcore.so to time instead of building one.
-TENSORCORE_ISA=avx2 ATEN_CPU_CAPABILITY=avx2 holds tensorcore and libtorch to AVX2.
+docs/performance.md names the variables that hold tensorcore and libtorch to AVX2.
 )";
 
 size_t number(const std::string& digits, size_t least) {
