@@ -75,6 +75,9 @@ def _mismatches(op: str, operands: Sequence[Operand], result: torch.Tensor, actu
             excuse(Rule.INNER_OVERFLOW, (theirs == 0) & (abs(ours) < 1000 * limits[0].tiny) & (inputs[0] < -88))
         if op == "pow":
             excuse(Rule.INNER_OVERFLOW, (inputs[1] == -2) & (theirs == 0) & (ours > 0) & (ours < limits[0].tiny))
+        if op == "gelu":
+            is_kept = (inputs[0] > limits[0].max / 2) & np.isclose(ours, inputs[0], rtol=epsilon, atol=0)
+            excuse(Rule.INNER_OVERFLOW, is_kept & ~np.isfinite(theirs))
         if op == "hardswish":
             excuse(Rule.INNER_OVERFLOW, (theirs == np.inf) & (ours == inputs[0]))
         error = abs(np.clip(ours.real, -largest, largest) - np.clip(theirs.real, -largest, largest))
