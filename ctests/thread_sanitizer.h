@@ -8,7 +8,7 @@ void* __tsan_memset(void* to, int byte, size_t size) { return memset(to, byte, s
 
 const char* __tsan_default_suppressions(void) {
   // Element values are the caller's to synchronise, and races.c does not, on purpose.
-  return "race:src/kernels/\nrace:src/engine/flat.rs\nrace:host_kernel\nrace:host_run\n"
+  return "race:src/kernels/\nrace:src/loops/flat.rs\nrace:host_kernel\nrace:host_run\n"
          // The last drop of an Arc is ordered by a fence, and the sanitizer does not see fences.
          "race:drop_slow\n";
 }

@@ -38,13 +38,12 @@ pub mod threadpool;
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code, unused_imports))]
 pub mod kernels;
 
-pub mod engine;
+pub mod loops;
 
 pub mod operators;
 
-pub mod ops;
+pub mod call;
 
-pub mod foreach;
 pub mod graph;
 
 pub mod ffi;

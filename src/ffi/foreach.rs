@@ -5,8 +5,8 @@ use super::datatype::tc_scalar;
 use super::lists::{Direct, list_boundary, tc_tensor_list, with_scalars};
 use super::ops::read_params;
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::call::lists;
 use crate::error::Status;
-use crate::foreach;
 use crate::kernels::training::ScaledOp;
 use crate::operator::{BinaryOp, UnaryOp};
 
@@ -27,7 +27,7 @@ pub extern "C" fn tc_foreach_unary(
         let lists = Direct::resizing(&[("inputs", inputs), ("outputs", outputs)], flags)?;
         let op = op.decode()?;
         let params = read_params(op, num_params, params)?;
-        foreach::unary(op, &params, lists.source(), pool(threadpool)?)
+        lists::unary(op, &params, lists.source(), pool(threadpool)?)
     })
 }
 
@@ -50,7 +50,7 @@ pub extern "C" fn tc_foreach_binary(
 ) -> Status {
     list_boundary("tc_foreach_binary", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags)?;
-        foreach::binary(op.decode()?, lists.source(), pool(threadpool)?)
+        lists::binary(op.decode()?, lists.source(), pool(threadpool)?)
     })
 }
 
@@ -72,7 +72,7 @@ pub extern "C" fn tc_foreach_binary_scalar(
     list_boundary("tc_foreach_binary_scalar", || {
         let lists = Direct::resizing(&[("a", a), ("outputs", outputs)], flags)?;
         with_scalars(num_scalars, scalars, "scalars", |scalars| {
-            foreach::binary_scalar(op.decode()?, lists.source(), scalars, pool(threadpool)?)
+            lists::binary_scalar(op.decode()?, lists.source(), scalars, pool(threadpool)?)
         })
     })
 }
@@ -91,7 +91,7 @@ pub extern "C" fn tc_foreach_copy(
 ) -> Status {
     list_boundary("tc_foreach_copy", || {
         let lists = Direct::new(&[("inputs", inputs), ("outputs", outputs)], flags)?;
-        foreach::copy(lists.source(), pool(threadpool)?)
+        lists::copy(lists.source(), pool(threadpool)?)
     })
 }
 
@@ -111,7 +111,7 @@ pub extern "C" fn tc_foreach_fill(
     list_boundary("tc_foreach_fill", || {
         let lists = Direct::new(&[("tensors", tensors)], flags)?;
         with_scalars(num_values, values, "values", |values| {
-            foreach::fill(lists.source(), values, pool(threadpool)?)
+            lists::fill(lists.source(), values, pool(threadpool)?)
         })
     })
 }
@@ -136,7 +136,7 @@ pub extern "C" fn tc_foreach_add_scaled(
     list_boundary("tc_foreach_add_scaled", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         with_scalars(num_alphas, alphas, "alphas", |alphas| {
-            foreach::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
+            lists::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
         })
     })
 }
@@ -158,7 +158,7 @@ pub extern "C" fn tc_foreach_addcmul(
     list_boundary("tc_foreach_addcmul", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
         with_scalars(num_values, values, "values", |values| {
-            foreach::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
+            lists::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
         })
     })
 }
@@ -180,7 +180,7 @@ pub extern "C" fn tc_foreach_addcdiv(
     list_boundary("tc_foreach_addcdiv", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
         with_scalars(num_values, values, "values", |values| {
-            foreach::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
+            lists::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
         })
     })
 }
@@ -203,7 +203,7 @@ pub extern "C" fn tc_foreach_lerp(
     list_boundary("tc_foreach_lerp", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         with_scalars(num_weights, weights, "weights", |weights| {
-            foreach::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
+            lists::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
         })
     })
 }

@@ -3,8 +3,8 @@
 use super::convert::{Out, Raw, c_enum};
 use super::lists::{Direct, list_boundary, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::call::lists::{self, Result, Source};
 use crate::error::Status;
-use crate::foreach::{self, Result, Source};
 use crate::kernels::training::Norm;
 
 c_enum!(Norm, "tc_norm");
@@ -29,7 +29,7 @@ pub(super) fn measure(
     let norms = norms_out.places(num_norms, "norms_out")?;
     let out = optional_out(total_out, "total_out")?;
     let mut report = |index: usize, norm: f64| norms.set(index, norm);
-    out(foreach::norm(norm.decode()?, source, num_norms, &mut report, pool(threadpool)?)?)
+    out(lists::norm(norm.decode()?, source, num_norms, &mut report, pool(threadpool)?)?)
 }
 
 /// The norm of each tensor, and of all their elements together. Flags: TC_FLAG_MIXED_DATATYPES.
@@ -78,7 +78,7 @@ pub extern "C" fn tc_foreach_clip_norm(
     list_boundary("tc_foreach_clip_norm", || {
         let lists = Direct::new(&[("tensors", tensors)], flags)?;
         let out = optional_out(total_out, "total_out")?;
-        out(foreach::clip_norm(norm.decode()?, lists.source(), max_norm, pool(threadpool)?)?)
+        out(lists::clip_norm(norm.decode()?, lists.source(), max_norm, pool(threadpool)?)?)
     })
 }
 
@@ -99,6 +99,6 @@ pub extern "C" fn tc_foreach_unscale(
     list_boundary("tc_foreach_unscale", || {
         let lists = Direct::new(&[("tensors", tensors)], flags)?;
         let out = optional_out(found_non_finite_out, "found_non_finite_out")?;
-        out(foreach::unscale(lists.source(), inverse_scale, pool(threadpool)?)?)
+        out(lists::unscale(lists.source(), inverse_scale, pool(threadpool)?)?)
     })
 }

@@ -7,8 +7,8 @@ use super::convert::{In, Out, take_flags};
 use super::datatype::tc_scalar;
 use super::diagnostics::{TC_FLAG_MIXED_DATATYPES, TC_FLAG_STRICT_OUTPUT};
 use super::tensor::tc_tensor_t;
+use crate::call::lists::{self, ForeachError, List, ListName, Result, Scalars, Source};
 use crate::error::{Error, Status};
-use crate::foreach::{self, ForeachError, List, ListName, Result, Scalars, Source};
 
 /// The most lists that can be checked at once.
 const MAX_CHECKED_LISTS: usize = 64;
@@ -25,7 +25,7 @@ pub struct tc_tensor_list {
 impl tc_tensor_list {
     #[inline]
     fn decode<'a>(self, name: ListName) -> Result<List<'a>> {
-        let tensors = foreach::check_length(self.num_tensors)
+        let tensors = lists::check_length(self.num_tensors)
             .and_then(|()| self.tensors.handles(self.num_tensors, "tensors"));
         Ok(List { name, tensors: tensors.map_err(|error| ForeachError::InList(name, error))? })
     }
@@ -97,7 +97,7 @@ pub(super) fn with_scalars(
 pub extern "C" fn tc_foreach_check(num_lists: usize, lists: In<tc_tensor_list>, flags: u32) -> Status {
     list_boundary("tc_foreach_check", || {
         let [may_mix] = take_flags(flags, [TC_FLAG_MIXED_DATATYPES])?;
-        foreach::check(&read_lists::<MAX_CHECKED_LISTS>(num_lists, lists)?, may_mix)
+        lists::check(&read_lists::<MAX_CHECKED_LISTS>(num_lists, lists)?, may_mix)
     })
 }
 
@@ -120,6 +120,6 @@ pub extern "C" fn tc_foreach_can_use_fast_route(
             let scalar = (!scalar.is_null()).then(|| scalar.get("scalar")?.decode()).transpose()?;
             (read_lists::<MAX_CHECKED_LISTS>(num_lists, lists)?, scalar, result_out.place("result_out")?)
         };
-        Ok(out.put(foreach::can_use_fast_route(&lists, scalar)?)?)
+        Ok(out.put(lists::can_use_fast_route(&lists, scalar)?)?)
     })
 }

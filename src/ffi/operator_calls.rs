@@ -9,9 +9,9 @@ use super::ops::options;
 use super::shape::{per_dim, tc_shape};
 use super::tensor::tc_tensor_t;
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::call::{self, Describe, Loan, OperandError};
 use crate::datatype::Datatype;
 use crate::error::{Result, Status};
-use crate::ops::{self, Describe, Loan, OperandError};
 use crate::shape::MAX_DIMS;
 
 /// Elements in the caller's memory, on the CPU: no handle, no lock and nothing to delete. A call checks an
@@ -100,7 +100,7 @@ pub extern "C" fn tc_infer_operator(
         attributes.kind.check_num_operands(num_inputs, num_outputs)?;
         let datatypes = datatypes_out.optional_places(num_outputs, "datatypes_out")?;
         let shapes = shapes_out.optional_places(num_outputs, "shapes_out")?;
-        ops::infer(
+        call::infer(
             &attributes,
             inputs.slice(num_inputs, "inputs")?,
             num_outputs,
@@ -147,7 +147,7 @@ pub extern "C" fn tc_run_operator(
                 (inputs.slice(2, ""), outputs.slice(1, ""), pool(threadpool))
             && output.is_plainly_like(a)
             && output.is_plainly_like(b)
-            && ops::try_flat_binary(binary, [output, a, b], pool).is_some()
+            && call::try_flat_binary(binary, [output, a, b], pool).is_some()
         {
             return Ok(());
         }
@@ -167,7 +167,7 @@ fn run_any_operator(
     take_flags(flags, [])?;
     let mut copy = OperatorCopy::default();
     let attributes = copy.read(op)?;
-    ops::run(
+    call::run(
         &attributes,
         inputs.slice(num_inputs, "inputs")?,
         outputs.slice(num_outputs, "outputs")?,
@@ -194,6 +194,11 @@ pub extern "C" fn tc_apply_operator(
         let attributes = copy.read(op)?;
         attributes.kind.check_num_operands(num_inputs, num_outputs)?;
         let inputs = inputs.handles(num_inputs, "inputs")?;
-        ops::apply(&attributes, inputs, outputs.handles(num_outputs, "outputs")?, options(flags, threadpool)?)
+        call::apply(
+            &attributes,
+            inputs,
+            outputs.handles(num_outputs, "outputs")?,
+            options(flags, threadpool)?,
+        )
     })
 }

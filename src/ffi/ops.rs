@@ -8,10 +8,10 @@ use super::datatype::tc_scalar;
 use super::diagnostics::TC_FLAG_STRICT_OUTPUT;
 use super::tensor::tc_tensor_t;
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::call::{self, Options};
 use crate::datatype::Scalar;
 use crate::error::{Result, Status};
 use crate::operator::{BinaryOp, UnaryOp};
-use crate::ops::{self, Options};
 use crate::shape::MemoryFormat;
 
 c_enum!(UnaryOp, "tc_unary_op");
@@ -52,7 +52,7 @@ pub extern "C" fn tc_fill(
 ) -> Status {
     boundary("tc_fill", || {
         take_flags(flags, [])?;
-        ops::fill(handle(tensor), value.decode()?, pool(threadpool)?)
+        call::fill(handle(tensor), value.decode()?, pool(threadpool)?)
     })
 }
 
@@ -73,7 +73,7 @@ pub extern "C" fn tc_full_like(
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_full_like", || {
-        ops::full_like(
+        call::full_like(
             handle(input),
             value.decode()?,
             format.decode()?,
@@ -99,7 +99,7 @@ pub extern "C" fn tc_copy(
 ) -> Status {
     boundary("tc_copy", || {
         take_flags(flags, [])?;
-        ops::copy(handle(input), handle(output), pool(threadpool)?)
+        call::copy(handle(input), handle(output), pool(threadpool)?)
     })
 }
 
@@ -122,7 +122,7 @@ pub extern "C" fn tc_unary(
     boundary("tc_unary", || {
         let op = op.decode()?;
         let params = read_params(op, num_params, params)?;
-        ops::unary(op, &params, handle(input), handle(output), options(flags, threadpool)?)
+        call::unary(op, &params, handle(input), handle(output), options(flags, threadpool)?)
     })
 }
 
@@ -153,7 +153,7 @@ pub extern "C" fn tc_binary(
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_binary", || {
-        ops::binary(op.decode()?, handle(a), handle(b), handle(output), options(flags, threadpool)?)
+        call::binary(op.decode()?, handle(a), handle(b), handle(output), options(flags, threadpool)?)
     })
 }
 
@@ -174,6 +174,6 @@ pub extern "C" fn tc_binary_scalar(
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_binary_scalar", || {
-        ops::binary_scalar(op.decode()?, handle(a), b.decode()?, handle(output), options(flags, threadpool)?)
+        call::binary_scalar(op.decode()?, handle(a), b.decode()?, handle(output), options(flags, threadpool)?)
     })
 }

@@ -3,8 +3,8 @@
 use super::convert::{Growable, In, Out};
 use super::lists::{Direct, list_boundary, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::call::lists::{self, Adam, Optimizer, Sgd};
 use crate::error::{Result, Status};
-use crate::foreach::{self, Adam, Optimizer, Sgd};
 
 /// The hyperparameters of `torch.optim.SGD`. All are finite, and only `dampening` may be negative.
 #[repr(C)]
@@ -108,7 +108,7 @@ pub extern "C" fn tc_foreach_sgd(
         let named =
             [("parameters", parameters), ("gradients", gradients), ("momentum_buffers", momentum_buffers)];
         let lists = Direct::new(&named[..optimizer.num_lists()], flags)?;
-        foreach::step(&optimizer, lists.source(), steps, pool(threadpool)?)
+        lists::step(&optimizer, lists.source(), steps, pool(threadpool)?)
     })
 }
 
@@ -142,6 +142,6 @@ pub extern "C" fn tc_foreach_adam(
             ("max_exp_avg_sqs", max_exp_avg_sqs),
         ];
         let lists = Direct::new(&named[..optimizer.num_lists()], flags)?;
-        foreach::step(&optimizer, lists.source(), steps, pool(threadpool)?)
+        lists::step(&optimizer, lists.source(), steps, pool(threadpool)?)
     })
 }

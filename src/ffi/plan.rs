@@ -9,9 +9,9 @@ use super::convert::{In, Opaque, Out, Raw, handle, take_flags};
 use super::diagnostics::TC_FLAG_MIXED_DATATYPES;
 use super::lists::{list_boundary, read_lists, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::call::lists::{self, Chunk, ListName, MAX_LISTS, Plan, SharedPlan, Source};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
-use crate::foreach::{self, Chunk, ListName, MAX_LISTS, Plan, SharedPlan, Source};
 
 pub struct tc_foreach_plan;
 
@@ -136,7 +136,7 @@ pub unsafe extern "C" fn tc_foreach_plan_run(
             // SAFETY: the module's contract.
             unsafe { kernel(std::ptr::with_exposed_provenance_mut(context), &chunk) }.number()
         };
-        foreach::run_custom(
+        lists::run_custom(
             &plan.0,
             &call,
             if max_elements == 0 { usize::MAX } else { max_elements },

@@ -8,8 +8,8 @@ use super::ops::read_params;
 use super::optimizers::{read_adam, read_sgd, tc_adam_options, tc_sgd_options};
 use super::plan::{Planned, tc_foreach_plan_t};
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::call::lists::{self, Optimizer};
 use crate::error::Status;
-use crate::foreach::{self, Optimizer};
 use crate::kernels::training::{Norm, ScaledOp};
 use crate::operator::{BinaryOp, UnaryOp};
 
@@ -29,7 +29,7 @@ pub extern "C" fn tc_foreach_plan_unary(
         let lists = Planned::new(plan, &[("inputs", inputs), ("outputs", outputs)], flags)?;
         let op = op.decode()?;
         let params = read_params(op, num_params, params)?;
-        foreach::unary(op, &params, lists.source(), pool(threadpool)?)
+        lists::unary(op, &params, lists.source(), pool(threadpool)?)
     })
 }
 
@@ -46,7 +46,7 @@ pub extern "C" fn tc_foreach_plan_binary(
 ) -> Status {
     list_boundary("tc_foreach_plan_binary", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("outputs", outputs)], flags)?;
-        foreach::binary(op.decode()?, lists.source(), pool(threadpool)?)
+        lists::binary(op.decode()?, lists.source(), pool(threadpool)?)
     })
 }
 
@@ -65,7 +65,7 @@ pub extern "C" fn tc_foreach_plan_binary_scalar(
     list_boundary("tc_foreach_plan_binary_scalar", || {
         let lists = Planned::new(plan, &[("a", a), ("outputs", outputs)], flags)?;
         with_scalars(num_scalars, scalars, "scalars", |scalars| {
-            foreach::binary_scalar(op.decode()?, lists.source(), scalars, pool(threadpool)?)
+            lists::binary_scalar(op.decode()?, lists.source(), scalars, pool(threadpool)?)
         })
     })
 }
@@ -81,7 +81,7 @@ pub extern "C" fn tc_foreach_plan_copy(
 ) -> Status {
     list_boundary("tc_foreach_plan_copy", || {
         let lists = Planned::new(plan, &[("inputs", inputs), ("outputs", outputs)], flags)?;
-        foreach::copy(lists.source(), pool(threadpool)?)
+        lists::copy(lists.source(), pool(threadpool)?)
     })
 }
 
@@ -98,7 +98,7 @@ pub extern "C" fn tc_foreach_plan_fill(
     list_boundary("tc_foreach_plan_fill", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
         with_scalars(num_values, values, "values", |values| {
-            foreach::fill(lists.source(), values, pool(threadpool)?)
+            lists::fill(lists.source(), values, pool(threadpool)?)
         })
     })
 }
@@ -118,7 +118,7 @@ pub extern "C" fn tc_foreach_plan_add_scaled(
     list_boundary("tc_foreach_plan_add_scaled", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         with_scalars(num_alphas, alphas, "alphas", |alphas| {
-            foreach::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
+            lists::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
         })
     })
 }
@@ -139,7 +139,7 @@ pub extern "C" fn tc_foreach_plan_addcmul(
     list_boundary("tc_foreach_plan_addcmul", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
         with_scalars(num_values, values, "values", |values| {
-            foreach::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
+            lists::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
         })
     })
 }
@@ -160,7 +160,7 @@ pub extern "C" fn tc_foreach_plan_addcdiv(
     list_boundary("tc_foreach_plan_addcdiv", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
         with_scalars(num_values, values, "values", |values| {
-            foreach::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
+            lists::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
         })
     })
 }
@@ -180,7 +180,7 @@ pub extern "C" fn tc_foreach_plan_lerp(
     list_boundary("tc_foreach_plan_lerp", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         with_scalars(num_weights, weights, "weights", |weights| {
-            foreach::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
+            lists::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
         })
     })
 }
@@ -217,7 +217,7 @@ pub extern "C" fn tc_foreach_plan_clip_norm(
     list_boundary("tc_foreach_plan_clip_norm", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
         let out = optional_out(total_out, "total_out")?;
-        out(foreach::clip_norm(norm.decode()?, lists.source(), max_norm, pool(threadpool)?)?)
+        out(lists::clip_norm(norm.decode()?, lists.source(), max_norm, pool(threadpool)?)?)
     })
 }
 
@@ -234,7 +234,7 @@ pub extern "C" fn tc_foreach_plan_unscale(
     list_boundary("tc_foreach_plan_unscale", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
         let out = optional_out(found_non_finite_out, "found_non_finite_out")?;
-        out(foreach::unscale(lists.source(), inverse_scale, pool(threadpool)?)?)
+        out(lists::unscale(lists.source(), inverse_scale, pool(threadpool)?)?)
     })
 }
 
@@ -256,7 +256,7 @@ pub extern "C" fn tc_foreach_plan_sgd(
         let named =
             [("parameters", parameters), ("gradients", gradients), ("momentum_buffers", momentum_buffers)];
         let lists = Planned::new(plan, &named[..optimizer.num_lists()], flags)?;
-        foreach::step(&optimizer, lists.source(), steps, pool(threadpool)?)
+        lists::step(&optimizer, lists.source(), steps, pool(threadpool)?)
     })
 }
 
@@ -285,6 +285,6 @@ pub extern "C" fn tc_foreach_plan_adam(
             ("max_exp_avg_sqs", max_exp_avg_sqs),
         ];
         let lists = Planned::new(plan, &named[..optimizer.num_lists()], flags)?;
-        foreach::step(&optimizer, lists.source(), steps, pool(threadpool)?)
+        lists::step(&optimizer, lists.source(), steps, pool(threadpool)?)
     })
 }

@@ -5,9 +5,9 @@ use super::convert::{In, Out, handle};
 use super::ops::options;
 use super::tensor::tc_tensor_t;
 use super::threadpool::tc_threadpool_t;
+use crate::call::quantize::{ParamsArray, dequantize, quantize};
 use crate::error::Status;
 use crate::kernels::QuantizationParams;
-use crate::ops::quantize::{ParamsArray, dequantize, quantize};
 
 /// Quantizes each row of a real float tensor by its own range, as XNNPACK does, working in fp32.
 ///

@@ -242,7 +242,7 @@ pub extern "C" fn tc_resize_output(
 /// wrapped or not on the CPU.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_resize_axis(tensor: tc_tensor_t, axis: i64, dim: i64) -> Status {
-    boundary("tc_resize_axis", || crate::ops::resize_axis(handle(tensor), axis, dim))
+    boundary("tc_resize_axis", || crate::call::resize_axis(handle(tensor), axis, dim))
 }
 
 /// Gives the tensor another layout on its storage, as PyTorch's `as_strided_` does. It never grows

@@ -6,9 +6,9 @@ use super::execute::Frame;
 use super::fusion::{CARRIED, Chain, Fusion, Link};
 use super::tile::{NO_SOURCE, SOURCES, TILE_BYTES, is_one_loop, run_tile};
 use crate::array::{Array, ArrayMut};
-use crate::engine::{Access, Role, Sequence, Walk, WalkOptions};
 use crate::fallible::{OutOfMemory, try_with_capacity};
 use crate::kernels::fused::Source;
+use crate::loops::{Access, Role, Sequence, Walk, WalkOptions};
 use crate::shape::Strides;
 
 /// The values that a pass reads, each with its position among the sources.

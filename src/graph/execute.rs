@@ -12,10 +12,10 @@ use super::model::{Id, Node};
 use super::op::{Op, Selected};
 use super::program::Program;
 use crate::array::{Array, ArrayMut};
+use crate::call::quantize::{dequantize_rows, quantize_rows};
 use crate::datatype::Datatype;
 use crate::kernels::QuantizationParams;
 use crate::operators::{Job, Operands, SCRATCH_ALIGNMENT};
-use crate::ops::quantize::{dequantize_rows, quantize_rows};
 use crate::shape::Layout;
 use crate::threadpool::Pool;
 

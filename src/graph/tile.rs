@@ -6,10 +6,10 @@ use arrayvec::ArrayVec;
 
 use super::fusion::{CARRIED, Link, MAX_CASTS, MAX_LEAVES};
 use crate::datatype::Element;
-use crate::engine;
 use crate::kernels::fused::{MAX_FUSED_STEPS, MIN_STEPPED_LEN, Source};
 use crate::kernels::movement::CACHE_LINE;
 use crate::kernels::{Kernel, MAX_INPUTS, Run, cast, isa};
+use crate::loops;
 use crate::threadpool::Pool;
 
 /// Of one buffer. A tile's buffers and its part of each leaf stay in the L1 cache together.
@@ -174,7 +174,7 @@ unsafe fn run_kernels(
         if is_repeated {
             let (datatype, mut element) = (links[links.len() - 1].output_datatype, Element::default());
             element.0.as_mut_ptr().copy_from_nonoverlapping(data, datatype.size());
-            engine::fill_flat(datatype, len, data.cast_mut(), &element, Pool::NONE);
+            loops::fill_flat(datatype, len, data.cast_mut(), &element, Pool::NONE);
         }
         data.cast_mut()
     }

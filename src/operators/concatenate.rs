@@ -6,8 +6,8 @@ use arrayvec::ArrayVec;
 
 use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::array::{Array, ArrayMut};
-use crate::engine::{MAX_PARTS, try_join};
 use crate::error::{Error, Mismatch, Result};
+use crate::loops::{MAX_PARTS, try_join};
 use crate::shape::{Shape, resolve_axis, rules};
 use crate::threadpool::Pool;
 

@@ -1,8 +1,8 @@
 //! What an elementwise operator does to each element, with the datatypes already checked.
 
 use crate::datatype::{Datatype, Element};
-use crate::engine;
 use crate::kernels::{self, Kernel, MAX_INPUTS};
+use crate::loops;
 use crate::threadpool::Pool;
 
 #[derive(Debug, Clone, Copy)]
@@ -47,9 +47,9 @@ impl Work {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
-                Self::Fill(value) => engine::fill_flat(datatype, len, output, value, pool),
-                Self::Copy => engine::copy_flat(datatype, len, output, inputs[0], pool),
-                Self::Compute(kernel) => engine::run_flat(kernel, len, output, inputs, pool),
+                Self::Fill(value) => loops::fill_flat(datatype, len, output, value, pool),
+                Self::Copy => loops::copy_flat(datatype, len, output, inputs[0], pool),
+                Self::Compute(kernel) => loops::run_flat(kernel, len, output, inputs, pool),
             }
         }
     }

@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
+use tensorcore::call;
+use tensorcore::call::lists::{List, ListName, Plan, Result, Source};
 use tensorcore::datatype::Datatype;
-use tensorcore::foreach::{List, ListName, Plan, Result, Source};
-use tensorcore::ops;
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::tensor::{Tensor, TensorHandle};
 use tensorcore::threadpool::Pool;
@@ -82,7 +82,7 @@ impl Owned {
 
     fn copied(&self, datatype: Datatype, layout: &Layout) -> Self {
         let copy = Self::new(datatype, layout);
-        ops::copy(self.0, copy.0, Pool::NONE).unwrap();
+        call::copy(self.0, copy.0, Pool::NONE).unwrap();
         copy
     }
 

@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 use tensorcore::array::ranges_meet;
+use tensorcore::call::lists::{self, ForeachError};
+use tensorcore::call::{self, Options};
 use tensorcore::datatype::Datatype;
-use tensorcore::foreach::{self, ForeachError};
 use tensorcore::operator::BinaryOp;
-use tensorcore::ops::{self, Options};
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::threadpool::Pool;
 
@@ -42,7 +42,7 @@ fn a_call_is_refused_just_when_an_output_meets_another_entry() {
 
         let views = views_of(&base);
         let handles = views.each_ref().map(|list| handles_of(list));
-        let result = foreach::binary(BinaryOp::Subtract, direct(&numbered(&handles)), Pool::NONE);
+        let result = lists::binary(BinaryOp::Subtract, direct(&numbered(&handles)), Pool::NONE);
         if layouts[2].iter().enumerate().any(meets_another) {
             num_refused += 1;
             assert!(
@@ -53,7 +53,7 @@ fn a_call_is_refused_just_when_an_output_meets_another_entry() {
             result.unwrap();
             let [a, b, outputs] = views_of(&expected);
             for ((a, b), output) in a.iter().zip(&b).zip(&outputs) {
-                ops::binary(
+                call::binary(
                     BinaryOp::Subtract,
                     a.0,
                     b.0,
@@ -85,10 +85,10 @@ fn lists_may_share_handles_throughout_or_in_some_entries() {
             }
             handles.iter_mut().zip(picks).for_each(|(list, pick)| list.push(entry[pick].0));
             let [a, b, output] = picks.map(|pick| expected[pick].0);
-            ops::binary(BinaryOp::Subtract, a, b, output, Options { strict: true, pool: Pool::NONE })
+            call::binary(BinaryOp::Subtract, a, b, output, Options { strict: true, pool: Pool::NONE })
                 .unwrap();
         }
-        foreach::binary(BinaryOp::Subtract, direct(&numbered(&handles)), Pool::NONE).unwrap();
+        lists::binary(BinaryOp::Subtract, direct(&numbered(&handles)), Pool::NONE).unwrap();
         for (found, expected) in entries.iter().flatten().zip(expected.iter().flatten()) {
             assert_eq!(found.bytes(), expected.bytes(), "round {round}");
         }

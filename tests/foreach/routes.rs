@@ -2,13 +2,13 @@
 
 use fastrand::Rng;
 use strum::VariantArray;
+use tensorcore::call::lists::{self, Adam, Optimizer, Result, Scalars, Sgd, Source};
+use tensorcore::call::{self, Options};
 use tensorcore::datatype::{Category, Datatype, Scalar};
 use tensorcore::error::Failure;
-use tensorcore::foreach::{self, Adam, Optimizer, Result, Scalars, Sgd, Source};
 use tensorcore::kernels::Isa;
 use tensorcore::kernels::training::{self, Norm, ScaledOp};
 use tensorcore::operator::{BinaryOp, UnaryOp};
-use tensorcore::ops::{self, Options};
 use tensorcore::tensor::TensorHandle;
 use tensorcore::threadpool::Pool;
 
@@ -59,23 +59,23 @@ impl Call {
     fn on_lists(self, source: Source, scalars: &[Scalar], pool: Pool) -> Result<()> {
         let scalars = Scalars { name: "scalars", count: scalars.len(), decode: &|index| Ok(scalars[index]) };
         match self {
-            Self::Fill => foreach::fill(source, scalars, pool),
-            Self::Copy => foreach::copy(source, pool),
-            Self::Unary(op) => foreach::unary(op, Self::params(op), source, pool),
-            Self::Binary(op) => foreach::binary(op, source, pool),
-            Self::BinaryScalar(op) => foreach::binary_scalar(op, source, scalars, pool),
-            Self::Scaled(op) => foreach::scaled(op, source, scalars, pool),
+            Self::Fill => lists::fill(source, scalars, pool),
+            Self::Copy => lists::copy(source, pool),
+            Self::Unary(op) => lists::unary(op, Self::params(op), source, pool),
+            Self::Binary(op) => lists::binary(op, source, pool),
+            Self::BinaryScalar(op) => lists::binary_scalar(op, source, scalars, pool),
+            Self::Scaled(op) => lists::scaled(op, source, scalars, pool),
         }
     }
 
     fn on_tensors(self, tensors: &[TensorHandle], scalar: Scalar) -> Result<()> {
         let (output, options) = (tensors[self.num_inputs()], Options { strict: true, pool: Pool::NONE });
         Ok(match self {
-            Self::Fill => ops::fill(output, scalar, Pool::NONE),
-            Self::Copy => ops::copy(tensors[0], output, Pool::NONE),
-            Self::Unary(op) => ops::unary(op, Self::params(op), tensors[0], output, options),
-            Self::Binary(op) => ops::binary(op, tensors[0], tensors[1], output, options),
-            Self::BinaryScalar(op) => ops::binary_scalar(op, tensors[0], scalar, output, options),
+            Self::Fill => call::fill(output, scalar, Pool::NONE),
+            Self::Copy => call::copy(tensors[0], output, Pool::NONE),
+            Self::Unary(op) => call::unary(op, Self::params(op), tensors[0], output, options),
+            Self::Binary(op) => call::binary(op, tensors[0], tensors[1], output, options),
+            Self::BinaryScalar(op) => call::binary_scalar(op, tensors[0], scalar, output, options),
             // These have no single form but a list of one.
             Self::Scaled(_) => {
                 let lists: Vec<_> = tensors.iter().map(|&tensor| vec![tensor]).collect();
@@ -157,14 +157,14 @@ fn assert_routes_agree(random: &mut Rng, optimizer: &impl Optimizer) {
     let one_by_one: Vec<_> = (0..shapes.len())
         .map(|index| {
             let entry: Vec<_> = lists.iter().map(|list| vec![list[index].contiguous()]).collect();
-            let step = |source: Source, pool| foreach::step(optimizer, source, &mut [counts[index]], pool);
+            let step = |source: Source, pool| lists::step(optimizer, source, &mut [counts[index]], pool);
             Route::all().next().unwrap().run(random, &entry, written, step).unwrap().1
         })
         .collect();
     for route in Route::all() {
         let mut after = counts.clone();
         let ((), bytes) = route
-            .run(random, &lists, written, |source, pool| foreach::step(optimizer, source, &mut after, pool))
+            .run(random, &lists, written, |source, pool| lists::step(optimizer, source, &mut after, pool))
             .unwrap();
         for (index, entry) in one_by_one.iter().enumerate() {
             assert_eq!(after[index], counts[index] + i64::from(optimizer.num_state_lists() > 0));
@@ -217,8 +217,8 @@ fn norms_and_clipping_give_the_same_bits_on_any_pool() {
             let call = |source: Source, pool| {
                 let mut norms = vec![f64::NAN; length];
                 let total =
-                    foreach::norm(norm, source, length, &mut |index, value| norms[index] = value, pool)?;
-                assert_eq!(foreach::clip_norm(norm, source, 0.3, pool)?, total);
+                    lists::norm(norm, source, length, &mut |index, value| norms[index] = value, pool)?;
+                assert_eq!(lists::clip_norm(norm, source, 0.3, pool)?, total);
                 Ok((total, norms))
             };
             route.run(&mut Rng::with_seed(layout_seed), &lists, 1, call).unwrap()

@@ -1,7 +1,7 @@
 //! Every element is visited once, whether a list is one huge tensor or very many tiny ones.
 
+use tensorcore::call::lists::{self, Scalars};
 use tensorcore::datatype::{Datatype, Scalar};
-use tensorcore::foreach::{self, Scalars};
 use tensorcore::kernels::training::Norm;
 use tensorcore::operator::BinaryOp;
 use tensorcore::shape::{Layout, Shape};
@@ -27,7 +27,7 @@ fn vectors_on<T>(memory: &mut [T], datatype: Datatype, lengths: &[i64]) -> Vec<O
 fn add_one(tensors: &[Owned]) {
     let handles = [handles_of(tensors), handles_of(tensors)];
     let one = Scalars { name: "scalars", count: 1, decode: &|_| Ok(Scalar::Int(1)) };
-    foreach::binary_scalar(BinaryOp::Add, direct(&numbered(&handles)), one, three_threads()).unwrap();
+    lists::binary_scalar(BinaryOp::Add, direct(&numbered(&handles)), one, three_threads()).unwrap();
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_hundred_thousand_tiny_tensors_among_large_ones_in_any_order() {
     add_one(&tensors);
     let mut check =
         |index: usize, norm: f64| assert_eq!(norm, tensors[index].describe().1.num_elements() as f64);
-    let total = foreach::norm(
+    let total = lists::norm(
         Norm::One,
         direct(&numbered(&[handles_of(&tensors)])),
         tensors.len(),

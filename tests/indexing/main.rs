@@ -1,7 +1,7 @@
 //! Ranges, top-k, indexing, padding and quantization against plain loops, on random layouts and pools.
 
 mod dynamic_quantization;
-#[path = "../engine/fixture.rs"]
+#[path = "../loops/fixture.rs"]
 #[allow(dead_code)]
 mod fixture;
 mod lookups;

@@ -4,7 +4,7 @@
 mod bits;
 mod call;
 #[expect(dead_code, reason = "only its layouts and its guarded memory are used here")]
-#[path = "../engine/fixture.rs"]
+#[path = "../loops/fixture.rs"]
 mod fixture;
 mod random;
 mod reference;

@@ -4,8 +4,8 @@ use arrayvec::ArrayVec;
 
 use super::{accepted_axis, dims_of, integer_param};
 use crate::datatype::{Datatype, Element};
-use crate::engine::indexing::{Border, pad};
 use crate::error::{IndexingError, Result};
+use crate::loops::indexing::{Border, pad};
 use crate::operators::select::fill_element;
 use crate::operators::{Attributes, Family, Job, PadOp, Shapes, Signature};
 use crate::shape::{MAX_DIMS, Shape, rules};

@@ -2,9 +2,9 @@
 
 use super::{bad_input, integer_param};
 use crate::datatype::{Category, Datatype};
-use crate::engine::indexing::apply_affine;
 use crate::error::{Error, IndexingError, Result};
 use crate::kernels::indexing::affine::Affine;
+use crate::loops::indexing::apply_affine;
 use crate::operators::{Attributes, Family, Flag, Job, OperatorType, Shapes, Signature};
 use crate::shape::Shape;
 

@@ -2,9 +2,9 @@
 
 use super::{accepted_axis, axis_of, bad_param};
 use crate::datatype::{Datatype, Scalar};
-use crate::engine::indexing::write_progression;
 use crate::error::Result;
 use crate::kernels::indexing::progression::Progression;
+use crate::loops::indexing::write_progression;
 use crate::operators::select::check_cast;
 use crate::operators::{Attributes, Family, Job, Shapes, Signature};
 use crate::shape::Shape;

@@ -2,9 +2,9 @@
 
 use super::{accepted_axis, axis_of, bad_param, dims_of, integer_param};
 use crate::datatype::{Category, Datatype};
-use crate::engine::indexing::Ranking;
 use crate::error::{Error, IndexingError, Result};
 use crate::fallible::OutOfMemory;
+use crate::loops::indexing::Ranking;
 use crate::operators::{Attributes, Family, Flag, Job, Shapes, Signature};
 use crate::shape::Shape;
 use crate::threadpool::Pool;

@@ -8,9 +8,9 @@ mod softmax;
 
 use super::{Attributes, Family, OperatorType, Signature};
 use crate::datatype::{Category, Datatype, Scalar};
-use crate::engine::rows::{Batch, Needs, Rows};
 use crate::error::{Error, Result, RowsError};
 use crate::kernels::rows::Loop;
+use crate::loops::rows::{Batch, Needs, Rows};
 use crate::threadpool::Pool;
 
 #[derive(Debug, Clone)]

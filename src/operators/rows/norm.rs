@@ -3,9 +3,9 @@
 use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, real_param, run_on};
 use crate::datatype::{Category, Datatype};
-use crate::engine::rows::{Batch, Needs, Rows, Source};
 use crate::error::{Mismatch, Result};
 use crate::kernels::rows::{AFFINE, CENTRED, Key, Method, UNCENTRED};
+use crate::loops::rows::{Batch, Needs, Rows, Source};
 use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::shape::{Shape, rules};
 

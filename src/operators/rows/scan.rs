@@ -3,9 +3,9 @@
 use super::axes::RowAxes;
 use super::{OnRows, Precision, parts_of, run_on};
 use crate::datatype::{Category, Datatype};
-use crate::engine::rows::{Batch, Needs, Rows};
 use crate::error::Result;
 use crate::kernels::rows::{INTEGER_SCAN, Loop, SCAN};
+use crate::loops::rows::{Batch, Needs, Rows};
 use crate::operators::{Attributes, Family, Job, Shapes, Signature};
 use crate::shape::Shape;
 

@@ -2,9 +2,9 @@
 
 use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, run_on};
-use crate::engine::rows::{Batch, Needs, Rows, Source};
 use crate::error::Result;
 use crate::kernels::rows::{AFFINE, EXPONENTIALS, Key, LARGEST, SCALING, exponential_boost};
+use crate::loops::rows::{Batch, Needs, Rows, Source};
 use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::shape::Shape;
 
