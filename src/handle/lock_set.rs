@@ -1,4 +1,5 @@
-//! Locking several objects at once, without ever waiting while a lock is held. So no two calls can deadlock.
+//! Locking several objects at once. A call that must wait takes them in the order of their handles, so no
+//! two calls can deadlock.
 
 use smallvec::SmallVec;
 
@@ -36,19 +37,42 @@ impl<T: Object> LockSet<T> {
             reserve(&mut self.places, count),
         ];
         room.into_iter().try_for_each(|room| room.map_err(|error| (None, error.into())))?;
-        loop {
-            table.extend(std::iter::repeat_n(NO_PLACE, table_len));
-            if (0..count).all(|position| self.try_add(&mut table, handle(position)).is_some()) {
-                return Ok(());
-            }
-            self.unlock();
-            table.clear();
-            for (position, handle) in
-                (0..count).map(&handle).enumerate().filter(|(_, handle)| !handle.is_null())
-            {
-                handle.lock().map_err(|error| (Some(position), error))?;
-            }
+        table.extend(std::iter::repeat_n(NO_PLACE, table_len));
+        if (0..count).all(|position| self.try_add(&mut table, handle(position)).is_some()) {
+            return Ok(());
         }
+        self.lock_in_order(&mut table[..count], &handle)
+    }
+
+    /// It keeps each lock that it has waited for. Letting go to try them all again could go on for ever.
+    #[cold]
+    #[inline(never)]
+    fn lock_in_order(
+        &mut self,
+        order: &mut [u32],
+        handle: &dyn Fn(usize) -> Handle<T>,
+    ) -> Result<(), (Option<usize>, Error)> {
+        self.unlock();
+        self.places.extend(std::iter::repeat_n(NO_PLACE, order.len()));
+        order.iter_mut().zip(0..).for_each(|(entry, position)| *entry = position);
+        order.sort_unstable_by_key(|&position| handle(position as usize).bits());
+        for position in order.iter().map(|&position| position as usize) {
+            let next = handle(position);
+            if next.is_null() {
+                continue;
+            }
+            if self.guards.last().is_none_or(|guard| guard.key() != next.bits()) {
+                let Ok(guard) = next.lock() else {
+                    self.unlock();
+                    let is_stale = |handle: Handle<T>| !handle.is_null() && handle.check().is_err();
+                    let first = (0..position).find(|&earlier| is_stale(handle(earlier))).unwrap_or(position);
+                    return Err((Some(first), handle(first).refusal()));
+                };
+                self.guards.push(guard);
+            }
+            self.places[position] = self.guards.len() as u32 - 1;
+        }
+        Ok(())
     }
 
     #[inline(always)]

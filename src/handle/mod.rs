@@ -134,7 +134,7 @@ impl<T: Object> Handle<T> {
         if self.slot().is_some_and(|slot| slot.holds(self.bits())) { Ok(()) } else { Err(self.refusal()) }
     }
 
-    /// Waits for the object. A thread that waits must hold no other guard: see `LockSet`.
+    /// Waits for the object. A thread that waits must hold no other guard of this kind: see `LockSet`.
     #[inline(always)]
     pub fn lock(self) -> Result<Guard<T>> {
         self.slot().and_then(|slot| slot.lock(self.bits())).ok_or_else(|| self.refusal())
@@ -143,7 +143,7 @@ impl<T: Object> Handle<T> {
     /// Never waits, so other guards may be held. `None` if the object is locked or gone.
     #[inline(always)]
     pub fn try_lock(self) -> Option<Guard<T>> {
-        self.slot()?.try_lock(self.bits()).ok()
+        self.slot()?.try_lock(self.bits())
     }
 
     /// Where the object would be, for a prefetch.

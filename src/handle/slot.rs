@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
-use crate::sync::{AtomicU64, Backoff, Ordering};
+use crate::sync::{AtomicU64, Ordering, Waiters};
 
 /// A key's tag is not zero, and has the `LOCKED` bit clear.
 pub const TAG_MASK: u64 = 0xF;
@@ -24,6 +24,7 @@ pub struct Slot<T> {
     revision: AtomicU64,
     /// While vacant, the free list's link; while filled, the address of the object's companion.
     pub link: AtomicU64,
+    waiters: Waiters,
     object: UnsafeCell<MaybeUninit<T>>,
 }
 
@@ -31,7 +32,7 @@ pub struct Slot<T> {
 unsafe impl<T: Send> Sync for Slot<T> {}
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Refusal {
+enum Refusal {
     Stale,
     Locked,
 }
@@ -42,7 +43,8 @@ impl<T> Slot<T> {
     #[allow(dead_code)]
     pub fn vacant() -> Self {
         let object = UnsafeCell::new(MaybeUninit::uninit());
-        Self { word: AtomicU64::new(0), revision: AtomicU64::new(0), link: AtomicU64::new(0), object }
+        let [word, revision, link] = [0; 3].map(AtomicU64::new);
+        Self { word, revision, link, waiters: Waiters::default(), object }
     }
 
     /// The key that last opened this vacant slot, without its tag; 0 if there was none.
@@ -58,6 +60,7 @@ impl<T> Slot<T> {
     #[inline(always)]
     pub unsafe fn fill(&self, key: u64, write: impl FnOnce(*mut T)) {
         write(self.object.get().cast());
+        self.waiters.forget_claim();
         self.word.store(key, Ordering::Release);
     }
 
@@ -66,8 +69,14 @@ impl<T> Slot<T> {
         self.word.load(Ordering::Acquire) & !LOCKED == key
     }
 
+    /// `None` if the key is stale, or the lock is held or promised to a waiter.
     #[inline]
-    pub fn try_lock(&self, key: u64) -> Result<Guard<'_, T>, Refusal> {
+    pub fn try_lock(&self, key: u64) -> Option<Guard<'_, T>> {
+        if self.waiters.is_turn_claimed() { None } else { self.take(key).ok() }
+    }
+
+    #[inline]
+    fn take(&self, key: u64) -> Result<Guard<'_, T>, Refusal> {
         if key & TAG_MASK == 0 || key & LOCKED != 0 {
             return Err(Refusal::Stale);
         }
@@ -81,21 +90,25 @@ impl<T> Slot<T> {
     /// `None` if the key is stale.
     #[inline]
     pub fn lock(&self, key: u64) -> Option<Guard<'_, T>> {
-        loop {
-            match self.try_lock(key) {
-                Ok(guard) => return Some(guard),
-                Err(Refusal::Stale) => return None,
-                Err(Refusal::Locked) => self.wait_until_unlocked(key),
-            }
+        if self.try_lock(key).map(std::mem::forget).is_none() && !self.wait_and_take(key) {
+            return None;
         }
+        Some(Guard { slot: self, key, object: PhantomData })
     }
 
+    /// Leaves the slot locked, unless the key is stale.
     #[cold]
-    fn wait_until_unlocked(&self, key: u64) {
-        let mut backoff = Backoff::default();
-        while self.word.load(Ordering::Relaxed) == key | LOCKED {
-            backoff.wait();
+    #[inline(never)]
+    fn wait_and_take(&self, key: u64) -> bool {
+        if !self.holds(key) {
+            return false;
         }
+        let mut outcome = Err(Refusal::Locked);
+        self.waiters.take_turn(&mut || {
+            outcome = self.take(key).map(std::mem::forget);
+            outcome != Err(Refusal::Locked)
+        });
+        outcome.inspect_err(|_| self.waiters.wake()).is_ok()
     }
 }
 
@@ -114,7 +127,7 @@ impl Revision<'_> {
     }
 }
 
-/// Exclusive access to an object. Waiters spin, so hold it briefly, and never across a callback
+/// Exclusive access to an object. Hold it briefly, and never across a callback
 /// that may call the library.
 pub struct Guard<'a, T> {
     slot: &'a Slot<T>,
@@ -166,5 +179,6 @@ impl<T> Drop for Guard<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.slot.word.store(self.key, Ordering::Release);
+        self.slot.waiters.wake();
     }
 }

@@ -15,14 +15,34 @@ unsafe impl Sync for Bell {}
 
 impl Default for Bell {
     fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Bell {
+    pub const fn new() -> Self {
         Self {
             mutex: UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER),
             condition: UnsafeCell::new(libc::PTHREAD_COND_INITIALIZER),
         }
     }
-}
 
-impl Bell {
+    /// Sleeps once, for at most `limit`. `is_idle` must not panic.
+    #[cfg(any(test, not(any(target_os = "linux", target_os = "android"))))]
+    pub fn sleep_if(&self, is_idle: impl Fn() -> bool, limit: std::time::Duration) {
+        let end = std::time::UNIX_EPOCH.elapsed().unwrap_or_default() + limit;
+        // SAFETY: zeros are a time, and the rest is as in `sleep_while`.
+        unsafe {
+            let mut time: libc::timespec = std::mem::zeroed();
+            (time.tv_sec, time.tv_nsec) = (end.as_secs() as _, end.subsec_nanos() as _);
+            libc::pthread_mutex_lock(self.mutex.get());
+            if is_idle() {
+                libc::pthread_cond_timedwait(self.condition.get(), self.mutex.get(), &time);
+            }
+            libc::pthread_mutex_unlock(self.mutex.get());
+        }
+    }
+
     /// Whoever makes `is_idle` false rings afterwards. It must not panic.
     pub fn sleep_while(&self, is_idle: impl Fn() -> bool) {
         // SAFETY: both are initialised, and this thread holds the mutex when it waits and unlocks.

@@ -1,6 +1,8 @@
 //! All that differs between operating systems: threads, pages, each thread's state, the floating-point
 //! mode and complex functions. Nothing here aborts when memory runs out, as parts of `std` do.
 
+#[cfg(all(unix, not(target_os = "android")))]
+mod cancellation;
 pub mod complex;
 mod float_mode;
 pub mod pages;
@@ -16,6 +18,13 @@ mod system;
 #[cfg_attr(not(unix), path = "bell_std.rs")]
 mod bell;
 
+#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "futex_bells.rs")]
+pub mod futex;
+#[cfg(all(test, target_os = "linux"))]
+mod futex_bells;
+#[cfg(any(windows, test))]
+mod groups;
+
 // build.rs says where `thread_local!` allocates.
 #[cfg(any(keyed_thread_state, all(test, unix)))]
 mod keyed;
@@ -29,6 +38,15 @@ pub(crate) use keyed::{PerThread, per_thread, thread_number};
 #[cfg(not(keyed_thread_state))]
 pub(crate) use native::{PerThread, per_thread, thread_number};
 pub use system::{Thread, num_cores, process_id, with_variable};
+
+/// Keeps a `pthread_cancel` pending while `work` runs. Whatever may reach a cancellation point runs in
+/// here: files, sleeps and the host's callbacks.
+#[inline]
+pub fn uncancelled<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(all(unix, not(target_os = "android")))]
+    let _deferral = cancellation::Deferral::begin();
+    work()
+}
 
 /// What a `Thread` does.
 pub trait Runnable: Sync {

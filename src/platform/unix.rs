@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-use super::{MIN_STACK_SIZE, Runnable};
+use super::{MIN_STACK_SIZE, Runnable, uncancelled};
 
 /// Signals that a thread's own instruction raises. Blocked, they kill the process without running the
 /// host's handler, which may be a crash reporter or may map the page and go on.
@@ -58,7 +58,7 @@ impl Thread {
 
     pub fn join(self) {
         // SAFETY: the thread was started by `spawn` and is joined once.
-        unsafe { libc::pthread_join(self.0, null_mut()) };
+        uncancelled(|| unsafe { libc::pthread_join(self.0, null_mut()) });
     }
 }
 
@@ -72,7 +72,7 @@ pub fn num_cores() -> usize {
     // SAFETY: sysconf has no preconditions.
     let online = || unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
     #[cfg(target_os = "linux")]
-    let quota = super::quota::cores();
+    let quota = uncancelled(super::quota::cores);
     #[cfg(not(target_os = "linux"))]
     let quota = None;
     allowed_cores().unwrap_or_else(online).min(quota.unwrap_or(usize::MAX))

@@ -3,11 +3,11 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 
+use super::groups::count_processors;
 use super::{MIN_STACK_SIZE, Runnable};
 
 const STACK_SIZE_PARAM_IS_A_RESERVATION: u32 = 0x10000;
 const INFINITE: u32 = u32::MAX;
-const ALL_PROCESSOR_GROUPS: u16 = u16::MAX;
 
 #[link(name = "kernel32")]
 unsafe extern "system" {
@@ -24,6 +24,7 @@ unsafe extern "system" {
     safe fn GetLastError() -> u32;
     safe fn GetCurrentProcess() -> *mut c_void;
     fn GetProcessAffinityMask(process: *mut c_void, allowed: &mut usize, present: &mut usize) -> i32;
+    fn GetProcessGroupAffinity(process: *mut c_void, count: &mut u16, groups: *mut u16) -> i32;
     safe fn GetActiveProcessorCount(group: u16) -> u32;
     fn GetEnvironmentVariableA(name: *const c_char, value: *mut u8, size: u32) -> u32;
 }
@@ -68,11 +69,18 @@ pub fn process_id() -> u32 {
 /// How many threads the process's affinity lets run at once.
 pub fn num_cores() -> usize {
     let (mut allowed, mut present) = (0, 0);
-    // SAFETY: the handle is always valid.
-    unsafe { GetProcessAffinityMask(GetCurrentProcess(), &mut allowed, &mut present) };
-    // The mask is empty for a process that spans several groups of processors.
-    (if allowed == 0 { GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) } else { allowed.count_ones() }).max(1)
-        as usize
+    // The call wants its array aligned to 4 bytes.
+    #[repr(align(4))]
+    struct Groups([u16; 64]);
+    let (mut groups, mut num_groups) = (Groups([0; _]), 64);
+    // SAFETY: the handle is always valid, and the array has room for the count.
+    unsafe {
+        GetProcessAffinityMask(GetCurrentProcess(), &mut allowed, &mut present);
+        if GetProcessGroupAffinity(GetCurrentProcess(), &mut num_groups, groups.0.as_mut_ptr()) == 0 {
+            num_groups = 0;
+        }
+    }
+    count_processors(&groups.0[..num_groups.into()], allowed, |group| GetActiveProcessorCount(group))
 }
 
 /// Lends out an environment variable's value, without allocating. A long one reads as empty.

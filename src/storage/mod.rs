@@ -199,18 +199,19 @@ mod tests {
         assert!(!storage.pin_and_tell_if_first().1);
         drop(storage);
         assert!(pin.usage.begin_move().is_none());
-        assert!(!pin.usage.add_pin() && !pin.usage.drop_pin());
+        assert!(!pin.usage.add_pin(|| unreachable!()) && !pin.usage.drop_pin());
     }
 
     #[test]
     fn a_pin_waits_for_a_move_that_has_begun() {
         let storage = Storage::create(8, None, false).unwrap();
         std::thread::scope(|scope| {
+            let block = storage.block.lock();
             let moving = storage.usage.begin_move().unwrap();
             let pinning = scope.spawn(|| storage.pin_and_tell_if_first().1);
             std::thread::sleep(std::time::Duration::from_millis(50));
             assert!(!pinning.is_finished());
-            drop(moving);
+            drop((moving, block));
             assert!(pinning.join().unwrap());
         });
     }

@@ -28,7 +28,7 @@ pub struct State {
     pub(super) element_alignment: AtomicU8,
     /// Of the allocation that this state heads.
     footprint: u32,
-    /// Its lock orders growth and rebinding.
+    /// Its lock orders growth and rebinding, and is held throughout a `Move`.
     pub(super) block: Mutex<Block>,
 }
 
@@ -103,7 +103,7 @@ impl Storage {
     /// Also says whether the storage had no pin, not even one of this thread's.
     #[inline]
     pub fn pin_and_tell_if_first(&self) -> (Pin, bool) {
-        let is_first = self.usage.add_pin();
+        let is_first = self.usage.add_pin(|| self.wait_for_move());
         (Pin(self.0), is_first)
     }
 
@@ -168,7 +168,7 @@ impl Deref for Pin {
 
 impl Clone for Pin {
     fn clone(&self) -> Self {
-        self.usage.add_pin();
+        self.usage.add_pin(|| self.wait_for_move());
         Self(self.0)
     }
 }
@@ -184,6 +184,12 @@ impl Drop for Pin {
 }
 
 impl State {
+    #[cold]
+    #[inline(never)]
+    fn wait_for_move(&self) {
+        drop(self.block.lock());
+    }
+
     /// May be dereferenced only under a pin. Read after `size`, it has at least that many bytes (B2).
     #[inline]
     pub fn data(&self) -> *mut u8 {

@@ -1,6 +1,6 @@
 //! Who is using a storage, in one word: a pin both keeps the bytes alive and keeps them in place.
 
-use crate::sync::{AtomicU64, Backoff, Ordering};
+use crate::sync::{AtomicU64, Ordering};
 
 // From the low bits up: 28 bits of references, which the limit on handles bounds; 35 bits of pins,
 // each of which lives in an object far larger than a byte; and MOVING.
@@ -32,22 +32,14 @@ impl Usage {
             || self.0.fetch_sub(REFERENCE, Ordering::AcqRel) == REFERENCE
     }
 
-    /// Waits for a move that has begun, which itself waits for nothing. True if there was no other pin.
+    /// `wait_for_move` is called if one has begun. True if there was no other pin.
     #[inline]
-    pub fn add_pin(&self) -> bool {
+    pub fn add_pin(&self, wait_for_move: impl FnOnce()) -> bool {
         let before = self.0.fetch_add(PIN, Ordering::Acquire);
         if before & MOVING != 0 {
-            self.wait_for_move();
+            wait_for_move();
         }
         before & !MOVING < PIN
-    }
-
-    #[cold]
-    fn wait_for_move(&self) {
-        let mut backoff = Backoff::default();
-        while self.0.load(Ordering::Acquire) & MOVING != 0 {
-            backoff.wait();
-        }
     }
 
     /// True for the last user, who must free the storage.

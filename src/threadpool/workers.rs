@@ -10,9 +10,9 @@ use super::job::Job;
 use crate::error::{Error, Result};
 use crate::fallible::{Arc, try_arc, try_with_capacity};
 use crate::platform::{Bell, Runnable, Thread, process_id};
-use crate::sync::{AtomicU64, Backoff};
+use crate::sync::{AtomicU64, Waiters};
 
-/// How long an idle worker polls before it sleeps: a few times what waking it would cost.
+/// How long a thread polls before it sleeps: a few times what waking it would cost.
 const POLL_TIME: Duration = Duration::from_micros(200);
 
 // The gate's fields, from the low bits up: the workers inside the job, OPEN, and the job's number.
@@ -30,6 +30,8 @@ struct Shared {
     num_started: AtomicUsize,
     num_asleep: AtomicUsize,
     bell: Bell,
+    /// The caller, while the last workers finish their chunks.
+    caller: Waiters,
 }
 
 pub struct Workers {
@@ -68,9 +70,9 @@ impl Workers {
         }
         job.participate(0);
         shared.gate.fetch_sub(OPEN, Ordering::Relaxed);
-        let mut backoff = Backoff::default();
-        while shared.gate.load(Ordering::Acquire) & INSIDE_MASK != 0 {
-            backoff.wait();
+        let is_busy = || shared.gate.load(Ordering::Acquire) & INSIDE_MASK != 0;
+        if !poll_while(is_busy) {
+            shared.caller.sleep_until(&mut || !is_busy());
         }
         shared.in_use.store(false, Ordering::Release);
     }
@@ -79,6 +81,22 @@ impl Workers {
     fn is_inherited(&self) -> bool {
         process_id() != self.process
     }
+}
+
+/// False if the condition still holds after `POLL_TIME`.
+fn poll_while(condition: impl Fn() -> bool) -> bool {
+    let mut since = None;
+    while (0..64).all(|_| {
+        std::hint::spin_loop();
+        condition()
+    }) {
+        if since.get_or_insert_with(Instant::now).elapsed() >= POLL_TIME {
+            return false;
+        }
+        // The thread that this one waits for may be on the same core.
+        std::thread::yield_now();
+    }
+    true
 }
 
 impl Runnable for Shared {
@@ -93,7 +111,9 @@ impl Runnable for Shared {
             if entered.is_ok() {
                 // SAFETY: `run` keeps the job alive until every worker that entered has left.
                 unsafe { &*self.job.load(Ordering::Relaxed) }.participate(participant);
-                self.gate.fetch_sub(1, Ordering::Release);
+                if self.gate.fetch_sub(1, Ordering::Release) & INSIDE_MASK == 1 {
+                    self.caller.wake();
+                }
             }
         }
     }
@@ -105,13 +125,7 @@ impl Shared {
         let is_idle = || {
             self.gate.load(Ordering::SeqCst) >> JOB_SHIFT == last_job && !self.stopping.load(Ordering::SeqCst)
         };
-        let idle_since = Instant::now();
-        while is_idle() && idle_since.elapsed() < POLL_TIME {
-            // A worker may have been woken on the caller's own core, and must not hold it.
-            std::thread::yield_now();
-            (0..64).take_while(|_| is_idle()).for_each(|_| std::hint::spin_loop());
-        }
-        if is_idle() {
+        if !poll_while(is_idle) {
             self.num_asleep.fetch_add(1, Ordering::SeqCst);
             self.bell.sleep_while(is_idle);
             self.num_asleep.fetch_sub(1, Ordering::SeqCst);
