@@ -63,7 +63,7 @@ pub unsafe fn set_callback(callback: Option<LogFn>, context: *mut c_void) {
 }
 
 /// NUL-terminated. Its size is fixed, so that it works when memory has run out, and needs no destructor.
-type Message = [u8; 2048];
+pub type Message = [u8; 2048];
 
 struct Journal {
     last_error: Cell<Message>,
@@ -76,7 +76,7 @@ static JOURNAL: PerThread<Journal> = per_thread!(
     Journal { last_error: Cell::new([0; _]), num_failures: Cell::new(0), in_callback: Cell::new(false) }
 );
 
-fn compose(text: fmt::Arguments) -> Message {
+pub fn compose(text: fmt::Arguments) -> Message {
     let mut message: Message = [0; _];
     let room = message.len() - 1;
     if Cursor::new(&mut message[..room]).write_fmt(text).is_err() {

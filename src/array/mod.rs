@@ -10,7 +10,7 @@ use std::ops::Deref;
 pub use overlap::{Footprint, Overlap, greatest_common_divisor, ranges_meet};
 
 use crate::datatype::Datatype;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Values, invalid};
 use crate::shape::{Layout, LayoutRef, Shape};
 
 /// Invariants:
@@ -39,22 +39,26 @@ unsafe impl Sync for Array<'_> {}
 #[inline(always)]
 pub fn check_room(layout: LayoutRef, datatype: Datatype, size: usize) -> Result<()> {
     if datatype.is_quantized() {
-        return Err(Error::QuantizedDatatype(datatype));
+        return Err(Error::quantized_datatype(datatype));
     }
     let needed = layout.storage_size(datatype)?;
     if needed <= size {
         return Ok(());
     }
     Err(layout.explain(|layout| {
-        let (dims, strides) = (layout.shape().values(), layout.strides().into());
-        Error::OutOfBounds { dims, strides, offset: layout.offset(), needed, size }
+        let (dims, strides) = (layout.shape().values(), Values::from(layout.strides()));
+        invalid!("shape [{dims}], strides ({strides}) and offset {offset} need {needed} bytes, but the storage has {size}", offset = layout.offset())
     }))
 }
 
 #[inline]
 pub fn check_no_self_overlap(layout: &Layout) -> Result<()> {
     if layout.may_overlap_itself() {
-        return Err(Error::SelfOverlap { dims: layout.shape().values(), strides: layout.strides().into() });
+        return Err(invalid!(
+            "the output, of shape {dims} and strides ({strides}), may overlap itself",
+            dims = layout.shape(),
+            strides = Values::from(layout.strides())
+        ));
     }
     Ok(())
 }

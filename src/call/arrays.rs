@@ -5,13 +5,12 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::call::{Call, Held, HeldList};
-use super::error::{INPUTS, OUTPUTS, Result, blame, refusal};
 use super::flat::try_flat_arrays;
 use super::flat_rows::try_flat_rows;
 use super::temporaries::{Temporaries, is_hazard};
 use crate::array::{Overlap, check_no_self_overlap, check_room, ranges_meet};
 use crate::datatype::Datatype;
-use crate::error::Error;
+use crate::error::{Error, Result, invalid};
 use crate::operators::concatenate::Concatenate;
 use crate::operators::{
     Attributes, MAX_FIXED_INPUTS, MAX_OUTPUTS, Operands, Operator, OperatorType, Signature,
@@ -39,10 +38,10 @@ pub unsafe trait Describe {
     fn try_loan(&self) -> Option<Loan<'_>>;
 
     /// Says which of the two it is.
-    fn check_absent(&self) -> Result<(), Error>;
+    fn check_absent(&self) -> Result<()>;
 
     /// Looks at no memory or strides; `None` for an absent operand.
-    fn outline(&self) -> Result<Option<(Datatype, &[i64])>, Error>;
+    fn outline(&self) -> Result<Option<(Datatype, &[i64])>>;
 }
 
 impl Loan<'_> {
@@ -57,7 +56,7 @@ impl Loan<'_> {
     }
 
     #[inline(never)]
-    fn check_memory(&self, layout: &Layout) -> Result<(), Error> {
+    fn check_memory(&self, layout: &Layout) -> Result<()> {
         check_room(layout.borrowed(), self.datatype, self.size)?;
         check_range(self.data, self.size)?;
         check_alignment(self.data, self.datatype.alignment())
@@ -67,7 +66,7 @@ impl Loan<'_> {
 impl Held {
     /// Checks an array, and fills an absent operand with it.
     #[inline(always)]
-    fn read(&mut self, array: &impl Describe, needs_memory: bool) -> Result<(), Error> {
+    fn read(&mut self, array: &impl Describe, needs_memory: bool) -> Result<()> {
         let Some(loan) = array.try_loan().filter(|_| needs_memory) else {
             return self.read_outline(array, needs_memory);
         };
@@ -83,7 +82,7 @@ impl Held {
 
     /// For an array that is absent or faulty, or that lends only its shape.
     #[inline(never)]
-    fn read_outline(&mut self, array: &impl Describe, needs_memory: bool) -> Result<(), Error> {
+    fn read_outline(&mut self, array: &impl Describe, needs_memory: bool) -> Result<()> {
         if needs_memory {
             return array.check_absent();
         }
@@ -94,10 +93,10 @@ impl Held {
     }
 
     #[inline(always)]
-    fn check_has_shape(&self, expected: &Shape) -> Result<(), Error> {
+    fn check_has_shape(&self, expected: &Shape) -> Result<()> {
         match self.layout.shape() {
             found if found == expected => Ok(()),
-            found => Err(Error::OutputShape { found: found.values(), expected: expected.values() }),
+            found => Err(invalid!("it has shape {found}, but the result has {expected}")),
         }
     }
 
@@ -112,11 +111,11 @@ impl Held {
 fn read_list(
     held: &mut [Held],
     arrays: &[impl Describe],
-    list: &'static str,
+    blame: fn(Error, usize) -> Error,
     needs_memory: bool,
 ) -> Result<()> {
     for (position, (held, array)) in held.iter_mut().zip(arrays).enumerate() {
-        held.read(array, needs_memory).map_err(blame(list, position))?;
+        held.read(array, needs_memory).map_err(|error| blame(error, position))?;
     }
     Ok(())
 }
@@ -134,11 +133,11 @@ pub fn infer(
         shapes.push(outline_concatenation(attributes, inputs, &mut datatypes[0])?);
     } else {
         let call = Call::new(&mut list, num_outputs, inputs.len())?;
-        read_list(&mut call.operands[num_outputs..], inputs, INPUTS, false)?;
+        read_list(&mut call.operands[num_outputs..], inputs, Error::of_input, false)?;
         let selected = call.select(attributes, &mut datatypes, true);
-        let operator = selected.as_ref().map_err(|error| refusal(attributes.kind, error))?;
+        let operator = &selected?;
         for output in 0..num_outputs {
-            shapes.push(call.shape(operator, output).map_err(|error| refusal(attributes.kind, &error))?);
+            shapes.push(call.shape(operator, output)?);
         }
     }
     let results = || {
@@ -149,7 +148,7 @@ pub fn infer(
             .filter_map(|(output, (shape, datatype))| Some((output, datatype?, shape)))
     };
     results().try_for_each(|(output, datatype, shape)| {
-        shape.size(datatype).map(drop).map_err(blame(OUTPUTS, output))
+        shape.size(datatype).map(drop).map_err(|error| error.of_output(output))
     })?;
     results().for_each(|(output, datatype, shape)| report(output, datatype, shape));
     Ok(())
@@ -166,11 +165,8 @@ pub fn run<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], po
     let (mut list, mut temporaries) = (HeldList::new(), Temporaries::default());
     let Some(call) = read_call(attributes, inputs, outputs, &mut list, pool)? else { return Ok(()) };
     let selected = call.select(attributes, &mut [None; _], false);
-    let operator = match &selected {
-        Ok(operator) => operator,
-        Err(error) => return Err(refusal(attributes.kind, error)),
-    };
-    check_call(attributes, &call, operator, &mut temporaries, pool)?;
+    let operator = &selected?;
+    check_call(&call, operator, &mut temporaries, pool)?;
     // SAFETY: the operator was selected for these arrays, and `check_call` has seen to the shapes, the scratch
     // and the snapshots.
     unsafe { call.with_job(&mut temporaries, pool, |job| operator.run(job)) };
@@ -196,26 +192,18 @@ fn read_call<'a, D: Describe>(
     let (written, read) = call.operands.split_at_mut(outputs.len());
     read_outputs(written, outputs)?;
     let needs_memory = !matches!(attributes.kind, OperatorType::FullLike | OperatorType::RangeLike);
-    read_list(read, inputs, INPUTS, needs_memory)?;
+    read_list(read, inputs, Error::of_input, needs_memory)?;
     Ok(Some(call))
 }
 
 /// The operator was selected for the call.
 #[inline(never)]
-fn check_call(
-    attributes: &Attributes,
-    call: &Call,
-    operator: &Operator,
-    temporaries: &mut Temporaries,
-    pool: Pool,
-) -> Result<()> {
+fn check_call(call: &Call, operator: &Operator, temporaries: &mut Temporaries, pool: Pool) -> Result<()> {
     for (position, output) in
         call.outputs().iter().enumerate().filter(|(_, output)| output.datatype.is_some())
     {
         let shape = call.shape(operator, position);
-        output
-            .check_has_shape(shape.as_ref().map_err(|error| refusal(attributes.kind, error))?)
-            .map_err(blame(OUTPUTS, position))?;
+        output.check_has_shape(&shape?).map_err(|error| error.of_output(position))?;
     }
     if operator.as_elementwise().is_none() {
         // SAFETY: the operator was selected for these arrays, and has accepted their shapes.
@@ -234,12 +222,12 @@ fn check_call(
 
 #[inline(always)]
 fn read_outputs(held: &mut [Held], outputs: &[impl Describe]) -> Result<()> {
-    read_list(held, outputs, OUTPUTS, true)?;
+    read_list(held, outputs, Error::of_output, true)?;
     for (position, output) in held.iter().enumerate() {
-        check_no_self_overlap(&output.layout).map_err(blame(OUTPUTS, position))?;
+        check_no_self_overlap(&output.layout).map_err(|error| error.of_output(position))?;
         if let Some(other) = held[..position].iter().position(|other| other.overlap(output) != Overlap::Apart)
         {
-            return Err(blame(OUTPUTS, position)(Error::OutputsOverlap(other)));
+            return Err(Error::outputs_overlap(other).of_output(position));
         }
     }
     Ok(())
@@ -250,8 +238,8 @@ fn read_outputs(held: &mut [Held], outputs: &[impl Describe]) -> Result<()> {
 #[inline(never)]
 fn read_one(inputs: &[impl Describe], position: usize, needs_memory: bool) -> Result<Held> {
     let mut held = [Held::ABSENT];
-    read_list(&mut held, &inputs[position..], INPUTS, needs_memory)
-        .map_err(|failure| blame(INPUTS, position)(failure.error))?;
+    read_list(&mut held, &inputs[position..], Error::of_input, needs_memory)
+        .map_err(|failure| failure.of_input(position))?;
     let [held] = held;
     Ok(held)
 }
@@ -267,14 +255,11 @@ fn outline_concatenation(
     let operand = |position| read_one(inputs, position, false).ok()?.operand();
     let operands = Operands::new(inputs.len(), &operand);
     let (infers, outputs) = (output.is_none(), &mut [*output, None, None]);
-    Operator::select(attributes, &mut Signature { inputs: operands, num_outputs: 1, outputs, infers })
-        .map_err(|error| refusal(attributes.kind, &error))?;
+    Operator::select(attributes, &mut Signature { inputs: operands, num_outputs: 1, outputs, infers })?;
     *output = outputs[0];
     let shapes =
         (0..inputs.len()).filter_map(|position| read_one(inputs, position, false).ok()?.shape().copied());
-    Concatenate { axis: attributes.axes[0] }
-        .shape_of(shapes)
-        .map_err(|error| refusal(attributes.kind, &error))
+    Concatenate { axis: attributes.axes[0] }.shape_of(shapes)
 }
 
 /// Returns false, with nothing done, if the output is absent or holds any of the inputs or of their descriptions.
@@ -293,7 +278,7 @@ fn try_concatenate_many<D: Describe>(
     // SAFETY: it is written only once every input has been found apart from it.
     let Some(output) = (unsafe { held[0].array_mut() }) else { return Ok(false) };
     let shape = outline_concatenation(attributes, inputs, &mut Some(output.datatype()))?;
-    held[0].check_has_shape(&shape).map_err(blame(OUTPUTS, 0))?;
+    held[0].check_has_shape(&shape).map_err(|error| error.of_output(0))?;
     for (position, input) in inputs.iter().enumerate() {
         let overlaps = read_one(inputs, position, true)?.overlap(&held[0]) != Overlap::Apart;
         let (dims, strides) = input.try_loan().map_or((&[][..], None), |loan| (loan.dims, loan.strides));

@@ -1,6 +1,5 @@
 //! The elementwise operators that have calls of their own.
 
-use super::OperandError;
 use super::quick::{self, Sizing};
 use super::tensors::{Options, Tensors, apply, with_tensors};
 use crate::array::check_no_self_overlap;
@@ -13,9 +12,9 @@ use crate::tensor::TensorHandle;
 use crate::threadpool::Pool;
 
 /// These calls have no absent operands, and their messages have no lists to point to.
-fn on_present(handles: &[TensorHandle], call: impl FnOnce() -> Result<(), OperandError>) -> Result<()> {
+fn on_present(handles: &[TensorHandle], call: impl FnOnce() -> Result<()>) -> Result<()> {
     handles.iter().filter(|handle| handle.is_null()).try_for_each(|handle| handle.check())?;
-    call().map_err(|failure| failure.error)
+    call()
 }
 
 /// `handles` are the output, and then the inputs.
@@ -35,12 +34,12 @@ fn apply_to(
 #[inline(never)]
 pub(super) fn with_own_rule(
     handles: &[TensorHandle],
-    work: &mut dyn FnMut(&mut Tensors) -> Result<(), OperandError>,
+    work: &mut dyn FnMut(&mut Tensors) -> Result<()>,
 ) -> Result<()> {
     on_present(handles, || with_tensors(&handles[1..], &handles[..1], work))
 }
 
-fn run(elementwise: Elementwise, tensors: &mut Tensors, pool: Pool) -> Result<(), OperandError> {
+fn run(elementwise: Elementwise, tensors: &mut Tensors, pool: Pool) -> Result<()> {
     let run = &mut |job: Job| elementwise.run_on(job.output(), job.inputs.optional(0).as_slice(), pool);
     tensors.run(elementwise.work.num_inputs(), pool, run)
 }

@@ -3,7 +3,6 @@
 mod arrays;
 mod call;
 mod elementwise;
-mod error;
 mod flat;
 mod flat_rows;
 pub mod lists;
@@ -17,7 +16,6 @@ mod tensors;
 
 pub use arrays::{Describe, Loan, infer, run};
 pub use elementwise::{binary, binary_scalar, copy, fill, full_like, unary};
-pub use error::OperandError;
 pub use flat::try_flat_binary;
 pub use resize_axis::resize_axis;
 pub use temporaries::Snapshot;

@@ -1,7 +1,7 @@
 //! The rules for an operator's output: when it may be resized, and to what layout.
 
 use crate::array::{Footprint, Overlap};
-use crate::error::{Error, Result};
+use crate::error::{Result, Values, invalid};
 use crate::shape::{Layout, Shape};
 use crate::tensor::Tensor;
 
@@ -26,11 +26,16 @@ pub fn place(output: &Tensor, layout: Layout, rules: OutputRules) -> Result<Layo
     if output.shape() != layout.shape() {
         let (from, to) = (output.shape().values(), layout.shape().values());
         if rules.is_input {
-            return Err(Error::ResizedInput { from, to });
+            return Err(invalid!(
+                "the output of shape [{from}] cannot be resized to [{to}], because it is also an input"
+            ));
         }
         // Its gaps hold someone else's elements, which the resized output would cover.
         if !output.layout().is_dense() {
-            return Err(Error::ResizedSparseOutput { from, strides: output.layout().strides().into(), to });
+            return Err(invalid!(
+                "the output of shape [{from}] and strides ({strides}) is not dense, so it cannot be resized to [{to}]",
+                strides = Values::from(output.layout().strides())
+            ));
         }
         output.check_output_may_become(layout.shape(), rules.strict)?;
     }

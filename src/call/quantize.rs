@@ -5,7 +5,7 @@ use super::elementwise::with_own_rule;
 pub use super::quantize_rows::{dequantize_rows, quantize_rows};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Category, Datatype};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::kernels::QuantizationParams;
 use crate::operators::select;
 use crate::tensor::TensorHandle;
@@ -20,7 +20,7 @@ pub struct ParamsArray {
 fn check_is_8_bit(role: &'static str, found: Datatype) -> Result<()> {
     match found {
         Datatype::Int8 | Datatype::Uint8 => Ok(()),
-        _ => Err(Error::WrongDatatype { role, found, expected: "int8 or uint8" }),
+        _ => Err(Error::wrong_datatype(role, found, "int8 or uint8")),
     }
 }
 
@@ -38,7 +38,7 @@ fn run_on_rows(
         check_datatypes(input.datatype(), output.datatype())?;
         let (shape, num_rows) = (*input.shape(), input.shape().num_rows(num_nonbatch_dims)?);
         if num_params < num_rows {
-            Err(Error::TooFewParams { dims: shape.values(), num_rows, num_params })?;
+            Err(invalid!("shape {shape} has {num_rows} rows, but num_params is {num_params}"))?;
         }
         tensors.size_output(0, &shape, options.strict)?;
         tensors.run(1, options.pool, &mut |job| run(job.inputs.get(0), job.output()))
@@ -56,7 +56,7 @@ pub unsafe fn quantize(
 ) -> Result<()> {
     let check_datatypes = |input: Datatype, output| match input.category() {
         Category::Float => check_is_8_bit("output", output),
-        _ => Err(Error::NoKernel { operator: "dynamic quantization", datatype: input }),
+        _ => Err(Error::no_kernel("dynamic quantization", input)),
     };
     run_on_rows([output, input], num_nonbatch_dims, params.len, options, check_datatypes, |input, output| {
         // SAFETY: the call was checked, its tensors are pinned and apart, and there are params for each row.

@@ -1,6 +1,6 @@
 //! Resizing along one axis, which may have to move the elements.
 
-use crate::error::{Error, Result};
+use crate::error::{Result, bad_state};
 use crate::loops::{self, Operand};
 use crate::shape::{Layout, Shape, resolve_axis};
 use crate::storage::{Storage, Traits};
@@ -48,7 +48,10 @@ fn check_may_move(tensor: &Tensor, shape: &Shape) -> Result<()> {
         _ if !tensor.storage().device().is_cpu() => "the storage is not on the CPU",
         _ => return Ok(()),
     };
-    Err(Error::CannotMove { from: tensor.shape().values(), to: shape.values(), reason })
+    Err(bad_state!(
+        "growing {from} to {shape} must move the elements to a new storage, but {reason}",
+        from = tensor.shape()
+    ))
 }
 
 /// The growing axis doubles. The others keep the room that they had, up to twice their dim, or two

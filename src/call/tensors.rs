@@ -4,11 +4,10 @@ use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 
 use super::call::{Call, HeldList};
-use super::error::{INPUTS, OUTPUTS, OperandError, Result, blame, refusal};
 use super::output::{self, OutputRules};
 use super::temporaries::{Temporaries, is_hazard};
 use crate::array::{Overlap, check_no_self_overlap};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::fallible::reserve;
 use crate::handle::{Guard, LockSet};
 use crate::operators::{Attributes, Job, MAX_OUTPUTS, Operator};
@@ -60,7 +59,7 @@ impl Tensors<'_> {
         reserve(&mut self.pins, count)?;
         self.locks.lock(count, handle).map_err(|(position, error)| match position {
             Some(position) => self.blame(position, error),
-            None => error.into(),
+            None => error,
         })?;
         for (position, held) in self.call.operands.iter_mut().enumerate() {
             if let Some(tensor) = self.locks.get(position) {
@@ -72,10 +71,10 @@ impl Tensors<'_> {
     }
 
     #[cold]
-    fn blame(&self, position: usize, error: Error) -> OperandError {
+    fn blame(&self, position: usize, error: Error) -> Error {
         match position.checked_sub(self.call.num_outputs) {
-            Some(input) => blame(INPUTS, input)(error),
-            None => blame(OUTPUTS, position)(error),
+            Some(input) => error.of_input(input),
+            None => error.of_output(position),
         }
     }
 
@@ -86,7 +85,7 @@ impl Tensors<'_> {
     }
 
     /// Checks that an output may take on `layout`, and notes that it will.
-    pub fn relay_output(&mut self, position: usize, layout: Layout, strict: bool) -> Result<(), Error> {
+    pub fn relay_output(&mut self, position: usize, layout: Layout, strict: bool) -> Result<()> {
         let is_input = self.call.input_range().any(|input| self.locks.is_same(input, position));
         self.call.operands[position].layout =
             output::place(self.get(position), layout, OutputRules { strict, is_input })?;
@@ -96,7 +95,7 @@ impl Tensors<'_> {
 
     /// Checks that an output can hold a result of `shape`.
     #[inline]
-    pub fn size_output(&mut self, position: usize, shape: &Shape, strict: bool) -> Result<(), Error> {
+    pub fn size_output(&mut self, position: usize, shape: &Shape, strict: bool) -> Result<()> {
         let layout = &self.call.operands[position].layout;
         if layout.shape() == shape {
             return check_no_self_overlap(layout);
@@ -132,17 +131,17 @@ impl Tensors<'_> {
         for position in 0..self.call.operands.len() {
             let Some(tensor) = self.locks.get(position) else { continue };
             let Some(input) = position.checked_sub(num_outputs) else {
-                tensor.check_writable().map_err(blame(OUTPUTS, position))?;
+                tensor.check_writable().map_err(|error| error.of_output(position))?;
                 let meets = |&other: &usize| {
                     self.locks.is_same(other, position) || self.overlap([other, position]) != Overlap::Apart
                 };
                 (0..position)
                     .find(meets)
-                    .map_or(Ok(()), |other| Err(self.blame(position, Error::OutputsOverlap(other))))?;
+                    .map_or(Ok(()), |other| Err(self.blame(position, Error::outputs_overlap(other))))?;
                 continue;
             };
             if reads(input) {
-                tensor.check_on_cpu().map_err(blame(INPUTS, input))?;
+                tensor.check_on_cpu().map_err(|error| error.of_input(input))?;
                 if (0..num_outputs).any(|output| {
                     is_hazard(self.overlap([position, output]), || works_in_place(input, output))
                 }) {
@@ -169,7 +168,7 @@ impl Tensors<'_> {
     /// Every output grows before any takes on its new shape.
     #[inline(never)]
     fn resize(&mut self) -> Result<()> {
-        type Step = fn(&mut Guard<Tensor>, &Layout, &mut Aftermath) -> Result<(), Error>;
+        type Step = fn(&mut Guard<Tensor>, &Layout, &mut Aftermath) -> Result<()>;
         let may_grow: Step =
             |output, layout, _| output.storage().check_may_grow_now(layout.storage_size(output.datatype())?);
         let steps = [may_grow, Tensor::make_room, Tensor::relayout_output];
@@ -181,7 +180,7 @@ impl Tensors<'_> {
                 if let Some(tensor) =
                     self.locks.get_mut(position).filter(|_| self.relaid >> position & 1 != 0)
                 {
-                    step(tensor, &output.layout, aftermath).map_err(blame(OUTPUTS, position))?;
+                    step(tensor, &output.layout, aftermath).map_err(|error| error.of_output(position))?;
                 }
             }
         }
@@ -219,11 +218,8 @@ pub fn apply(
 ) -> Result<()> {
     with_tensors(inputs, outputs, |tensors| {
         let selected = tensors.call.select(attributes, &mut [None; _], false);
-        let operator = match &selected {
-            Ok(operator) => operator,
-            Err(error) => return Err(refusal(attributes.kind, error)),
-        };
-        check_call(attributes, tensors, operator, options)?;
+        let operator = &selected?;
+        check_call(tensors, operator, options)?;
         let reads = |input| operator.reads(input);
         // SAFETY: the operator was selected for these tensors, and `check_call` has seen to the shapes and the scratch.
         tensors.commit(&reads, options.pool, |job| unsafe { operator.run(job) })
@@ -233,17 +229,14 @@ pub fn apply(
 /// The operator was selected for the tensors. The frame is its own, so that the room for its errors is off the
 /// stack during the run.
 #[inline(never)]
-fn check_call(
-    attributes: &Attributes,
-    tensors: &mut Tensors,
-    operator: &Operator,
-    options: Options,
-) -> Result<()> {
+fn check_call(tensors: &mut Tensors, operator: &Operator, options: Options) -> Result<()> {
     for position in 0..tensors.call.num_outputs {
         if tensors.call.operands[position].datatype.is_some() {
             let shape = tensors.call.shape(operator, position);
-            let shape = shape.as_ref().map_err(|error| refusal(attributes.kind, error))?;
-            tensors.size_output(position, shape, options.strict).map_err(blame(OUTPUTS, position))?;
+            let shape = &shape?;
+            tensors
+                .size_output(position, shape, options.strict)
+                .map_err(|error| error.of_output(position))?;
         }
     }
     let reads = |input| operator.reads(input);

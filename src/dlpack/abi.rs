@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use crate::datatype::Datatype;
-use crate::error::{Error, Result};
+use crate::error::{Result, invalid, unsupported};
 
 pub const FLAG_READ_ONLY: u64 = 1;
 
@@ -21,7 +21,11 @@ impl DLPackVersion {
     /// Another major version has other fields, so none may be read before this passes.
     pub fn check(self) -> Result<()> {
         let Self { major, minor } = self;
-        if major == Self::OURS.major { Ok(()) } else { Err(Error::DlpackVersion { major, minor }) }
+        if major == Self::OURS.major {
+            Ok(())
+        } else {
+            Err(unsupported!("DLPack version {major}.{minor} is not supported; the major version must be 1"))
+        }
     }
 }
 
@@ -59,7 +63,9 @@ impl DLDataType {
     pub fn decode(self) -> Result<Datatype> {
         let Self { code, bits, lanes } = self;
         let known = Datatype::PLAIN.into_iter().find(|&datatype| self == datatype.into());
-        known.ok_or(Error::DlpackDatatype { code, bits, lanes })
+        known.ok_or_else(|| {
+            unsupported!("no datatype has DLPack's code {code}, {bits} bits and {lanes} lanes")
+        })
     }
 }
 
@@ -77,7 +83,7 @@ pub struct DLTensor {
 
 impl DLTensor {
     pub fn rank(&self) -> Result<usize> {
-        usize::try_from(self.ndim).map_err(|_| Error::DlpackRank(self.ndim))
+        usize::try_from(self.ndim).map_err(|_| invalid!("ndim {found} is negative", found = self.ndim))
     }
 }
 

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use super::abi::{DLDevice, FLAG_READ_ONLY};
 use super::{DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor};
-use crate::error::{Error, Result};
+use crate::error::{Result, bad_state};
 use crate::fallible::try_box;
 use crate::platform::{PerThread, per_thread};
 use crate::shape::MAX_DIMS;
@@ -75,7 +75,10 @@ pub fn export_versioned(tensor: &Tensor) -> Result<*mut DLManagedTensorVersioned
 
 pub fn export_unversioned(tensor: &Tensor) -> Result<*mut DLManagedTensor> {
     if tensor.storage().traits().read_only {
-        return Err(Error::DlpackReadOnly(tensor.shape().values()));
+        return Err(bad_state!(
+            "the tensor of shape {found} is read-only, which the unversioned DLPack struct cannot say",
+            found = tensor.shape()
+        ));
     }
     export(tensor, |dl_tensor, manager_ctx| DLManagedTensor { dl_tensor, manager_ctx, deleter: Some(delete) })
 }

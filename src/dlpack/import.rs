@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use super::{DLManagedTensor, DLManagedTensorVersioned, DLTensor};
 use crate::datatype::Datatype;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::shape::{Layout, Shape, Strides};
 use crate::storage::{Allocator, Callbacks, Device, Storage};
 use crate::tensor::Tensor;
@@ -74,7 +74,7 @@ impl Import {
         }
         let data = source.data.cast::<u8>();
         let byte_offset = usize::try_from(source.byte_offset)
-            .map_err(|_| Error::SizeTooLarge(source.byte_offset.into()))?;
+            .map_err(|_| Error::size_too_large(source.byte_offset.into()))?;
         device.check_range(data, byte_offset)?;
         device.check_range(data, byte_offset.saturating_add(size))?;
         let (data, layout) = if device.has_addresses() {
@@ -82,7 +82,7 @@ impl Import {
         } else if byte_offset.is_multiple_of(datatype.size()) {
             (data, layout.at_offset((byte_offset / datatype.size()) as i64)?)
         } else {
-            return Err(Error::DlpackOffset { byte_offset, datatype });
+            return Err(invalid!("byte_offset {byte_offset} is not a whole number of {datatype} elements"));
         };
         device.check_alignment(data, datatype.alignment())?;
         Ok(Self { data, size: layout.storage_size(datatype)?, device, datatype, layout })

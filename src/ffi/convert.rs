@@ -7,7 +7,7 @@ use std::ffi::c_char;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid, unsupported};
 use crate::handle::{Handle, Object};
 
 /// NULL, misaligned, or a pointer to items that nothing writes during the call: one, or as many as the count
@@ -39,9 +39,13 @@ copyable!(In, Out, Raw);
 #[inline(always)]
 fn check_pointer<T>(pointer: *const T, name: &'static str) -> Result<()> {
     if pointer.is_null() {
-        Err(Error::NullPointer { name })
+        Err(Error::null_pointer(name))
     } else if !pointer.is_aligned() {
-        Err(Error::MisalignedPointer { name, address: pointer.addr(), alignment: align_of::<T>() })
+        Err(invalid!(
+            "{name} at {address:#x} is not aligned to {alignment} bytes",
+            address = pointer.addr(),
+            alignment = align_of::<T>()
+        ))
     } else {
         Ok(())
     }
@@ -51,7 +55,7 @@ fn check_pointer<T>(pointer: *const T, name: &'static str) -> Result<()> {
 #[inline(always)]
 fn check_array<T>(pointer: *const T, count: usize, name: &'static str) -> Result<()> {
     if count > isize::MAX as usize / size_of::<T>() {
-        return Err(Error::ImpossibleCount { name, count });
+        return Err(invalid!("{name} cannot have {count} items"));
     }
     if count == 0 { Ok(()) } else { check_pointer(pointer, name) }
 }
@@ -208,7 +212,7 @@ impl<T: CEnum> Raw<T> {
 
     #[inline(always)]
     pub(super) fn decode(self) -> Result<T> {
-        T::from_value(self.0).ok_or(Error::UnknownValue { name: T::NAME, value: self.0 })
+        T::from_value(self.0).ok_or_else(|| Error::unknown_value(T::NAME, self.0))
     }
 }
 
@@ -217,7 +221,10 @@ impl<T: CEnum> Raw<T> {
 pub fn take_flags<const N: usize>(flags: u32, taken: [u32; N]) -> Result<[bool; N]> {
     let allowed = taken.iter().fold(0, |all, flag| all | flag);
     if flags & !allowed != 0 {
-        return Err(Error::UnknownFlags { flags, allowed });
+        return Err(invalid!(
+            "flags {flags:#x} has {:#x}, which this function does not take",
+            flags & !allowed
+        ));
     }
     Ok(taken.map(|flag| flags & flag != 0))
 }
@@ -240,7 +247,9 @@ impl<T: Growable> In<T> {
         let size = *In(self.0.cast::<usize>()).get(name)?;
         let least = T::FIRST_SIZE.unwrap_or(size_of::<T>());
         if size < least {
-            return Err(Error::ShortStruct { name, size, least });
+            return Err(invalid!(
+                "{name} has struct_size {size}, but the least is {least}: set it to the struct's sizeof"
+            ));
         }
         Error::check_limit("bytes of struct_size", size, MAX_STRUCT_SIZE).map(|()| size)
     }
@@ -264,7 +273,9 @@ impl<T: Growable> In<T> {
                 return Ok(bytes.as_ptr().cast::<T>().read_unaligned());
             }
             if bytes[known..].iter().any(|byte| byte.assume_init() != 0) {
-                return Err(Error::UnknownField { name, size, known });
+                return Err(unsupported!(
+                    "{name} has struct_size {size} and sets a field that this version, which knows {known} bytes, lacks"
+                ));
             }
             value.as_mut_ptr().cast::<MaybeUninit<u8>>().copy_from_nonoverlapping(bytes.as_ptr(), known);
             Ok(value.assume_init())
@@ -274,14 +285,18 @@ impl<T: Growable> In<T> {
     /// The same, but NULL is refused.
     #[inline(always)]
     pub(super) fn read(self, name: &'static str) -> Result<T> {
-        if self.is_null() { Err(Error::NullPointer { name }) } else { self.read_or_zeros(name) }
+        if self.is_null() { Err(Error::null_pointer(name)) } else { self.read_or_zeros(name) }
     }
 }
 
 /// A `reserved` field that is set is one that a later release has given a meaning.
 #[inline(always)]
 pub fn check_reserved(reserved: u32) -> Result<()> {
-    if reserved == 0 { Ok(()) } else { Err(Error::ReservedField(reserved)) }
+    if reserved == 0 {
+        Ok(())
+    } else {
+        Err(unsupported!("the field `reserved` is {reserved}, but must be 0 in this version of the library"))
+    }
 }
 
 /// A growable `_out` argument that has been checked, with its size.

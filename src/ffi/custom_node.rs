@@ -145,7 +145,7 @@ pub extern "C" fn tc_define_custom(
                 read_ids(output_ids, num_outputs, "output_ids")?,
             )
         };
-        let run = node.run.ok_or(Error::NullPointer { name: "the node's run" })?;
+        let run = node.run.ok_or_else(|| Error::null_pointer("the node's run"))?;
         let tc_custom_node { context, reshape, release, .. } = node;
         let is_adopted = AtomicBool::new(false);
         let (num_inputs, num_outputs) = (num_inputs as u32, num_outputs as u32);

@@ -87,6 +87,6 @@ pub extern "C" fn tc_promote_datatypes(
     boundary("tc_promote_datatypes", || {
         let out = datatype_out.place("datatype_out")?;
         let (a, b) = (a.decode()?, b.decode()?);
-        out.put(a.promote(b).ok_or(Error::NoPromotion(a, b))?)
+        out.put(a.promote(b).ok_or_else(|| Error::no_promotion(a, b))?)
     })
 }

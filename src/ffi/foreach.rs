@@ -1,8 +1,9 @@
 //! The elementwise operators over lists.
 
+use super::boundary::boundary;
 use super::convert::{In, Raw};
 use super::datatype::tc_scalar;
-use super::lists::{Direct, list_boundary, tc_tensor_list, with_scalars};
+use super::lists::{Direct, tc_tensor_list, with_scalars};
 use super::ops::read_params;
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::call::lists;
@@ -23,7 +24,7 @@ pub extern "C" fn tc_foreach_unary(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_unary", || {
+    boundary("tc_foreach_unary", || {
         let lists = Direct::resizing(&[("inputs", inputs), ("outputs", outputs)], flags)?;
         let op = op.decode()?;
         let params = read_params(op, num_params, params)?;
@@ -48,7 +49,7 @@ pub extern "C" fn tc_foreach_binary(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_binary", || {
+    boundary("tc_foreach_binary", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         lists::binary(op.decode()?, lists.source(), pool(threadpool)?)
     })
@@ -69,7 +70,7 @@ pub extern "C" fn tc_foreach_binary_scalar(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_binary_scalar", || {
+    boundary("tc_foreach_binary_scalar", || {
         let lists = Direct::resizing(&[("a", a), ("outputs", outputs)], flags)?;
         with_scalars(num_scalars, scalars, "scalars", |scalars| {
             lists::binary_scalar(op.decode()?, lists.source(), scalars, pool(threadpool)?)
@@ -89,7 +90,7 @@ pub extern "C" fn tc_foreach_copy(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_copy", || {
+    boundary("tc_foreach_copy", || {
         let lists = Direct::new(&[("inputs", inputs), ("outputs", outputs)], flags)?;
         lists::copy(lists.source(), pool(threadpool)?)
     })
@@ -108,7 +109,7 @@ pub extern "C" fn tc_foreach_fill(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_fill", || {
+    boundary("tc_foreach_fill", || {
         let lists = Direct::new(&[("tensors", tensors)], flags)?;
         with_scalars(num_values, values, "values", |values| {
             lists::fill(lists.source(), values, pool(threadpool)?)
@@ -133,7 +134,7 @@ pub extern "C" fn tc_foreach_add_scaled(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_add_scaled", || {
+    boundary("tc_foreach_add_scaled", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         with_scalars(num_alphas, alphas, "alphas", |alphas| {
             lists::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
@@ -155,7 +156,7 @@ pub extern "C" fn tc_foreach_addcmul(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_addcmul", || {
+    boundary("tc_foreach_addcmul", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
         with_scalars(num_values, values, "values", |values| {
             lists::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
@@ -177,7 +178,7 @@ pub extern "C" fn tc_foreach_addcdiv(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_addcdiv", || {
+    boundary("tc_foreach_addcdiv", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
         with_scalars(num_values, values, "values", |values| {
             lists::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
@@ -200,7 +201,7 @@ pub extern "C" fn tc_foreach_lerp(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_lerp", || {
+    boundary("tc_foreach_lerp", || {
         let lists = Direct::resizing(&[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         with_scalars(num_weights, weights, "weights", |weights| {
             lists::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)

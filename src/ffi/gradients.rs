@@ -1,10 +1,11 @@
 //! Norms, clipping and unscaling.
 
+use super::boundary::boundary;
 use super::convert::{Out, Raw, c_enum};
-use super::lists::{Direct, list_boundary, tc_tensor_list};
+use super::lists::{Direct, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
-use crate::call::lists::{self, Result, Source};
-use crate::error::Status;
+use crate::call::lists::{self, Source};
+use crate::error::{Result, Status};
 use crate::kernels::training::Norm;
 
 c_enum!(Norm, "tc_norm");
@@ -51,7 +52,7 @@ pub extern "C" fn tc_foreach_norm(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_norm", || {
+    boundary("tc_foreach_norm", || {
         let lists = Direct::new(&[("tensors", tensors)], flags)?;
         measure(norm, lists.source(), num_norms, norms_out, total_out, threadpool)
     })
@@ -75,7 +76,7 @@ pub extern "C" fn tc_foreach_clip_norm(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_clip_norm", || {
+    boundary("tc_foreach_clip_norm", || {
         let lists = Direct::new(&[("tensors", tensors)], flags)?;
         let out = optional_out(total_out, "total_out")?;
         out(lists::clip_norm(norm.decode()?, lists.source(), max_norm, pool(threadpool)?)?)
@@ -96,7 +97,7 @@ pub extern "C" fn tc_foreach_unscale(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_unscale", || {
+    boundary("tc_foreach_unscale", || {
         let lists = Direct::new(&[("tensors", tensors)], flags)?;
         let out = optional_out(found_non_finite_out, "found_non_finite_out")?;
         out(lists::unscale(lists.source(), inverse_scale, pool(threadpool)?)?)

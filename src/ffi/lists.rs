@@ -2,13 +2,13 @@
 
 use arrayvec::ArrayVec;
 
-use super::boundary::boundary_with;
+use super::boundary::boundary;
 use super::convert::{In, Out, take_flags};
 use super::datatype::tc_scalar;
 use super::diagnostics::{TC_FLAG_MIXED_DATATYPES, TC_FLAG_STRICT_OUTPUT};
 use super::tensor::tc_tensor_t;
-use crate::call::lists::{self, ForeachError, List, ListName, Result, Scalars, Source};
-use crate::error::{Error, Status};
+use crate::call::lists::{self, List, ListName, Scalars, Source};
+use crate::error::{Error, Result, Status};
 
 /// The most lists that can be checked at once.
 const MAX_CHECKED_LISTS: usize = 64;
@@ -27,14 +27,8 @@ impl tc_tensor_list {
     fn decode<'a>(self, name: ListName) -> Result<List<'a>> {
         let tensors = lists::check_length(self.num_tensors)
             .and_then(|()| self.tensors.handles(self.num_tensors, "tensors"));
-        Ok(List { name, tensors: tensors.map_err(|error| ForeachError::InList(name, error))? })
+        Ok(List { name, tensors: tensors.map_err(|error| error.within(name))? })
     }
-}
-
-/// Runs the body of an entry point that works on lists.
-#[inline(always)]
-pub(super) fn list_boundary(function: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
-    boundary_with(function, || body().map(|()| Status::Success))
 }
 
 /// An array of at most `LIMIT` lists.
@@ -95,7 +89,7 @@ pub(super) fn with_scalars(
 /// Returns success, invalid_parameter, or unsupported_parameter past 64 lists.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_foreach_check(num_lists: usize, lists: In<tc_tensor_list>, flags: u32) -> Status {
-    list_boundary("tc_foreach_check", || {
+    boundary("tc_foreach_check", || {
         let [may_mix] = take_flags(flags, [TC_FLAG_MIXED_DATATYPES])?;
         lists::check(&read_lists::<MAX_CHECKED_LISTS>(num_lists, lists)?, may_mix)
     })
@@ -115,7 +109,7 @@ pub extern "C" fn tc_foreach_can_use_fast_route(
     scalar: In<tc_scalar>,
     result_out: Out<bool>,
 ) -> Status {
-    list_boundary("tc_foreach_can_use_fast_route", || {
+    boundary("tc_foreach_can_use_fast_route", || {
         let (lists, scalar, out) = {
             let scalar = (!scalar.is_null()).then(|| scalar.get("scalar")?.decode()).transpose()?;
             (read_lists::<MAX_CHECKED_LISTS>(num_lists, lists)?, scalar, result_out.place("result_out")?)

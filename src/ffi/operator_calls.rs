@@ -2,16 +2,16 @@
 
 use std::ffi::c_void;
 
-use super::boundary::boundary_with;
+use super::boundary::boundary;
 use super::convert::{In, Out, Raw, check_reserved, take_flags};
 use super::operator::{OperatorCopy, tc_operator};
 use super::ops::options;
 use super::shape::{per_dim, tc_shape};
 use super::tensor::tc_tensor_t;
 use super::threadpool::{pool, tc_threadpool_t};
-use crate::call::{self, Describe, Loan, OperandError};
+use crate::call::{self, Describe, Loan};
 use crate::datatype::Datatype;
-use crate::error::{Result, Status};
+use crate::error::{Error, Result, Status};
 use crate::shape::MAX_DIMS;
 
 /// Elements in the caller's memory, on the CPU: no handle, no lock and nothing to delete. A call checks an
@@ -61,7 +61,13 @@ unsafe impl Describe for tc_array {
             return None;
         };
         let (dims, strides) = (dims.slice(num_dims, "").ok()?, strides.optional_slice(num_dims, "").ok()?);
-        Some(Loan { data: data.cast(), size, datatype: datatype.decode().ok()?, dims, strides })
+        Some(Loan {
+            data: data.cast(),
+            size,
+            datatype: Datatype::from_repr(datatype.number())?,
+            dims,
+            strides,
+        })
     }
 
     fn check_absent(&self) -> Result<()> {
@@ -74,8 +80,8 @@ unsafe impl Describe for tc_array {
 }
 
 #[inline(always)]
-fn operator_boundary(function: &'static str, body: impl FnOnce() -> Result<(), OperandError>) -> Status {
-    boundary_with(function, || body().map(|()| Status::Success))
+fn operator_boundary(function: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
+    boundary(function, || body().map_err(Error::naming_operand))
 }
 
 /// The datatypes and shapes of the first `num_outputs` outputs. It is pure: the inputs' `data`, `size` and
@@ -163,7 +169,7 @@ fn run_any_operator(
     (outputs, num_outputs): (In<tc_array>, usize),
     flags: u32,
     threadpool: tc_threadpool_t,
-) -> Result<(), OperandError> {
+) -> Result<()> {
     take_flags(flags, [])?;
     let mut copy = OperatorCopy::default();
     let attributes = copy.read(op)?;

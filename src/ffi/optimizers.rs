@@ -1,7 +1,8 @@
 //! The fused optimizers.
 
+use super::boundary::boundary;
 use super::convert::{Growable, In, Out};
-use super::lists::{Direct, list_boundary, tc_tensor_list};
+use super::lists::{Direct, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::call::lists::{self, Adam, Optimizer, Sgd};
 use crate::error::{Result, Status};
@@ -103,7 +104,7 @@ pub extern "C" fn tc_foreach_sgd(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_sgd", || {
+    boundary("tc_foreach_sgd", || {
         let (optimizer, steps) = (read_sgd(options)?, steps.slice_mut(num_steps, "steps")?);
         let named =
             [("parameters", parameters), ("gradients", gradients), ("momentum_buffers", momentum_buffers)];
@@ -132,7 +133,7 @@ pub extern "C" fn tc_foreach_adam(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_adam", || {
+    boundary("tc_foreach_adam", || {
         let (optimizer, steps) = (read_adam(options)?, steps.slice_mut(num_steps, "steps")?);
         let named = [
             ("parameters", parameters),

@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 use super::boundary::boundary;
 use super::convert::{In, Opaque, Out, Raw, handle, take_flags};
 use super::diagnostics::TC_FLAG_MIXED_DATATYPES;
-use super::lists::{list_boundary, read_lists, tc_tensor_list};
+use super::lists::{read_lists, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::call::lists::{self, Chunk, ListName, MAX_LISTS, Plan, SharedPlan, Source};
 use crate::datatype::Datatype;
@@ -83,7 +83,7 @@ pub extern "C" fn tc_create_foreach_plan(
     flags: u32,
     plan_out: Out<tc_foreach_plan_t>,
 ) -> Status {
-    list_boundary("tc_create_foreach_plan", || {
+    boundary("tc_create_foreach_plan", || {
         let [may_mix] = take_flags(flags, [TC_FLAG_MIXED_DATATYPES])?;
         let (lists, out) = (read_lists::<MAX_LISTS>(num_lists, lists)?, plan_out.place("plan_out")?);
         out.put_new(|| Plan::create(&lists, written_lists, may_mix))
@@ -117,9 +117,9 @@ pub unsafe extern "C" fn tc_foreach_plan_run(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_run", || {
+    boundary("tc_foreach_plan_run", || {
         let Planned { plan, .. } = Planned::new(plan, &[], flags)?;
-        let kernel = kernel.ok_or(Error::NullPointer { name: "kernel" })?;
+        let kernel = kernel.ok_or_else(|| Error::null_pointer("kernel"))?;
         // As a number, the context can go to other threads, which the caller expects of a pool.
         let context = context.expose_provenance();
         let call = |&Chunk { index, len, data, datatypes }: &Chunk| {

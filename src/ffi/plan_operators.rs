@@ -1,9 +1,10 @@
 //! The calls over lists again, on lists of a plan.
 
+use super::boundary::boundary;
 use super::convert::{In, Out, Raw};
 use super::datatype::tc_scalar;
 use super::gradients::{measure, optional_out};
-use super::lists::{list_boundary, with_scalars};
+use super::lists::with_scalars;
 use super::ops::read_params;
 use super::optimizers::{read_adam, read_sgd, tc_adam_options, tc_sgd_options};
 use super::plan::{Planned, tc_foreach_plan_t};
@@ -25,7 +26,7 @@ pub extern "C" fn tc_foreach_plan_unary(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_unary", || {
+    boundary("tc_foreach_plan_unary", || {
         let lists = Planned::new(plan, &[("inputs", inputs), ("outputs", outputs)], flags)?;
         let op = op.decode()?;
         let params = read_params(op, num_params, params)?;
@@ -44,7 +45,7 @@ pub extern "C" fn tc_foreach_plan_binary(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_binary", || {
+    boundary("tc_foreach_plan_binary", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         lists::binary(op.decode()?, lists.source(), pool(threadpool)?)
     })
@@ -62,7 +63,7 @@ pub extern "C" fn tc_foreach_plan_binary_scalar(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_binary_scalar", || {
+    boundary("tc_foreach_plan_binary_scalar", || {
         let lists = Planned::new(plan, &[("a", a), ("outputs", outputs)], flags)?;
         with_scalars(num_scalars, scalars, "scalars", |scalars| {
             lists::binary_scalar(op.decode()?, lists.source(), scalars, pool(threadpool)?)
@@ -79,7 +80,7 @@ pub extern "C" fn tc_foreach_plan_copy(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_copy", || {
+    boundary("tc_foreach_plan_copy", || {
         let lists = Planned::new(plan, &[("inputs", inputs), ("outputs", outputs)], flags)?;
         lists::copy(lists.source(), pool(threadpool)?)
     })
@@ -95,7 +96,7 @@ pub extern "C" fn tc_foreach_plan_fill(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_fill", || {
+    boundary("tc_foreach_plan_fill", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
         with_scalars(num_values, values, "values", |values| {
             lists::fill(lists.source(), values, pool(threadpool)?)
@@ -115,7 +116,7 @@ pub extern "C" fn tc_foreach_plan_add_scaled(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_add_scaled", || {
+    boundary("tc_foreach_plan_add_scaled", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         with_scalars(num_alphas, alphas, "alphas", |alphas| {
             lists::scaled(ScaledOp::AddScaled, lists.source(), alphas, pool(threadpool)?)
@@ -136,7 +137,7 @@ pub extern "C" fn tc_foreach_plan_addcmul(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_addcmul", || {
+    boundary("tc_foreach_plan_addcmul", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
         with_scalars(num_values, values, "values", |values| {
             lists::scaled(ScaledOp::Addcmul, lists.source(), values, pool(threadpool)?)
@@ -157,7 +158,7 @@ pub extern "C" fn tc_foreach_plan_addcdiv(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_addcdiv", || {
+    boundary("tc_foreach_plan_addcdiv", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("c", c), ("outputs", outputs)], flags)?;
         with_scalars(num_values, values, "values", |values| {
             lists::scaled(ScaledOp::Addcdiv, lists.source(), values, pool(threadpool)?)
@@ -177,7 +178,7 @@ pub extern "C" fn tc_foreach_plan_lerp(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_lerp", || {
+    boundary("tc_foreach_plan_lerp", || {
         let lists = Planned::new(plan, &[("a", a), ("b", b), ("outputs", outputs)], flags)?;
         with_scalars(num_weights, weights, "weights", |weights| {
             lists::scaled(ScaledOp::Lerp, lists.source(), weights, pool(threadpool)?)
@@ -197,7 +198,7 @@ pub extern "C" fn tc_foreach_plan_norm(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_norm", || {
+    boundary("tc_foreach_plan_norm", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
         measure(norm, lists.source(), num_norms, norms_out, total_out, threadpool)
     })
@@ -214,7 +215,7 @@ pub extern "C" fn tc_foreach_plan_clip_norm(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_clip_norm", || {
+    boundary("tc_foreach_plan_clip_norm", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
         let out = optional_out(total_out, "total_out")?;
         out(lists::clip_norm(norm.decode()?, lists.source(), max_norm, pool(threadpool)?)?)
@@ -231,7 +232,7 @@ pub extern "C" fn tc_foreach_plan_unscale(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_unscale", || {
+    boundary("tc_foreach_plan_unscale", || {
         let lists = Planned::new(plan, &[("tensors", tensors)], flags)?;
         let out = optional_out(found_non_finite_out, "found_non_finite_out")?;
         out(lists::unscale(lists.source(), inverse_scale, pool(threadpool)?)?)
@@ -251,7 +252,7 @@ pub extern "C" fn tc_foreach_plan_sgd(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_sgd", || {
+    boundary("tc_foreach_plan_sgd", || {
         let (optimizer, steps) = (read_sgd(options)?, steps.slice_mut(num_steps, "steps")?);
         let named =
             [("parameters", parameters), ("gradients", gradients), ("momentum_buffers", momentum_buffers)];
@@ -275,7 +276,7 @@ pub extern "C" fn tc_foreach_plan_adam(
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
-    list_boundary("tc_foreach_plan_adam", || {
+    boundary("tc_foreach_plan_adam", || {
         let (optimizer, steps) = (read_adam(options)?, steps.slice_mut(num_steps, "steps")?);
         let named = [
             ("parameters", parameters),

@@ -294,7 +294,7 @@ pub extern "C" fn tc_propagate_elementwise(
         let (inputs, old, out) =
             (inputs.slice(num_inputs, "inputs")?, *output.as_input().get("output")?, output.place("output")?);
         if inputs.is_empty() {
-            return Err(Error::NoInputs);
+            return Err(Error::no_inputs());
         }
         let shape = broadcast_all(inputs)?;
         let mut extent = Extent { size: old.size, params_size: old.params_size };

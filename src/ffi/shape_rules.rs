@@ -3,7 +3,7 @@
 use super::boundary::boundary;
 use super::convert::{Growable, In, Out, check_reserved};
 use super::shape::{TC_MAX_DIMS, layout_view, per_dim, tc_layout, tc_shape};
-use crate::error::{Error, Result, Status};
+use crate::error::{Result, Status, invalid};
 use crate::shape::rules::{self, Window};
 use crate::shape::{Layout, Shape, check_rank};
 
@@ -103,7 +103,11 @@ pub extern "C" fn tc_shape_concatenate(
         let (shapes, out) = (shapes.slice(num_shapes, "shapes")?, shape_out.place("shape_out")?);
         shapes.iter().try_for_each(|shape| shape.decode().map(drop))?;
         out.put(
-            (&rules::concatenate_past_placeholders(shapes.iter().flat_map(tc_shape::decode), axis)?).into(),
+            (&rules::concatenate_past_placeholders(
+                shapes.iter().filter_map(|shape| shape.decode().ok()),
+                axis,
+            )?)
+                .into(),
         )
     })
 }
@@ -294,7 +298,10 @@ pub extern "C" fn tc_layout_dim_order(
         let layout = layout.get("layout")?.decode()?;
         let order = dim_order_out.places(num_dims, "dim_order_out")?;
         if num_dims < layout.shape().rank() {
-            return Err(Error::TooFewDims { dims: layout.shape().values(), num_dims });
+            return Err(invalid!(
+                "num_dims is {num_dims}, which is too few for shape {dims}",
+                dims = layout.shape()
+            ));
         }
         for (position, axis) in layout.reported_dim_order()?.axes().enumerate() {
             order.set(position, axis as u8);

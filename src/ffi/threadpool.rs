@@ -65,7 +65,7 @@ pub unsafe extern "C" fn tc_wrap_threadpool(
 ) -> Status {
     boundary("tc_wrap_threadpool", || {
         take_flags(flags, [])?;
-        let parallel_for = parallel_for.ok_or(Error::NullPointer { name: "parallel_for" })?;
+        let parallel_for = parallel_for.ok_or_else(|| Error::null_pointer("parallel_for"))?;
         // SAFETY: the module's contract.
         let (out, foreign) =
             unsafe { (threadpool_out.place("threadpool_out")?, Foreign::new(parallel_for, context)) };
@@ -106,7 +106,7 @@ pub unsafe extern "C" fn tc_parallel_for(
         Error::check_limit("tasks", num_tasks, MAX_TASKS)?;
         // SAFETY: C passed a function or NULL, and an `Option` of one is laid out as just that.
         let task = unsafe { task.as_ptr().cast::<Option<TaskFn>>().read() };
-        let task = task.ok_or(Error::NullPointer { name: "task" })?;
+        let task = task.ok_or_else(|| Error::null_pointer("task"))?;
         // As a number, the context can go to other threads.
         let context = task_context.expose_provenance();
         // SAFETY: the module's contract.

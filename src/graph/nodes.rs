@@ -134,7 +134,7 @@ impl Subgraph {
         let attributes = Attributes { axes: &[axis], ..Attributes::new(OperatorType::Concatenate, &[]) };
         let title = self.begin_node(kind_of(&attributes), [inputs, &[output]], false)?;
         if inputs.is_empty() {
-            return Err(title.blame(Error::NoInputs));
+            return Err(title.blame(Error::no_inputs()));
         }
         inputs.iter().try_for_each(|&input| self.check_same_datatype(&title, input, output))?;
         self.define_operator(&attributes, inputs, &[output])
@@ -195,7 +195,7 @@ impl Subgraph {
     ) -> Result<()> {
         self.define_view(("slice", View::Slice), &[input, like], output, &|own, title| {
             if step <= 0 {
-                return Err(title.blame(Error::StepNotPositive(step)));
+                return Err(title.blame(Error::step_not_positive(step)));
             }
             Ok(Terms::from_iter([Term::Number(axis), own.term(start)?, own.term(end)?, Term::Number(step)]))
         })

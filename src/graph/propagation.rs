@@ -175,7 +175,7 @@ impl Propagation<'_> {
         if size > isize::MAX as usize {
             return Err(NodeError::At(
                 self.program.graph.value(scratch).label(),
-                Error::SizeTooLarge(size as u128),
+                Error::size_too_large(size as u128),
             ));
         }
         self.set(scratch, Placement::own(scratch, NO_LAYOUT, size));

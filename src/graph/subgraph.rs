@@ -88,7 +88,7 @@ impl Subgraph {
     pub fn define_value(&mut self, datatype: Datatype, external: External) -> Result<Id> {
         if datatype.is_quantized() {
             let expected = "a plain one, except in tc_define_quantized_value";
-            Err(Error::WrongDatatype { role: "datatype", found: datatype, expected })?;
+            Err(Error::wrong_datatype("datatype", datatype, expected))?;
         }
         self.add_value(datatype, 0, self.role(external))
     }
@@ -100,7 +100,7 @@ impl Subgraph {
         external: External,
     ) -> Result<Id> {
         if !datatype.is_quantized() {
-            Err(Error::WrongDatatype { role: "datatype", found: datatype, expected: "qdint8 or qduint8" })?;
+            Err(Error::wrong_datatype("datatype", datatype, "qdint8 or qduint8"))?;
         }
         Error::check_limit("nonbatch dims", num_nonbatch_dims, MAX_DIMS)?;
         self.add_value(datatype, num_nonbatch_dims as u8, self.role(external))

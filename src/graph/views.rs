@@ -95,10 +95,10 @@ impl Propagation<'_> {
             View::Reshape => layout.reshape(numbers),
             View::Contiguous | View::Copy => return Ok(layout.is_contiguous().then_some((source, true))),
         };
-        let viewed = match &viewed {
-            Ok(viewed) => viewed,
+        let viewed = match viewed {
+            Ok(ref viewed) => viewed,
             Err(_) if view == View::Reshape => return Ok(None),
-            Err(error) => return Err(error.clone()),
+            Err(error) => return Err(error),
         };
         // Nothing may fail between the making of a key and its use.
         viewed.shape().size(self.program.graph.value(output).datatype)?;

@@ -2,7 +2,7 @@
 
 use super::error::{GraphError, Result};
 use super::memory::Plan;
-use crate::error::Error;
+use crate::error::{Error, Status};
 use crate::fallible::Arc;
 use crate::storage::{Allocator, Device, MIN_ALIGNMENT, Pin, Storage};
 
@@ -19,7 +19,7 @@ fn check_on_cpu(device: Device) -> Result<()> {
     if device.is_cpu() {
         Ok(())
     } else {
-        Err(GraphError::Workspace(Error::NotOnCpu(device.kind_and_index())))
+        Err(GraphError::Workspace(Error::not_on_cpu(device.kind_and_index())))
     }
 }
 
@@ -64,7 +64,7 @@ impl Workspace {
             return storage.reserve(plan.readable_size).map(drop);
         }
         match self.replace(plan.readable_size) {
-            Err(Error::OutOfMemory(_)) if are_spare && old_size > 0 => {
+            Err(error) if error.status() == Status::OutOfMemory && are_spare && old_size > 0 => {
                 self.storage = None;
                 // The old size is taken back if it can be, so that the old shapes still find their bytes.
                 self.replace(plan.readable_size).inspect_err(|_| drop(self.replace(old_size)))

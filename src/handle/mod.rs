@@ -16,7 +16,7 @@ use slot::{Slot, TAG_MASK};
 use table::{Exhausted, INDEX_BITS};
 pub use table::{MAX_HANDLES, Table};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Status, invalid, refusal};
 use crate::sync::Ordering;
 
 pub type Guard<T> = slot::Guard<'static, T>;
@@ -99,9 +99,11 @@ impl<T: Object> Handle<T> {
         match T::table().take_vacant() {
             Ok(index) => Ok(Vacancy(index, PhantomData)),
             Err(Exhausted::Memory(error)) => Err(error.into()),
-            Err(Exhausted::Handles) => {
-                Err(Error::TooManyHandles { kind: T::KIND.into(), limit: MAX_HANDLES })
-            }
+            Err(Exhausted::Handles) => Err(refusal!(
+                Status::OutOfMemory,
+                "all {MAX_HANDLES} {kind} handles are in use",
+                kind = <&str>::from(T::KIND)
+            )),
         }
     }
 
@@ -118,13 +120,20 @@ impl<T: Object> Handle<T> {
     /// Why this handle opens nothing.
     #[cold]
     fn refusal(self) -> Error {
-        let expected = T::KIND.into();
+        let expected: &str = T::KIND.into();
         match Kind::from_repr(self.bits() & TAG_MASK) {
-            _ if self.is_null() => Error::NullHandle { expected },
+            _ if self.is_null() => invalid!("a {expected} handle is NULL"),
             Some(kind) if kind != T::KIND => {
-                Error::WrongHandle { handle: self.bits(), expected, found: kind.into() }
+                invalid!(
+                    "{handle:#x} is not a {expected} handle; it has the tag of a {found}",
+                    handle = self.bits(),
+                    found = <&str>::from(kind)
+                )
             }
-            _ => Error::StaleHandle { handle: self.bits(), expected },
+            _ => invalid!(
+                "{handle:#x} is not a live {expected} handle: it was deleted, or never made",
+                handle = self.bits()
+            ),
         }
     }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::Signature;
 use crate::datatype::Scalar;
-use crate::error::{Count, Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::shape::MAX_DIMS;
 
 /// The most inputs of any operator but concatenate: index_put's, with indices for every dim.
@@ -20,7 +20,17 @@ const MAX_CONCATENATED: usize = 1 << 23;
 /// Every operand may have any strides. Indices are int32 or int64, and all are checked before the first
 /// write. Where an axis is asked for, an operand without dims counts as `[1]`.
 #[repr(u32)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::FromRepr, strum::VariantArray)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::FromRepr,
+    strum::VariantArray,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum OperatorType {
     /// x -> y. op: a `tc_unary_op`; params. As `tc_unary`. With strides on x, convert is every view's
@@ -185,21 +195,22 @@ impl OperatorType {
         if self == Self::Concatenate {
             Error::check_limit("inputs", num_inputs, MAX_CONCATENATED)?;
         }
-        self.check_count("inputs", num_inputs, form.inputs)?;
-        self.check_count("outputs", num_outputs, 1..=form.outputs)
+        check_count(self.into(), "inputs", num_inputs, form.inputs)?;
+        check_count(self.into(), "outputs", num_outputs, 1..=form.outputs)
     }
+}
 
-    #[inline(always)]
-    fn check_count(self, what: &'static str, found: usize, taken: RangeInclusive<usize>) -> Result<()> {
-        if taken.contains(&found) {
-            return Ok(());
-        }
-        Err(Error::WrongCount {
-            operator: self.into(),
-            what,
-            taken: Count(*taken.start(), *taken.end()),
-            found,
-        })
+#[inline]
+pub(super) fn check_count(
+    operator: &str,
+    what: &str,
+    found: usize,
+    taken: RangeInclusive<usize>,
+) -> Result<()> {
+    match taken.into_inner() {
+        (least, most) if least <= found && found <= most => Ok(()),
+        (least, most) if least == most => Err(invalid!("{operator} takes {least} {what}, but got {found}")),
+        (least, most) => Err(invalid!("{operator} takes {least} to {most} {what}, but got {found}")),
     }
 }
 
@@ -218,18 +229,13 @@ impl<'a> Attributes<'a> {
     /// The field `op` as the C enum `name`.
     #[inline(always)]
     pub fn op_as<T>(&self, name: &'static str, from_repr: fn(u32) -> Option<T>) -> Result<T> {
-        from_repr(self.op).ok_or(Error::UnknownValue { name, value: self.op })
+        from_repr(self.op).ok_or_else(|| Error::unknown_value(name, self.op))
     }
 
     /// For a number of params that depends on more than the type.
     #[inline(always)]
     pub fn check_num_params(&self, operator: &'static str, taken: RangeInclusive<usize>) -> Result<()> {
-        let (found, count) = (self.params.len(), Count(*taken.start(), *taken.end()));
-        if taken.contains(&found) {
-            Ok(())
-        } else {
-            Err(Error::WrongCount { operator, what: "params", taken: count, found })
-        }
+        check_count(operator, "params", self.params.len(), taken)
     }
 
     #[inline(always)]
@@ -237,15 +243,19 @@ impl<'a> Attributes<'a> {
         use OperatorType::*;
         let (kind, form, inputs) = (self.kind, self.kind.form(), &signature.inputs);
         kind.check_num_operands(inputs.len(), signature.num_outputs)?;
-        kind.check_count("axes", self.axes.len(), form.axes)?;
-        kind.check_count("params", self.params.len(), form.params)?;
+        check_count(kind.into(), "axes", self.axes.len(), form.axes)?;
+        check_count(kind.into(), "params", self.params.len(), form.params)?;
         if self.op != 0 && !matches!(kind, Unary | Binary | Reduce | Pad) {
-            return Err(Error::UnreadOp { operator: kind.into(), op: self.op });
+            return Err(invalid!("the field `op` is {op}, but must be 0 for {kind}", op = self.op));
         }
         if self.flags & !form.flags != 0 {
-            return Err(Error::UnreadFlags { operator: kind.into(), flags: self.flags, allowed: form.flags });
+            let (flags, allowed) = (self.flags, form.flags);
+            return Err(invalid!(
+                "the field `flags`, {flags:#x}, has {:#x}, which {kind} does not take",
+                flags & !allowed
+            ));
         }
-        let absent = |list, position| Err(Error::AbsentOperand { operator: kind.into(), list, position });
+        let absent = |list, position| Err(invalid!("{kind} needs {list}[{position}], which is absent"));
         let has_optional_inputs = matches!(kind, LayerNorm | RmsNorm | Quantize | Dequantize);
         let num_needed = if has_optional_inputs { *form.inputs.start() } else { inputs.len() };
         if let Some(position) = (0..num_needed).find(|&position| inputs.optional(position).is_none()) {

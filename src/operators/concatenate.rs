@@ -6,7 +6,7 @@ use arrayvec::ArrayVec;
 
 use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::array::{Array, ArrayMut};
-use crate::error::{Error, Mismatch, Result};
+use crate::error::{Error, Result};
 use crate::loops::{MAX_PARTS, try_join};
 use crate::shape::{Shape, resolve_axis, rules};
 use crate::threadpool::Pool;
@@ -29,22 +29,16 @@ impl Concatenate {
     pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let mut promoted = signature.input(0);
         for (position, (next, _)) in (1..).zip(signature.inputs.from(1)) {
-            promoted =
-                promoted.promote(next).ok_or_else(|| Mismatch::Promotion(promoted, next).at(position))?;
+            promoted = promoted
+                .promote(next)
+                .ok_or_else(|| Error::no_promotion(promoted, next).of_input(position))?;
         }
         signature.result(0, promoted)?;
         Ok(Self { axis: attributes.axes[0] })
     }
 
     pub fn shape_of<S: Borrow<Shape>>(&self, inputs: impl Iterator<Item = S> + Clone) -> Result<Shape> {
-        let mut shapes = inputs.map(WithAnAxis);
-        rules::concatenate_past_placeholders(shapes.clone(), self.axis).map_err(|error| match error {
-            Error::NoConcatenation { first, other, axis } => {
-                let position = shapes.position(|shape| Borrow::<Shape>::borrow(&shape).values() == other);
-                Mismatch::Concatenation(first, other, axis).at(position.unwrap_or(0))
-            }
-            _ => error,
-        })
+        rules::concatenate_past_placeholders(inputs.map(WithAnAxis), self.axis)
     }
 
     /// Copies an input to the output from index `start` on, and returns where the next one starts.

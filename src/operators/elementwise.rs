@@ -2,7 +2,6 @@
 
 use arrayvec::ArrayVec;
 
-use super::operands::no_broadcast;
 use super::{Attributes, Family, Job, OperatorType, Shapes, Signature, Work, select};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Scalar, Strength};
@@ -143,7 +142,7 @@ impl Family for Elementwise {
         let mut shape = *inputs.get(0);
         for (position, input) in (1..).zip(inputs.from(1)) {
             if !input.broadcasts_to(&shape) {
-                shape = shape.broadcast(input).map_err(|error| no_broadcast(position, error))?;
+                shape = shape.broadcast(input).map_err(|error| error.of_input(position))?;
             }
         }
         Ok(shape)

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use super::{MAX_OUTPUTS, select};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Strength};
-use crate::error::{Error, Mismatch, Result};
+use crate::error::{Result, invalid};
 use crate::shape::Shape;
 use crate::threadpool::Pool;
 
@@ -57,17 +57,12 @@ impl Shapes<'_> {
     pub fn check_broadcasts(&self, position: usize, role: &'static str, to: &Shape) -> Result<()> {
         match self.optional(position) {
             Some(shape) if !shape.broadcasts_to(to) => {
-                Err(Mismatch::Expansion { role, dims: shape.values(), to: to.values() }.at(position))
+                Err(invalid!("the shape of the {role}, {shape}, does not broadcast to {to}")
+                    .of_input(position))
             }
             _ => Ok(()),
         }
     }
-}
-
-/// For an error from broadcasting the input in that position with those before it.
-#[cold]
-pub(super) fn no_broadcast(position: usize, error: Error) -> Error {
-    if let Error::NoBroadcast(all, own) = error { Mismatch::Broadcast(all, own).at(position) } else { error }
 }
 
 /// The datatypes of a call.

@@ -1,7 +1,8 @@
 //! From an operator and the datatypes of its operands to a kernel.
 
+use super::attributes::check_count;
 use crate::datatype::{Category, Datatype, Element, Scalar, Strength, promote_operands};
-use crate::error::{Count, Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::kernels::training::{self, ScaledOp};
 use crate::kernels::{self, Kernel, Params};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -9,14 +10,14 @@ use crate::operator::{BinaryOp, UnaryOp};
 /// The value as a fill would store it.
 #[inline]
 pub fn fill_element(value: Scalar, datatype: Datatype) -> Result<Element> {
-    value.checked_element(datatype).ok_or(Error::ScalarOutOfRange { value, datatype })
+    value.checked_element(datatype).ok_or_else(|| Error::scalar_out_of_range(value, datatype))
 }
 
 /// A kernel's constant: checked as for a fill, but held in the datatype of the arithmetic.
 #[inline]
 pub fn param_element(value: Scalar, datatype: Datatype) -> Result<Element> {
     if !value.fits(datatype) {
-        return Err(Error::ScalarOutOfRange { value, datatype });
+        return Err(Error::scalar_out_of_range(value, datatype));
     }
     Ok(value.wrapping_element(datatype.arithmetic()))
 }
@@ -33,23 +34,13 @@ pub(super) fn check_cast_at(position: usize, result: Datatype, output: Datatype)
     if result == output || result.category() <= output.category() {
         Ok(())
     } else {
-        Err(Error::CategoryDropped { position, result, output })
+        Err(invalid!("a result of {result} cannot be stored in an output of {output}").of_output(position))
     }
 }
 
 #[inline]
 pub fn check_num_params(op: UnaryOp, found: usize) -> Result<()> {
-    let expected = op.num_params();
-    if found == expected {
-        Ok(())
-    } else {
-        Err(Error::WrongCount {
-            operator: op.into(),
-            what: "params",
-            taken: Count(expected, expected),
-            found,
-        })
-    }
+    check_count(op.into(), "params", found, op.num_params()..=op.num_params())
 }
 
 /// `output` is the datatype in which the result will be stored, if that is known.
@@ -57,7 +48,7 @@ pub fn check_num_params(op: UnaryOp, found: usize) -> Result<()> {
 pub fn unary(op: UnaryOp, params: &[Scalar], input: Datatype, output: Option<Datatype>) -> Result<Kernel> {
     check_num_params(op, params.len())?;
     let kernel = kernels::unary(op, op.operand_datatype(input), Params::default())
-        .ok_or_else(|| no_kernel(op, input))?;
+        .ok_or_else(|| no_kernel(op, input).of_input(0))?;
     if params.is_empty() { Ok(kernel) } else { with_params(op, params, kernel.inputs[0], output) }
 }
 
@@ -80,12 +71,12 @@ fn with_params(
         let param = if op == UnaryOp::Clamp { param.as_bound(datatype, index == 0) } else { param };
         *element = param_element(param, datatype)?;
     }
-    kernels::unary(op, datatype, elements).ok_or_else(|| no_kernel(op, datatype))
+    kernels::unary(op, datatype, elements).ok_or_else(|| no_kernel(op, datatype).of_input(0))
 }
 
 #[cold]
 fn no_kernel(op: impl Into<&'static str>, datatype: Datatype) -> Error {
-    Error::NoKernel { operator: op.into(), datatype }
+    Error::no_kernel(op.into(), datatype)
 }
 
 /// As in PyTorch, a bool cannot be subtracted or subtracted from, even where it would be promoted.
@@ -99,20 +90,19 @@ fn check_operands(op: BinaryOp, a: Datatype, b: Datatype) -> Result<()> {
 
 #[inline(always)]
 pub fn promote(a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Datatype> {
-    if a.0 == b.0 { Ok(a.0) } else { promote_operands(a, b).ok_or(Error::NoPromotion(a.0, b.0)) }
+    if a.0 == b.0 {
+        Ok(a.0)
+    } else {
+        promote_operands(a, b).ok_or_else(|| Error::no_promotion(a.0, b.0).of_input(1))
+    }
 }
 
 #[inline(always)]
 pub fn binary(op: BinaryOp, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Kernel> {
     check_operands(op, a.0, b.0)?;
-    let promoted = match promote(a, b) {
-        Ok(promoted) => promoted,
-        // Each operand counts as `!= 0` in its own datatype, so these need no common one.
-        Err(_) if matches!(op, BinaryOp::LogicalAnd | BinaryOp::LogicalOr | BinaryOp::LogicalXor) => {
-            Datatype::Bool
-        }
-        Err(error) => return Err(error),
-    };
+    // Each operand counts as `!= 0` in its own datatype, so these need no common one.
+    let is_logical = matches!(op, BinaryOp::LogicalAnd | BinaryOp::LogicalOr | BinaryOp::LogicalXor);
+    let promoted = if is_logical { Datatype::Bool } else { promote(a, b)? };
     kernels::binary(op, op.operand_datatype(promoted)).ok_or_else(|| no_kernel(op, promoted))
 }
 
@@ -136,7 +126,10 @@ fn with_integer(op: BinaryOp, datatype: Datatype, value: i128) -> Result<(Binary
     let (min, max) = datatype.integer_limits();
     // As in PyTorch and NumPy: nearly every result would truncate to 0.
     if op == Pow && value < 0 {
-        return Err(Error::NegativePower { datatype, exponent: value as i64 });
+        return Err(invalid!(
+            "{datatype} cannot be raised to the negative integer power {exponent}",
+            exponent = value as i64
+        ));
     }
     if op.is_comparison() && !(min..=max).contains(&value) {
         // Every element compares with it alike, and none is greater than the greatest.
@@ -157,19 +150,22 @@ fn with_integer(op: BinaryOp, datatype: Datatype, value: i128) -> Result<(Binary
 pub fn scaled(op: ScaledOp, datatype: Datatype, scalar: Scalar) -> Result<Kernel> {
     let select = |element| training::scaled(op, datatype, element).ok_or_else(|| no_kernel(op, datatype));
     select(Element::default())?;
-    // Truncating a float would silently change the result; a complex value is checked as in a fill.
-    if datatype.category() == Category::Integer
-        && scalar.kind().default_datatype().category() > Category::Integer
-    {
-        return Err(Error::ScalarCategory { scalar, datatype });
+    if is_above(scalar, datatype) {
+        return Err(invalid!("the scalar is {scalar}, but the tensors meet in {datatype}, a lower category"));
     }
     select(fill_element(scalar, datatype.arithmetic())?)
+}
+
+/// Truncating a float would silently change the result; a complex value is checked as in a fill.
+pub fn is_above(scalar: Scalar, datatype: Datatype) -> bool {
+    datatype.category() == Category::Integer
+        && scalar.kind().default_datatype().category() > Category::Integer
 }
 
 /// The kernel of `where`.
 pub fn choose(condition: Datatype, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Kernel> {
     if condition != Datatype::Bool {
-        return Err(no_kernel("the condition of where", condition));
+        return Err(no_kernel("the condition of where", condition).of_input(0));
     }
-    Ok(kernels::choose(promote(a, b)?))
+    Ok(kernels::choose(promote(a, b).map_err(|error| error.of_input(2))?))
 }

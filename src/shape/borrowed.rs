@@ -6,7 +6,7 @@
 
 use super::{Layout, MAX_DIMS, check_rank};
 use crate::datatype::Datatype;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Values, invalid, unsupported};
 
 /// `count`, unless it has overflowed or is past what the target can address.
 #[inline(always)]
@@ -44,8 +44,8 @@ impl<'a> ShapeRef<'a> {
     pub fn refusal(dims: &[i64]) -> Error {
         match check_rank(dims.len()) {
             Err(error) => error,
-            Ok(()) if dims.iter().any(|&dim| dim < 0) => Error::NegativeDim(dims.into()),
-            Ok(()) => Error::TooManyElements(dims.into()),
+            Ok(()) if dims.iter().any(|&dim| dim < 0) => invalid!("shape {dims:?} has a negative dim"),
+            Ok(()) => invalid!("the product of the non-zero dims of {dims:?} passes PTRDIFF_MAX"),
         }
     }
 
@@ -64,7 +64,10 @@ impl<'a> ShapeRef<'a> {
     pub fn size(self, datatype: Datatype) -> Result<usize> {
         match addressable(self.num_elements.checked_mul(datatype.size() as i64)) {
             Some(size) => Ok(size as usize),
-            None => Err(Error::TooManyBytes { dims: self.dims.into(), datatype }),
+            None => Err(invalid!(
+                "shape {dims:?} of {datatype} needs more than PTRDIFF_MAX bytes",
+                dims = self.dims
+            )),
         }
     }
 }
@@ -139,11 +142,14 @@ impl<'a> LayoutRef<'a> {
     #[cold]
     pub fn refusal(dims: &[i64], strides: &[i64], offset: i64) -> Error {
         if strides.iter().any(|&stride| stride < 0) {
-            Error::NegativeStride(strides.into())
+            unsupported!("strides ({found}) has a negative stride", found = Values::from(strides))
         } else if offset < 0 {
-            Error::NegativeOffset(offset)
+            invalid!("offset {offset} is negative")
         } else {
-            Error::LayoutTooLarge { dims: dims.into(), strides: strides.into(), offset }
+            invalid!(
+                "shape {dims:?}, strides ({strides}) and offset {offset} reach past PTRDIFF_MAX",
+                strides = Values::from(strides)
+            )
         }
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::ShapeRef;
 use crate::datatype::Datatype;
-use crate::error::{Error, Result, Values};
+use crate::error::{Error, Result, Values, invalid};
 
 pub const MAX_DIMS: usize = 16;
 
@@ -20,7 +20,7 @@ pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
     if (0..rank as i64).contains(&position) {
         Ok(position as usize)
     } else {
-        Err(Error::AxisOutOfRange { axis, rank })
+        Err(Error::axis_out_of_range(axis, rank))
     }
 }
 
@@ -93,7 +93,10 @@ impl Shape {
     pub fn num_rows(&self, num_nonbatch_dims: usize) -> Result<usize> {
         match self.rank.checked_sub(num_nonbatch_dims) {
             Some(num_batch_dims) => Ok(self.dims[..num_batch_dims].iter().product::<i64>() as usize),
-            None => Err(Error::NonbatchDims { dims: self.values(), num_nonbatch_dims }),
+            None => Err(invalid!(
+                "shape {dims} has fewer than {num_nonbatch_dims} dims, which is num_nonbatch_dims",
+                dims = self
+            )),
         }
     }
 
@@ -105,7 +108,7 @@ impl Shape {
             if *dim == 1 {
                 *dim = other_dim;
             } else if other_dim != 1 && other_dim != *dim {
-                return Err(Error::NoBroadcast(self.values(), other.values()));
+                return Err(invalid!("shapes {first} and {other} do not broadcast", first = self));
             }
         }
         result.num_elements = ShapeRef::new(result.dims())?.num_elements;
@@ -129,7 +132,7 @@ impl Shape {
         if self.broadcasts_to(target) {
             Ok(())
         } else {
-            Err(Error::NoExpansion { from: self.values(), to: target.values() })
+            Err(invalid!("shape {from} does not broadcast to {target}", from = self))
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Shape;
 use crate::datatype::Datatype;
-use crate::error::{Error, Result};
+use crate::error::{Result, invalid};
 
 /// The bytes of one row's zero point and scale.
 const PARAMS_SIZE: usize = 8;
@@ -20,7 +20,7 @@ impl Extent {
     pub fn of(shape: &Shape, datatype: Datatype, num_nonbatch_dims: usize) -> Result<Self> {
         let num_rows = if datatype.is_quantized() { shape.num_rows(num_nonbatch_dims)? } else { 0 };
         if num_rows > isize::MAX as usize / PARAMS_SIZE {
-            return Err(Error::TooManyBytes { dims: shape.values(), datatype });
+            return Err(invalid!("shape {shape} of {datatype} needs more than PTRDIFF_MAX bytes"));
         }
         Ok(Self { size: shape.size(datatype)?, params_size: num_rows * PARAMS_SIZE })
     }

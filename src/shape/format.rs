@@ -1,7 +1,7 @@
 //! Memory formats, and the orders of dims that they stand for.
 
 use super::{MAX_DIMS, Shape, check_rank, resolve_axis};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 
 /// An arrangement of a shape's elements without gaps.
 #[repr(u32)]
@@ -49,7 +49,7 @@ impl DimOrder {
             seen |= 1 << *slot;
         }
         if axes.len() != rank || seen.count_ones() as usize != rank {
-            return Err(Error::NotAPermutation { axes: axes.into(), rank });
+            return Err(invalid!("axes {axes:?} are not a permutation of {rank} dims"));
         }
         Ok(order)
     }
@@ -59,12 +59,15 @@ impl DimOrder {
         let mut order = Self::contiguous(shape);
         let needed = match format {
             MemoryFormat::Default | MemoryFormat::Contiguous => return Ok(order),
-            MemoryFormat::Preserve => return Err(Error::NothingToPreserve),
+            MemoryFormat::Preserve => return Err(Error::nothing_to_preserve()),
             MemoryFormat::ChannelsLast => 4,
             MemoryFormat::ChannelsLast_3d => 5,
         };
         if shape.rank() != needed {
-            return Err(Error::FormatRank { format: format.into(), needed, dims: shape.values() });
+            return Err(invalid!(
+                "memory format {format} needs {needed} dims, but the shape is {shape}",
+                format = <&str>::from(format)
+            ));
         }
         order.axes[1..needed].rotate_left(1);
         Ok(order)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::borrowed::{Packing, are_equal, may_overlap};
 use super::{DimOrder, LayoutRef, MAX_DIMS, MemoryFormat, Shape, ShapeRef, check_rank};
 use crate::datatype::Datatype;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 
 /// One stride for each dim of some shape, and then zeros.
 pub type Strides = [i64; MAX_DIMS];
@@ -192,8 +192,10 @@ impl Layout {
     /// `shape` without gaps in this layout's dim order, at offset 0.
     pub fn packed_like(&self, shape: &Shape) -> Result<Self> {
         if shape.rank() != self.shape.rank() {
-            let format = MemoryFormat::Preserve.into();
-            return Err(Error::FormatRank { format, needed: self.shape.rank(), dims: shape.values() });
+            return Err(invalid!(
+                "memory format preserve needs {needed} dims, but the shape is {shape}",
+                needed = self.shape.rank()
+            ));
         }
         Ok(Self::packed(shape, &self.dim_order()))
     }
@@ -254,8 +256,10 @@ impl Layout {
     pub fn is_in_format(&self, format: MemoryFormat) -> Result<bool> {
         match format {
             MemoryFormat::Default | MemoryFormat::Contiguous => Ok(self.is_contiguous()),
-            MemoryFormat::Preserve => Err(Error::NothingToPreserve),
-            _ => Ok(DimOrder::of_format(&self.shape, format).is_ok_and(|order| self.is_packed_in(&order))),
+            MemoryFormat::Preserve => Err(Error::nothing_to_preserve()),
+            MemoryFormat::ChannelsLast if self.shape.rank() != 4 => Ok(false),
+            MemoryFormat::ChannelsLast_3d if self.shape.rank() != 5 => Ok(false),
+            _ => Ok(self.is_packed_in(&DimOrder::of_format(&self.shape, format)?)),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Other layouts of the same elements, by PyTorch's rules.
 
 use super::{DimOrder, Layout, MAX_DIMS, Shape, check_rank, resolve_axis};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Values, invalid, unsupported};
 
 impl Layout {
     /// From each dim with its stride.
@@ -28,7 +28,7 @@ impl Layout {
     pub fn slice(&self, axis: i64, start: i64, end: i64, step: i64) -> Result<Self> {
         let axis = resolve_axis(axis, self.shape().rank())?;
         if step <= 0 {
-            return Err(Error::StepNotPositive(step));
+            return Err(Error::step_not_positive(step));
         }
         let (dim, stride) = (self.dims()[axis], self.strides()[axis]);
         let clamp = |bound: i64| if bound < 0 { (bound + dim).max(0) } else { bound.min(dim) };
@@ -43,7 +43,10 @@ impl Layout {
         let axis = resolve_axis(axis, self.shape().rank())?;
         let dim = self.dims()[axis];
         if !(-dim..dim).contains(&index) {
-            return Err(Error::IndexOutOfRange { index, axis, dims: self.shape().values() });
+            return Err(invalid!(
+                "index {index} is out of range for axis {axis} of shape {dims}",
+                dims = self.shape()
+            ));
         }
         let others = self.axes().take(axis).chain(self.axes().skip(axis + 1));
         Self::from_axes(others, self.offset_at(axis, index.rem_euclid(dim))?)
@@ -52,7 +55,7 @@ impl Layout {
     /// A dim given as -1 is kept.
     pub fn expand(&self, dims: &[i64]) -> Result<Self> {
         check_rank(dims.len())?;
-        let refusal = || Error::NoExpansion { from: self.shape().values(), to: dims.into() };
+        let refusal = || invalid!("shape {from} does not broadcast to {dims:?}", from = self.shape());
         let num_new = dims.len().checked_sub(self.shape().rank()).ok_or_else(refusal)?;
         let mut axes = [(0i64, 0i64); MAX_DIMS + 1];
         for (position, &wanted) in dims.iter().enumerate().rev() {
@@ -93,8 +96,10 @@ impl Layout {
                 covered *= dim; // S2
             }
             if covered != run_len {
-                let (dims, strides) = (self.shape().values(), self.strides().into());
-                return Err(Error::ReshapeNeedsCopy { dims, strides, to: shape.values() });
+                let (dims, strides) = (self.shape().values(), Values::from(self.strides()));
+                return Err(unsupported!(
+                    "shape [{dims}] with strides ({strides}) cannot be viewed as {shape} without a copy"
+                ));
             }
         }
         Self::new(&shape, &strides[..shape.rank()], self.offset())
@@ -105,7 +110,7 @@ impl Shape {
     /// A shape with as many elements as this one; infers one dim given as -1.
     pub fn reshape(&self, dims: &[i64]) -> Result<Self> {
         check_rank(dims.len())?;
-        let refusal = |reason| Error::NoReshape { from: self.values(), to: dims.into(), reason };
+        let refusal = |reason| invalid!("shape {from} cannot be reshaped to {dims:?}: {reason}", from = self);
         let inferred = dims.iter().position(|&dim| dim == -1);
         let mut known = [1; MAX_DIMS];
         for (axis, &dim) in dims.iter().enumerate().filter(|&(axis, _)| Some(axis) != inferred) {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Device;
 use crate::datatype::Datatype;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::fallible::{Arc, OutOfMemory, try_arc};
 
 pub const DEFAULT_ALIGNMENT: usize = 64;
@@ -51,7 +51,7 @@ impl Allocator {
     ) -> Result<Self> {
         let alignment = if alignment == 0 { DEFAULT_ALIGNMENT } else { alignment };
         if !alignment.is_power_of_two() {
-            return Err(Error::BadAlignment(alignment));
+            return Err(invalid!("alignment {alignment} is not a power of two"));
         }
         super::check_size(tail_padding as u128)?;
         let alignment = alignment.max(MIN_ALIGNMENT);
@@ -66,10 +66,10 @@ impl Allocator {
     /// For use as a source of new storages.
     pub fn into_source(self) -> Result<Arc<Self>> {
         if self.callbacks.allocate.is_none() {
-            return Err(Error::NullPointer { name: "the allocator's allocate" });
+            return Err(Error::null_pointer("the allocator's allocate"));
         }
         if self.callbacks.deallocate.is_none() {
-            return Err(Error::NullPointer { name: "the allocator's deallocate" });
+            return Err(Error::null_pointer("the allocator's deallocate"));
         }
         Ok(try_arc(self)?)
     }

@@ -1,6 +1,6 @@
 //! Where bytes live.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 
 /// DLPack's device type and index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,7 +15,7 @@ impl Device {
     /// Type 0 is read as the CPU.
     pub fn new(kind: i32, index: i32) -> Result<Self> {
         if kind < 0 || index < 0 {
-            return Err(Error::BadDevice { kind, index });
+            return Err(invalid!("device ({kind}, {index}) has a negative field"));
         }
         Ok(Self { kind: if kind == 0 { Self::CPU.kind } else { kind }, index })
     }
@@ -41,10 +41,13 @@ impl Device {
     pub fn check_range(self, data: *const u8, size: usize) -> Result<()> {
         super::check_size(size as u128)?;
         if data.is_null() && size > 0 {
-            return Err(Error::NullPointer { name: "data" });
+            return Err(Error::null_pointer("data"));
         }
         if data.addr().checked_add(size).is_none() && self.has_addresses() {
-            return Err(Error::AddressOverflow { address: data.addr(), size });
+            return Err(invalid!(
+                "{size} bytes at {address:#x} pass the end of the address space",
+                address = data.addr()
+            ));
         }
         Ok(())
     }
@@ -54,7 +57,10 @@ impl Device {
         if data.addr() & (alignment - 1) == 0 || !self.has_addresses() {
             Ok(())
         } else {
-            Err(Error::MisalignedData { address: data.addr(), alignment })
+            Err(invalid!(
+                "data at {address:#x} is not aligned to the {alignment} bytes that its elements need",
+                address = data.addr()
+            ))
         }
     }
 

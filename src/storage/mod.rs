@@ -13,7 +13,7 @@ pub use block::Block;
 pub use device::Device;
 pub use shared::{Pin, State, Storage};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bad_state};
 use crate::fallible::{Arc, try_arc};
 use crate::handle::handle_object;
 
@@ -32,7 +32,7 @@ pub struct Traits {
 }
 
 fn check_size(size: u128) -> Result<()> {
-    if size > isize::MAX as u128 { Err(Error::SizeTooLarge(size)) } else { Ok(()) }
+    if size > isize::MAX as u128 { Err(Error::size_too_large(size)) } else { Ok(()) }
 }
 
 /// Checks that `size` bytes at `data` could exist on the CPU.
@@ -112,7 +112,7 @@ impl Storage {
             }
             _ => "it is not on the CPU, and its allocator has no reallocate",
         };
-        Err(Error::CannotGrow { size: self.size(), needed, reason })
+        Err(bad_state!("the storage of {size} bytes cannot grow to {needed}: {reason}", size = self.size()))
     }
 
     /// `check_may_grow`, which also looks at who has pinned the storage just now.
@@ -127,7 +127,7 @@ impl Storage {
     #[cold]
     fn pinned(&self, needed: usize) -> Error {
         let reason = "it is pinned by a running call, an export, a plan or a graph";
-        Error::CannotGrow { size: self.size(), needed, reason }
+        bad_state!("the storage of {size} bytes cannot grow to {needed}: {reason}", size = self.size())
     }
 
     fn grow(&self, needed: usize) -> Result<Option<Block>> {
@@ -155,7 +155,12 @@ impl Storage {
     pub unsafe fn rebind(&self, data: *mut u8, new_size: usize) -> Result<()> {
         self.device.check_range(data, new_size)?;
         let mut block = self.block.lock();
-        let refusal = |reason| Error::CannotRebind { size: self.size(), new_size, reason };
+        let refusal = |reason| {
+            bad_state!(
+                "the storage of {size} bytes cannot be rebound to {new_size}: {reason}",
+                size = self.size()
+            )
+        };
         if !self.traits.wrapped {
             return Err(refusal("it is not the caller's memory"));
         }

@@ -10,7 +10,7 @@ pub use resize::{resize, resize_output, resize_strided, set_storage, set_strided
 
 use crate::array::check_room;
 use crate::datatype::Datatype;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bad_state};
 use crate::fallible::Arc;
 use crate::handle::{Handle, Vacancy, handle_object};
 use crate::shape::{Layout, LayoutRef, Shape, ShapeRef};
@@ -40,7 +40,7 @@ pub type TensorHandle = Handle<Tensor>;
 
 #[inline]
 fn check_plain(datatype: Datatype) -> Result<()> {
-    if datatype.is_quantized() { Err(Error::QuantizedDatatype(datatype)) } else { Ok(()) }
+    if datatype.is_quantized() { Err(Error::quantized_datatype(datatype)) } else { Ok(()) }
 }
 
 /// Puts a tensor, whose layout has been checked against its storage, into its slot.
@@ -160,20 +160,28 @@ impl Tensor {
     #[inline]
     pub fn check_on_cpu(&self) -> Result<()> {
         let device = self.storage.device();
-        if device.is_cpu() { Ok(()) } else { Err(Error::NotOnCpu(device.kind_and_index())) }
+        if device.is_cpu() { Ok(()) } else { Err(Error::not_on_cpu(device.kind_and_index())) }
     }
 
     /// Checks that a kernel may write to the storage.
     #[inline]
     pub fn check_writable(&self) -> Result<()> {
         self.check_on_cpu()?;
-        if self.storage.traits().read_only { Err(Error::ReadOnly(self.shape().values())) } else { Ok(()) }
+        if self.storage.traits().read_only {
+            Err(bad_state!("the output of shape {found} is on a read-only storage", found = self.shape()))
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(always)]
     pub fn check_may_become(&self, shape: ShapeRef) -> Result<()> {
         if self.static_shape && shape != self.shape().borrowed() {
-            return Err(Error::StaticShape { from: self.shape().values(), to: shape.dims().into() });
+            return Err(bad_state!(
+                "the tensor has the static shape {from}, and cannot become {to:?}",
+                from = self.shape(),
+                to = shape.dims()
+            ));
         }
         Ok(())
     }

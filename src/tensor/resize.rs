@@ -2,7 +2,7 @@
 
 use super::{Aftermath, Tensor, TensorHandle};
 use crate::array::check_room;
-use crate::error::{Error, Result};
+use crate::error::{Result, invalid};
 use crate::handle::Guard;
 use crate::shape::{Layout, LayoutRef, MemoryFormat, Shape, ShapeRef};
 use crate::storage::Storage;
@@ -41,7 +41,10 @@ impl Tensor {
     #[inline]
     pub fn check_output_may_become(&self, shape: &Shape, strict: bool) -> Result<()> {
         if strict && !self.shape().is_empty() && self.shape() != shape {
-            return Err(Error::StrictOutput { from: self.shape().values(), to: shape.values() });
+            return Err(invalid!(
+                "the output has shape {from}, but the result has {shape} and TC_FLAG_STRICT_OUTPUT is set",
+                from = self.shape()
+            ));
         }
         self.check_may_become(shape.borrowed())
     }
@@ -72,10 +75,11 @@ impl Tensor {
         }
         let (own_device, device) = (tensor.storage.device(), storage.device());
         if own_device != device {
-            return Err(Error::DeviceMismatch {
-                tensor: own_device.kind_and_index(),
-                storage: device.kind_and_index(),
-            });
+            return Err(invalid!(
+                "the tensor is on device {tensor:?}, but the storage is on {storage:?}",
+                tensor = own_device.kind_and_index(),
+                storage = device.kind_and_index()
+            ));
         }
         tensor.check_may_become(layout.shape().borrowed())?;
         storage.check_alignment(tensor.datatype.alignment())?;

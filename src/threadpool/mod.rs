@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use job::Job;
 use workers::Workers;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::fallible::{Arc, try_arc};
 use crate::handle::{Handle, handle_object};
 use crate::platform::num_cores;
@@ -94,7 +94,7 @@ impl Pool {
 
     pub fn wrap(num_threads: usize, foreign: Foreign) -> Result<Self> {
         if num_threads == 0 {
-            return Err(Error::NoThreads);
+            return Err(invalid!("num_threads is 0, but a wrapped threadpool needs at least 1"));
         }
         Self::register(num_threads, || Ok(Threads::Foreign(foreign)))
     }

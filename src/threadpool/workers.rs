@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::job::Job;
-use crate::error::{Error, Result};
+use crate::error::{Result, Status, refusal};
 use crate::fallible::{Arc, try_arc, try_with_capacity};
 use crate::platform::{Bell, Runnable, Thread, process_id};
 use crate::sync::{AtomicU64, Waiters};
@@ -50,7 +50,12 @@ impl Workers {
         for started in 0..count {
             // SAFETY: `drop` joins the threads before it lets go of `shared`.
             let thread = unsafe { Thread::spawn(&*workers.shared) };
-            workers.threads.push(thread.map_err(|errno| Error::ThreadStart { started, count, errno })?);
+            workers.threads.push(thread.map_err(|errno| {
+                refusal!(
+                    Status::OutOfMemory,
+                    "only {started} of {count} threads could be started (errno {errno})"
+                )
+            })?);
         }
         Ok(workers)
     }

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use tensorcore::call;
-use tensorcore::call::lists::{List, ListName, Plan, Result, Source};
+use tensorcore::call::lists::{List, ListName, Plan, Source};
 use tensorcore::datatype::Datatype;
+use tensorcore::error::Result;
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::tensor::{Tensor, TensorHandle};
 use tensorcore::threadpool::Pool;

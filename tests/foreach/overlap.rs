@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tensorcore::array::ranges_meet;
-use tensorcore::call::lists::{self, ForeachError};
+use tensorcore::call::lists;
 use tensorcore::call::{self, Options};
 use tensorcore::datatype::Datatype;
 use tensorcore::operator::BinaryOp;
@@ -46,7 +46,8 @@ fn a_call_is_refused_just_when_an_output_meets_another_entry() {
         if layouts[2].iter().enumerate().any(meets_another) {
             num_refused += 1;
             assert!(
-                matches!(result, Err(ForeachError::Overlap { .. })) && base.bytes() == before,
+                result.as_ref().is_err_and(|error| error.to_string().contains("byte range meets"))
+                    && base.bytes() == before,
                 "round {round}"
             );
         } else {

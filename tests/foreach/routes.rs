@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 use strum::VariantArray;
-use tensorcore::call::lists::{self, Adam, Optimizer, Result, Scalars, Sgd, Source};
+use tensorcore::call::lists::{self, Adam, Optimizer, Scalars, Sgd, Source};
 use tensorcore::call::{self, Options};
 use tensorcore::datatype::{Category, Datatype, Scalar};
-use tensorcore::error::Failure;
+use tensorcore::error::Result;
 use tensorcore::kernels::Isa;
 use tensorcore::kernels::training::{self, Norm, ScaledOp};
 use tensorcore::operator::{BinaryOp, UnaryOp};

@@ -2,7 +2,6 @@
 
 use arrayvec::ArrayVec;
 
-use super::error::Result;
 use super::list::{List, ListName, ListSet, MAX_LISTS, Usage};
 use super::operation::{self, Operation};
 use super::overlap;
@@ -13,6 +12,7 @@ use super::table::Table;
 use super::view::View;
 use crate::array::Array;
 use crate::call::Snapshot;
+use crate::error::Result;
 use crate::fallible::TryGrow;
 use crate::threadpool::Pool;
 

@@ -1,11 +1,11 @@
 //! The caller's own kernel, over every list of a plan.
 
-use super::error::{ForeachError, Result};
 use super::list::{ListSet, MAX_LISTS};
 use super::operation::{self, Operation};
 use super::plan::Plan;
 use super::view::{Entry, Part, Presentation};
 use crate::datatype::Datatype;
+use crate::error::{Result, Status, refusal};
 use crate::loops::WalkOptions;
 use crate::sync::{AtomicU64, Ordering};
 use crate::threadpool::Pool;
@@ -94,6 +94,13 @@ pub fn run_custom(
     unsafe { operation::run(&view, &custom, COST, pool) };
     match custom.failure.into_inner() {
         0 => Ok(()),
-        failure => Err(ForeachError::KernelFailed { value: failure as u32, index: (failure >> 32) as usize }),
+        failure => {
+            let (value, index) = (failure as u32, failure >> 32);
+            Err(refusal!(
+                Status::after_callback(value),
+                "the kernel returned {} for entry {index}",
+                Status::describe(value)
+            ))
+        }
     }
 }

@@ -3,13 +3,12 @@
 use arrayvec::ArrayVec;
 
 use super::call::Source;
-use super::error::{ForeachError, Place, Result};
-use super::list::{ListName, ListSet, MAX_LISTS, Usage};
+use super::list::{ListName, ListSet, MAX_LISTS, Place, Usage};
 use super::operation::{LAST_LIST, Operation};
 use super::view::{Entry, Part};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Scalar, Strength};
-use crate::error::Error;
+use crate::error::{Error, Result, Status, invalid};
 use crate::kernels::training::ScaledOp;
 use crate::kernels::{MAX_INPUTS, Run};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -22,13 +21,13 @@ use crate::threadpool::Pool;
 pub struct Scalars<'a> {
     pub name: &'static str,
     pub count: usize,
-    pub decode: &'a (dyn Fn(usize) -> Result<Scalar, Error> + Sync),
+    pub decode: &'a (dyn Fn(usize) -> Result<Scalar> + Sync),
 }
 
 impl Scalars<'_> {
     fn of(&self, entry: &Entry) -> Result<(Place, Scalar)> {
         let place = Place(ListName::Named(self.name), if self.count == 1 { 0 } else { entry.index });
-        Ok((place, (self.decode)(place.1).map_err(|error| place.blame(error))?))
+        Ok((place, (self.decode)(place.1).map_err(|error| error.within(place))?))
     }
 }
 
@@ -50,9 +49,9 @@ impl Operation for OnEachEntry<'_> {
 
     fn check_length(&self, length: usize) -> Result<()> {
         match self.scalars {
-            Some(Scalars { name, count, .. }) if count != 1 && count != length => {
-                Err(ForeachError::ScalarCount { name, count, length })
-            }
+            Some(Scalars { name, count, .. }) if count != 1 && count != length => Err(invalid!(
+                "{name} has {count} values, but it needs one, or one for each of the {length} tensors"
+            )),
             _ => Ok(()),
         }
     }
@@ -65,7 +64,7 @@ impl Operation for OnEachEntry<'_> {
     fn choose(&self, entry: &Entry) -> Result<Choice> {
         let (output_list, output, operator) =
             (entry.num_lists() - 1, output_datatype(entry), (self.select)(entry)?);
-        operator.check_output(output).map_err(|error| entry.place(output_list).blame(error))?;
+        operator.check_output(output).map_err(|error| error.within(entry.place(output_list)))?;
         let inputs: ArrayVec<_, MAX_INPUTS> = (0..output_list).map(|list| entry.datatype(list)).collect();
         Ok(Choice { operator, direct: operator.work.direct(output, &inputs), output, output_list })
     }
@@ -135,9 +134,9 @@ fn output_datatype(entry: &Entry) -> Datatype {
     entry.datatype(entry.num_lists() - 1)
 }
 
-fn at_first(entry: &Entry) -> impl Fn(Error) -> ForeachError {
+fn at_first(entry: &Entry) -> impl Fn(Error) -> Error {
     let place = entry.place(0);
-    move |error| place.blame(error)
+    move |error| error.within(place)
 }
 
 fn usage(source: &Source, resizes_last: bool) -> Usage {
@@ -196,15 +195,17 @@ pub fn scaled(op: ScaledOp, source: Source, scalars: Scalars, pool: Pool) -> Res
     run(source, &usage(&source, true), Some(scalars), pool, &|entry| {
         let datatype = (1..entry.num_lists() - 1).try_fold(entry.datatype(0), |promoted, list| {
             let next = entry.datatype(list);
-            promoted.promote(next).ok_or_else(|| entry.place(list).blame(Error::NoPromotion(promoted, next)))
+            promoted
+                .promote(next)
+                .ok_or_else(|| Error::no_promotion(promoted, next).within(entry.place(list)))
         })?;
         let (place, scalar) = scalars.of(entry)?;
-        select::scaled(op, datatype, scalar).map(Elementwise::other).map_err(|error| match error {
-            Error::NoKernel { .. } => at_first(entry)(error),
-            Error::ScalarCategory { .. } => {
-                ForeachError::ScalarCategory { place, scalar, index: entry.index, datatype }
+        select::scaled(op, datatype, scalar).map(Elementwise::other).map_err(|error| match error.status() {
+            Status::UnsupportedParameter => at_first(entry)(error),
+            _ if select::is_above(scalar, datatype) => {
+                invalid!("{place} is {scalar}, but the tensors of entry {index} meet in {datatype}, a lower category", index = entry.index)
             }
-            _ => place.blame(error),
+            _ => error.within(place),
         })
     })
 }

@@ -3,12 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::call::{Holdings, Source};
-use super::error::{ForeachError, Result};
-use super::list::{ListSet, MAX_LISTS, Usage};
+use super::list::{ListSet, MAX_LISTS, Usage, check_option};
 use super::norm::measure;
 use super::operation::{self, Operation};
 use super::view::{Entry, Part, Presentation, View};
-use crate::error::Error;
+use crate::error::{Error, Result, invalid};
 use crate::kernels::training::{self, Norm, UnscaleKernel};
 use crate::loops::WalkOptions;
 use crate::threadpool::Pool;
@@ -43,7 +42,7 @@ impl Operation for Scale {
     fn choose(&self, entry: &Entry) -> Result<UnscaleKernel> {
         let datatype = entry.datatype(0);
         let kernel = training::unscale(datatype)
-            .ok_or_else(|| entry.place(0).blame(Error::NoKernel { operator: self.name, datatype }))?;
+            .ok_or_else(|| Error::no_kernel(self.name, datatype).within(entry.place(0)))?;
         // The factor of a clip is below 1.
         entry.check_constant("inverse_scale", self.factor).map(|()| kernel)
     }
@@ -85,7 +84,9 @@ pub fn norm(
     pool: Pool,
 ) -> Result<f64> {
     let mut check = |view: &View| match view.length() {
-        length if (1..length).contains(&room) => Err(ForeachError::TooFewNorms { count: room, length }),
+        length if (1..length).contains(&room) => {
+            Err(invalid!("norms_out has room for {room} norms, but there are {length} tensors"))
+        }
         _ => check_measurable(view),
     };
     let mut holdings = Holdings::default();
@@ -99,7 +100,7 @@ pub fn norm(
 
 /// Returns the total norm before clipping.
 pub fn clip_norm(norm: Norm, source: Source, max_norm: f64, pool: Pool) -> Result<f64> {
-    ForeachError::check_option("max_norm", max_norm, max_norm >= 0.0, "at least 0")?;
+    check_option("max_norm", max_norm, max_norm >= 0.0, "at least 0")?;
     let mut holdings = Holdings::default();
     let view = source.open(&mut holdings, &UPDATE, &mut check_measurable, pool)?;
     let total = measure(&view, norm, pool, &mut |_, _| ());
@@ -113,7 +114,7 @@ pub fn clip_norm(norm: Norm, source: Source, max_norm: f64, pool: Pool) -> Resul
 
 /// Returns whether any element is now infinite or NaN.
 pub fn unscale(source: Source, inverse_scale: f64, pool: Pool) -> Result<bool> {
-    ForeachError::check_option("inverse_scale", inverse_scale, inverse_scale.is_finite(), "finite")?;
+    check_option("inverse_scale", inverse_scale, inverse_scale.is_finite(), "finite")?;
     let scale = Scale::new("unscale", inverse_scale);
     source.run(&UPDATE, &scale, pool)?;
     Ok(scale.found_non_finite.into_inner())

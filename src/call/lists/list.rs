@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::error::{ForeachError, Place, Result};
-use crate::error::Error;
+use crate::error::{Error, Result, invalid};
 use crate::loops::members;
 use crate::tensor::TensorHandle;
 
@@ -28,6 +27,16 @@ impl fmt::Display for ListName {
     }
 }
 
+/// One item of a list.
+#[derive(Debug, Clone, Copy)]
+pub struct Place(pub ListName, pub usize);
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}[{}]", self.0, self.1)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct List<'a> {
     pub name: ListName,
@@ -44,9 +53,13 @@ impl List<'_> {
     pub(super) fn check_as_long_as(&self, first: &List) -> Result<()> {
         let (length, first_length) = (self.tensors.len(), first.tensors.len());
         if first_length == 0 {
-            Err(ForeachError::EmptyList(first.name))
+            Err(invalid!("{found} is empty, but a list needs at least one tensor", found = first.name))
         } else if length != first_length {
-            Err(ForeachError::UnequalLengths { list: self.name, length, first: first.name, first_length })
+            Err(invalid!(
+                "{list} has {length} tensors, but {first} has {first_length}",
+                list = self.name,
+                first = first.name
+            ))
         } else {
             Ok(())
         }
@@ -54,7 +67,7 @@ impl List<'_> {
 }
 
 #[inline]
-pub fn check_length(length: usize) -> Result<(), Error> {
+pub fn check_length(length: usize) -> Result<()> {
     Error::check_limit("tensors", length, MAX_LENGTH)
 }
 
@@ -129,4 +142,8 @@ pub struct Usage {
     pub resizes_last: bool,
     /// A written tensor may overlap itself.
     pub only_fills: bool,
+}
+
+pub(super) fn check_option(name: &str, value: f64, holds: bool, expected: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(invalid!("{name} is {value:?}, but must be {expected}")) }
 }

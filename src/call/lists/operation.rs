@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::error::Result;
 use super::list::MAX_LISTS;
 use super::table::{Datatypes, PIECE};
 use super::view::{Entry, Part, View};
+use crate::error::Result;
 use crate::kernels::movement::{CACHE_LINE, prefetch};
 use crate::loops::spread;
 use crate::threadpool::Pool;

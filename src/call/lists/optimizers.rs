@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use super::call::{Holdings, Source};
-use super::error::{ForeachError, Result};
-use super::list::{ListSet, MAX_LISTS, Usage};
+use super::list::{ListSet, MAX_LISTS, Usage, check_option};
 use super::operation::Operation;
 use super::table::PIECE;
 use super::view::{Entry, Part, Presentation};
 use crate::datatype::Datatype;
-use crate::error::Error;
+use crate::error::{Error, Result, invalid};
 use crate::kernels::training::{self, AdamStep, Decay, SgdStep, Update, UpdateKernel};
 use crate::log;
 use crate::loops::{WalkOptions, spread};
@@ -42,7 +41,7 @@ pub trait Optimizer: Sync {
 }
 
 fn check_not_negative(name: &'static str, value: f64) -> Result<()> {
-    ForeachError::check_option(name, value, value >= 0.0 && value.is_finite(), "finite and at least 0")
+    check_option(name, value, value >= 0.0 && value.is_finite(), "finite and at least 0")
 }
 
 fn coupled_decay(weight_decay: f64) -> Decay {
@@ -76,14 +75,9 @@ impl Optimizer for Sgd {
         check_not_negative("learning_rate", self.learning_rate)?;
         check_not_negative("momentum", momentum)?;
         check_not_negative("weight_decay", self.weight_decay)?;
-        ForeachError::check_option("dampening", dampening, dampening.is_finite(), "finite")?;
-        ForeachError::check_option(
-            "momentum",
-            momentum,
-            !nesterov || momentum > 0.0,
-            "above 0 for nesterov",
-        )?;
-        ForeachError::check_option("dampening", dampening, !nesterov || dampening == 0.0, "0 for nesterov")
+        check_option("dampening", dampening, dampening.is_finite(), "finite")?;
+        check_option("momentum", momentum, !nesterov || momentum > 0.0, "above 0 for nesterov")?;
+        check_option("dampening", dampening, !nesterov || dampening == 0.0, "0 for nesterov")
     }
 
     fn num_state_lists(&self) -> usize {
@@ -132,7 +126,7 @@ impl Optimizer for Adam {
     fn check(&self) -> Result<()> {
         check_not_negative("learning_rate", self.learning_rate)?;
         for (name, beta) in [("beta1", self.beta1), ("beta2", self.beta2)] {
-            ForeachError::check_option(name, beta, (0.0..1.0).contains(&beta), "at least 0 and below 1")?;
+            check_option(name, beta, (0.0..1.0).contains(&beta), "at least 0 and below 1")?;
         }
         check_not_negative("epsilon", self.epsilon)?;
         check_not_negative("weight_decay", self.weight_decay)
@@ -187,7 +181,7 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
         match self.counts.len() {
             _ if self.optimizer.num_state_lists() == 0 => Ok(()),
             count if count == length => Ok(()),
-            count => Err(ForeachError::StepCount { count, length }),
+            count => Err(invalid!("steps has {count} values, but there are {length} parameters")),
         }
     }
 
@@ -204,17 +198,16 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
         let (index, parameter, num_lists) = (entry.index, entry.datatype(PARAMETERS), entry.num_lists());
         let count = self.counts.get(index).copied().unwrap_or(0);
         if !(0..i64::MAX).contains(&count) {
-            return Err(ForeachError::BadStep { index, step: count });
+            return Err(invalid!("steps[{index}] is {count}, but must be at least 0 and below INT64_MAX"));
         }
-        let no_kernel =
-            || entry.place(PARAMETERS).blame(Error::NoKernel { operator: O::NAME, datatype: parameter });
+        let no_kernel = || Error::no_kernel(O::NAME, parameter).within(entry.place(PARAMETERS));
         let wide = parameter.arithmetic();
         let wide_kernel = O::kernel(wide, wide).ok_or_else(no_kernel)?;
         if let Some(list) =
             (GRADIENTS..num_lists).find(|&list| ![parameter, wide].contains(&entry.datatype(list)))
         {
             let (place, datatype) = (entry.place(list), entry.datatype(list));
-            return Err(ForeachError::UnlikeParameter { place, datatype, parameter });
+            return Err(invalid!("{place} is {datatype}, which does not go with a parameter of {parameter}"));
         }
 
         let state = entry.datatype(num_lists - 1);

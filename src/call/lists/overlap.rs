@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::error::{ForeachError, Result};
 use super::list::{List, ListSet};
 use super::resize::Resizes;
 use super::table::{Row, Table};
 use crate::array::{Footprint, Overlap};
+use crate::error::{Result, invalid};
 use crate::fallible::reserve;
 
 #[derive(Clone, Copy)]
@@ -67,7 +67,11 @@ pub fn check(
     let extents = Extents { table, rows: table.rows(), data: table.arrays.addresses() };
     let refusal = |written: &Extent, other: &Extent| {
         let place = |extent: &Extent| lists[extent.column as usize].place(extent.index as usize);
-        ForeachError::Overlap { written: place(written), other: place(other) }
+        invalid!(
+            "{written} is written, and its byte range meets that of {other}",
+            written = place(written),
+            other = place(other)
+        )
     };
 
     let mut outputs = SmallVec::<[Extent; 48]>::new();

@@ -1,15 +1,14 @@
 //! Lists that were read and checked once, to be run many times.
 
 use super::call::{check_one_datatype, whole_view};
-use super::error::{ForeachError, Place, Result};
-use super::list::{List, ListName, ListSet, Usage};
+use super::list::{List, ListName, ListSet, Place, Usage};
 use super::overlap;
 use super::resize::Resizes;
 use super::table::Table;
 use super::view::View;
-use crate::error::Error;
+use crate::error::{Result, bad_state, invalid};
 use crate::fallible::{Arc, try_arc, try_filled};
-use crate::handle::{Kind, Revision, handle_object};
+use crate::handle::{Revision, handle_object};
 
 /// It never changes, so any number of calls may use it at once.
 pub struct Plan {
@@ -29,9 +28,12 @@ handle_object!(SharedPlan, Plan);
 impl Plan {
     /// There are at most `MAX_LISTS` lists. Bit `i` of `written` lets calls write to list `i`.
     pub fn create(lists: &[List], written: u32, may_mix: bool) -> Result<SharedPlan> {
-        let (first, num_lists) = (lists.first().ok_or(ForeachError::NoLists)?, lists.len());
+        let (first, num_lists) = (
+            lists.first().ok_or_else(|| invalid!("num_lists is 0, but at least one list is needed"))?,
+            lists.len(),
+        );
         if written >> num_lists != 0 {
-            return Err(ForeachError::WrittenMask { mask: written, num_lists });
+            return Err(invalid!("written_lists {written:#x} has a bit past the plan's {num_lists} lists"));
         }
         lists.iter().try_for_each(|list| list.check_as_long_as(first))?;
         let (length, written) = (first.tensors.len(), ListSet(written as u8));
@@ -44,10 +46,11 @@ impl Plan {
         }
         // A copy of the input would have to be allocated for each run.
         overlap::check(&table, lists, written, &Resizes::default(), &mut |index, input, output| {
-            Err(ForeachError::Overlap {
-                written: lists[output].place(index),
-                other: lists[input].place(index),
-            })
+            Err(invalid!(
+                "{written} is written, and its byte range meets that of {other}",
+                written = lists[output].place(index),
+                other = lists[input].place(index)
+            ))
         })?;
         Ok(SharedPlan(try_arc(Self { table, num_lists, written, revisions })?))
     }
@@ -60,25 +63,31 @@ impl Plan {
     pub(super) fn open(&self, lists: &[(usize, ListName)], usage: &Usage) -> Result<View<'_>> {
         for (position, &(list, name)) in lists.iter().enumerate() {
             if list >= self.num_lists {
-                return Err(ForeachError::NoSuchList { name, list, num_lists: self.num_lists });
+                return Err(invalid!(
+                    "{name} is list {list}, but the plan has {num_lists} lists",
+                    num_lists = self.num_lists
+                ));
             }
             if !usage.written.has(position) {
                 continue;
             }
             if !self.written.has(list) {
-                return Err(ForeachError::NotWritten { name, list });
+                return Err(invalid!("{name} is list {list}, which the plan's written_lists leaves out"));
             }
             if let Some(other) =
                 (0..position).find(|&other| usage.written.has(other) && lists[other].0 == list)
             {
-                return Err(ForeachError::WrittenTwice { name, other: lists[other].1, list });
+                return Err(invalid!(
+                    "{name} and {other} are both list {list}, and both are written",
+                    other = lists[other].1
+                ));
             }
         }
         let view =
             self.view(lists.iter().map(|&(list, _)| list), usage.optional.map(|list| lists[list].0))?;
         for entry in view.unlike_entries() {
             if let Some(list) = (0..lists.len()).find(|&list| entry.datatype_if_present(list).is_none()) {
-                return Err(entry.place(list).blame(Error::NullHandle { expected: Kind::Tensor.into() }));
+                return Err(invalid!("a tensor handle is NULL").within(entry.place(list)));
             }
         }
         Ok(view)
@@ -96,7 +105,10 @@ impl Plan {
         for list in used.members() {
             let is_stale = |revision: &Option<Revision>| revision.is_some_and(|seen| !seen.is_current());
             if let Some(index) = self.revisions[list * length..][..length].iter().position(is_stale) {
-                return Err(ForeachError::StalePlan(Place(ListName::Numbered(list), index)));
+                return Err(bad_state!(
+                    "{found} was deleted, or given another layout or storage, after the plan was made",
+                    found = Place(ListName::Numbered(list), index)
+                ));
             }
         }
         let lists = lists.map(|list| (list, ListName::Numbered(list))).collect();

@@ -2,13 +2,13 @@
 
 use arrayvec::ArrayVec;
 
-use super::error::Result;
 use super::list::{List, ListSet, MAX_LISTS, Usage};
 use super::plain::DistinctLists;
 use super::resize::Resizes;
 use super::restrictions::check_same_shape;
 use super::table::{Datatypes, Table};
 use crate::array::check_no_self_overlap;
+use crate::error::{Error, Result};
 use crate::fallible::reserve;
 use crate::handle::{Guard, LockSet, Revision};
 use crate::shape::{Layout, Shape};
@@ -25,13 +25,13 @@ impl Locked {
     #[inline(never)]
     fn new(lists: &[List], index: usize, present: ListSet) -> Result<Self> {
         let (handle, mut locks) = (|column: usize| lists[column].tensors[index], LockSet::default());
-        let blame = |column: usize, error| lists[column].place(index).blame(error);
+        let blame = |column: usize, error: Error| error.within(lists[column].place(index));
         if let Some(column) = present.members().find(|&column| handle(column).is_null()) {
             handle(column).check().map_err(|error| blame(column, error))?;
         }
         locks.lock(lists.len(), handle).map_err(|(column, error)| match column {
             Some(column) => blame(column, error),
-            None => error.into(),
+            None => error,
         })?;
         Ok(Self { present, locks })
     }
@@ -104,11 +104,11 @@ impl Table {
             let (tensor, place, is_written) =
                 (tensors[column], lists[column].place(index), usage.written.has(column));
             let access = if is_written { tensor.check_writable() } else { tensor.check_on_cpu() };
-            access.map_err(|error| place.blame(error))?;
+            access.map_err(|error| error.within(place))?;
             if !(is_resized && column == last) {
                 check_same_shape(place, tensor.layout(), first_place, first)?;
                 if is_written && !usage.only_fills {
-                    check_no_self_overlap(tensor.layout()).map_err(|error| place.blame(error))?;
+                    check_no_self_overlap(tensor.layout()).map_err(|error| error.within(place))?;
                 }
             }
             let is_twin = |&earlier: &usize| earlier < column && std::ptr::eq(tensors[earlier], tensor);

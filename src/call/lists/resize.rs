@@ -1,9 +1,10 @@
 //! Outputs that need another shape. All are checked, then all grow, and only then does any change.
 
-use super::error::{ForeachError, Place, Result};
 use super::list::List;
+use super::list::Place;
 use crate::array::ranges_meet;
 use crate::call::output::{self, OutputRules};
+use crate::error::{Result, invalid};
 use crate::fallible::TryGrow;
 use crate::handle::Revision;
 use crate::shape::Layout;
@@ -52,7 +53,7 @@ impl Resizes {
         let (output, inputs) = tensors.split_last().expect("an entry has an output");
         let (place, rules) = (list.place(index), OutputRules { strict: self.strict, is_input: false });
         let layout = output::like_inputs(inputs[0].shape(), &mut inputs.iter().map(|input| input.layout()));
-        let layout = output::place(output, layout, rules).map_err(|error| place.blame(error))?;
+        let layout = output::place(output, layout, rules).map_err(|error| error.within(place))?;
         let (storage, bytes) = (output.storage().clone(), layout.byte_range(output.datatype()));
         let (handle, old_size) = (list.tensors[index], storage.size());
         self.all.try_push(Resize { place, handle, revision, layout, storage, old_size, bytes })?;
@@ -90,7 +91,10 @@ impl Resizes {
                     && (column, index) != (outputs, resized[found].1)
                 {
                     let output = lists[outputs].place(resized[found].1);
-                    return Err(ForeachError::ResizedTwin { output, other: list.place(index) });
+                    return Err(invalid!(
+                        "{output} must be resized, but it is the same tensor as {other}",
+                        other = list.place(index)
+                    ));
                 }
             }
         }
@@ -105,15 +109,22 @@ impl Resizes {
         });
         for pair in self.all.windows(2) {
             if pair[0].storage.is(&pair[1].storage) && ranges_meet(&pair[0].bytes, &pair[1].bytes) {
-                return Err(ForeachError::Overlap { written: pair[1].place, other: pair[0].place });
+                return Err(invalid!(
+                    "{written} is written, and its byte range meets that of {other}",
+                    written = pair[1].place,
+                    other = pair[0].place
+                ));
             }
         }
         for resize in &self.all {
-            resize.storage.check_may_grow_now(resize.bytes.end).map_err(|error| resize.place.blame(error))?;
+            resize
+                .storage
+                .check_may_grow_now(resize.bytes.end)
+                .map_err(|error| error.within(resize.place))?;
         }
         // From the far end, so that a storage under many outputs grows once.
         for resize in self.all.drain(..).rev() {
-            resize.storage.reserve(resize.bytes.end).map_err(|error| resize.place.blame(error))?;
+            resize.storage.reserve(resize.bytes.end).map_err(|error| error.within(resize.place))?;
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! Questions about lists that run nothing, and so suit tensors on any device.
 
-use super::error::{ForeachError, Place, Result};
 use super::list::List;
+use super::list::Place;
 use crate::datatype::{Datatype, Scalar};
+use crate::error::{Result, invalid};
 use crate::shape::Layout;
 use crate::tensor::Tensor;
 
@@ -12,7 +13,7 @@ pub fn check_same_shape(place: Place, layout: &Layout, first: Place, first_layou
         return Ok(());
     }
     let (dims, first_dims) = (layout.shape().values(), first_layout.shape().values());
-    Err(ForeachError::UnequalShapes { place, dims, first, first_dims })
+    Err(invalid!("{place} has shape [{dims}], but {first} has [{first_dims}]"))
 }
 
 /// Holds every tensor that it is shown to the datatype of the first.
@@ -25,19 +26,21 @@ impl OneDatatype {
         if datatype == first_datatype {
             return Ok(());
         }
-        Err(ForeachError::MixedDatatypes { place, datatype, first, first_datatype })
+        Err(invalid!(
+            "{place} is {datatype}, but {first} is {first_datatype} and TC_FLAG_MIXED_DATATYPES is not set"
+        ))
     }
 }
 
 /// Checks the lengths and shapes, and shows `visit` each tensor with the layout of its entry's first.
 fn visit_all(lists: &[List], mut visit: impl FnMut(Place, &Tensor, &Layout) -> Result<()>) -> Result<()> {
-    let first = lists.first().ok_or(ForeachError::NoLists)?;
+    let first = lists.first().ok_or_else(|| invalid!("num_lists is 0, but at least one list is needed"))?;
     lists.iter().try_for_each(|list| list.check_as_long_as(first))?;
     for index in 0..first.tensors.len() {
         let mut first_layout = None;
         for list in lists {
             let place = list.place(index);
-            let tensor = list.tensors[index].lock().map_err(|error| place.blame(error))?;
+            let tensor = list.tensors[index].lock().map_err(|error| error.within(place))?;
             let first_layout = first_layout.get_or_insert_with(|| *tensor.layout());
             check_same_shape(place, tensor.layout(), first.place(index), first_layout)?;
             visit(place, &tensor, first_layout)?;

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::error::{ForeachError, Place, Result};
-use super::list::{ListName, ListSet, MAX_LISTS};
+use super::list::{ListName, ListSet, MAX_LISTS, Place};
 use super::table::{Row, Table};
 use crate::datatype::{Datatype, Scalar};
+use crate::error::{Result, invalid};
 use crate::loops::{Access, Operand, Role, Walk, WalkOptions};
 use crate::shape::Layout;
 use crate::threadpool::Pool;
@@ -87,7 +87,10 @@ impl<'a> Entry<'a> {
     pub fn check_constant(&self, name: &'static str, value: f64) -> Result<()> {
         let datatype = self.datatype(0).arithmetic();
         if value.is_infinite() || !Scalar::Float(value).fits(datatype) {
-            return Err(ForeachError::OverflowingOption { name, value, datatype, index: self.index });
+            return Err(invalid!(
+                "{name} is {value:?}, which overflows {datatype}, in which entry {index} is computed",
+                index = self.index
+            ));
         }
         Ok(())
     }

@@ -5,10 +5,9 @@ use arrayvec::ArrayVec;
 use super::{accepted_axis, axis_of, bad_input, dims_of};
 use crate::array::Array;
 use crate::datatype::Datatype;
-use crate::error::{IndexingError, Result};
+use crate::error::{Result, invalid};
 use crate::kernels::indexing::bounds::Bounds;
 use crate::loops::indexing::{Lookup, find_outside};
-use crate::operators::operands::no_broadcast;
 use crate::operators::{Attributes, Family, Flag, Inputs, Job, OperatorType, Shapes, Signature};
 use crate::shape::{MAX_DIMS, Shape, check_rank};
 use crate::threadpool::Pool;
@@ -42,8 +41,9 @@ impl Indexed {
         }
         let x = signature.input(0);
         if indexed.puts && signature.input(1) != x {
-            let (operator, values) = (attributes.kind.into(), signature.input(1));
-            return Err(IndexingError::ValuesDatatype { operator, values, x }.into());
+            let (operator, values) = (attributes.kind, signature.input(1));
+            return Err(invalid!("the values of {operator} are {values}, but must have x's datatype, {x}")
+                .of_input(1));
         }
         signature.result(0, x)?;
         Ok(indexed)
@@ -60,7 +60,7 @@ impl Indexed {
     fn indexed_shape(&self, inputs: Shapes, x: &Shape, axis: usize) -> Result<Shape> {
         let count = inputs.len() - self.first_indices();
         let Some(after) = dims_of(x).get(axis + count..) else {
-            return Err(IndexingError::TooManyIndexArrays { count, axis, dims: x.values() }.into());
+            return Err(invalid!("{count} index arrays from axis {axis} on are too many for shape {x}"));
         };
         let mut room = None;
         let indices = broadcast_all(self.first_indices(), inputs.from(self.first_indices()), &mut room)?;
@@ -84,7 +84,7 @@ fn broadcast_all<'a: 'b, 'b>(
     for (position, next) in (position + 1..).zip(shapes) {
         let all = room.as_ref().unwrap_or(first);
         if !next.broadcasts_to(all) {
-            *room = Some(all.broadcast(next).map_err(|error| no_broadcast(position, error))?);
+            *room = Some(all.broadcast(next).map_err(|error| error.of_input(position))?);
         }
     }
     Ok(room.as_ref().unwrap_or(first))
@@ -93,7 +93,7 @@ fn broadcast_all<'a: 'b, 'b>(
 /// Checks that the indices of gather or scatter have an element of `shape` for each of theirs, but for
 /// their coordinate on `axis`. As in PyTorch, no indices suit any shape.
 #[inline(always)]
-fn check_covers(shape: &Shape, role: &'static str, indices: &Shape, axis: Option<usize>) -> Result<()> {
+fn check_covers(shape: &Shape, role: &str, indices: &Shape, axis: Option<usize>) -> Result<()> {
     let (dims, needed) = (dims_of(shape), dims_of(indices));
     let reason = if indices.is_empty() {
         return Ok(());
@@ -106,7 +106,7 @@ fn check_covers(shape: &Shape, role: &'static str, indices: &Shape, axis: Option
     } else {
         "they may be longer on no axis"
     };
-    Err(IndexingError::IndicesShape { indices: indices.values(), role, dims: shape.values(), reason }.into())
+    Err(invalid!("indices of shape {indices} do not suit {role}, of shape {shape}: {reason}"))
 }
 
 impl Family for Indexed {
@@ -120,14 +120,15 @@ impl Family for Indexed {
         let axis = axis_of(self.axis, x)?;
         if self.is_elementwise {
             let indices = inputs.get(self.first_indices());
-            check_covers(x, "x", indices, Some(axis))?;
+            check_covers(x, "x", indices, Some(axis))
+                .map_err(|error| error.of_input(self.first_indices()))?;
             if !self.puts {
                 return Ok(*indices);
             }
             // Values without dims are `torch.scatter`'s scalar.
             let values = inputs.get(1);
             if values.rank() != 0 {
-                check_covers(values, "the values", indices, None)?;
+                check_covers(values, "the values", indices, None).map_err(|error| error.of_input(2))?;
             }
         } else if self.puts {
             inputs.check_broadcasts(1, "values", &self.indexed_shape(inputs, x, axis)?)?;
@@ -143,17 +144,12 @@ impl Family for Indexed {
             let (indices, len) = (inputs.get(input), dims_of(x)[axis]);
             let bounds = Bounds { least: if self.counts_from_end { -len } else { 0 }, greatest: len - 1 };
             if let Some((index, position)) = find_outside(indices, bounds, pool) {
-                let (position, dims) = (position[..indices.shape().rank()].into(), x.values());
+                let position = &position[..indices.shape().rank()];
                 let lacks_flag = (-len..0).contains(&index);
-                return Err(IndexingError::IndexOutOfRange {
-                    index,
-                    position,
-                    input,
-                    axis,
-                    dims,
-                    lacks_flag,
-                }
-                .into());
+                return Err(invalid!(
+                    "index {index}, at {position:?} of inputs[{input}], is out of range for axis {axis} of shape {x}{}",
+                    if lacks_flag { " without TC_FLAG_NEGATIVE_INDICES" } else { "" }
+                ));
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ mod top_k;
 
 use super::{Attributes, Family, Operator, OperatorType, Signature};
 use crate::datatype::{Datatype, Scalar};
-use crate::error::{Error, IndexingError, Result};
+use crate::error::{Error, Result, invalid};
 use crate::shape::{Shape, resolve_axis};
 
 #[derive(Debug, Clone)]
@@ -63,7 +63,7 @@ fn dims_of(shape: &Shape) -> &[i64] {
 /// The position of an axis among `dims_of(shape)`.
 #[inline(always)]
 fn axis_of(axis: i64, shape: &Shape) -> Result<usize> {
-    resolve_axis(axis, dims_of(shape).len()).map_err(|_| Error::AxisOutOfRange { axis, rank: shape.rank() })
+    resolve_axis(axis, dims_of(shape).len()).map_err(|_| Error::axis_out_of_range(axis, shape.rank()))
 }
 
 /// `axis_of`, for a shape that has been accepted.
@@ -74,12 +74,11 @@ fn accepted_axis(axis: i64, shape: &Shape) -> usize {
 
 #[cold]
 fn bad_param(attributes: &Attributes, position: usize, expected: &'static str) -> Error {
-    Error::BadParam {
-        operator: attributes.kind.into(),
-        position,
-        value: attributes.params[position],
-        expected,
-    }
+    invalid!(
+        "params[{position}] of {operator} is {value}, but must be {expected}",
+        operator = attributes.kind,
+        value = attributes.params[position]
+    )
 }
 
 #[inline(always)]
@@ -99,5 +98,8 @@ fn bad_input(
     role: &'static str,
     expected: &'static str,
 ) -> Error {
-    IndexingError::InputDatatype { operator: attributes.kind.into(), input, found, role, expected }.into()
+    invalid!(
+        "inputs[{input}] of {operator} is {found}, but {role} must be {expected}",
+        operator = attributes.kind
+    )
 }

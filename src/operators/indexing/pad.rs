@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 use super::{accepted_axis, dims_of, integer_param};
 use crate::datatype::{Datatype, Element};
-use crate::error::{IndexingError, Result};
+use crate::error::{Result, invalid};
 use crate::loops::indexing::{Border, pad};
 use crate::operators::select::fill_element;
 use crate::operators::{Attributes, Family, Job, PadOp, Shapes, Signature};
@@ -87,7 +87,11 @@ impl Family for Pad {
         rules::axis_mask(&axes, x.rank())?;
         for (&axis, &[before, after]) in axes.iter().zip(&self.amounts) {
             let axis = accepted_axis(axis, x);
-            let refusal = |reason| IndexingError::NoPadding { axis, dims: x.values(), before, after, reason };
+            let refusal = |reason| {
+                invalid!(
+                    "axis {axis} of shape {x} cannot be padded by {before} before and {after} after: {reason}"
+                )
+            };
             dims[axis] = self.padded(dims[axis], [before, after]).map_err(refusal)?;
         }
         Shape::new(&dims)

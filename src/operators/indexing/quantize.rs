@@ -2,7 +2,7 @@
 
 use super::{bad_input, integer_param};
 use crate::datatype::{Category, Datatype};
-use crate::error::{Error, IndexingError, Result};
+use crate::error::{Error, Result, invalid};
 use crate::kernels::indexing::affine::Affine;
 use crate::loops::indexing::apply_affine;
 use crate::operators::{Attributes, Family, Flag, Job, OperatorType, Shapes, Signature};
@@ -15,7 +15,7 @@ impl Quantization {
     pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let (quantizes, x) = (attributes.kind == OperatorType::Quantize, signature.input(0));
         if x.category() != if quantizes { Category::Float } else { Category::Integer } {
-            return Err(Error::NoKernel { operator: attributes.kind.into(), datatype: x });
+            return Err(Error::no_kernel(attributes.kind.into(), x).of_input(0));
         }
         let scale = signature.input(1);
         if scale.category() != Category::Float {
@@ -34,7 +34,7 @@ impl Quantization {
         let datatype = signature.chosen(0, Datatype::Int8);
         if datatype.category() != Category::Integer || datatype.size() > 4 {
             let expected = "an integer of at most 32 bits";
-            return Err(Error::WrongDatatype { role: "output of quantize", found: datatype, expected });
+            return Err(Error::wrong_datatype("output of quantize", datatype, expected).of_output(0));
         }
         let (lowest, highest) = datatype.integer_limits();
         let (mut least, mut greatest) = (lowest as i64, highest as i64);
@@ -44,7 +44,9 @@ impl Quantization {
             (least, greatest) = (integer_param(attributes, 0)?, integer_param(attributes, 1)?);
             // The datatype that is inferred only stands in for the caller's choice.
             if least > greatest || !(signature.infers || held.contains(&least) && held.contains(&greatest)) {
-                return Err(IndexingError::Levels { least, greatest, datatype }.into());
+                return Err(invalid!(
+                    "the levels from {least} to {greatest} are not a range that {datatype} holds"
+                ));
             }
         }
         Ok(Self(Affine::quantize(datatype, least, greatest, attributes.has(Flag::ReciprocalScale))))

@@ -2,7 +2,7 @@
 
 use super::{accepted_axis, axis_of, bad_param, dims_of, integer_param};
 use crate::datatype::{Category, Datatype};
-use crate::error::{Error, IndexingError, Result};
+use crate::error::{Error, Result, invalid};
 use crate::fallible::OutOfMemory;
 use crate::loops::indexing::Ranking;
 use crate::operators::{Attributes, Family, Flag, Job, Shapes, Signature};
@@ -22,7 +22,7 @@ impl TopK {
     pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let datatype = signature.input(0);
         if datatype.category() == Category::Complex {
-            return Err(Error::NoKernel { operator: attributes.kind.into(), datatype });
+            return Err(Error::no_kernel(attributes.kind.into(), datatype).of_input(0));
         }
         let k = if attributes.params.is_empty() { None } else { Some(integer_param(attributes, 0)?) };
         if k.is_some_and(i64::is_negative) {
@@ -50,7 +50,7 @@ impl Family for TopK {
         let axis = axis_of(self.axis, x)?;
         let len = dims_of(x)[axis];
         match self.k.unwrap_or(len) {
-            k if k > len => Err(IndexingError::KPastDim { k, axis, dims: x.values() }.into()),
+            k if k > len => Err(invalid!("k is {k}, but axis {axis} of shape {x} has fewer elements")),
             k if k == len => Ok(*x),
             k if x.rank() == 0 => Shape::new(&[k]),
             k => x.with_dim(axis, k),

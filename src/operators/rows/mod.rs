@@ -8,7 +8,7 @@ mod softmax;
 
 use super::{Attributes, Family, OperatorType, Signature};
 use crate::datatype::{Category, Datatype, Scalar};
-use crate::error::{Error, Result, RowsError};
+use crate::error::{Error, Result, invalid};
 use crate::kernels::rows::Loop;
 use crate::loops::rows::{Batch, Needs, Rows};
 use crate::threadpool::Pool;
@@ -107,7 +107,7 @@ fn check_is_float(operator: impl Into<&'static str>, datatype: Datatype) -> Resu
     if datatype.category() == Category::Float {
         Ok(())
     } else {
-        Err(Error::NoKernel { operator: operator.into(), datatype })
+        Err(Error::no_kernel(operator.into(), datatype).of_input(0))
     }
 }
 
@@ -115,7 +115,7 @@ fn check_is_float(operator: impl Into<&'static str>, datatype: Datatype) -> Resu
 fn real_param(name: &'static str, value: Scalar) -> Result<f64> {
     match value.parts() {
         (real, 0.0) => Ok(real),
-        _ => Err(RowsError::ComplexParam { name, value }.into()),
+        _ => Err(invalid!("the {name} is {value}, but must be real")),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, real_param, run_on};
 use crate::datatype::{Category, Datatype};
-use crate::error::{Mismatch, Result};
+use crate::error::{Error, Result};
 use crate::kernels::rows::{AFFINE, CENTRED, Key, Method, UNCENTRED};
 use crate::loops::rows::{Batch, Needs, Rows, Source};
 use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
@@ -29,7 +29,7 @@ impl Norm {
             if let Some((found, _)) = signature.inputs.optional(position)
                 && found.category() != Category::Float
             {
-                return Err(Mismatch::NotFloat { role, found }.at(position));
+                return Err(Error::wrong_datatype(role, found, "a real float").of_input(position));
             }
         }
         let mut precision = Precision::Single;

@@ -4,7 +4,7 @@ use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, parts_of, real_param, run_on};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Category, Datatype, Element, Scalar};
-use crate::error::{Error, Result, RowsError};
+use crate::error::{Error, Result, invalid};
 use crate::kernels::rows::{self as loops, CENTRED, Key, Loop, Method, WIDE, canonical};
 use crate::loops::rows::{Batch, Needs, Rows};
 use crate::operator::BinaryOp;
@@ -51,9 +51,9 @@ impl Reduce {
         let (is_integer, is_complex) =
             (input.category() <= Category::Integer, input.category() == Category::Complex);
         let result = match op {
-            Mean if is_integer => return Err(Error::NoKernel { operator: op.into(), datatype: input }),
+            Mean if is_integer => return Err(Error::no_kernel(op.into(), input).of_input(0)),
             Maximum | Minimum | Argmax | Argmin if is_complex => {
-                return Err(Error::NoKernel { operator: op.into(), datatype: input });
+                return Err(Error::no_kernel(op.into(), input).of_input(0));
             }
             Variance => check_is_float(op, input).map(|()| input)?,
             Sum | Product if is_integer => Datatype::Int64,
@@ -238,7 +238,10 @@ impl Family for Reduce {
         if x.is_empty() && matches!(self.op, Maximum | Minimum | Argmax | Argmin) {
             let mask = self.axes.check(x)?;
             if let Some(axis) = (0..x.rank()).find(|&axis| mask >> axis & 1 == 1 && x.dims()[axis] == 0) {
-                return Err(RowsError::NoElements { operator: self.op.into(), axis, dims: x.values() }.into());
+                return Err(invalid!(
+                    "there is no {operator} of no elements: axis {axis} of shape {x} is empty",
+                    operator = <&str>::from(self.op)
+                ));
             }
         }
         rules::reduce(x, self.axes.values(), self.keeps_dims)

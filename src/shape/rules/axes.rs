@@ -1,7 +1,7 @@
 //! Rules that drop or insert dims.
 
 use super::shape_of;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::shape::{Layout, Shape, check_rank, resolve_axis};
 
 /// A bit for each position that `axes` names; no axes name them all. A shape without dims takes the axes of
@@ -11,9 +11,9 @@ pub fn axis_mask(axes: &[i64], rank: usize) -> Result<u32> {
     check_rank(axes.len())?;
     let mut bits = if axes.is_empty() { u32::MAX } else { 0 };
     for &axis in axes {
-        let position = resolve_axis(axis, rank.max(1)).map_err(|_| Error::AxisOutOfRange { axis, rank })?;
+        let position = resolve_axis(axis, rank.max(1)).map_err(|_| Error::axis_out_of_range(axis, rank))?;
         if bits >> position & 1 == 1 {
-            return Err(Error::RepeatedAxis { axes: axes.into(), axis: position });
+            return Err(invalid!("axes {axes:?} name axis {position} twice"));
         }
         bits |= 1 << position;
     }

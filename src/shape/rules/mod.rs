@@ -9,7 +9,7 @@ pub use axes::{axis_mask, reduce, squeeze, unsqueeze};
 pub use window::{Window, convolution, pooling, transposed_convolution};
 
 use super::{DimOrder, Layout, MAX_DIMS, MemoryFormat, Shape, check_rank, resolve_axis};
-use crate::error::{Error, Result};
+use crate::error::{Result, invalid};
 
 /// No rule gives more dims than its largest operand has.
 #[inline(always)]
@@ -28,13 +28,16 @@ fn collect_shape(dims: &mut dyn Iterator<Item = Result<i64>>) -> Result<Shape> {
 
 /// Narrows a dim that was computed in a type too wide to overflow.
 fn narrow(dim: i128, axis: usize) -> Result<i64> {
-    i64::try_from(dim).ok().filter(|&dim| dim >= 0).ok_or(Error::ImpossibleDim { axis, dim })
+    i64::try_from(dim)
+        .ok()
+        .filter(|&dim| dim >= 0)
+        .ok_or_else(|| invalid!("axis {axis} of the result would have {dim} elements"))
 }
 
 /// A vector stands for a matrix of one row on the left and of one column on the right, and that dim
 /// is left out of the result. The dims before the last two broadcast.
 pub fn matmul(a: &Shape, b: &Shape) -> Result<Shape> {
-    let refusal = |reason| Error::NoMatmul { a: a.values(), b: b.values(), reason };
+    let refusal = |reason| invalid!("shapes {a} and {b} cannot be multiplied: {reason}");
     let (a_batch, a_matrix) = a.dims().split_at(a.rank().saturating_sub(2));
     let (b_batch, b_matrix) = b.dims().split_at(b.rank().saturating_sub(2));
     let (Some((a_inner, rows)), Some((b_inner, columns))) = (a_matrix.split_last(), b_matrix.split_first())
@@ -44,25 +47,32 @@ pub fn matmul(a: &Shape, b: &Shape) -> Result<Shape> {
     if a_inner != b_inner {
         return Err(refusal("the inner dims differ"));
     }
-    let batch = Shape::new(a_batch)?.broadcast(&Shape::new(b_batch)?).map_err(|error| match error {
-        Error::NoBroadcast(..) => refusal("the batch dims do not broadcast"),
-        other => other,
-    })?;
+    if a_batch.iter().rev().zip(b_batch.iter().rev()).any(|(&a, &b)| a != b && a != 1 && b != 1) {
+        return Err(refusal("the batch dims do not broadcast"));
+    }
+    let batch = Shape::new(a_batch)?.broadcast(&Shape::new(b_batch)?)?;
     shape_of(batch.dims().iter().chain(rows).chain(columns).copied().map(Ok))
 }
 
 /// The shapes side by side along `axis`. There is at least one, and they differ in no other dim.
 pub fn concatenate(shapes: impl IntoIterator<Item = impl Borrow<Shape>>, axis: i64) -> Result<Shape> {
-    let mut shapes = shapes.into_iter();
-    let first = shapes.next().ok_or(Error::NoShapes)?;
+    join(shapes.into_iter().enumerate(), axis)
+}
+
+/// Each shape comes with its position among the inputs.
+fn join(mut shapes: impl Iterator<Item = (usize, impl Borrow<Shape>)>, axis: i64) -> Result<Shape> {
+    let (_, first) = shapes.next().ok_or_else(|| invalid!("there are no shapes to concatenate"))?;
     let first: &Shape = first.borrow();
     let axis = resolve_axis(axis, first.rank())?;
     let mut total = i128::from(first.dims()[axis]);
-    for other in shapes {
+    for (input, other) in shapes {
         let other: &Shape = other.borrow();
         let differs = |position| position != axis && first.dims()[position] != other.dims()[position];
         if other.rank() != first.rank() || (0..first.rank()).any(differs) {
-            return Err(Error::NoConcatenation { first: first.values(), other: other.values(), axis });
+            return Err(invalid!(
+                "shapes {first} and {other} cannot be concatenated: they may differ only on axis {axis}"
+            )
+            .of_input(input));
         }
         total += i128::from(other.dims()[axis]);
     }
@@ -76,16 +86,13 @@ pub fn concatenate_past_placeholders<S: Borrow<Shape>>(
 ) -> Result<Shape> {
     let is_real = |shape: &S| shape.borrow().dims() != [0];
     let has_real = shapes.clone().any(|shape| is_real(&shape));
-    concatenate(shapes.filter(|shape| is_real(shape) || !has_real), if has_real { axis } else { 0 })
+    join(shapes.enumerate().filter(|(_, shape)| is_real(shape) || !has_real), if has_real { axis } else { 0 })
 }
 
 /// Pads the last dims, one for each pair of amounts. A negative amount crops.
 pub fn pad(shape: &Shape, before: &[i64], after: &[i64]) -> Result<Shape> {
-    let refusal = |reason| Error::NoPadding {
-        dims: shape.values(),
-        before: before.into(),
-        after: after.into(),
-        reason,
+    let refusal = |reason| {
+        invalid!("shape {shape} cannot be padded by {before:?} before and {after:?} after: {reason}")
     };
     let first = shape.rank().checked_sub(before.len()).ok_or_else(|| refusal("it has too few dims"))?;
     let (kept, changed) = shape.dims().split_at(first);

@@ -1,7 +1,7 @@
 //! Rules for a window that slides over an input of `[batch, channels, spatial dims...]`, batch optional.
 
 use super::{narrow, shape_of};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::shape::{MAX_DIMS, Shape};
 
 /// One value for each spatial dim, and then zeros. A stride or dilation of 0 means the default.
@@ -38,7 +38,11 @@ impl Slide {
         let padded = self.input + self.before + self.after;
         let overhang = if ceil_mode { self.stride - 1 } else { 0 };
         if self.reach() > padded + overhang {
-            return Err(Error::WindowTooLarge { axis: self.axis, reach: self.reach(), padded });
+            return Err(invalid!(
+                "on axis {axis} the window spans {reach} elements, but the padded input has {padded}",
+                axis = self.axis,
+                reach = self.reach()
+            ));
         }
         let last = (padded + overhang - self.reach()) / self.stride;
         let starts_past_input = ceil_mode && last * self.stride >= self.input + self.before;
@@ -80,14 +84,9 @@ impl<'a> Operands<'a> {
         {
             for (index, &value) in values.iter().enumerate() {
                 if index >= self.kernel.len() && value != 0 {
-                    return Err(Error::WindowOption {
-                        name,
-                        index,
-                        value,
-                        rule: "must be 0 past the spatial dims",
-                    });
+                    return Err(invalid!("{name}[{index}] is {value}, but must be 0 past the spatial dims"));
                 } else if value < 0 {
-                    return Err(Error::WindowOption { name, index, value, rule: "must not be negative" });
+                    return Err(invalid!("{name}[{index}] is {value}, but must not be negative"));
                 }
             }
         }
@@ -110,7 +109,11 @@ impl<'a> Operands<'a> {
 
     /// The error for an option that breaks a rule in one spatial dim.
     fn bad_option(&self, slide: &Slide, name: &'static str, value: i128, rule: &'static str) -> Error {
-        Error::WindowOption { name, index: slide.axis - self.batch.len() - 1, value: value as i64, rule }
+        invalid!(
+            "{name}[{index}] is {value}, but {rule}",
+            index = slide.axis - self.batch.len() - 1,
+            value = value as i64
+        )
     }
 }
 
@@ -123,7 +126,7 @@ fn convolution_operands<'a>(
 ) -> Result<(Operands<'a>, i64)> {
     let groups = if groups == 0 { 1 } else { groups };
     let refusal =
-        |reason| Error::NoConvolution { input: input.values(), weight: weight.values(), groups, reason };
+        |reason| invalid!("input {input}, weight {weight} and groups {groups} make no convolution: {reason}");
     let [all, per_group, kernel @ ..] = weight.dims() else {
         return Err(refusal("the weight needs two channel dims before its spatial dims"));
     };
@@ -171,7 +174,7 @@ pub fn transposed_convolution(input: &Shape, weight: &Shape, groups: i64, window
 
 /// The default stride is the kernel's dim. With `ceil_mode` the last window may hang over the padding's end.
 pub fn pooling(input: &Shape, kernel: &[i64], window: &Window, ceil_mode: bool) -> Result<Shape> {
-    let refusal = |reason| Error::NoPooling { input: input.values(), kernel: kernel.into(), reason };
+    let refusal = |reason| invalid!("input {input} cannot be pooled with window {kernel:?}: {reason}");
     let operands = Operands::new(input, kernel).map_err(refusal)?;
     if operands.channels == 0 || operands.spatial.contains(&0) {
         return Err(refusal("only the batch may be empty"));
