@@ -1,6 +1,6 @@
 // tensorcore: shapes, storage, operators and memory planning for C and C++ tensor runtimes.
 // SPDX-License-Identifier: MIT OR Apache-2.0
-// Generated from src/ffi by tools/generate-header.
+// Generated from src/abi and src/ffi by tools/generate-header.
 //
 // Conventions
 //  - A call that fails changes nothing: no shape, stride, byte, handle or `_out` argument. Two
@@ -90,6 +90,9 @@ struct DLManagedTensorVersioned;
 // The operator quantize: `x * (1 / scale)`, as PyTorch has it. Otherwise it divides, as ONNX does.
 #define TC_FLAG_RECIPROCAL_SCALE 16384
 
+// `tc_set_node_hook`: each elementwise node runs on its own, so that the hook sees every value.
+#define TC_FLAG_NO_FUSION 32768
+
 // The most dims that a shape may have. More are unsupported_parameter.
 #define TC_MAX_DIMS 16
 
@@ -106,9 +109,6 @@ struct DLManagedTensorVersioned;
 // `id | TC_ID_PARAMS` stands for the params of the quantized value `id`, in `tc_setup_runtime` and
 // `tc_get_value_shape`: a contiguous array of `tc_quantization_params` in the shape of the batch dims.
 #define TC_ID_PARAMS 2147483648u
-
-// `tc_set_node_hook`: each elementwise node runs on its own, so that the hook sees every value.
-#define TC_FLAG_NO_FUSION 32768
 
 // The outcome of a call. The values are XNNPACK's, so a runtime that has `enum xnn_status` can cast.
 enum tc_status
@@ -520,6 +520,66 @@ typedef struct tc_scalar {
   double imag;
 } tc_scalar;
 
+// Bytes that tensors share, alive until the last handle or tensor lets go. A storage never shrinks.
+typedef struct tc_storage *tc_storage_t;
+
+// A datatype and a layout that always lies inside its storage.
+typedef struct tc_tensor *tc_tensor_t;
+
+// One task of a parallel-for.
+typedef void (*tc_task_fn)(void *task_context, size_t index);
+
+// Runs `task(task_context, index)` for each index below `count`, in any order, and returns when
+// all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
+typedef void (*tc_parallel_for_fn)(void *context, size_t count, tc_task_fn task, void *task_context);
+
+// Threads for large work. NULL is the calling thread. Results are the same bits on any pool,
+// whose threads take on the caller's rounding and flushing of subnormals while they work for it.
+typedef struct tc_threadpool *tc_threadpool_t;
+
+// At most 2^24 tensors; more is unsupported_parameter. The tensors at one position of a call's
+// lists are an entry. A failure's message names the list and the entry.
+typedef struct tc_tensor_list {
+  size_t num_tensors;
+  const tc_tensor_t *tensors;
+} tc_tensor_list;
+
+// Lists of tensors that were checked and cut into chunks once, to be run many times.
+typedef struct tc_foreach_plan *tc_foreach_plan_t;
+
+// Consecutive elements of each tensor of one entry. The pointers are valid until the kernel returns.
+typedef struct tc_chunk {
+  // Set by the library: later releases may add fields.
+  size_t struct_size;
+  // The entry's position in the lists.
+  size_t index;
+  // Never 0.
+  size_t num_elements;
+  size_t num_lists;
+  // For each list, an array whose elements correspond to those of the others; NULL for a NULL tensor.
+  void *const *data;
+  // For each list; 0 for a NULL tensor.
+  const tc_datatype *datatypes;
+} tc_chunk;
+
+// The caller's kernel. It writes only to the plan's written lists, and returns success to go on.
+typedef tc_status (*tc_chunk_fn)(void *context, const struct tc_chunk *chunk);
+
+// A graph's definition: values, and nodes between them in any order. It has no shapes; runtimes do.
+//
+// Nodes act as the operators do, except that rank never affects promotion. Each value that is not
+// an external input or a constant is the output of one node. Messages number nodes from 0, in the
+// order of their definition. Every `tc_define_` function returns success, invalid_parameter,
+// out_of_memory, or unsupported_parameter for datatypes that the node has no meaning for and past
+// the limits: 2^21 values, 2^21 nodes, 2^21 integers and dims, and 2^23 inputs and outputs over all nodes.
+typedef struct tc_subgraph *tc_subgraph_t;
+
+// A graph that is ready to run: reshape, set up when the reshape asks for it, and invoke.
+//
+// It serves one call at a time. A call that overlaps another, as one from a custom node's callback
+// does, is invalid_state; only `tc_delete_runtime` is allowed then. It stays usable after any failure.
+typedef struct tc_runtime *tc_runtime_t;
+
 // Only the first `num_dims` dims are read; the library writes the others as 0.
 typedef struct tc_shape {
   size_t num_dims;
@@ -608,9 +668,6 @@ typedef struct tc_allocator {
   size_t tail_padding;
 } tc_allocator;
 
-// Bytes that tensors share, alive until the last handle or tensor lets go. A storage never shrinks.
-typedef struct tc_storage *tc_storage_t;
-
 // Set `struct_size` before the call.
 typedef struct tc_storage_info {
   size_t struct_size;
@@ -628,15 +685,12 @@ typedef struct tc_storage_info {
 typedef struct tc_tensor_options {
   size_t struct_size;
   // NULL is the built-in one.
-  const struct tc_allocator *allocator;
+  const struct tc_allocator* allocator;
   // Default: contiguous.
   tc_memory_format memory_format;
   // TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE.
   uint32_t flags;
 } tc_tensor_options;
-
-// A datatype and a layout that always lies inside its storage.
-typedef struct tc_tensor *tc_tensor_t;
 
 // Set `struct_size` before the call.
 typedef struct tc_tensor_info {
@@ -652,17 +706,6 @@ typedef struct tc_tensor_info {
   struct tc_layout layout;
 } tc_tensor_info;
 
-// Threads for large work. NULL is the calling thread. Results are the same bits on any pool,
-// whose threads take on the caller's rounding and flushing of subnormals while they work for it.
-typedef struct tc_threadpool *tc_threadpool_t;
-
-// One task of a parallel-for.
-typedef void (*tc_task_fn)(void *task_context, size_t index);
-
-// Runs `task(task_context, index)` for each index below `count`, in any order, and returns when
-// all have ended. `count` is at most the pool's `num_threads`, and tasks never wait for one another.
-typedef void (*tc_parallel_for_fn)(void *context, size_t count, tc_task_fn task, void *task_context);
-
 // An operator and its attributes. Build one on the stack; the library copies what it keeps.
 typedef struct tc_operator {
   size_t struct_size;
@@ -670,9 +713,9 @@ typedef struct tc_operator {
   // A `tc_unary_op`, `tc_binary_op`, `tc_reduce_op` or `tc_pad_op`, as the type says.
   uint32_t op;
   size_t num_axes;
-  const int64_t *axes;
+  const int64_t* axes;
   size_t num_params;
-  const struct tc_scalar *params;
+  const struct tc_scalar* params;
   uint32_t flags;
   // Must be 0.
   uint32_t reserved;
@@ -699,13 +742,6 @@ typedef struct tc_quantization_params {
   int32_t zero_point;
   float scale;
 } tc_quantization_params;
-
-// At most 2^24 tensors; more is unsupported_parameter. The tensors at one position of a call's
-// lists are an entry. A failure's message names the list and the entry.
-typedef struct tc_tensor_list {
-  size_t num_tensors;
-  const tc_tensor_t *tensors;
-} tc_tensor_list;
 
 // The hyperparameters of `torch.optim.SGD`. All are finite, and only `dampening` may be negative.
 typedef struct tc_sgd_options {
@@ -744,27 +780,6 @@ typedef struct tc_adam_options {
   uint32_t no_defaults;
 } tc_adam_options;
 
-// Lists of tensors that were checked and cut into chunks once, to be run many times.
-typedef struct tc_foreach_plan *tc_foreach_plan_t;
-
-// Consecutive elements of each tensor of one entry. The pointers are valid until the kernel returns.
-typedef struct tc_chunk {
-  // Set by the library: later releases may add fields.
-  size_t struct_size;
-  // The entry's position in the lists.
-  size_t index;
-  // Never 0.
-  size_t num_elements;
-  size_t num_lists;
-  // For each list, an array whose elements correspond to those of the others; NULL for a NULL tensor.
-  void *const *data;
-  // For each list; 0 for a NULL tensor.
-  const tc_datatype *datatypes;
-} tc_chunk;
-
-// The caller's kernel. It writes only to the plan's written lists, and returns success to go on.
-typedef tc_status (*tc_chunk_fn)(void *context, const struct tc_chunk *chunk);
-
 // A buffer that needs a place in the arena from one step to another.
 typedef struct tc_buffer_request {
   // In bytes. A buffer of size 0 gets offset 0.
@@ -776,15 +791,6 @@ typedef struct tc_buffer_request {
   // The last step at which the buffer is alive, inclusive.
   uint32_t last_use;
 } tc_buffer_request;
-
-// A graph's definition: values, and nodes between them in any order. It has no shapes; runtimes do.
-//
-// Nodes act as the operators do, except that rank never affects promotion. Each value that is not
-// an external input or a constant is the output of one node. Messages number nodes from 0, in the
-// order of their definition. Every `tc_define_` function returns success, invalid_parameter,
-// out_of_memory, or unsupported_parameter for datatypes that the node has no meaning for and past
-// the limits: 2^21 values, 2^21 nodes, 2^21 integers and dims, and 2^23 inputs and outputs over all nodes.
-typedef struct tc_subgraph *tc_subgraph_t;
 
 // What a custom node's `reshape` is given, and fills in. It is valid until the callback returns.
 typedef struct tc_reshape_call {
@@ -859,7 +865,7 @@ typedef struct tc_custom_node {
   size_t struct_size;
   void *context;
   // May be NULL. As for `tc_set_node_name`.
-  const char *name;
+  const char* name;
   // Gives the outputs' shapes and the scratch size, from the inputs' shapes. It is called by each
   // reshape, unless it has set `is_pure`, and may be by a setup that changes strides. NULL leaves them
   // as they start.
@@ -875,18 +881,12 @@ typedef struct tc_custom_node {
 typedef struct tc_runtime_options {
   size_t struct_size;
   // Of the workspace, on the CPU. NULL is the built-in one.
-  const struct tc_allocator *allocator;
+  const struct tc_allocator* allocator;
   // TC_FLAG_THOROUGH, for each plan that the runtime makes.
   uint32_t flags;
   // Must be 0.
   uint32_t reserved;
 } tc_runtime_options;
-
-// A graph that is ready to run: reshape, set up when the reshape asks for it, and invoke.
-//
-// It serves one call at a time. A call that overlaps another, as one from a custom node's callback
-// does, is invalid_state; only `tc_delete_runtime` is allowed then. It stays usable after any failure.
-typedef struct tc_runtime *tc_runtime_t;
 
 // What `tc_get_value_info` tells.
 typedef struct tc_value_info {
@@ -1002,91 +1002,91 @@ struct tc_scalar tc_scalar_complex(double real, double imag);
 // The bytes of one element.
 //
 // Returns success or invalid_parameter.
-tc_status tc_get_element_size(tc_datatype datatype, size_t *size_out);
+tc_status tc_get_element_size(tc_datatype datatype, size_t* size_out);
 
 // The datatype in which tensors of datatypes `a` and `b` meet, by PyTorch's table.
 //
 // Returns success, invalid_parameter, or unsupported_parameter for a pair that the table leaves
 // out: uint16, uint32 or uint64 with anything but itself or a real float, and the quantized datatypes.
-tc_status tc_promote_datatypes(tc_datatype a, tc_datatype b, tc_datatype *datatype_out);
+tc_status tc_promote_datatypes(tc_datatype a, tc_datatype b, tc_datatype* datatype_out);
 
 // The product of the dims; 1 without any.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_shape_num_elements(const struct tc_shape *shape, int64_t *num_elements_out);
+tc_status tc_shape_num_elements(const struct tc_shape* shape, int64_t* num_elements_out);
 
 // The shape to which all of `shapes` broadcast, by NumPy's rule; of none, the shape without dims.
 //
 // Returns success, invalid_parameter (also when they do not broadcast) or unsupported_parameter.
-tc_status tc_shape_broadcast(size_t num_shapes, const struct tc_shape *shapes, struct tc_shape *shape_out);
+tc_status tc_shape_broadcast(size_t num_shapes, const struct tc_shape* shapes, struct tc_shape* shape_out);
 
 // The layout of `shape` in a memory format, at offset 0. The default format is contiguous.
 //
 // Returns success, invalid_parameter (also for preserve, or a format of another rank) or
 // unsupported_parameter.
-tc_status tc_layout_from_format(const struct tc_shape *shape,
+tc_status tc_layout_from_format(const struct tc_shape* shape,
                                 tc_memory_format format,
-                                struct tc_layout *layout_out);
+                                struct tc_layout* layout_out);
 
 // Whether the layout is in a memory format; the offset and the strides of dims of 1 do not matter.
 //
 // The default format is contiguous. A layout of another rank than the format's is not in it.
 //
 // Returns success, invalid_parameter (also for preserve) or unsupported_parameter.
-tc_status tc_layout_is_contiguous(const struct tc_layout *layout, tc_memory_format format, bool *result_out);
+tc_status tc_layout_is_contiguous(const struct tc_layout* layout, tc_memory_format format, bool* result_out);
 
 // Whether the layout has neither gaps nor overlap: some permutation of it is contiguous.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_layout_is_dense(const struct tc_layout *layout, bool *result_out);
+tc_status tc_layout_is_dense(const struct tc_layout* layout, bool* result_out);
 
 // The bytes that a storage needs to hold the layout, offset included; 0 without elements.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_layout_storage_size(const struct tc_layout *layout, tc_datatype datatype, size_t *size_out);
+tc_status tc_layout_storage_size(const struct tc_layout* layout, tc_datatype datatype, size_t* size_out);
 
 // Reorders the dims: dim `i` of the result is dim `axes[i]` of the layout. Each is named once.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_layout_permute(const struct tc_layout *layout,
+tc_status tc_layout_permute(const struct tc_layout* layout,
                             size_t num_axes,
-                            const int64_t *axes,
-                            struct tc_layout *layout_out);
+                            const int64_t* axes,
+                            struct tc_layout* layout_out);
 
 // Keeps every `step`th index of an axis from `start` up to `end`, which count from the end when
 // negative and are clamped, as in Python. `step` is positive.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_layout_slice(const struct tc_layout *layout,
+tc_status tc_layout_slice(const struct tc_layout* layout,
                           int64_t axis,
                           int64_t start,
                           int64_t end,
                           int64_t step,
-                          struct tc_layout *layout_out);
+                          struct tc_layout* layout_out);
 
 // Keeps one index of an axis, and drops the axis. A negative index counts from the end.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_layout_select(const struct tc_layout *layout,
+tc_status tc_layout_select(const struct tc_layout* layout,
                            int64_t axis,
                            int64_t index,
-                           struct tc_layout *layout_out);
+                           struct tc_layout* layout_out);
 
 // Broadcasts to `dims` with strides of 0. An existing dim given as -1 is kept.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_layout_expand(const struct tc_layout *layout,
+tc_status tc_layout_expand(const struct tc_layout* layout,
                            size_t num_dims,
-                           const int64_t *dims,
-                           struct tc_layout *layout_out);
+                           const int64_t* dims,
+                           struct tc_layout* layout_out);
 
 // The same elements, in row-major order, as another shape. One dim given as -1 is inferred.
 //
 // Returns success, invalid_parameter, or unsupported_parameter (also where only a copy would do).
-tc_status tc_layout_reshape(const struct tc_layout *layout,
+tc_status tc_layout_reshape(const struct tc_layout* layout,
                             size_t num_dims,
-                            const int64_t *dims,
-                            struct tc_layout *layout_out);
+                            const int64_t* dims,
+                            struct tc_layout* layout_out);
 
 // Gives `output` the broadcast of the inputs, of which there is at least one, and raises its two
 // sizes to what that shape needs. Its datatype and `num_nonbatch_dims` are the caller's to set.
@@ -1094,28 +1094,28 @@ tc_status tc_layout_reshape(const struct tc_layout *layout,
 // Returns reallocation_required when either size rose or `workspace_size > old_workspace_size`;
 // otherwise success, invalid_parameter or unsupported_parameter.
 tc_status tc_propagate_elementwise(size_t num_inputs,
-                                   const struct tc_shape *inputs,
+                                   const struct tc_shape* inputs,
                                    size_t old_workspace_size,
                                    size_t workspace_size,
-                                   struct tc_value_extent *output);
+                                   struct tc_value_extent* output);
 
 // The shape of `a @ b`, whose dims before the last two broadcast.
 //
 // A vector is a row on the left and a column on the right, and the result lacks that dim.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_shape_matmul(const struct tc_shape *a, const struct tc_shape *b, struct tc_shape *shape_out);
+tc_status tc_shape_matmul(const struct tc_shape* a, const struct tc_shape* b, struct tc_shape* shape_out);
 
 // The shape of a sum over `axes`, or over all dims when there are none. No axis may be named twice.
 //
 // With `keep_dims` the reduced dims become 1; otherwise they are dropped.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_shape_reduce(const struct tc_shape *shape,
+tc_status tc_shape_reduce(const struct tc_shape* shape,
                           size_t num_axes,
-                          const int64_t *axes,
+                          const int64_t* axes,
                           bool keep_dims,
-                          struct tc_shape *shape_out);
+                          struct tc_shape* shape_out);
 
 // The shapes side by side along `axis`. There is at least one, and they differ in no other dim.
 //
@@ -1123,20 +1123,20 @@ tc_status tc_shape_reduce(const struct tc_shape *shape,
 //
 // Returns success, invalid_parameter or unsupported_parameter.
 tc_status tc_shape_concatenate(size_t num_shapes,
-                               const struct tc_shape *shapes,
+                               const struct tc_shape* shapes,
                                int64_t axis,
-                               struct tc_shape *shape_out);
+                               struct tc_shape* shape_out);
 
 // Adds `before[i]` and `after[i]` to each of the last `num_dims` dims, outermost first.
 //
 // A negative amount crops, and the two ends together cannot crop more than the dim has.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_shape_pad(const struct tc_shape *shape,
+tc_status tc_shape_pad(const struct tc_shape* shape,
                        size_t num_dims,
-                       const int64_t *before,
-                       const int64_t *after,
-                       struct tc_shape *shape_out);
+                       const int64_t* before,
+                       const int64_t* after,
+                       struct tc_shape* shape_out);
 
 // The shape of a convolution over one or more spatial dims. NULL `options` are the defaults.
 //
@@ -1145,10 +1145,10 @@ tc_status tc_shape_pad(const struct tc_shape *shape,
 //
 // Returns success, invalid_parameter (also for a window larger than the padded input) or
 // unsupported_parameter.
-tc_status tc_shape_convolution(const struct tc_shape *input,
-                               const struct tc_shape *weight,
-                               const struct tc_convolution_options *options,
-                               struct tc_shape *shape_out);
+tc_status tc_shape_convolution(const struct tc_shape* input,
+                               const struct tc_shape* weight,
+                               const struct tc_convolution_options* options,
+                               struct tc_shape* shape_out);
 
 // The shape of a transposed convolution. NULL `options` are the defaults.
 //
@@ -1156,47 +1156,47 @@ tc_status tc_shape_convolution(const struct tc_shape *input,
 // window...]`. The padding is taken off the output.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_shape_transposed_convolution(const struct tc_shape *input,
-                                          const struct tc_shape *weight,
-                                          const struct tc_convolution_options *options,
-                                          struct tc_shape *shape_out);
+tc_status tc_shape_transposed_convolution(const struct tc_shape* input,
+                                          const struct tc_shape* weight,
+                                          const struct tc_convolution_options* options,
+                                          struct tc_shape* shape_out);
 
 // The shape of pooling the last dims with a window of `window_dims`. NULL `options` are the defaults.
 //
 // `input` is as for `tc_shape_convolution`; only its batch may be 0.
 //
 // Returns success, invalid_parameter (also when no window fits) or unsupported_parameter.
-tc_status tc_shape_pooling(const struct tc_shape *input,
+tc_status tc_shape_pooling(const struct tc_shape* input,
                            size_t num_window_dims,
-                           const int64_t *window_dims,
-                           const struct tc_pooling_options *options,
-                           struct tc_shape *shape_out);
+                           const int64_t* window_dims,
+                           const struct tc_pooling_options* options,
+                           struct tc_shape* shape_out);
 
 // Drops the dims of 1 among `axes`, or among all dims when there are none. Other dims stay, even if named.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_shape_squeeze(const struct tc_shape *shape,
+tc_status tc_shape_squeeze(const struct tc_shape* shape,
                            size_t num_axes,
-                           const int64_t *axes,
-                           struct tc_shape *shape_out);
+                           const int64_t* axes,
+                           struct tc_shape* shape_out);
 
 // Inserts a dim of 1, which is `axis` of the result: -1 appends it.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_shape_unsqueeze(const struct tc_shape *shape, int64_t axis, struct tc_shape *shape_out);
+tc_status tc_shape_unsqueeze(const struct tc_shape* shape, int64_t axis, struct tc_shape* shape_out);
 
 // `tc_shape_squeeze` as a view.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_layout_squeeze(const struct tc_layout *layout,
+tc_status tc_layout_squeeze(const struct tc_layout* layout,
                             size_t num_axes,
-                            const int64_t *axes,
-                            struct tc_layout *layout_out);
+                            const int64_t* axes,
+                            struct tc_layout* layout_out);
 
 // `tc_shape_unsqueeze` as a view.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_layout_unsqueeze(const struct tc_layout *layout, int64_t axis, struct tc_layout *layout_out);
+tc_status tc_layout_unsqueeze(const struct tc_layout* layout, int64_t axis, struct tc_layout* layout_out);
 
 // The layout of `shape` without gaps, at offset 0, as ExecuTorch derives it from a dim order.
 //
@@ -1204,10 +1204,10 @@ tc_status tc_layout_unsqueeze(const struct tc_layout *layout, int64_t axis, stru
 // A dim of 0 counts as 1 in the strides.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_layout_from_dim_order(const struct tc_shape *shape,
+tc_status tc_layout_from_dim_order(const struct tc_shape* shape,
                                    size_t num_dims,
-                                   const uint8_t *dim_order,
-                                   struct tc_layout *layout_out);
+                                   const uint8_t* dim_order,
+                                   struct tc_layout* layout_out);
 
 // The layout's axes, the outermost in memory first, as PyTorch's `Tensor.dim_order` gives them.
 //
@@ -1216,7 +1216,7 @@ tc_status tc_layout_from_dim_order(const struct tc_shape *shape,
 // A dim of 0 counts as 1 here too.
 //
 // Returns success, invalid_parameter (also for too little room) or unsupported_parameter.
-tc_status tc_layout_dim_order(const struct tc_layout *layout, size_t num_dims, uint8_t *dim_order_out);
+tc_status tc_layout_dim_order(const struct tc_layout* layout, size_t num_dims, uint8_t* dim_order_out);
 
 // Makes a storage of `size` bytes, for the caller to delete. New bytes, here and after growth,
 // have unspecified values.
@@ -1226,9 +1226,9 @@ tc_status tc_layout_dim_order(const struct tc_layout *layout, size_t num_dims, u
 //
 // Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
 tc_status tc_create_storage(size_t size,
-                            const struct tc_allocator *allocator,
+                            const struct tc_allocator* allocator,
                             uint32_t flags,
-                            tc_storage_t *storage_out);
+                            tc_storage_t* storage_out);
 
 // Makes a storage of the caller's bytes, without a copy, for the caller to delete.
 //
@@ -1240,9 +1240,9 @@ tc_status tc_create_storage(size_t size,
 // Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
 tc_status tc_wrap_storage(void *data,
                           size_t size,
-                          const struct tc_allocator *owner,
+                          const struct tc_allocator* owner,
                           uint32_t flags,
-                          tc_storage_t *storage_out);
+                          tc_storage_t* storage_out);
 
 // Says that the owner of a wrapped storage has moved its bytes; every tensor on it follows.
 //
@@ -1261,7 +1261,7 @@ tc_status tc_reserve_storage(tc_storage_t storage, size_t size);
 // Describes the storage.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_get_storage_info(tc_storage_t storage, struct tc_storage_info *info_out);
+tc_status tc_get_storage_info(tc_storage_t storage, struct tc_storage_info* info_out);
 
 // Deletes the handle, which may be NULL. The bytes live on while a tensor or another handle has them.
 //
@@ -1275,9 +1275,9 @@ tc_status tc_delete_storage(tc_storage_t storage);
 // Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
 tc_status tc_create_tensor(tc_datatype datatype,
                            size_t num_dims,
-                           const int64_t *dims,
-                           const struct tc_tensor_options *options,
-                           tc_tensor_t *tensor_out);
+                           const int64_t* dims,
+                           const struct tc_tensor_options* options,
+                           tc_tensor_t* tensor_out);
 
 // Makes a tensor on an existing storage, for the caller to delete. It never grows the storage.
 //
@@ -1287,9 +1287,9 @@ tc_status tc_create_tensor(tc_datatype datatype,
 // for the datatype), unsupported_parameter or out_of_memory.
 tc_status tc_create_tensor_on_storage(tc_storage_t storage,
                                       tc_datatype datatype,
-                                      const struct tc_layout *layout,
+                                      const struct tc_layout* layout,
                                       uint32_t flags,
-                                      tc_tensor_t *tensor_out);
+                                      tc_tensor_t* tensor_out);
 
 // Makes a tensor with the storage and datatype of `base`, for the caller to delete. It may outlive `base`.
 //
@@ -1299,19 +1299,19 @@ tc_status tc_create_tensor_on_storage(tc_storage_t storage,
 // Returns success, invalid_parameter (also for a layout out of bounds), unsupported_parameter or
 // out_of_memory.
 tc_status tc_create_view(tc_tensor_t base,
-                         const struct tc_layout *layout,
+                         const struct tc_layout* layout,
                          uint32_t flags,
-                         tc_tensor_t *tensor_out);
+                         tc_tensor_t* tensor_out);
 
 // Describes the tensor, as it was at one moment.
 //
 // Returns success, invalid_parameter or unsupported_parameter.
-tc_status tc_get_tensor_info(tc_tensor_t tensor, struct tc_tensor_info *info_out);
+tc_status tc_get_tensor_info(tc_tensor_t tensor, struct tc_tensor_info* info_out);
 
 // A new handle to the tensor's storage, for the caller to delete.
 //
 // Returns success, invalid_parameter or out_of_memory.
-tc_status tc_get_tensor_storage(tc_tensor_t tensor, tc_storage_t *storage_out);
+tc_status tc_get_tensor_storage(tc_tensor_t tensor, tc_storage_t* storage_out);
 
 // Deletes the tensor, which may be NULL, and lets go of its storage.
 //
@@ -1326,18 +1326,18 @@ tc_status tc_delete_tensor(tc_tensor_t tensor);
 //
 // Returns success, invalid_parameter, unsupported_parameter, out_of_memory, or invalid_state when
 // the shape is static or the storage cannot grow (see `tc_reserve_storage`).
-tc_status tc_resize(tc_tensor_t tensor, size_t num_dims, const int64_t *dims, tc_memory_format format);
+tc_status tc_resize(tc_tensor_t tensor, size_t num_dims, const int64_t* dims, tc_memory_format format);
 
 // `tc_resize` with the caller's strides, one for each dim.
 //
 // Returns the statuses of `tc_resize`.
-tc_status tc_resize_strided(tc_tensor_t tensor, size_t num_dims, const int64_t *dims, const int64_t *strides);
+tc_status tc_resize_strided(tc_tensor_t tensor, size_t num_dims, const int64_t* dims, const int64_t* strides);
 
 // `tc_resize` for an output, with the default format: changing the shape of one that has elements
 // logs a warning. Flags: TC_FLAG_STRICT_OUTPUT, which refuses it instead.
 //
 // Returns the statuses of `tc_resize`.
-tc_status tc_resize_output(tc_tensor_t tensor, size_t num_dims, const int64_t *dims, uint32_t flags);
+tc_status tc_resize_output(tc_tensor_t tensor, size_t num_dims, const int64_t* dims, uint32_t flags);
 
 // Changes one dim so that every element keeps its indices, as a KV cache needs.
 //
@@ -1355,14 +1355,14 @@ tc_status tc_resize_axis(tc_tensor_t tensor, int64_t axis, int64_t dim);
 //
 // Returns success, invalid_parameter (also for a layout out of bounds), unsupported_parameter, or
 // invalid_state when the shape is static.
-tc_status tc_set_strided(tc_tensor_t tensor, const struct tc_layout *layout);
+tc_status tc_set_strided(tc_tensor_t tensor, const struct tc_layout* layout);
 
 // Moves the tensor to another storage, as PyTorch's `set_` does. The storage grows if the layout
 // needs it, and its handle stays the caller's.
 //
 // Returns the statuses of `tc_resize`; a storage on another device, or with data that is not
 // aligned for the datatype, is invalid_parameter.
-tc_status tc_set_storage(tc_tensor_t tensor, tc_storage_t storage, const struct tc_layout *layout);
+tc_status tc_set_storage(tc_tensor_t tensor, tc_storage_t storage, const struct tc_layout* layout);
 
 // Starts a pool, for the caller to delete. It takes no flags.
 //
@@ -1373,7 +1373,7 @@ tc_status tc_set_storage(tc_tensor_t tensor, tc_storage_t storage, const struct 
 // faults, such as SIGSEGV.
 //
 // Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 1024 threads.
-tc_status tc_create_threadpool(size_t num_threads, uint32_t flags, tc_threadpool_t *threadpool_out);
+tc_status tc_create_threadpool(size_t num_threads, uint32_t flags, tc_threadpool_t* threadpool_out);
 
 // Makes a pool of the caller's own threads, for the caller to delete. It takes no flags.
 //
@@ -1385,12 +1385,12 @@ tc_status tc_wrap_threadpool(size_t num_threads,
                              tc_parallel_for_fn parallel_for,
                              void *context,
                              uint32_t flags,
-                             tc_threadpool_t *threadpool_out);
+                             tc_threadpool_t* threadpool_out);
 
 // The threads that work on one call, the calling one included; 1 for NULL.
 //
 // Returns success or invalid_parameter.
-tc_status tc_get_num_threads(tc_threadpool_t threadpool, size_t *num_threads_out);
+tc_status tc_get_num_threads(tc_threadpool_t threadpool, size_t* num_threads_out);
 
 // Runs the caller's own work on a pool: `task(task_context, index)`, once for each index below
 // `num_tasks`. It returns when all have ended, allocates nothing, and takes no flags.
@@ -1453,7 +1453,7 @@ tc_status tc_copy(tc_tensor_t input, tc_tensor_t output, uint32_t flags, tc_thre
 // Returns the statuses of `tc_binary`.
 tc_status tc_unary(tc_unary_op op,
                    size_t num_params,
-                   const struct tc_scalar *params,
+                   const struct tc_scalar* params,
                    tc_tensor_t input,
                    tc_tensor_t output,
                    uint32_t flags,
@@ -1504,12 +1504,12 @@ tc_status tc_binary_scalar(tc_binary_op op,
 // for dequantize.
 //
 // Returns success, invalid_parameter, or unsupported_parameter when the operator has no meaning for the datatypes.
-tc_status tc_infer_operator(const struct tc_operator *op,
+tc_status tc_infer_operator(const struct tc_operator* op,
                             size_t num_inputs,
-                            const struct tc_array *inputs,
+                            const struct tc_array* inputs,
                             size_t num_outputs,
-                            tc_datatype *datatypes_out,
-                            struct tc_shape *shapes_out);
+                            tc_datatype* datatypes_out,
+                            struct tc_shape* shapes_out);
 
 // Runs an operator on arrays. Each output has the inferred shape already. It takes no flags.
 //
@@ -1529,11 +1529,11 @@ tc_status tc_infer_operator(const struct tc_operator *op,
 // bits do not depend on the other rows, their number or its address: a batch of 1 and a batch of 64 agree.
 //
 // Returns the statuses of `tc_infer_operator`, or out_of_memory. A message names the operand, as in `inputs[1]`.
-tc_status tc_run_operator(const struct tc_operator *op,
+tc_status tc_run_operator(const struct tc_operator* op,
                           size_t num_inputs,
-                          const struct tc_array *inputs,
+                          const struct tc_array* inputs,
                           size_t num_outputs,
-                          const struct tc_array *outputs,
+                          const struct tc_array* outputs,
                           uint32_t flags,
                           tc_threadpool_t threadpool);
 
@@ -1541,11 +1541,11 @@ tc_status tc_run_operator(const struct tc_operator *op,
 // operand. Flags: TC_FLAG_STRICT_OUTPUT.
 //
 // Returns the statuses of `tc_binary`.
-tc_status tc_apply_operator(const struct tc_operator *op,
+tc_status tc_apply_operator(const struct tc_operator* op,
                             size_t num_inputs,
-                            const tc_tensor_t *inputs,
+                            const tc_tensor_t* inputs,
                             size_t num_outputs,
-                            const tc_tensor_t *outputs,
+                            const tc_tensor_t* outputs,
                             uint32_t flags,
                             tc_threadpool_t threadpool);
 
@@ -1561,7 +1561,7 @@ tc_status tc_quantize_dynamic(tc_tensor_t input,
                               size_t num_nonbatch_dims,
                               tc_tensor_t output,
                               size_t num_params,
-                              struct tc_quantization_params *params_out,
+                              struct tc_quantization_params* params_out,
                               uint32_t flags,
                               tc_threadpool_t threadpool);
 
@@ -1574,7 +1574,7 @@ tc_status tc_quantize_dynamic(tc_tensor_t input,
 tc_status tc_dequantize_dynamic(tc_tensor_t input,
                                 size_t num_nonbatch_dims,
                                 size_t num_params,
-                                const struct tc_quantization_params *params,
+                                const struct tc_quantization_params* params,
                                 tc_tensor_t output,
                                 uint32_t flags,
                                 tc_threadpool_t threadpool);
@@ -1583,7 +1583,7 @@ tc_status tc_dequantize_dynamic(tc_tensor_t input,
 // equal shapes at equal positions. Flags: TC_FLAG_MIXED_DATATYPES.
 //
 // Returns success, invalid_parameter, or unsupported_parameter past 64 lists.
-tc_status tc_foreach_check(size_t num_lists, const struct tc_tensor_list *lists, uint32_t flags);
+tc_status tc_foreach_check(size_t num_lists, const struct tc_tensor_list* lists, uint32_t flags);
 
 // Says whether all tensors share one device and datatype and are dense, corresponding tensors have
 // equal strides (dims of 1 aside), and `scalar`, which may be NULL, does not change the result's datatype.
@@ -1593,16 +1593,16 @@ tc_status tc_foreach_check(size_t num_lists, const struct tc_tensor_list *lists,
 //
 // Returns the statuses of `tc_foreach_check`; mixed datatypes are not refused.
 tc_status tc_foreach_can_use_fast_route(size_t num_lists,
-                                        const struct tc_tensor_list *lists,
-                                        const struct tc_scalar *scalar,
-                                        bool *result_out);
+                                        const struct tc_tensor_list* lists,
+                                        const struct tc_scalar* scalar,
+                                        bool* result_out);
 
 // `tc_unary` on each entry, under the rules of `tc_foreach_binary`.
 //
 // Returns the statuses of `tc_foreach_binary`.
 tc_status tc_foreach_unary(tc_unary_op op,
                            size_t num_params,
-                           const struct tc_scalar *params,
+                           const struct tc_scalar* params,
                            struct tc_tensor_list inputs,
                            struct tc_tensor_list outputs,
                            uint32_t flags,
@@ -1631,7 +1631,7 @@ tc_status tc_foreach_binary(tc_binary_op op,
 tc_status tc_foreach_binary_scalar(tc_binary_op op,
                                    struct tc_tensor_list a,
                                    size_t num_scalars,
-                                   const struct tc_scalar *scalars,
+                                   const struct tc_scalar* scalars,
                                    struct tc_tensor_list outputs,
                                    uint32_t flags,
                                    tc_threadpool_t threadpool);
@@ -1653,7 +1653,7 @@ tc_status tc_foreach_copy(struct tc_tensor_list inputs,
 // Returns the statuses of `tc_foreach_binary`.
 tc_status tc_foreach_fill(struct tc_tensor_list tensors,
                           size_t num_values,
-                          const struct tc_scalar *values,
+                          const struct tc_scalar* values,
                           uint32_t flags,
                           tc_threadpool_t threadpool);
 
@@ -1667,7 +1667,7 @@ tc_status tc_foreach_fill(struct tc_tensor_list tensors,
 tc_status tc_foreach_add_scaled(struct tc_tensor_list a,
                                 struct tc_tensor_list b,
                                 size_t num_alphas,
-                                const struct tc_scalar *alphas,
+                                const struct tc_scalar* alphas,
                                 struct tc_tensor_list outputs,
                                 uint32_t flags,
                                 tc_threadpool_t threadpool);
@@ -1679,7 +1679,7 @@ tc_status tc_foreach_addcmul(struct tc_tensor_list a,
                              struct tc_tensor_list b,
                              struct tc_tensor_list c,
                              size_t num_values,
-                             const struct tc_scalar *values,
+                             const struct tc_scalar* values,
                              struct tc_tensor_list outputs,
                              uint32_t flags,
                              tc_threadpool_t threadpool);
@@ -1691,7 +1691,7 @@ tc_status tc_foreach_addcdiv(struct tc_tensor_list a,
                              struct tc_tensor_list b,
                              struct tc_tensor_list c,
                              size_t num_values,
-                             const struct tc_scalar *values,
+                             const struct tc_scalar* values,
                              struct tc_tensor_list outputs,
                              uint32_t flags,
                              tc_threadpool_t threadpool);
@@ -1704,7 +1704,7 @@ tc_status tc_foreach_addcdiv(struct tc_tensor_list a,
 tc_status tc_foreach_lerp(struct tc_tensor_list a,
                           struct tc_tensor_list b,
                           size_t num_weights,
-                          const struct tc_scalar *weights,
+                          const struct tc_scalar* weights,
                           struct tc_tensor_list outputs,
                           uint32_t flags,
                           tc_threadpool_t threadpool);
@@ -1721,8 +1721,8 @@ tc_status tc_foreach_lerp(struct tc_tensor_list a,
 tc_status tc_foreach_norm(tc_norm norm,
                           struct tc_tensor_list tensors,
                           size_t num_norms,
-                          double *norms_out,
-                          double *total_out,
+                          double* norms_out,
+                          double* total_out,
                           uint32_t flags,
                           tc_threadpool_t threadpool);
 
@@ -1738,7 +1738,7 @@ tc_status tc_foreach_norm(tc_norm norm,
 tc_status tc_foreach_clip_norm(tc_norm norm,
                                struct tc_tensor_list tensors,
                                double max_norm,
-                               double *total_out,
+                               double* total_out,
                                uint32_t flags,
                                tc_threadpool_t threadpool);
 
@@ -1750,7 +1750,7 @@ tc_status tc_foreach_clip_norm(tc_norm norm,
 // Returns the statuses of `tc_foreach_clip_norm`.
 tc_status tc_foreach_unscale(struct tc_tensor_list tensors,
                              double inverse_scale,
-                             bool *found_non_finite_out,
+                             bool* found_non_finite_out,
                              uint32_t flags,
                              tc_threadpool_t threadpool);
 
@@ -1767,12 +1767,12 @@ tc_status tc_foreach_unscale(struct tc_tensor_list tensors,
 //
 // Returns success, invalid_parameter, out_of_memory, invalid_state for a read-only storage, or
 // unsupported_parameter for another datatype or a tensor that is not on the CPU.
-tc_status tc_foreach_sgd(const struct tc_sgd_options *options,
+tc_status tc_foreach_sgd(const struct tc_sgd_options* options,
                          struct tc_tensor_list parameters,
                          struct tc_tensor_list gradients,
                          struct tc_tensor_list momentum_buffers,
                          size_t num_steps,
-                         int64_t *steps,
+                         int64_t* steps,
                          uint32_t flags,
                          tc_threadpool_t threadpool);
 
@@ -1783,14 +1783,14 @@ tc_status tc_foreach_sgd(const struct tc_sgd_options *options,
 // vanish, and the first step logs a warning if `exp_avg_sqs` has that datatype.
 //
 // Returns the statuses of `tc_foreach_sgd`.
-tc_status tc_foreach_adam(const struct tc_adam_options *options,
+tc_status tc_foreach_adam(const struct tc_adam_options* options,
                           struct tc_tensor_list parameters,
                           struct tc_tensor_list gradients,
                           struct tc_tensor_list exp_avgs,
                           struct tc_tensor_list exp_avg_sqs,
                           struct tc_tensor_list max_exp_avg_sqs,
                           size_t num_steps,
-                          int64_t *steps,
+                          int64_t* steps,
                           uint32_t flags,
                           tc_threadpool_t threadpool);
 
@@ -1810,10 +1810,10 @@ tc_status tc_foreach_adam(const struct tc_adam_options *options,
 // Returns success, invalid_parameter, out_of_memory, invalid_state for a written tensor on a read-only
 // storage, or unsupported_parameter past 8 lists or for a tensor that is not on the CPU.
 tc_status tc_create_foreach_plan(size_t num_lists,
-                                 const struct tc_tensor_list *lists,
+                                 const struct tc_tensor_list* lists,
                                  uint32_t written_lists,
                                  uint32_t flags,
-                                 tc_foreach_plan_t *plan_out);
+                                 tc_foreach_plan_t* plan_out);
 
 // Deletes the plan, which may be NULL, and unpins its storages once no call is using it.
 //
@@ -1841,7 +1841,7 @@ tc_status tc_foreach_plan_run(tc_foreach_plan_t plan,
 tc_status tc_foreach_plan_unary(tc_foreach_plan_t plan,
                                 tc_unary_op op,
                                 size_t num_params,
-                                const struct tc_scalar *params,
+                                const struct tc_scalar* params,
                                 size_t inputs,
                                 size_t outputs,
                                 uint32_t flags,
@@ -1861,7 +1861,7 @@ tc_status tc_foreach_plan_binary_scalar(tc_foreach_plan_t plan,
                                         tc_binary_op op,
                                         size_t a,
                                         size_t num_scalars,
-                                        const struct tc_scalar *scalars,
+                                        const struct tc_scalar* scalars,
                                         size_t outputs,
                                         uint32_t flags,
                                         tc_threadpool_t threadpool);
@@ -1877,7 +1877,7 @@ tc_status tc_foreach_plan_copy(tc_foreach_plan_t plan,
 tc_status tc_foreach_plan_fill(tc_foreach_plan_t plan,
                                size_t tensors,
                                size_t num_values,
-                               const struct tc_scalar *values,
+                               const struct tc_scalar* values,
                                uint32_t flags,
                                tc_threadpool_t threadpool);
 
@@ -1886,7 +1886,7 @@ tc_status tc_foreach_plan_add_scaled(tc_foreach_plan_t plan,
                                      size_t a,
                                      size_t b,
                                      size_t num_alphas,
-                                     const struct tc_scalar *alphas,
+                                     const struct tc_scalar* alphas,
                                      size_t outputs,
                                      uint32_t flags,
                                      tc_threadpool_t threadpool);
@@ -1897,7 +1897,7 @@ tc_status tc_foreach_plan_addcmul(tc_foreach_plan_t plan,
                                   size_t b,
                                   size_t c,
                                   size_t num_values,
-                                  const struct tc_scalar *values,
+                                  const struct tc_scalar* values,
                                   size_t outputs,
                                   uint32_t flags,
                                   tc_threadpool_t threadpool);
@@ -1908,7 +1908,7 @@ tc_status tc_foreach_plan_addcdiv(tc_foreach_plan_t plan,
                                   size_t b,
                                   size_t c,
                                   size_t num_values,
-                                  const struct tc_scalar *values,
+                                  const struct tc_scalar* values,
                                   size_t outputs,
                                   uint32_t flags,
                                   tc_threadpool_t threadpool);
@@ -1918,7 +1918,7 @@ tc_status tc_foreach_plan_lerp(tc_foreach_plan_t plan,
                                size_t a,
                                size_t b,
                                size_t num_weights,
-                               const struct tc_scalar *weights,
+                               const struct tc_scalar* weights,
                                size_t outputs,
                                uint32_t flags,
                                tc_threadpool_t threadpool);
@@ -1928,8 +1928,8 @@ tc_status tc_foreach_plan_norm(tc_foreach_plan_t plan,
                                tc_norm norm,
                                size_t tensors,
                                size_t num_norms,
-                               double *norms_out,
-                               double *total_out,
+                               double* norms_out,
+                               double* total_out,
                                uint32_t flags,
                                tc_threadpool_t threadpool);
 
@@ -1938,7 +1938,7 @@ tc_status tc_foreach_plan_clip_norm(tc_foreach_plan_t plan,
                                     tc_norm norm,
                                     size_t tensors,
                                     double max_norm,
-                                    double *total_out,
+                                    double* total_out,
                                     uint32_t flags,
                                     tc_threadpool_t threadpool);
 
@@ -1946,31 +1946,31 @@ tc_status tc_foreach_plan_clip_norm(tc_foreach_plan_t plan,
 tc_status tc_foreach_plan_unscale(tc_foreach_plan_t plan,
                                   size_t tensors,
                                   double inverse_scale,
-                                  bool *found_non_finite_out,
+                                  bool* found_non_finite_out,
                                   uint32_t flags,
                                   tc_threadpool_t threadpool);
 
 // `tc_foreach_sgd` on lists of a plan: see `tc_create_foreach_plan`.
 tc_status tc_foreach_plan_sgd(tc_foreach_plan_t plan,
-                              const struct tc_sgd_options *options,
+                              const struct tc_sgd_options* options,
                               size_t parameters,
                               size_t gradients,
                               size_t momentum_buffers,
                               size_t num_steps,
-                              int64_t *steps,
+                              int64_t* steps,
                               uint32_t flags,
                               tc_threadpool_t threadpool);
 
 // `tc_foreach_adam` on lists of a plan: see `tc_create_foreach_plan`.
 tc_status tc_foreach_plan_adam(tc_foreach_plan_t plan,
-                               const struct tc_adam_options *options,
+                               const struct tc_adam_options* options,
                                size_t parameters,
                                size_t gradients,
                                size_t exp_avgs,
                                size_t exp_avg_sqs,
                                size_t max_exp_avg_sqs,
                                size_t num_steps,
-                               int64_t *steps,
+                               int64_t* steps,
                                uint32_t flags,
                                tc_threadpool_t threadpool);
 
@@ -1988,22 +1988,22 @@ tc_status tc_foreach_plan_adam(tc_foreach_plan_t plan,
 // Returns success, invalid_parameter (also for an arena past PTRDIFF_MAX), unsupported_parameter for
 // more than 2^24 buffers, or out_of_memory.
 tc_status tc_plan_memory(size_t num_buffers,
-                         const struct tc_buffer_request *buffers,
+                         const struct tc_buffer_request* buffers,
                          uint32_t flags,
-                         size_t *offsets_out,
-                         size_t *arena_size_out);
+                         size_t* offsets_out,
+                         size_t* arena_size_out);
 
 // The most bytes that are alive at one step. No arena is smaller, and alignment may force a larger one.
 //
 // Returns the statuses of `tc_plan_memory`.
 tc_status tc_plan_memory_lower_bound(size_t num_buffers,
-                                     const struct tc_buffer_request *buffers,
-                                     size_t *size_out);
+                                     const struct tc_buffer_request* buffers,
+                                     size_t* size_out);
 
 // Makes an empty graph, for the caller to delete. It takes no flags.
 //
 // Returns success, invalid_parameter or out_of_memory.
-tc_status tc_create_subgraph(uint32_t flags, tc_subgraph_t *subgraph_out);
+tc_status tc_create_subgraph(uint32_t flags, tc_subgraph_t* subgraph_out);
 
 // Adds a value of a datatype that is not quantized. Ids count from 0.
 //
@@ -2011,7 +2011,7 @@ tc_status tc_create_subgraph(uint32_t flags, tc_subgraph_t *subgraph_out);
 // buffer. Nodes may read an external output too.
 //
 // Returns, as every `tc_define_` function does, the statuses that `tc_subgraph_t` lists.
-tc_status tc_define_value(tc_subgraph_t subgraph, tc_datatype datatype, uint32_t flags, uint32_t *id_out);
+tc_status tc_define_value(tc_subgraph_t subgraph, tc_datatype datatype, uint32_t flags, uint32_t* id_out);
 
 // Adds a qdint8 or qduint8 value, with one `tc_quantization_params` for each index of the dims
 // before its last `num_nonbatch_dims`. Flags: those of `tc_define_value`.
@@ -2022,14 +2022,14 @@ tc_status tc_define_quantized_value(tc_subgraph_t subgraph,
                                     tc_datatype datatype,
                                     size_t num_nonbatch_dims,
                                     uint32_t flags,
-                                    uint32_t *id_out);
+                                    uint32_t* id_out);
 
 // Adds a value with the datatype, the present layout and the elements of a tensor on the CPU.
 //
 // It shares the storage, with no copy, and keeps it alive and pinned until the subgraph and its
 // runtimes are deleted. Each invoke reads the elements anew, so the caller may change them in between.
 // The tensor stays the caller's, and may be deleted at once.
-tc_status tc_define_constant(tc_subgraph_t subgraph, tc_tensor_t tensor, uint32_t *id_out);
+tc_status tc_define_constant(tc_subgraph_t subgraph, tc_tensor_t tensor, uint32_t* id_out);
 
 // Makes the external output `output_id` state: it lies in the buffer of `input_id`, whose elements it
 // overwrites. `input_id` is an external input or, for a second update, such an output. It takes no flags.
@@ -2046,11 +2046,11 @@ tc_status tc_define_state(tc_subgraph_t subgraph, uint32_t input_id, uint32_t ou
 // Its scratch is planned, so an invoke still allocates nothing. An index out of range fails the invoke
 // with invalid_parameter, before this node writes anything.
 tc_status tc_define_operator(tc_subgraph_t subgraph,
-                             const struct tc_operator *op,
+                             const struct tc_operator* op,
                              size_t num_inputs,
-                             const uint32_t *input_ids,
+                             const uint32_t* input_ids,
                              size_t num_outputs,
-                             const uint32_t *output_ids,
+                             const uint32_t* output_ids,
                              uint32_t flags);
 
 // Adds a node that acts as `tc_unary`. It takes no flags.
@@ -2059,7 +2059,7 @@ tc_status tc_define_operator(tc_subgraph_t subgraph,
 tc_status tc_define_unary(tc_subgraph_t subgraph,
                           tc_unary_op op,
                           size_t num_params,
-                          const struct tc_scalar *params,
+                          const struct tc_scalar* params,
                           uint32_t input_id,
                           uint32_t output_id,
                           uint32_t flags);
@@ -2088,7 +2088,7 @@ tc_status tc_define_binary_scalar(tc_subgraph_t subgraph,
 // and is a view where `tc_layout_reshape` can make one, and otherwise a copy.
 tc_status tc_define_reshape(tc_subgraph_t subgraph,
                             size_t num_dims,
-                            const int64_t *dims,
+                            const int64_t* dims,
                             uint32_t like_id,
                             uint32_t input_id,
                             uint32_t output_id,
@@ -2100,7 +2100,7 @@ tc_status tc_define_reshape(tc_subgraph_t subgraph,
 // dim of `like_id`, which may be any value.
 tc_status tc_define_expand(tc_subgraph_t subgraph,
                            size_t num_dims,
-                           const int64_t *dims,
+                           const int64_t* dims,
                            uint32_t like_id,
                            uint32_t input_id,
                            uint32_t output_id,
@@ -2109,7 +2109,7 @@ tc_status tc_define_expand(tc_subgraph_t subgraph,
 // Adds a view by the rule of `tc_layout_permute`, with the input's datatype. It takes no flags.
 tc_status tc_define_permute(tc_subgraph_t subgraph,
                             size_t num_axes,
-                            const int64_t *axes,
+                            const int64_t* axes,
                             uint32_t input_id,
                             uint32_t output_id,
                             uint32_t flags);
@@ -2133,7 +2133,7 @@ tc_status tc_define_slice(tc_subgraph_t subgraph,
 tc_status tc_define_concatenate(tc_subgraph_t subgraph,
                                 int64_t axis,
                                 size_t num_inputs,
-                                const uint32_t *input_ids,
+                                const uint32_t* input_ids,
                                 uint32_t output_id,
                                 uint32_t flags);
 
@@ -2150,10 +2150,10 @@ tc_status tc_define_full_like(tc_subgraph_t subgraph,
 // The name is copied. It is any bytes, best UTF-8, and NULL or "" removes it.
 //
 // Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 4096 bytes.
-tc_status tc_set_value_name(tc_subgraph_t subgraph, uint32_t id, const char *name);
+tc_status tc_set_value_name(tc_subgraph_t subgraph, uint32_t id, const char* name);
 
 // As `tc_set_value_name`, for the node that has `output_id` among its outputs.
-tc_status tc_set_node_name(tc_subgraph_t subgraph, uint32_t output_id, const char *name);
+tc_status tc_set_node_name(tc_subgraph_t subgraph, uint32_t output_id, const char* name);
 
 // Deletes the subgraph, which may be NULL. Its runtimes go on working.
 //
@@ -2162,7 +2162,7 @@ tc_status tc_delete_subgraph(tc_subgraph_t subgraph);
 
 // Adds an integer, such as a position, that `tc_set_integer` changes between runs. In each runtime it
 // starts as `value`. `*dim_out` stands for it, and is used as that of `tc_define_dim` is. It takes no flags.
-tc_status tc_define_integer(tc_subgraph_t subgraph, int64_t value, uint32_t flags, int64_t *dim_out);
+tc_status tc_define_integer(tc_subgraph_t subgraph, int64_t value, uint32_t flags, int64_t* dim_out);
 
 // Adds a dim that each reshape works out as `a op b`. It takes no flags.
 //
@@ -2181,7 +2181,7 @@ tc_status tc_define_dim(tc_subgraph_t subgraph,
                         int64_t b,
                         uint32_t like_id,
                         uint32_t flags,
-                        int64_t *dim_out);
+                        int64_t* dim_out);
 
 // Adds a node that the caller's callbacks reshape and run, with any number of inputs and outputs of
 // any datatypes. A failed call calls no callback, not even `release`.
@@ -2192,11 +2192,11 @@ tc_status tc_define_dim(tc_subgraph_t subgraph,
 // TC_FLAG_IN_PLACE, which needs an input and an output. With it the first output may have the `data` of
 // the first input, at any shapes, if that is contiguous and nothing else will read it. It also may not.
 tc_status tc_define_custom(tc_subgraph_t subgraph,
-                           const struct tc_custom_node *node,
+                           const struct tc_custom_node* node,
                            size_t num_inputs,
-                           const uint32_t *input_ids,
+                           const uint32_t* input_ids,
                            size_t num_outputs,
-                           const uint32_t *output_ids,
+                           const uint32_t* output_ids,
                            uint32_t flags);
 
 // Makes a runtime of the subgraph as it is now, for the caller to delete. It outlives the subgraph,
@@ -2208,13 +2208,13 @@ tc_status tc_define_custom(tc_subgraph_t subgraph,
 // Returns success, invalid_parameter (also for a cycle, state that cannot be ordered, or a value that is
 // read or is an external output but has no producer), unsupported_parameter or out_of_memory.
 tc_status tc_create_runtime(tc_subgraph_t subgraph,
-                            const struct tc_runtime_options *options,
-                            tc_runtime_t *runtime_out);
+                            const struct tc_runtime_options* options,
+                            tc_runtime_t* runtime_out);
 
 // Gives an external input a shape, which takes effect at the reshape that is now owed.
 //
 // Returns success, invalid_parameter, invalid_state or unsupported_parameter.
-tc_status tc_reshape_external_value(tc_runtime_t runtime, uint32_t id, size_t num_dims, const int64_t *dims);
+tc_status tc_reshape_external_value(tc_runtime_t runtime, uint32_t id, size_t num_dims, const int64_t* dims);
 
 // Gives new bounds to the slice node whose output is `output_id`, in this runtime alone. They are
 // as for `tc_define_slice`, and take effect at the reshape that is now owed.
@@ -2247,13 +2247,13 @@ tc_status tc_reshape_runtime(tc_runtime_t runtime);
 // What a value's definition says, for a caller who checks buffers before binding them. It needs no reshape.
 //
 // Returns success, invalid_parameter, invalid_state or unsupported_parameter.
-tc_status tc_get_value_info(tc_runtime_t runtime, uint32_t id, struct tc_value_info *info_out);
+tc_status tc_get_value_info(tc_runtime_t runtime, uint32_t id, struct tc_value_info* info_out);
 
 // The shape that the last successful reshape gave a value, internal ones included.
 //
 // Returns success, invalid_parameter, or invalid_state before that reshape and for a value whose
 // node was dropped.
-tc_status tc_get_value_shape(tc_runtime_t runtime, uint32_t id, struct tc_shape *shape_out);
+tc_status tc_get_value_shape(tc_runtime_t runtime, uint32_t id, struct tc_shape* shape_out);
 
 // The bytes of workspace that the plan of the last reshape takes; 0 before the first. A setup that
 // binds strides may raise it. It includes the headroom of values that have grown, which a setup gives up
@@ -2261,11 +2261,11 @@ tc_status tc_get_value_shape(tc_runtime_t runtime, uint32_t id, struct tc_shape 
 //
 // Returns success, invalid_parameter or invalid_state; and out_of_memory only between a setup that
 // binds strides and the one that binds the last buffer.
-tc_status tc_get_workspace_size(tc_runtime_t runtime, size_t *size_out);
+tc_status tc_get_workspace_size(tc_runtime_t runtime, size_t* size_out);
 
 // As `tc_get_workspace_size`, for the most bytes that are alive at one step of that plan. No
 // placement of its buffers could take less.
-tc_status tc_get_workspace_lower_bound(tc_runtime_t runtime, size_t *size_out);
+tc_status tc_get_workspace_lower_bound(tc_runtime_t runtime, size_t* size_out);
 
 // Makes the runtime work in `storage`, which it keeps alive, instead of memory of its own. NULL goes
 // back to its own. A setup is then owed.
@@ -2299,7 +2299,7 @@ tc_status tc_reset_plan(tc_runtime_t runtime, uint32_t flags);
 // output that overlaps itself, another bound buffer or a constant, or a buffer in the workspace;
 // invalid_state while a reshape is owed, or when the caller's workspace cannot grow;
 // unsupported_parameter; out_of_memory; or what a callback returned.
-tc_status tc_setup_runtime(tc_runtime_t runtime, size_t num_values, const struct tc_external_value *values);
+tc_status tc_setup_runtime(tc_runtime_t runtime, size_t num_values, const struct tc_external_value* values);
 
 // Runs the graph, and allocates nothing.
 //
@@ -2323,7 +2323,7 @@ tc_status tc_delete_runtime(tc_runtime_t runtime);
 // on or off also acts as `tc_reset_plan`.
 //
 // Returns success, invalid_parameter, invalid_state, unsupported_parameter or out_of_memory.
-tc_status tc_set_node_hook(tc_runtime_t runtime, const struct tc_node_hook *hook, uint32_t flags);
+tc_status tc_set_node_hook(tc_runtime_t runtime, const struct tc_node_hook* hook, uint32_t flags);
 
 // Writes the subgraph in Graphviz's DOT language, in UTF-8. It takes no flags.
 //
@@ -2335,9 +2335,9 @@ tc_status tc_set_node_hook(tc_runtime_t runtime, const struct tc_node_hook *hook
 // Returns success, also when the text was cut, or invalid_parameter.
 tc_status tc_write_subgraph_dot(tc_subgraph_t subgraph,
                                 uint32_t flags,
-                                char *text_out,
+                                char* text_out,
                                 size_t size,
-                                size_t *length_out);
+                                size_t* length_out);
 
 // Writes the memory plan of the last reshape as an SVG picture of offset against time, with a box
 // for each value in the workspace. The arguments are those of `tc_write_subgraph_dot`.
@@ -2346,9 +2346,9 @@ tc_status tc_write_subgraph_dot(tc_subgraph_t subgraph,
 // `tc_get_workspace_size` does.
 tc_status tc_write_workspace_svg(tc_runtime_t runtime,
                                  uint32_t flags,
-                                 char *text_out,
+                                 char* text_out,
                                  size_t size,
-                                 size_t *length_out);
+                                 size_t* length_out);
 
 // Makes a tensor on a producer's bytes, for the caller to delete.
 //
@@ -2361,7 +2361,7 @@ tc_status tc_write_workspace_svg(tc_runtime_t runtime,
 // out_of_memory, or unsupported_parameter for a major version other than 1, vector lanes, a datatype
 // that the library lacks, too many dims, or a negative stride that is stepped along: on a dim above 1
 // of a tensor with elements.
-tc_status tc_from_dlpack(struct DLManagedTensorVersioned *managed, uint32_t flags, tc_tensor_t *tensor_out);
+tc_status tc_from_dlpack(struct DLManagedTensorVersioned *managed, uint32_t flags, tc_tensor_t* tensor_out);
 
 // `tc_from_dlpack` for the struct from before DLPack 1.0. That struct cannot say that it is
 // read-only, so this function also takes TC_FLAG_READ_ONLY.
@@ -2369,7 +2369,7 @@ tc_status tc_from_dlpack(struct DLManagedTensorVersioned *managed, uint32_t flag
 // Returns the statuses of `tc_from_dlpack`.
 tc_status tc_from_dlpack_unversioned(struct DLManagedTensor *managed,
                                      uint32_t flags,
-                                     tc_tensor_t *tensor_out);
+                                     tc_tensor_t* tensor_out);
 
 // Makes a tensor on borrowed bytes, for the caller to delete. `dl_tensor` points to a `DLTensor`,
 // which has no struct tag to declare here.
@@ -2378,7 +2378,7 @@ tc_status tc_from_dlpack_unversioned(struct DLManagedTensor *managed,
 // the storage: this tensor, its views and their exports. Flags: as `tc_from_dlpack_unversioned`.
 //
 // Returns the statuses of `tc_from_dlpack`.
-tc_status tc_wrap_dltensor(const void *dl_tensor, uint32_t flags, tc_tensor_t *tensor_out);
+tc_status tc_wrap_dltensor(const void *dl_tensor, uint32_t flags, tc_tensor_t* tensor_out);
 
 // Lends the tensor's bytes, with its present layout. The caller, or the consumer that it hands the
 // struct to, calls the deleter once, on any thread.
@@ -2387,13 +2387,13 @@ tc_status tc_wrap_dltensor(const void *dl_tensor, uint32_t flags, tc_tensor_t *t
 // strides, has NULL data without elements, and carries the read-only flag. No flags are taken.
 //
 // Returns success, invalid_parameter or out_of_memory.
-tc_status tc_to_dlpack(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensorVersioned **managed_out);
+tc_status tc_to_dlpack(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensorVersioned** managed_out);
 
 // `tc_to_dlpack` for consumers from before DLPack 1.0.
 //
 // Returns the statuses of `tc_to_dlpack`, or invalid_state for a read-only tensor, since this
 // struct cannot say so.
-tc_status tc_to_dlpack_unversioned(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensor **managed_out);
+tc_status tc_to_dlpack_unversioned(tc_tensor_t tensor, uint32_t flags, struct DLManagedTensor** managed_out);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -3,7 +3,8 @@
 //! The product is the C interface in `ffi`; the Rust items are public for the project's own tests
 //! and carry no promise. Each module uses only those listed before it.
 
-/// cbindgen:ignore
+pub mod abi;
+
 mod platform;
 
 pub mod fallible;

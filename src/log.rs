@@ -7,18 +7,9 @@ use std::io::{Cursor, Write};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
+pub use crate::abi::LogLevel;
 use crate::platform::{PerThread, per_thread};
 use crate::sync::Mutex;
-
-/// How serious a logged message is.
-#[repr(u32)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum LogLevel {
-    /// The call succeeded, but did something that is often a mistake.
-    Warning = 1,
-    /// The call failed; the message is also that of `tc_get_last_error`.
-    Error = 2,
-}
 
 pub type LogFn = unsafe extern "C" fn(context: *mut c_void, level: LogLevel, message: *const c_char);
 

@@ -10,32 +10,6 @@ pub use element::Element;
 pub use promotion::{Strength, promote_operands};
 pub use scalar::{Scalar, ScalarKind};
 
-/// The type of a tensor's elements. A bool is one byte, and any byte but 0 is true.
-#[repr(u32)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::Display, strum::FromRepr)]
-#[strum(serialize_all = "lowercase")]
-pub enum Datatype {
-    Bool = 1,
-    Uint8 = 2,
-    Uint16 = 3,
-    Uint32 = 4,
-    Uint64 = 5,
-    Int8 = 6,
-    Int16 = 7,
-    Int32 = 8,
-    Int64 = 9,
-    Fp16 = 10,
-    Bf16 = 11,
-    Fp32 = 12,
-    Fp64 = 13,
-    Complex64 = 14,
-    Complex128 = 15,
-    /// Dynamically quantized int8: for graph values and `tc_value_extent` only.
-    Qdint8 = 16,
-    /// Dynamically quantized uint8: for graph values and `tc_value_extent` only.
-    Qduint8 = 17,
-}
-
 /// A cast may keep or raise the category of a result, but never lower it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Category {
@@ -45,6 +19,7 @@ pub enum Category {
     Complex,
 }
 
+pub use crate::abi::Datatype;
 use Datatype::*;
 
 impl Datatype {

@@ -1,25 +1,10 @@
 //! Numbers that callers pass by value, and their conversion to an element.
 
+pub use crate::abi::ScalarKind;
 use std::fmt;
 
 use super::Datatype::{self, *};
 use super::{Category, Element, half, round_to_odd};
-
-/// Which fields of a `tc_scalar` hold its value.
-#[repr(u32)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr)]
-pub enum ScalarKind {
-    /// True when `integer` is not 0.
-    Bool = 1,
-    /// `integer`.
-    Int = 2,
-    /// `integer` holds the bits of a `uint64_t`.
-    Uint = 3,
-    /// `real`.
-    Float = 4,
-    /// `real` and `imag`.
-    Complex = 5,
-}
 
 impl ScalarKind {
     /// The datatype that the scalar gives to a tensor of a lower category.

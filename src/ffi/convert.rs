@@ -1,40 +1,53 @@
 //! What C passes, as types, and its checked conversion: pointers, arrays, enums, flags, growable structs and handles.
 //!
-//! `In`, `Out` and `Raw` are laid out as the plain C arguments that the header shows in their place. Safe Rust cannot
-//! make an `In` or an `Out`, so each carries the promise of the C caller who passed it, and using it is safe.
+//! `In`, `Out`, `Count` and `Raw` are laid out as the plain C arguments that cbindgen.toml puts in their place. Safe Rust
+//! cannot make the first three, so each carries the promise of the C caller who passed it, and using it is safe.
+//!
+//! Their lifetime is the call's, and also pairs an array with its count. It can be neither shortened nor lengthened, so
+//! an array can be read only with the count that the entry point declares with the same lifetime.
 
 use std::ffi::c_char;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ops::Deref;
 
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::handle::{Handle, Object};
 
-/// NULL, misaligned, or a pointer to items that nothing writes during the call: one, or as many as the count
-/// that the header pairs with it.
+/// NULL, misaligned, or a pointer to items that nothing writes during the call: one, or `Count<'n>` of them.
 #[repr(transparent)]
-pub struct In<T>(*const T);
+pub struct In<'n, T>(*const T, PhantomData<&'n mut &'n T>);
 
-/// As `In`, for room that the call may write.
+/// As `In`, for room that the call may write. Its one use consumes it.
 #[repr(transparent)]
-pub struct Out<T>(*mut T);
+pub struct Out<'n, T>(*mut T, PhantomData<&'n mut &'n T>);
+
+/// The length of the arrays that have its lifetime.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Count<'n>(usize, PhantomData<&'n mut &'n ()>);
 
 /// An enum that C may have set to any number.
 #[repr(transparent)]
+#[derive(Clone, Copy)]
 pub struct Raw<T>(u32, PhantomData<T>);
 
-macro_rules! copyable {
-    ($($Type:ident),*) => {$(
-        impl<T> Clone for $Type<T> {
-            fn clone(&self) -> Self {
-                *self
-            }
-        }
-
-        impl<T> Copy for $Type<T> {}
-    )*};
+impl<T> Clone for In<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
 }
-copyable!(In, Out, Raw);
+
+impl<T> Copy for In<'_, T> {}
+
+impl Deref for Count<'_> {
+    type Target = usize;
+
+    #[inline(always)]
+    fn deref(&self) -> &usize {
+        &self.0
+    }
+}
 
 #[inline(always)]
 fn check_pointer<T>(pointer: *const T, name: &'static str) -> Result<()> {
@@ -60,12 +73,23 @@ fn check_array<T>(pointer: *const T, count: usize, name: &'static str) -> Result
     if count == 0 { Ok(()) } else { check_pointer(pointer, name) }
 }
 
-impl<T> In<T> {
+/// For an array that a struct points to. Structs of one type cannot each have a lifetime of their own.
+///
+/// # Safety
+/// `pointer` is NULL, misaligned, or has `count` items that nothing writes during `'a`.
+#[inline(always)]
+pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &'static str) -> Result<&'a [T]> {
+    check_array(pointer, count, name)?;
+    // SAFETY: the caller's promise.
+    Ok(if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(pointer, count) } })
+}
+
+impl<'n, T> In<'n, T> {
     /// # Safety
     /// The pointer is as the type describes.
     #[inline(always)]
     pub(super) unsafe fn new(pointer: *const T) -> Self {
-        Self(pointer)
+        Self(pointer, PhantomData)
     }
 
     #[inline(always)]
@@ -74,81 +98,90 @@ impl<T> In<T> {
     }
 
     #[inline(always)]
-    pub(super) fn get<'a>(self, name: &'static str) -> Result<&'a T> {
-        check_pointer(self.0, name)?;
-        // SAFETY: the type's promise.
-        Ok(unsafe { &*self.0 })
+    fn cast<U>(self) -> In<'n, U> {
+        In(self.0.cast(), PhantomData)
     }
 
     #[inline(always)]
-    pub(super) fn slice<'a>(self, count: usize, name: &'static str) -> Result<&'a [T]> {
-        check_array(self.0, count, name)?;
-        // SAFETY: the type's promise.
-        Ok(if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.0, count) } })
+    fn take(self, count: usize, name: &'static str) -> Result<&'n [T]> {
+        // SAFETY: the type's promise; this module passes no other count.
+        unsafe { array(self.0, count, name) }
     }
 
-    /// `None` for NULL.
     #[inline(always)]
-    pub(super) fn optional_slice<'a>(self, count: usize, name: &'static str) -> Result<Option<&'a [T]>> {
-        if self.is_null() { Ok(None) } else { self.slice(count, name).map(Some) }
+    pub(super) fn get(self, name: &'static str) -> Result<&'n T> {
+        Ok(&self.take(1, name)?[0])
+    }
+
+    #[inline(always)]
+    pub(super) fn slice(self, count: Count<'n>, name: &'static str) -> Result<&'n [T]> {
+        self.take(*count, name)
     }
 }
 
-impl<T: Opaque> In<*mut T> {
+impl<'n, T: Opaque> In<'n, *mut T> {
     #[inline(always)]
-    pub(super) fn handles<'a>(self, count: usize, name: &'static str) -> Result<&'a [Handle<T::Object>]> {
+    pub(super) fn handles(self, count: Count<'n>, name: &'static str) -> Result<&'n [Handle<T::Object>]> {
         const { assert!(size_of::<Handle<T::Object>>() == size_of::<*mut T>()) };
-        In(self.0.cast()).slice(count, name)
+        self.cast().slice(count, name)
     }
 }
 
-impl In<c_char> {
+impl<'n> In<'n, c_char> {
     /// The bytes of a string before its NUL, but at most `limit`; none for NULL.
-    pub(super) fn text<'a>(self, limit: usize) -> &'a [u8] {
+    pub(super) fn text(self, limit: usize) -> &'n [u8] {
         // SAFETY: a string has a NUL, and nothing after it is read.
         let is_text = |&index: &usize| !self.is_null() && unsafe { *self.0.add(index) } != 0;
-        In(self.0.cast()).slice((0..limit).take_while(is_text).count(), "").unwrap_or_default()
+        self.cast().take((0..limit).take_while(is_text).count(), "").unwrap_or_default()
     }
 }
 
 /// An `_out` argument that has been checked before the work, to be written after it.
-pub struct Place<T>(*mut T);
+pub struct Place<'n, T>(Out<'n, T>);
 
 /// The same for an array. It stays a raw pointer, since nothing keeps it apart from the call's other memory.
-pub struct Places<T>(*mut T, usize);
+pub struct Places<'n, T>(Out<'n, T>, usize);
 
-impl<T> Out<T> {
+impl<'n, T> Out<'n, T> {
     #[inline(always)]
-    pub(super) fn place(self, name: &'static str) -> Result<Place<T>> {
-        check_pointer(self.0, name).map(|()| Place(self.0))
+    pub(super) fn is_null(&self) -> bool {
+        self.0.is_null()
     }
 
     #[inline(always)]
-    pub(super) fn places(self, count: usize, name: &'static str) -> Result<Places<T>> {
-        check_array(self.0, count, name).map(|()| Places(self.0, count))
+    pub(super) fn place(self, name: &'static str) -> Result<Place<'n, T>> {
+        check_pointer(self.0, name).map(|()| Place(self))
+    }
+
+    #[inline(always)]
+    pub(super) fn places(self, count: Count<'n>, name: &'static str) -> Result<Places<'n, T>> {
+        check_array(self.0, *count, name).map(|()| Places(self, *count))
     }
 
     /// NULL has no places.
     #[inline(always)]
-    pub(super) fn optional_places(self, count: usize, name: &'static str) -> Result<Places<T>> {
-        self.places(if self.0.is_null() { 0 } else { count }, name)
+    pub(super) fn optional_places(self, count: Count<'n>, name: &'static str) -> Result<Places<'n, T>> {
+        if self.is_null() { Ok(Places(self, 0)) } else { self.places(count, name) }
     }
 
     /// For an argument that is read too.
     #[inline(always)]
-    pub(super) fn as_input(self) -> In<T> {
-        In(self.0)
+    pub(super) fn read_and_place(self, name: &'static str) -> Result<(T, Place<'n, T>)>
+    where
+        T: Copy,
+    {
+        Ok((*In(self.0, PhantomData).get(name)?, Place(self)))
     }
 
     /// For items that are read too, and that nothing else in the call may be.
-    pub(super) fn slice_mut<'a>(self, count: usize, name: &'static str) -> Result<&'a mut [T]> {
-        check_array(self.0, count, name)?;
-        // SAFETY: the type's promise.
-        Ok(if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(self.0, count) } })
+    pub(super) fn slice_mut(self, count: Count<'n>, name: &'static str) -> Result<&'n mut [T]> {
+        check_array(self.0, *count, name)?;
+        // SAFETY: the type's promise, and `self` is gone.
+        Ok(if *count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(self.0, *count) } })
     }
 }
 
-impl<T> Place<T> {
+impl<T> Place<'_, T> {
     /// Always succeeds; the `Result` lets it end an entry point's body.
     #[inline(always)]
     pub fn put(self, value: T) -> Result<()> {
@@ -157,18 +190,18 @@ impl<T> Place<T> {
     }
 }
 
-impl<T> Places<T> {
+impl<T> Places<'_, T> {
     /// Does nothing past the end.
     #[inline(always)]
     pub fn set(&self, index: usize, value: T) {
         if index < self.1 {
             // SAFETY: the promise of the `Out` that it was made from.
-            unsafe { self.0.add(index).write(value) };
+            unsafe { self.0.0.add(index).write(value) };
         }
     }
 
     pub fn as_raw(&self) -> *mut [T] {
-        std::ptr::slice_from_raw_parts_mut(self.0, self.1)
+        std::ptr::slice_from_raw_parts_mut(self.0.0, self.1)
     }
 }
 
@@ -241,10 +274,10 @@ pub unsafe trait Growable {
 /// No struct will ever be this large, so a size past it is a field that was left uninitialised.
 const MAX_STRUCT_SIZE: usize = 4096;
 
-impl<T: Growable> In<T> {
+impl<'n, T: Growable> In<'n, T> {
     #[inline(always)]
     fn struct_size(self, name: &'static str) -> Result<usize> {
-        let size = *In(self.0.cast::<usize>()).get(name)?;
+        let size = *self.cast::<usize>().get(name)?;
         let least = T::FIRST_SIZE.unwrap_or(size_of::<T>());
         if size < least {
             return Err(invalid!(
@@ -256,8 +289,8 @@ impl<T: Growable> In<T> {
 
     /// The struct where it lies, if it is of this very version.
     #[inline(always)]
-    pub(super) fn current<'a>(self) -> Option<&'a T> {
-        (*In(self.0.cast::<usize>()).get("").ok()? == size_of::<T>()).then(|| self.get("").ok())?
+    pub(super) fn current(self) -> Option<&'n T> {
+        (*self.cast::<usize>().get("").ok()? == size_of::<T>()).then(|| self.get("").ok())?
     }
 
     /// Fields that the caller's version lacks are zero, and so are all of them for NULL.
@@ -265,7 +298,7 @@ impl<T: Growable> In<T> {
     pub(super) fn read_or_zeros(self, name: &'static str) -> Result<T> {
         let mut value = MaybeUninit::<T>::zeroed();
         let size = if self.is_null() { 0 } else { self.struct_size(name)? };
-        let bytes = In(self.0.cast::<MaybeUninit<u8>>()).slice(size, name)?;
+        let bytes = self.cast::<MaybeUninit<u8>>().take(size, name)?;
         let known = size.min(size_of::<T>());
         // SAFETY: by `Growable`'s promise zeros and the caller's fields make a valid `T`, and later ones have no padding.
         unsafe {
@@ -300,20 +333,20 @@ pub fn check_reserved(reserved: u32) -> Result<()> {
 }
 
 /// A growable `_out` argument that has been checked, with its size.
-pub struct GrowablePlace<T>(*mut T, usize);
+pub struct GrowablePlace<'n, T>(Out<'n, T>, usize);
 
-impl<T: Growable> Out<T> {
+impl<'n, T: Growable> Out<'n, T> {
     #[inline(always)]
-    pub(super) fn growable_place(self, name: &'static str) -> Result<GrowablePlace<T>> {
-        Ok(GrowablePlace(self.0, self.as_input().struct_size(name)?))
+    pub(super) fn growable_place(self, name: &'static str) -> Result<GrowablePlace<'n, T>> {
+        In(self.0, PhantomData).struct_size(name).map(|size| GrowablePlace(self, size))
     }
 }
 
-impl<T: Growable> GrowablePlace<T> {
+impl<T: Growable> GrowablePlace<'_, T> {
     /// Keeps the caller's `struct_size`, and zeroes the fields that this version lacks.
     #[inline(always)]
     pub fn put(self, value: T) -> Result<()> {
-        let Self(pointer, size) = self;
+        let Self(Out(pointer, _), size) = self;
         let known = size.min(size_of::<T>());
         // SAFETY: the promise of the `Out` that it was made from.
         unsafe {
@@ -337,7 +370,7 @@ pub fn handle<T: Opaque>(pointer: *mut T) -> Handle<T::Object> {
     Handle::from_bits(pointer.addr() as u64)
 }
 
-impl<T: Opaque> Place<*mut T> {
+impl<T: Opaque> Place<'_, *mut T> {
     #[inline(always)]
     pub fn put_handle(self, handle: Handle<T::Object>) -> Result<()> {
         self.put(std::ptr::without_provenance_mut(handle.bits() as usize))

@@ -3,11 +3,11 @@
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::convert::{Growable, In, Raw, handle, take_flags};
-use super::diagnostics::{TC_FLAG_IN_PLACE, TC_FLAG_STRIDED_INPUTS};
+use super::convert::{Count, Growable, In, Raw, handle, take_flags};
 use super::shape::{tc_layout, tc_shape};
 use super::subgraph::{graph_boundary, read_ids, read_name, tc_subgraph_t};
 use super::threadpool::tc_threadpool_t;
+use crate::abi::{TC_FLAG_IN_PLACE, TC_FLAG_STRIDED_INPUTS};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
 use crate::fallible::{OutOfMemory, try_arc, try_box, try_filled, try_with_capacity};
@@ -93,11 +93,11 @@ pub struct tc_run_call {
 /// returned. The call has the same status if that is a failure that `tc_status` names. Any other number,
 /// such as reallocation_required or XNNPACK's 1, 5 and 8, becomes invalid_state.
 #[repr(C)]
-pub struct tc_custom_node {
+pub struct tc_custom_node<'a> {
     pub struct_size: usize,
     pub context: *mut c_void,
     /// May be NULL. As for `tc_set_node_name`.
-    pub name: In<c_char>,
+    pub name: In<'a, c_char>,
     /// Gives the outputs' shapes and the scratch size, from the inputs' shapes. It is called by each
     /// reshape, unless it has set `is_pure`, and may be by a setup that changes strides. NULL leaves them
     /// as they start.
@@ -111,7 +111,7 @@ pub struct tc_custom_node {
 }
 
 // SAFETY: it starts with its size, ends on a pointer, and its fields may all be zero.
-unsafe impl Growable for tc_custom_node {}
+unsafe impl Growable for tc_custom_node<'_> {}
 
 /// Adds a node that the caller's callbacks reshape and run, with any number of inputs and outputs of
 /// any datatypes. A failed call calls no callback, not even `release`.
@@ -122,13 +122,13 @@ unsafe impl Growable for tc_custom_node {}
 /// TC_FLAG_IN_PLACE, which needs an input and an output. With it the first output may have the `data` of
 /// the first input, at any shapes, if that is contiguous and nothing else will read it. It also may not.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_define_custom(
+pub extern "C" fn tc_define_custom<'n, 'm>(
     subgraph: tc_subgraph_t,
     node: In<tc_custom_node>,
-    num_inputs: usize,
-    input_ids: In<u32>,
-    num_outputs: usize,
-    output_ids: In<u32>,
+    num_inputs: Count<'n>,
+    input_ids: In<'n, u32>,
+    num_outputs: Count<'m>,
+    output_ids: In<'m, u32>,
     flags: u32,
 ) -> Status {
     graph_boundary("tc_define_custom", || {
@@ -148,7 +148,7 @@ pub extern "C" fn tc_define_custom(
         let run = node.run.ok_or_else(|| Error::null_pointer("the node's run"))?;
         let tc_custom_node { context, reshape, release, .. } = node;
         let is_adopted = AtomicBool::new(false);
-        let (num_inputs, num_outputs) = (num_inputs as u32, num_outputs as u32);
+        let (num_inputs, num_outputs) = (*num_inputs as u32, *num_outputs as u32);
         let callbacks = Callbacks { context, reshape, run, release, num_inputs, num_outputs, is_adopted };
         let custom = try_arc(try_box(callbacks)? as Box<dyn Custom>)?;
         handle(subgraph).with(|subgraph| subgraph.define_custom(&custom, name, traits, inputs, outputs))

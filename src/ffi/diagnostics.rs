@@ -1,49 +1,10 @@
-//! Statuses, messages, flags and facts about the library.
+//! Statuses, messages and facts about the library.
 
 use std::ffi::{c_char, c_void};
 
 use super::convert::{Raw, c_enum};
 use crate::error::Status;
 use crate::log::{self, LogLevel};
-use crate::operators::Flag;
-
-/// Wrapping bytes, where the function lists it: writes and growth are invalid_state.
-pub const TC_FLAG_READ_ONLY: u32 = 0x01;
-/// Making a storage: growth is invalid_state.
-pub const TC_FLAG_FIXED_STORAGE: u32 = 0x02;
-/// Making a tensor: a new shape is invalid_state. Views do not inherit it.
-pub const TC_FLAG_STATIC_SHAPE: u32 = 0x04;
-/// Calls that may resize an output: resizing one that has elements is invalid_parameter.
-pub const TC_FLAG_STRICT_OUTPUT: u32 = 0x08;
-/// Foreach: lists may mix datatypes.
-pub const TC_FLAG_MIXED_DATATYPES: u32 = 0x10;
-/// Defining a value: the caller gives its shape and its data.
-pub const TC_FLAG_EXTERNAL_INPUT: u32 = 0x20;
-/// Defining a value: it is written to the caller's buffer.
-pub const TC_FLAG_EXTERNAL_OUTPUT: u32 = 0x40;
-/// Planner and runtime: search for a smaller arena, within a fixed number of steps.
-pub const TC_FLAG_THOROUGH: u32 = 0x80;
-/// `tc_define_custom`: the node takes inputs with any strides, 0 included.
-pub const TC_FLAG_STRIDED_INPUTS: u32 = 0x100;
-/// `tc_define_custom`: the node is right even when its first output lies over its first input.
-pub const TC_FLAG_IN_PLACE: u32 = 0x200;
-/// The operator reduce: the reduced dims become 1.
-pub const TC_FLAG_KEEP_DIMS: u32 = 0x400;
-/// Operators that take indices: those from -dim to -1 count from the end. Otherwise they are refused.
-pub const TC_FLAG_NEGATIVE_INDICES: u32 = 0x800;
-/// The operators index_put and scatter: add instead of replacing.
-pub const TC_FLAG_ACCUMULATE: u32 = 0x1000;
-/// The operator top_k: the smallest, ascending.
-pub const TC_FLAG_SMALLEST: u32 = 0x2000;
-/// The operator quantize: `x * (1 / scale)`, as PyTorch has it. Otherwise it divides, as ONNX does.
-pub const TC_FLAG_RECIPROCAL_SCALE: u32 = 0x4000;
-const _: () = assert!(
-    TC_FLAG_KEEP_DIMS == Flag::KeepDims as u32
-        && TC_FLAG_NEGATIVE_INDICES == Flag::NegativeIndices as u32
-        && TC_FLAG_ACCUMULATE == Flag::Accumulate as u32
-        && TC_FLAG_SMALLEST == Flag::Smallest as u32
-        && TC_FLAG_RECIPROCAL_SCALE == Flag::ReciprocalScale as u32
-);
 
 c_enum!(Status, "tc_status");
 

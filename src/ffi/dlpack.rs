@@ -3,10 +3,9 @@
 use std::ffi::c_void;
 
 use super::boundary::boundary;
-use super::convert::{In, Out, handle, take_flags};
-use super::diagnostics::{TC_FLAG_FIXED_STORAGE, TC_FLAG_READ_ONLY, TC_FLAG_STATIC_SHAPE};
-use super::shape::per_dim;
+use super::convert::{In, Out, array, handle, take_flags};
 use super::tensor::tc_tensor_t;
+use crate::abi::{TC_FLAG_FIXED_STORAGE, TC_FLAG_READ_ONLY, TC_FLAG_STATIC_SHAPE};
 use crate::dlpack::{
     self, DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor, Import, Producer,
 };
@@ -24,11 +23,12 @@ unsafe fn import(
     let [read_only, static_shape, _] =
         take_flags(flags, [TC_FLAG_READ_ONLY, TC_FLAG_STATIC_SHAPE, TC_FLAG_FIXED_STORAGE])?;
     let rank = source.rank()?;
+    crate::shape::check_rank(rank)?;
     // SAFETY: the caller's promise.
     unsafe {
         let out = tensor_out.place("tensor_out")?;
-        let dims = per_dim(In::new(source.shape), rank, "shape")?;
-        let strides = (!source.strides.is_null()).then(|| per_dim(In::new(source.strides), rank, "strides"));
+        let dims = array(source.shape, rank, "shape")?;
+        let strides = (!source.strides.is_null()).then(|| array(source.strides, rank, "strides"));
         let import = Import::check(&source, dims, strides.transpose()?)?;
         out.put_new(|| import.into_tensor(producer, read_only, static_shape))
     }

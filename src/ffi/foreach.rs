@@ -1,7 +1,7 @@
 //! The elementwise operators over lists.
 
 use super::boundary::boundary;
-use super::convert::{In, Raw};
+use super::convert::{Count, In, Raw};
 use super::datatype::tc_scalar;
 use super::lists::{Direct, tc_tensor_list, with_scalars};
 use super::ops::read_params;
@@ -15,10 +15,10 @@ use crate::operator::{BinaryOp, UnaryOp};
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_unary(
+pub extern "C" fn tc_foreach_unary<'n>(
     op: Raw<UnaryOp>,
-    num_params: usize,
-    params: In<tc_scalar>,
+    num_params: Count<'n>,
+    params: In<'n, tc_scalar>,
     inputs: tc_tensor_list,
     outputs: tc_tensor_list,
     flags: u32,
@@ -61,11 +61,11 @@ pub extern "C" fn tc_foreach_binary(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_binary_scalar(
+pub extern "C" fn tc_foreach_binary_scalar<'n>(
     op: Raw<BinaryOp>,
     a: tc_tensor_list,
-    num_scalars: usize,
-    scalars: In<tc_scalar>,
+    num_scalars: Count<'n>,
+    scalars: In<'n, tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -102,10 +102,10 @@ pub extern "C" fn tc_foreach_copy(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_fill(
+pub extern "C" fn tc_foreach_fill<'n>(
     tensors: tc_tensor_list,
-    num_values: usize,
-    values: In<tc_scalar>,
+    num_values: Count<'n>,
+    values: In<'n, tc_scalar>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
@@ -125,11 +125,11 @@ pub extern "C" fn tc_foreach_fill(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_add_scaled(
+pub extern "C" fn tc_foreach_add_scaled<'n>(
     a: tc_tensor_list,
     b: tc_tensor_list,
-    num_alphas: usize,
-    alphas: In<tc_scalar>,
+    num_alphas: Count<'n>,
+    alphas: In<'n, tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -146,12 +146,12 @@ pub extern "C" fn tc_foreach_add_scaled(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_addcmul(
+pub extern "C" fn tc_foreach_addcmul<'n>(
     a: tc_tensor_list,
     b: tc_tensor_list,
     c: tc_tensor_list,
-    num_values: usize,
-    values: In<tc_scalar>,
+    num_values: Count<'n>,
+    values: In<'n, tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -168,12 +168,12 @@ pub extern "C" fn tc_foreach_addcmul(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_addcdiv(
+pub extern "C" fn tc_foreach_addcdiv<'n>(
     a: tc_tensor_list,
     b: tc_tensor_list,
     c: tc_tensor_list,
-    num_values: usize,
-    values: In<tc_scalar>,
+    num_values: Count<'n>,
+    values: In<'n, tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -192,11 +192,11 @@ pub extern "C" fn tc_foreach_addcdiv(
 ///
 /// Returns the statuses of `tc_foreach_binary`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_lerp(
+pub extern "C" fn tc_foreach_lerp<'n>(
     a: tc_tensor_list,
     b: tc_tensor_list,
-    num_weights: usize,
-    weights: In<tc_scalar>,
+    num_weights: Count<'n>,
+    weights: In<'n, tc_scalar>,
     outputs: tc_tensor_list,
     flags: u32,
     threadpool: tc_threadpool_t,

@@ -1,7 +1,7 @@
 //! Norms, clipping and unscaling.
 
 use super::boundary::boundary;
-use super::convert::{Out, Raw, c_enum};
+use super::convert::{Count, Out, Raw, c_enum};
 use super::lists::{Direct, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::call::lists::{self, Source};
@@ -12,25 +12,22 @@ c_enum!(Norm, "tc_norm");
 
 /// Checks an `_out` argument that may be NULL, and returns what writes it.
 pub(super) fn optional_out<T>(pointer: Out<T>, name: &'static str) -> Result<impl FnOnce(T) -> Result<()>> {
-    let places = pointer.optional_places(1, name)?;
-    Ok(move |value| {
-        places.set(0, value);
-        Ok(())
-    })
+    let place = (!pointer.is_null()).then(|| pointer.place(name)).transpose()?;
+    Ok(move |value| place.map_or(Ok(()), |place| place.put(value)))
 }
 
-pub(super) fn measure(
+pub(super) fn measure<'n>(
     norm: Raw<Norm>,
     source: Source,
-    num_norms: usize,
-    norms_out: Out<f64>,
+    num_norms: Count<'n>,
+    norms_out: Out<'n, f64>,
     total_out: Out<f64>,
     threadpool: tc_threadpool_t,
 ) -> Result<()> {
     let norms = norms_out.places(num_norms, "norms_out")?;
     let out = optional_out(total_out, "total_out")?;
     let mut report = |index: usize, norm: f64| norms.set(index, norm);
-    out(lists::norm(norm.decode()?, source, num_norms, &mut report, pool(threadpool)?)?)
+    out(lists::norm(norm.decode()?, source, *num_norms, &mut report, pool(threadpool)?)?)
 }
 
 /// The norm of each tensor, and of all their elements together. Flags: TC_FLAG_MIXED_DATATYPES.
@@ -43,11 +40,11 @@ pub(super) fn measure(
 /// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter for another datatype
 /// or a tensor that is not on the CPU.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_norm(
+pub extern "C" fn tc_foreach_norm<'n>(
     norm: Raw<Norm>,
     tensors: tc_tensor_list,
-    num_norms: usize,
-    norms_out: Out<f64>,
+    num_norms: Count<'n>,
+    norms_out: Out<'n, f64>,
     total_out: Out<f64>,
     flags: u32,
     threadpool: tc_threadpool_t,

@@ -6,12 +6,10 @@ use super::convert::{Growable, In, Raw, handle, take_flags};
 use super::custom_node::{MESSAGE_SIZE, NodeValues, call_back, tc_node_value};
 use super::runtime::tc_runtime_t;
 use super::subgraph::graph_boundary;
+use crate::abi::TC_FLAG_NO_FUSION;
 use crate::error::Status;
 use crate::fallible::{OutOfMemory, try_box, try_with_capacity};
 use crate::graph::{Argument, CallbackFailure, Event, Hook, Id};
-
-/// `tc_set_node_hook`: each elementwise node runs on its own, so that the hook sees every value.
-pub const TC_FLAG_NO_FUSION: u32 = 0x8000;
 
 /// One step of an invoke, as a hook is given it. It is valid until the callback returns.
 ///

@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::convert::{Growable, In, Raw, c_enum, check_reserved};
+use super::convert::{Count, Growable, In, Raw, c_enum, check_reserved};
 use super::datatype::tc_scalar;
 use crate::datatype::Scalar;
 use crate::error::{Error, Result};
@@ -15,28 +15,28 @@ c_enum!(OperatorType, "tc_operator_type");
 /// An operator and its attributes. Build one on the stack; the library copies what it keeps.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct tc_operator {
+pub struct tc_operator<'n, 'm> {
     pub struct_size: usize,
     pub r#type: Raw<OperatorType>,
     /// A `tc_unary_op`, `tc_binary_op`, `tc_reduce_op` or `tc_pad_op`, as the type says.
     pub op: u32,
-    pub num_axes: usize,
-    pub axes: In<i64>,
-    pub num_params: usize,
-    pub params: In<tc_scalar>,
+    pub num_axes: Count<'n>,
+    pub axes: In<'n, i64>,
+    pub num_params: Count<'m>,
+    pub params: In<'m, tc_scalar>,
     pub flags: u32,
     /// Must be 0.
     pub reserved: u32,
 }
 
 // SAFETY: it is as the trait asks.
-unsafe impl Growable for tc_operator {}
+unsafe impl Growable for tc_operator<'_, '_> {}
 
-impl tc_operator {
+impl tc_operator<'_, '_> {
     /// The op, if this is a valid binary operator without params.
     #[inline(always)]
     pub(super) fn as_plain_binary(&self) -> Option<BinaryOp> {
-        let is_plain = self.num_axes | self.num_params == 0 && self.flags | self.reserved == 0;
+        let is_plain = *self.num_axes | *self.num_params == 0 && self.flags | self.reserved == 0;
         BinaryOp::from_repr(self.op)
             .filter(|_| is_plain && self.r#type.number() == OperatorType::Binary as u32)
     }
@@ -54,8 +54,8 @@ impl OperatorCopy {
     pub fn read(&mut self, op: In<tc_operator>) -> Result<Attributes<'_>> {
         let op = op.read("op")?;
         check_reserved(op.reserved)?;
-        Error::check_limit("axes", op.num_axes, MAX_DIMS)?;
-        Error::check_limit("params", op.num_params, MAX_PARAMS)?;
+        Error::check_limit("axes", *op.num_axes, MAX_DIMS)?;
+        Error::check_limit("params", *op.num_params, MAX_PARAMS)?;
         let (axes, params) = (op.axes.slice(op.num_axes, "axes")?, op.params.slice(op.num_params, "params")?);
         for &axis in axes {
             self.axes.push(axis);

@@ -3,16 +3,16 @@
 use std::ffi::c_void;
 
 use super::boundary::boundary;
-use super::convert::{In, Out, Raw, check_reserved, take_flags};
+use super::convert::{Count, In, Out, Raw, array, check_reserved, take_flags};
 use super::operator::{OperatorCopy, tc_operator};
 use super::ops::options;
-use super::shape::{per_dim, tc_shape};
+use super::shape::tc_shape;
 use super::tensor::tc_tensor_t;
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::call::{self, Describe, Loan};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
-use crate::shape::MAX_DIMS;
+use crate::shape::{MAX_DIMS, check_rank};
 
 /// Elements in the caller's memory, on the CPU: no handle, no lock and nothing to delete. A call checks an
 /// array as it would a tensor, and keeps nothing of it. A zeroed array is an absent operand.
@@ -26,12 +26,26 @@ pub struct tc_array {
     /// Must be 0.
     reserved: u32,
     num_dims: usize,
-    dims: In<i64>,
+    dims: *const i64,
     /// NULL is contiguous.
-    strides: In<i64>,
+    strides: *const i64,
 }
 
 impl tc_array {
+    #[inline(always)]
+    fn dims(&self) -> Result<&[i64]> {
+        // SAFETY: only C makes an array, and it passes that many dims.
+        check_rank(self.num_dims).and_then(|()| unsafe { array(self.dims, self.num_dims, "dims") })
+    }
+
+    #[inline(always)]
+    fn strides(&self) -> Result<Option<&[i64]>> {
+        // SAFETY: as for the dims.
+        (!self.strides.is_null())
+            .then(|| unsafe { array(self.strides, self.num_dims, "strides") })
+            .transpose()
+    }
+
     /// Whether both are contiguous, with one datatype and rank.
     #[inline(always)]
     fn is_plainly_like(&self, other: &Self) -> bool {
@@ -50,17 +64,15 @@ unsafe impl Describe for tc_array {
         if self.datatype.number() == 0 && self.num_dims == 0 && self.dims.is_null() {
             return Ok(None);
         }
-        Ok(Some((self.datatype.decode()?, per_dim(self.dims, self.num_dims, "dims")?)))
+        Ok(Some((self.datatype.decode()?, self.dims()?)))
     }
 
     #[inline(always)]
     fn try_loan(&self) -> Option<Loan<'_>> {
-        let &Self { data, size, datatype, reserved: 0, num_dims: num_dims @ ..=MAX_DIMS, dims, strides } =
-            self
-        else {
+        let &Self { data, size, datatype, reserved: 0, num_dims: ..=MAX_DIMS, .. } = self else {
             return None;
         };
-        let (dims, strides) = (dims.slice(num_dims, "").ok()?, strides.optional_slice(num_dims, "").ok()?);
+        let (dims, strides) = (self.dims().ok()?, self.strides().ok()?);
         Some(Loan {
             data: data.cast(),
             size,
@@ -74,7 +86,7 @@ unsafe impl Describe for tc_array {
         match self.outline()? {
             None if self.data.is_null() && self.size == 0 && self.strides.is_null() => Ok(()),
             None => self.datatype.decode().map(drop),
-            Some(_) => self.strides.slice(self.num_dims, "strides").map(drop),
+            Some(_) => self.strides().map(drop),
         }
     }
 }
@@ -92,24 +104,24 @@ fn operator_boundary(function: &'static str, body: impl FnOnce() -> Result<()>) 
 ///
 /// Returns success, invalid_parameter, or unsupported_parameter when the operator has no meaning for the datatypes.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_infer_operator(
+pub extern "C" fn tc_infer_operator<'n, 'm>(
     op: In<tc_operator>,
-    num_inputs: usize,
-    inputs: In<tc_array>,
-    num_outputs: usize,
-    datatypes_out: Out<Datatype>,
-    shapes_out: Out<tc_shape>,
+    num_inputs: Count<'n>,
+    inputs: In<'n, tc_array>,
+    num_outputs: Count<'m>,
+    datatypes_out: Out<'m, Datatype>,
+    shapes_out: Out<'m, tc_shape>,
 ) -> Status {
     operator_boundary("tc_infer_operator", || {
         let mut copy = OperatorCopy::default();
         let attributes = copy.read(op)?;
-        attributes.kind.check_num_operands(num_inputs, num_outputs)?;
+        attributes.kind.check_num_operands(*num_inputs, *num_outputs)?;
         let datatypes = datatypes_out.optional_places(num_outputs, "datatypes_out")?;
         let shapes = shapes_out.optional_places(num_outputs, "shapes_out")?;
         call::infer(
             &attributes,
             inputs.slice(num_inputs, "inputs")?,
-            num_outputs,
+            *num_outputs,
             |output, datatype, shape| {
                 datatypes.set(output, datatype);
                 shapes.set(output, shape.into());
@@ -137,20 +149,20 @@ pub extern "C" fn tc_infer_operator(
 ///
 /// Returns the statuses of `tc_infer_operator`, or out_of_memory. A message names the operand, as in `inputs[1]`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_run_operator(
+pub extern "C" fn tc_run_operator<'n, 'm>(
     op: In<tc_operator>,
-    num_inputs: usize,
-    inputs: In<tc_array>,
-    num_outputs: usize,
-    outputs: In<tc_array>,
+    num_inputs: Count<'n>,
+    inputs: In<'n, tc_array>,
+    num_outputs: Count<'m>,
+    outputs: In<'m, tc_array>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     operator_boundary("tc_run_operator", || {
         if let (2, 1, 0, Some(binary)) =
-            (num_inputs, num_outputs, flags, op.current().and_then(tc_operator::as_plain_binary))
+            (*num_inputs, *num_outputs, flags, op.current().and_then(tc_operator::as_plain_binary))
             && let (Ok([a, b]), Ok([output]), Ok(pool)) =
-                (inputs.slice(2, ""), outputs.slice(1, ""), pool(threadpool))
+                (inputs.slice(num_inputs, ""), outputs.slice(num_outputs, ""), pool(threadpool))
             && output.is_plainly_like(a)
             && output.is_plainly_like(b)
             && call::try_flat_binary(binary, [output, a, b], pool).is_some()
@@ -163,10 +175,10 @@ pub extern "C" fn tc_run_operator(
 
 /// Apart from its caller, which keeps the most common call in registers.
 #[inline(never)]
-fn run_any_operator(
+fn run_any_operator<'n, 'm>(
     op: In<tc_operator>,
-    (inputs, num_inputs): (In<tc_array>, usize),
-    (outputs, num_outputs): (In<tc_array>, usize),
+    (inputs, num_inputs): (In<'n, tc_array>, Count<'n>),
+    (outputs, num_outputs): (In<'m, tc_array>, Count<'m>),
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Result<()> {
@@ -186,19 +198,19 @@ fn run_any_operator(
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_apply_operator(
+pub extern "C" fn tc_apply_operator<'n, 'm>(
     op: In<tc_operator>,
-    num_inputs: usize,
-    inputs: In<tc_tensor_t>,
-    num_outputs: usize,
-    outputs: In<tc_tensor_t>,
+    num_inputs: Count<'n>,
+    inputs: In<'n, tc_tensor_t>,
+    num_outputs: Count<'m>,
+    outputs: In<'m, tc_tensor_t>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     operator_boundary("tc_apply_operator", || {
         let mut copy = OperatorCopy::default();
         let attributes = copy.read(op)?;
-        attributes.kind.check_num_operands(num_inputs, num_outputs)?;
+        attributes.kind.check_num_operands(*num_inputs, *num_outputs)?;
         let inputs = inputs.handles(num_inputs, "inputs")?;
         call::apply(
             &attributes,

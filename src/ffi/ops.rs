@@ -3,11 +3,11 @@
 use arrayvec::ArrayVec;
 
 use super::boundary::boundary;
-use super::convert::{In, Raw, c_enum, handle, take_flags};
+use super::convert::{Count, In, Raw, c_enum, handle, take_flags};
 use super::datatype::tc_scalar;
-use super::diagnostics::TC_FLAG_STRICT_OUTPUT;
 use super::tensor::tc_tensor_t;
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::abi::TC_FLAG_STRICT_OUTPUT;
 use crate::call::{self, Options};
 use crate::datatype::Scalar;
 use crate::error::{Result, Status};
@@ -25,12 +25,12 @@ pub(super) fn options(flags: u32, threadpool: tc_threadpool_t) -> Result<Options
 
 /// The params of a unary operator.
 #[inline]
-pub(super) fn read_params(
+pub(super) fn read_params<'n>(
     op: UnaryOp,
-    num_params: usize,
-    params: In<tc_scalar>,
+    num_params: Count<'n>,
+    params: In<'n, tc_scalar>,
 ) -> Result<ArrayVec<Scalar, 2>> {
-    crate::operators::select::check_num_params(op, num_params)?;
+    crate::operators::select::check_num_params(op, *num_params)?;
     params.slice(num_params, "params")?.iter().map(tc_scalar::decode).collect()
 }
 
@@ -110,10 +110,10 @@ pub extern "C" fn tc_copy(
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_unary(
+pub extern "C" fn tc_unary<'n>(
     op: Raw<UnaryOp>,
-    num_params: usize,
-    params: In<tc_scalar>,
+    num_params: Count<'n>,
+    params: In<'n, tc_scalar>,
     input: tc_tensor_t,
     output: tc_tensor_t,
     flags: u32,

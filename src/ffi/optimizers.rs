@@ -1,7 +1,7 @@
 //! The fused optimizers.
 
 use super::boundary::boundary;
-use super::convert::{Growable, In, Out};
+use super::convert::{Count, Growable, In, Out};
 use super::lists::{Direct, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::call::lists::{self, Adam, Optimizer, Sgd};
@@ -94,13 +94,13 @@ pub(super) fn read_adam(options: In<tc_adam_options>) -> Result<Adam> {
 /// Returns success, invalid_parameter, out_of_memory, invalid_state for a read-only storage, or
 /// unsupported_parameter for another datatype or a tensor that is not on the CPU.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_sgd(
+pub extern "C" fn tc_foreach_sgd<'n>(
     options: In<tc_sgd_options>,
     parameters: tc_tensor_list,
     gradients: tc_tensor_list,
     momentum_buffers: tc_tensor_list,
-    num_steps: usize,
-    steps: Out<i64>,
+    num_steps: Count<'n>,
+    steps: Out<'n, i64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
@@ -121,15 +121,15 @@ pub extern "C" fn tc_foreach_sgd(
 ///
 /// Returns the statuses of `tc_foreach_sgd`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_adam(
+pub extern "C" fn tc_foreach_adam<'n>(
     options: In<tc_adam_options>,
     parameters: tc_tensor_list,
     gradients: tc_tensor_list,
     exp_avgs: tc_tensor_list,
     exp_avg_sqs: tc_tensor_list,
     max_exp_avg_sqs: tc_tensor_list,
-    num_steps: usize,
-    steps: Out<i64>,
+    num_steps: Count<'n>,
+    steps: Out<'n, i64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {

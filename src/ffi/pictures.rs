@@ -3,20 +3,20 @@
 use std::ffi::c_char;
 use std::fmt::{self, Write};
 
-use super::convert::{Out, Places, handle, take_flags};
+use super::convert::{Count, Out, Places, handle, take_flags};
 use super::runtime::tc_runtime_t;
 use super::subgraph::{graph_boundary, tc_subgraph_t};
 use crate::error::{Result, Status};
 use crate::graph::Dot;
 
 /// The caller's buffer, written as `snprintf` writes one.
-struct TextOut {
-    buffer: Places<c_char>,
+struct TextOut<'n> {
+    buffer: Places<'n, c_char>,
     size: usize,
     length: usize,
 }
 
-impl Write for TextOut {
+impl Write for TextOut<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         for (index, byte) in (self.length..self.size).zip(text.bytes()) {
             self.buffer.set(index, byte as c_char);
@@ -26,9 +26,9 @@ impl Write for TextOut {
     }
 }
 
-impl TextOut {
-    fn new(buffer: Out<c_char>, size: usize) -> Result<Self> {
-        Ok(Self { buffer: buffer.places(size, "text_out")?, size, length: 0 })
+impl<'n> TextOut<'n> {
+    fn new(buffer: Out<'n, c_char>, size: Count<'n>) -> Result<Self> {
+        Ok(Self { buffer: buffer.places(size, "text_out")?, size: *size, length: 0 })
     }
 
     /// Returns the length of the whole text.
@@ -48,11 +48,11 @@ impl TextOut {
 ///
 /// Returns success, also when the text was cut, or invalid_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_write_subgraph_dot(
+pub extern "C" fn tc_write_subgraph_dot<'n>(
     subgraph: tc_subgraph_t,
     flags: u32,
-    text_out: Out<c_char>,
-    size: usize,
+    text_out: Out<'n, c_char>,
+    size: Count<'n>,
     length_out: Out<usize>,
 ) -> Status {
     graph_boundary("tc_write_subgraph_dot", || {
@@ -68,11 +68,11 @@ pub extern "C" fn tc_write_subgraph_dot(
 /// Returns success, also when the text was cut, invalid_state before the first reshape, or as
 /// `tc_get_workspace_size` does.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_write_workspace_svg(
+pub extern "C" fn tc_write_workspace_svg<'n>(
     runtime: tc_runtime_t,
     flags: u32,
-    text_out: Out<c_char>,
-    size: usize,
+    text_out: Out<'n, c_char>,
+    size: Count<'n>,
     length_out: Out<usize>,
 ) -> Status {
     graph_boundary("tc_write_workspace_svg", || {

@@ -5,10 +5,10 @@ use std::ffi::c_void;
 use arrayvec::ArrayVec;
 
 use super::boundary::boundary;
-use super::convert::{In, Opaque, Out, Raw, handle, take_flags};
-use super::diagnostics::TC_FLAG_MIXED_DATATYPES;
+use super::convert::{Count, In, Opaque, Out, Raw, handle, take_flags};
 use super::lists::{read_lists, tc_tensor_list};
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::abi::TC_FLAG_MIXED_DATATYPES;
 use crate::call::lists::{self, Chunk, ListName, MAX_LISTS, Plan, SharedPlan, Source};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
@@ -76,9 +76,9 @@ pub type tc_chunk_fn =
 /// Returns success, invalid_parameter, out_of_memory, invalid_state for a written tensor on a read-only
 /// storage, or unsupported_parameter past 8 lists or for a tensor that is not on the CPU.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_create_foreach_plan(
-    num_lists: usize,
-    lists: In<tc_tensor_list>,
+pub extern "C" fn tc_create_foreach_plan<'n>(
+    num_lists: Count<'n>,
+    lists: In<'n, tc_tensor_list>,
     written_lists: u32,
     flags: u32,
     plan_out: Out<tc_foreach_plan_t>,

@@ -1,7 +1,7 @@
 //! The calls over lists again, on lists of a plan.
 
 use super::boundary::boundary;
-use super::convert::{In, Out, Raw};
+use super::convert::{Count, In, Out, Raw};
 use super::datatype::tc_scalar;
 use super::gradients::{measure, optional_out};
 use super::lists::with_scalars;
@@ -16,11 +16,11 @@ use crate::operator::{BinaryOp, UnaryOp};
 
 /// `tc_foreach_unary` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_unary(
+pub extern "C" fn tc_foreach_plan_unary<'n>(
     plan: tc_foreach_plan_t,
     op: Raw<UnaryOp>,
-    num_params: usize,
-    params: In<tc_scalar>,
+    num_params: Count<'n>,
+    params: In<'n, tc_scalar>,
     inputs: usize,
     outputs: usize,
     flags: u32,
@@ -53,12 +53,12 @@ pub extern "C" fn tc_foreach_plan_binary(
 
 /// `tc_foreach_binary_scalar` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_binary_scalar(
+pub extern "C" fn tc_foreach_plan_binary_scalar<'n>(
     plan: tc_foreach_plan_t,
     op: Raw<BinaryOp>,
     a: usize,
-    num_scalars: usize,
-    scalars: In<tc_scalar>,
+    num_scalars: Count<'n>,
+    scalars: In<'n, tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -88,11 +88,11 @@ pub extern "C" fn tc_foreach_plan_copy(
 
 /// `tc_foreach_fill` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_fill(
+pub extern "C" fn tc_foreach_plan_fill<'n>(
     plan: tc_foreach_plan_t,
     tensors: usize,
-    num_values: usize,
-    values: In<tc_scalar>,
+    num_values: Count<'n>,
+    values: In<'n, tc_scalar>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
@@ -106,12 +106,12 @@ pub extern "C" fn tc_foreach_plan_fill(
 
 /// `tc_foreach_add_scaled` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_add_scaled(
+pub extern "C" fn tc_foreach_plan_add_scaled<'n>(
     plan: tc_foreach_plan_t,
     a: usize,
     b: usize,
-    num_alphas: usize,
-    alphas: In<tc_scalar>,
+    num_alphas: Count<'n>,
+    alphas: In<'n, tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -126,13 +126,13 @@ pub extern "C" fn tc_foreach_plan_add_scaled(
 
 /// `tc_foreach_addcmul` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_addcmul(
+pub extern "C" fn tc_foreach_plan_addcmul<'n>(
     plan: tc_foreach_plan_t,
     a: usize,
     b: usize,
     c: usize,
-    num_values: usize,
-    values: In<tc_scalar>,
+    num_values: Count<'n>,
+    values: In<'n, tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -147,13 +147,13 @@ pub extern "C" fn tc_foreach_plan_addcmul(
 
 /// `tc_foreach_addcdiv` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_addcdiv(
+pub extern "C" fn tc_foreach_plan_addcdiv<'n>(
     plan: tc_foreach_plan_t,
     a: usize,
     b: usize,
     c: usize,
-    num_values: usize,
-    values: In<tc_scalar>,
+    num_values: Count<'n>,
+    values: In<'n, tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -168,12 +168,12 @@ pub extern "C" fn tc_foreach_plan_addcdiv(
 
 /// `tc_foreach_lerp` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_lerp(
+pub extern "C" fn tc_foreach_plan_lerp<'n>(
     plan: tc_foreach_plan_t,
     a: usize,
     b: usize,
-    num_weights: usize,
-    weights: In<tc_scalar>,
+    num_weights: Count<'n>,
+    weights: In<'n, tc_scalar>,
     outputs: usize,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -188,12 +188,12 @@ pub extern "C" fn tc_foreach_plan_lerp(
 
 /// `tc_foreach_norm` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_norm(
+pub extern "C" fn tc_foreach_plan_norm<'n>(
     plan: tc_foreach_plan_t,
     norm: Raw<Norm>,
     tensors: usize,
-    num_norms: usize,
-    norms_out: Out<f64>,
+    num_norms: Count<'n>,
+    norms_out: Out<'n, f64>,
     total_out: Out<f64>,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -241,14 +241,14 @@ pub extern "C" fn tc_foreach_plan_unscale(
 
 /// `tc_foreach_sgd` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_sgd(
+pub extern "C" fn tc_foreach_plan_sgd<'n>(
     plan: tc_foreach_plan_t,
     options: In<tc_sgd_options>,
     parameters: usize,
     gradients: usize,
     momentum_buffers: usize,
-    num_steps: usize,
-    steps: Out<i64>,
+    num_steps: Count<'n>,
+    steps: Out<'n, i64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
@@ -263,7 +263,7 @@ pub extern "C" fn tc_foreach_plan_sgd(
 
 /// `tc_foreach_adam` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_foreach_plan_adam(
+pub extern "C" fn tc_foreach_plan_adam<'n>(
     plan: tc_foreach_plan_t,
     options: In<tc_adam_options>,
     parameters: usize,
@@ -271,8 +271,8 @@ pub extern "C" fn tc_foreach_plan_adam(
     exp_avgs: usize,
     exp_avg_sqs: usize,
     max_exp_avg_sqs: usize,
-    num_steps: usize,
-    steps: Out<i64>,
+    num_steps: Count<'n>,
+    steps: Out<'n, i64>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {

@@ -1,13 +1,13 @@
 //! Memory planning, for runtimes that keep their own graph.
 
 use super::boundary::boundary;
-use super::convert::{In, Out, take_flags};
-use super::diagnostics::TC_FLAG_THOROUGH;
+use super::convert::{Count, In, Out, take_flags};
+use crate::abi::TC_FLAG_THOROUGH;
 use crate::error::{Result, Status};
 use crate::planner::{self, BufferRequest, Effort};
 
-fn requests<'a>(buffers: In<BufferRequest>, num_buffers: usize) -> Result<&'a [BufferRequest]> {
-    planner::check_count(num_buffers)?;
+fn requests<'a>(buffers: In<'a, BufferRequest>, num_buffers: Count<'a>) -> Result<&'a [BufferRequest]> {
+    planner::check_count(*num_buffers)?;
     buffers.slice(num_buffers, "buffers")
 }
 
@@ -25,11 +25,11 @@ fn requests<'a>(buffers: In<BufferRequest>, num_buffers: usize) -> Result<&'a [B
 /// Returns success, invalid_parameter (also for an arena past PTRDIFF_MAX), unsupported_parameter for
 /// more than 2^24 buffers, or out_of_memory.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_plan_memory(
-    num_buffers: usize,
-    buffers: In<BufferRequest>,
+pub extern "C" fn tc_plan_memory<'n>(
+    num_buffers: Count<'n>,
+    buffers: In<'n, BufferRequest>,
     flags: u32,
-    offsets_out: Out<usize>,
+    offsets_out: Out<'n, usize>,
     arena_size_out: Out<usize>,
 ) -> Status {
     boundary("tc_plan_memory", || {
@@ -48,9 +48,9 @@ pub extern "C" fn tc_plan_memory(
 ///
 /// Returns the statuses of `tc_plan_memory`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_plan_memory_lower_bound(
-    num_buffers: usize,
-    buffers: In<BufferRequest>,
+pub extern "C" fn tc_plan_memory_lower_bound<'n>(
+    num_buffers: Count<'n>,
+    buffers: In<'n, BufferRequest>,
     size_out: Out<usize>,
 ) -> Status {
     boundary("tc_plan_memory_lower_bound", || {

@@ -1,7 +1,7 @@
 //! Dynamic quantization.
 
 use super::boundary::boundary;
-use super::convert::{In, Out, handle};
+use super::convert::{Count, In, Out, handle};
 use super::ops::options;
 use super::tensor::tc_tensor_t;
 use super::threadpool::tc_threadpool_t;
@@ -18,19 +18,19 @@ use crate::kernels::QuantizationParams;
 ///
 /// Returns the statuses of `tc_binary`; too little room is invalid_parameter.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_quantize_dynamic(
+pub unsafe extern "C" fn tc_quantize_dynamic<'n>(
     input: tc_tensor_t,
     num_nonbatch_dims: usize,
     output: tc_tensor_t,
-    num_params: usize,
-    params_out: Out<QuantizationParams>,
+    num_params: Count<'n>,
+    params_out: Out<'n, QuantizationParams>,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_quantize_dynamic", || {
         let params = ParamsArray {
             data: params_out.places(num_params, "params_out")?.as_raw().cast(),
-            len: num_params,
+            len: *num_params,
         };
         // SAFETY: the module's contract.
         unsafe {
@@ -46,18 +46,18 @@ pub unsafe extern "C" fn tc_quantize_dynamic(
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_dequantize_dynamic(
+pub unsafe extern "C" fn tc_dequantize_dynamic<'n>(
     input: tc_tensor_t,
     num_nonbatch_dims: usize,
-    num_params: usize,
-    params: In<QuantizationParams>,
+    num_params: Count<'n>,
+    params: In<'n, QuantizationParams>,
     output: tc_tensor_t,
     flags: u32,
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_dequantize_dynamic", || {
         let params =
-            ParamsArray { data: params.slice(num_params, "params")?.as_ptr().cast_mut(), len: num_params };
+            ParamsArray { data: params.slice(num_params, "params")?.as_ptr().cast_mut(), len: *num_params };
         // SAFETY: the module's contract.
         unsafe {
             dequantize(handle(input), num_nonbatch_dims, params, handle(output), options(flags, threadpool)?)

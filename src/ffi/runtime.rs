@@ -3,14 +3,12 @@
 use std::ffi::c_void;
 
 use super::boundary::{boundary, boundary_with};
-use super::convert::{Growable, In, Opaque, Out, Raw, check_reserved, handle, take_flags};
-use super::diagnostics::{
-    TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT, TC_FLAG_READ_ONLY, TC_FLAG_THOROUGH,
-};
+use super::convert::{Count, Growable, In, Opaque, Out, Raw, array, check_reserved, handle, take_flags};
 use super::shape::{per_dim, tc_shape};
 use super::storage::{read_allocator, share, tc_allocator, tc_storage_t};
 use super::subgraph::{graph_boundary, tc_subgraph_t};
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::abi::{TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT, TC_FLAG_READ_ONLY, TC_FLAG_THOROUGH};
 use crate::datatype::Datatype;
 use crate::error::Status;
 use crate::graph::{self, Buffer, Description, External, Result, Runtime, SharedRuntime};
@@ -28,17 +26,12 @@ impl Opaque for tc_runtime {
     type Object = SharedRuntime;
 }
 
-/// `id | TC_ID_PARAMS` stands for the params of the quantized value `id`, in `tc_setup_runtime` and
-/// `tc_get_value_shape`: a contiguous array of `tc_quantization_params` in the shape of the batch dims.
-pub const TC_ID_PARAMS: u32 = 0x8000_0000u32; // The suffix reaches C, where the literal would be a `long`.
-const _: () = assert!(TC_ID_PARAMS == graph::PARAMS_BIT);
-
 /// How `tc_create_runtime` makes a runtime.
 #[repr(C)]
-pub struct tc_runtime_options {
+pub struct tc_runtime_options<'a> {
     pub struct_size: usize,
     /// Of the workspace, on the CPU. NULL is the built-in one.
-    pub allocator: In<tc_allocator>,
+    pub allocator: In<'a, tc_allocator>,
     /// TC_FLAG_THOROUGH, for each plan that the runtime makes.
     pub flags: u32,
     /// Must be 0.
@@ -46,7 +39,7 @@ pub struct tc_runtime_options {
 }
 
 // SAFETY: it starts with its size, `reserved` fills its tail, and its fields may all be zero.
-unsafe impl Growable for tc_runtime_options {}
+unsafe impl Growable for tc_runtime_options<'_> {}
 
 /// The caller's memory for an external value. It must be valid during each invoke until the value is
 /// bound again.
@@ -61,7 +54,7 @@ pub struct tc_external_value {
     pub size: usize,
     /// One for each dim that the value has now. They are copied, and hold until the value is bound
     /// again. NULL: contiguous, whatever the shape becomes.
-    pub strides: In<i64>,
+    pub strides: *const i64,
 }
 
 /// What `tc_get_value_info` tells.
@@ -122,11 +115,11 @@ pub extern "C" fn tc_create_runtime(
 ///
 /// Returns success, invalid_parameter, invalid_state or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_reshape_external_value(
+pub extern "C" fn tc_reshape_external_value<'n>(
     runtime: tc_runtime_t,
     id: u32,
-    num_dims: usize,
-    dims: In<i64>,
+    num_dims: Count<'n>,
+    dims: In<'n, i64>,
 ) -> Status {
     graph_boundary("tc_reshape_external_value", || {
         let dims = per_dim(dims, num_dims, "dims")?;
@@ -268,17 +261,17 @@ pub extern "C" fn tc_reset_plan(runtime: tc_runtime_t, flags: u32) -> Status {
 /// invalid_state while a reshape is owed, or when the caller's workspace cannot grow;
 /// unsupported_parameter; out_of_memory; or what a callback returned.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tc_setup_runtime(
+pub unsafe extern "C" fn tc_setup_runtime<'n>(
     runtime: tc_runtime_t,
-    num_values: usize,
-    values: In<tc_external_value>,
+    num_values: Count<'n>,
+    values: In<'n, tc_external_value>,
 ) -> Status {
     // SAFETY: the module's contract, which covers the strides and the buffers too.
     graph_boundary("tc_setup_runtime", || unsafe {
         let values = values.slice(num_values, "values")?;
         let read = |index: usize, rank| {
             let tc_external_value { data, size, strides, .. } = values[index];
-            let strides = strides.optional_slice(rank, "strides")?;
+            let strides = (!strides.is_null()).then(|| array(strides, rank, "strides")).transpose()?;
             Ok(Buffer {
                 data: data.cast(),
                 size,

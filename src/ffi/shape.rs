@@ -3,14 +3,11 @@
 use std::mem::MaybeUninit;
 
 use super::boundary::{boundary, boundary_with};
-use super::convert::{In, Out, Raw, c_enum};
+use super::convert::{Count, In, Out, Raw, c_enum};
+use crate::abi::TC_MAX_DIMS;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
-use crate::shape::{Extent, Layout, LayoutRef, MAX_DIMS, MemoryFormat, Shape, ShapeRef, check_rank};
-
-/// The most dims that a shape may have. More are unsupported_parameter.
-pub const TC_MAX_DIMS: usize = 16;
-const _: () = assert!(TC_MAX_DIMS == MAX_DIMS);
+use crate::shape::{Extent, Layout, LayoutRef, MemoryFormat, Shape, ShapeRef, check_rank};
 
 c_enum!(MemoryFormat, "tc_memory_format");
 
@@ -18,11 +15,15 @@ c_enum!(MemoryFormat, "tc_memory_format");
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct tc_shape {
-    pub num_dims: usize,
-    // C's own, on some 32-bit targets. It is named so that it gets zeros, and not what was on the stack.
-    padding: [MaybeUninit<u8>; align_of::<i64>().saturating_sub(size_of::<usize>())],
-    pub dims: [i64; TC_MAX_DIMS],
+    num_dims: PaddedSize,
+    dims: [i64; TC_MAX_DIMS],
 }
+
+/// A `size_t`, and the padding that follows it on some 32-bit targets. That is named so that it gets zeros, and
+/// not what was on the stack.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct PaddedSize(usize, [MaybeUninit<u8>; align_of::<i64>().saturating_sub(size_of::<usize>())]);
 
 /// Element `[i, j, ...]` lies `offset + i * strides[0] + j * strides[1] + ...` elements into a storage.
 ///
@@ -52,8 +53,8 @@ pub struct tc_value_extent {
 impl tc_shape {
     #[inline(never)]
     pub(super) fn decode(&self) -> Result<Shape> {
-        check_rank(self.num_dims)?;
-        Shape::new(&self.dims[..self.num_dims])
+        check_rank(self.num_dims.0)?;
+        Shape::new(&self.dims[..self.num_dims.0])
     }
 }
 
@@ -61,8 +62,9 @@ impl tc_layout {
     /// Checks the layout where it lies, and gives it to `user`.
     #[inline(always)]
     pub(super) fn lend<T>(&self, user: impl FnOnce(LayoutRef) -> Result<T>) -> Result<T> {
-        check_rank(self.shape.num_dims)?;
-        let (dims, strides) = (&self.shape.dims[..self.shape.num_dims], &self.strides[..self.shape.num_dims]);
+        check_rank(self.shape.num_dims.0)?;
+        let (dims, strides) =
+            (&self.shape.dims[..self.shape.num_dims.0], &self.strides[..self.shape.num_dims.0]);
         let Some(shape) = ShapeRef::try_new(dims) else { return Err(ShapeRef::refusal(dims)) };
         match LayoutRef::try_new(shape, strides, self.offset) {
             Some(layout) => user(layout),
@@ -86,7 +88,7 @@ fn padded(values: &[i64]) -> [i64; TC_MAX_DIMS] {
 impl From<&Shape> for tc_shape {
     #[inline]
     fn from(shape: &Shape) -> Self {
-        Self { num_dims: shape.rank(), padding: [MaybeUninit::new(0); _], dims: padded(shape.dims()) }
+        Self { num_dims: PaddedSize(shape.rank(), [MaybeUninit::new(0); _]), dims: padded(shape.dims()) }
     }
 }
 
@@ -99,8 +101,8 @@ impl From<&Layout> for tc_layout {
 
 /// An array with one value for each dim.
 #[inline]
-pub(super) fn per_dim<'a>(values: In<i64>, num_dims: usize, name: &'static str) -> Result<&'a [i64]> {
-    check_rank(num_dims)?;
+pub(super) fn per_dim<'a>(values: In<'a, i64>, num_dims: Count<'a>, name: &'static str) -> Result<&'a [i64]> {
+    check_rank(*num_dims)?;
     values.slice(num_dims, name)
 }
 
@@ -145,9 +147,9 @@ pub extern "C" fn tc_shape_num_elements(shape: In<tc_shape>, num_elements_out: O
 ///
 /// Returns success, invalid_parameter (also when they do not broadcast) or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_shape_broadcast(
-    num_shapes: usize,
-    shapes: In<tc_shape>,
+pub extern "C" fn tc_shape_broadcast<'n>(
+    num_shapes: Count<'n>,
+    shapes: In<'n, tc_shape>,
     shape_out: Out<tc_shape>,
 ) -> Status {
     boundary("tc_shape_broadcast", || {
@@ -213,10 +215,10 @@ pub extern "C" fn tc_layout_storage_size(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_layout_permute(
+pub extern "C" fn tc_layout_permute<'n>(
     layout: In<tc_layout>,
-    num_axes: usize,
-    axes: In<i64>,
+    num_axes: Count<'n>,
+    axes: In<'n, i64>,
     layout_out: Out<tc_layout>,
 ) -> Status {
     layout_view("tc_layout_permute", layout, layout_out, &|it| it.permute(per_dim(axes, num_axes, "axes")?))
@@ -255,10 +257,10 @@ pub extern "C" fn tc_layout_select(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_layout_expand(
+pub extern "C" fn tc_layout_expand<'n>(
     layout: In<tc_layout>,
-    num_dims: usize,
-    dims: In<i64>,
+    num_dims: Count<'n>,
+    dims: In<'n, i64>,
     layout_out: Out<tc_layout>,
 ) -> Status {
     layout_view("tc_layout_expand", layout, layout_out, &|it| it.expand(per_dim(dims, num_dims, "dims")?))
@@ -268,10 +270,10 @@ pub extern "C" fn tc_layout_expand(
 ///
 /// Returns success, invalid_parameter, or unsupported_parameter (also where only a copy would do).
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_layout_reshape(
+pub extern "C" fn tc_layout_reshape<'n>(
     layout: In<tc_layout>,
-    num_dims: usize,
-    dims: In<i64>,
+    num_dims: Count<'n>,
+    dims: In<'n, i64>,
     layout_out: Out<tc_layout>,
 ) -> Status {
     layout_view("tc_layout_reshape", layout, layout_out, &|it| it.reshape(per_dim(dims, num_dims, "dims")?))
@@ -283,16 +285,15 @@ pub extern "C" fn tc_layout_reshape(
 /// Returns reallocation_required when either size rose or `workspace_size > old_workspace_size`;
 /// otherwise success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_propagate_elementwise(
-    num_inputs: usize,
-    inputs: In<tc_shape>,
+pub extern "C" fn tc_propagate_elementwise<'n>(
+    num_inputs: Count<'n>,
+    inputs: In<'n, tc_shape>,
     old_workspace_size: usize,
     workspace_size: usize,
     output: Out<tc_value_extent>,
 ) -> Status {
     boundary_with("tc_propagate_elementwise", || {
-        let (inputs, old, out) =
-            (inputs.slice(num_inputs, "inputs")?, *output.as_input().get("output")?, output.place("output")?);
+        let (inputs, (old, out)) = (inputs.slice(num_inputs, "inputs")?, output.read_and_place("output")?);
         if inputs.is_empty() {
             return Err(Error::no_inputs());
         }

@@ -1,8 +1,9 @@
 //! The output shapes of common operators: pure functions, with no handle and no allocation.
 
 use super::boundary::boundary;
-use super::convert::{Growable, In, Out, check_reserved};
-use super::shape::{TC_MAX_DIMS, layout_view, per_dim, tc_layout, tc_shape};
+use super::convert::{Count, Growable, In, Out, check_reserved};
+use super::shape::{layout_view, per_dim, tc_layout, tc_shape};
+use crate::abi::TC_MAX_DIMS;
 use crate::error::{Result, Status, invalid};
 use crate::shape::rules::{self, Window};
 use crate::shape::{Layout, Shape, check_rank};
@@ -75,10 +76,10 @@ pub extern "C" fn tc_shape_matmul(a: In<tc_shape>, b: In<tc_shape>, shape_out: O
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_shape_reduce(
+pub extern "C" fn tc_shape_reduce<'n>(
     shape: In<tc_shape>,
-    num_axes: usize,
-    axes: In<i64>,
+    num_axes: Count<'n>,
+    axes: In<'n, i64>,
     keep_dims: bool,
     shape_out: Out<tc_shape>,
 ) -> Status {
@@ -93,9 +94,9 @@ pub extern "C" fn tc_shape_reduce(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_shape_concatenate(
-    num_shapes: usize,
-    shapes: In<tc_shape>,
+pub extern "C" fn tc_shape_concatenate<'n>(
+    num_shapes: Count<'n>,
+    shapes: In<'n, tc_shape>,
     axis: i64,
     shape_out: Out<tc_shape>,
 ) -> Status {
@@ -118,11 +119,11 @@ pub extern "C" fn tc_shape_concatenate(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_shape_pad(
+pub extern "C" fn tc_shape_pad<'n>(
     shape: In<tc_shape>,
-    num_dims: usize,
-    before: In<i64>,
-    after: In<i64>,
+    num_dims: Count<'n>,
+    before: In<'n, i64>,
+    after: In<'n, i64>,
     shape_out: Out<tc_shape>,
 ) -> Status {
     shape_rule("tc_shape_pad", (shape, "shape"), shape_out, &|it| {
@@ -191,10 +192,10 @@ pub extern "C" fn tc_shape_transposed_convolution(
 ///
 /// Returns success, invalid_parameter (also when no window fits) or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_shape_pooling(
+pub extern "C" fn tc_shape_pooling<'n>(
     input: In<tc_shape>,
-    num_window_dims: usize,
-    window_dims: In<i64>,
+    num_window_dims: Count<'n>,
+    window_dims: In<'n, i64>,
     options: In<tc_pooling_options>,
     shape_out: Out<tc_shape>,
 ) -> Status {
@@ -213,10 +214,10 @@ pub extern "C" fn tc_shape_pooling(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_shape_squeeze(
+pub extern "C" fn tc_shape_squeeze<'n>(
     shape: In<tc_shape>,
-    num_axes: usize,
-    axes: In<i64>,
+    num_axes: Count<'n>,
+    axes: In<'n, i64>,
     shape_out: Out<tc_shape>,
 ) -> Status {
     shape_rule("tc_shape_squeeze", (shape, "shape"), shape_out, &|it| {
@@ -236,10 +237,10 @@ pub extern "C" fn tc_shape_unsqueeze(shape: In<tc_shape>, axis: i64, shape_out: 
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_layout_squeeze(
+pub extern "C" fn tc_layout_squeeze<'n>(
     layout: In<tc_layout>,
-    num_axes: usize,
-    axes: In<i64>,
+    num_axes: Count<'n>,
+    axes: In<'n, i64>,
     layout_out: Out<tc_layout>,
 ) -> Status {
     layout_view("tc_layout_squeeze", layout, layout_out, &|it| it.squeeze(per_dim(axes, num_axes, "axes")?))
@@ -264,14 +265,14 @@ pub extern "C" fn tc_layout_unsqueeze(
 ///
 /// Returns success, invalid_parameter or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_layout_from_dim_order(
+pub extern "C" fn tc_layout_from_dim_order<'n>(
     shape: In<tc_shape>,
-    num_dims: usize,
-    dim_order: In<u8>,
+    num_dims: Count<'n>,
+    dim_order: In<'n, u8>,
     layout_out: Out<tc_layout>,
 ) -> Status {
     boundary("tc_layout_from_dim_order", || {
-        check_rank(num_dims)?;
+        check_rank(*num_dims)?;
         let (shape, order, out) = (
             shape.get("shape")?.decode()?,
             dim_order.slice(num_dims, "dim_order")?,
@@ -289,17 +290,18 @@ pub extern "C" fn tc_layout_from_dim_order(
 ///
 /// Returns success, invalid_parameter (also for too little room) or unsupported_parameter.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_layout_dim_order(
+pub extern "C" fn tc_layout_dim_order<'n>(
     layout: In<tc_layout>,
-    num_dims: usize,
-    dim_order_out: Out<u8>,
+    num_dims: Count<'n>,
+    dim_order_out: Out<'n, u8>,
 ) -> Status {
     boundary("tc_layout_dim_order", || {
         let layout = layout.get("layout")?.decode()?;
         let order = dim_order_out.places(num_dims, "dim_order_out")?;
-        if num_dims < layout.shape().rank() {
+        if *num_dims < layout.shape().rank() {
             return Err(invalid!(
                 "num_dims is {num_dims}, which is too few for shape {dims}",
+                num_dims = *num_dims,
                 dims = layout.shape()
             ));
         }

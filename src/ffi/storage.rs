@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::boundary::boundary;
 use super::convert::{Growable, In, Opaque, Out, handle, take_flags};
-use super::diagnostics::{TC_FLAG_FIXED_STORAGE, TC_FLAG_READ_ONLY};
+use crate::abi::{TC_FLAG_FIXED_STORAGE, TC_FLAG_READ_ONLY};
 use crate::error::{Result, Status};
 use crate::fallible::Arc;
 use crate::storage::{Allocator, Callbacks, Device, Storage, Traits};
@@ -17,9 +17,6 @@ pub type tc_storage_t = *mut tc_storage;
 impl Opaque for tc_storage {
     type Object = Storage;
 }
-
-/// The device type of host memory.
-pub const TC_DEVICE_CPU: i32 = 1;
 
 /// DLPack's numbering; type 0 is read as the CPU. Memory on another device is sized, viewed and
 /// checked but never dereferenced: a kernel on it is unsupported_parameter.

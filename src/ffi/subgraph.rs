@@ -3,13 +3,13 @@
 use std::ffi::c_char;
 
 use super::boundary::{boundary, boundary_with};
-use super::convert::{In, Opaque, Out, Raw, handle, take_flags};
+use super::convert::{Count, In, Opaque, Out, Raw, handle, take_flags};
 use super::datatype::tc_scalar;
-use super::diagnostics::{TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT};
 use super::operator::{OperatorCopy, tc_operator};
 use super::ops::read_params;
 use super::shape::per_dim;
 use super::tensor::tc_tensor_t;
+use crate::abi::{TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT};
 use crate::datatype::{Datatype, Scalar};
 use crate::error::{Error, Status};
 use crate::graph::{self, External, GraphError, Name, Result, SharedSubgraph, Subgraph};
@@ -30,15 +30,6 @@ pub type tc_subgraph_t = *mut tc_subgraph;
 impl Opaque for tc_subgraph {
     type Object = SharedSubgraph;
 }
-
-/// In the dims of a reshape or expand node and the bounds of a slice node, `TC_DIM_OF_AXIS + axis` stands
-/// for the dim that the value `like_id` has along `axis` at each reshape. A negative axis counts from the end.
-pub const TC_DIM_OF_AXIS: i64 = -0x4000_0000_0000_0000;
-const _: () = assert!(TC_DIM_OF_AXIS == graph::DIM_OF_AXIS);
-
-/// An absent operand of `tc_define_operator`, and the `like_id` of a `tc_define_dim` that needs none.
-pub const TC_NO_VALUE: u32 = 0xffff_ffffu32; // The suffix reaches C.
-const _: () = assert!(TC_NO_VALUE == graph::NO_VALUE);
 
 /// The body of a function on a graph that has one way to succeed.
 #[inline(always)]
@@ -83,9 +74,13 @@ pub(super) fn read_name(name: In<c_char>) -> Result<Name, Error> {
     Name::new(name.text(graph::MAX_NAME_SIZE + 1))
 }
 
-pub(super) fn read_ids<'a>(ids: In<u32>, count: usize, name: &'static str) -> Result<&'a [u32], Error> {
+pub(super) fn read_ids<'a>(
+    ids: In<'a, u32>,
+    count: Count<'a>,
+    name: &'static str,
+) -> Result<&'a [u32], Error> {
     let ids = ids.slice(count, name)?;
-    Error::check_limit("inputs and outputs of nodes", count, graph::MAX_OPERANDS).map(|()| ids)
+    Error::check_limit("inputs and outputs of nodes", *count, graph::MAX_OPERANDS).map(|()| ids)
 }
 
 /// Makes an empty graph, for the caller to delete. It takes no flags.
@@ -179,13 +174,13 @@ pub extern "C" fn tc_define_state(
 /// Its scratch is planned, so an invoke still allocates nothing. An index out of range fails the invoke
 /// with invalid_parameter, before this node writes anything.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_define_operator(
+pub extern "C" fn tc_define_operator<'n, 'm>(
     subgraph: tc_subgraph_t,
     op: In<tc_operator>,
-    num_inputs: usize,
-    input_ids: In<u32>,
-    num_outputs: usize,
-    output_ids: In<u32>,
+    num_inputs: Count<'n>,
+    input_ids: In<'n, u32>,
+    num_outputs: Count<'m>,
+    output_ids: In<'m, u32>,
     flags: u32,
 ) -> Status {
     define_node("tc_define_operator", subgraph, flags, &|subgraph| {
@@ -202,11 +197,11 @@ pub extern "C" fn tc_define_operator(
 ///
 /// convert also quantizes a real float value as `tc_quantize_dynamic` does, and dequantizes.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_define_unary(
+pub extern "C" fn tc_define_unary<'n>(
     subgraph: tc_subgraph_t,
     op: Raw<UnaryOp>,
-    num_params: usize,
-    params: In<tc_scalar>,
+    num_params: Count<'n>,
+    params: In<'n, tc_scalar>,
     input_id: u32,
     output_id: u32,
     flags: u32,
@@ -267,10 +262,10 @@ pub extern "C" fn tc_define_binary_scalar(
 /// of `like_id`. That may be any value, and is usually `input_id`. The output has the input's datatype,
 /// and is a view where `tc_layout_reshape` can make one, and otherwise a copy.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_define_reshape(
+pub extern "C" fn tc_define_reshape<'n>(
     subgraph: tc_subgraph_t,
-    num_dims: usize,
-    dims: In<i64>,
+    num_dims: Count<'n>,
+    dims: In<'n, i64>,
     like_id: u32,
     input_id: u32,
     output_id: u32,
@@ -286,10 +281,10 @@ pub extern "C" fn tc_define_reshape(
 /// A dim is a size, -1 to keep the input's, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a
 /// dim of `like_id`, which may be any value.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_define_expand(
+pub extern "C" fn tc_define_expand<'n>(
     subgraph: tc_subgraph_t,
-    num_dims: usize,
-    dims: In<i64>,
+    num_dims: Count<'n>,
+    dims: In<'n, i64>,
     like_id: u32,
     input_id: u32,
     output_id: u32,
@@ -302,10 +297,10 @@ pub extern "C" fn tc_define_expand(
 
 /// Adds a view by the rule of `tc_layout_permute`, with the input's datatype. It takes no flags.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_define_permute(
+pub extern "C" fn tc_define_permute<'n>(
     subgraph: tc_subgraph_t,
-    num_axes: usize,
-    axes: In<i64>,
+    num_axes: Count<'n>,
+    axes: In<'n, i64>,
     input_id: u32,
     output_id: u32,
     flags: u32,
@@ -339,11 +334,11 @@ pub extern "C" fn tc_define_slice(
 /// Adds a node that joins one or more inputs of the output's datatype, by the rule of
 /// `tc_shape_concatenate`. It takes no flags.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_define_concatenate(
+pub extern "C" fn tc_define_concatenate<'n>(
     subgraph: tc_subgraph_t,
     axis: i64,
-    num_inputs: usize,
-    input_ids: In<u32>,
+    num_inputs: Count<'n>,
+    input_ids: In<'n, u32>,
     output_id: u32,
     flags: u32,
 ) -> Status {

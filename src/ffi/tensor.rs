@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 
 use super::boundary::boundary;
-use super::convert::{Growable, In, Opaque, Out, Raw, handle, take_flags};
-use super::diagnostics::{TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE, TC_FLAG_STRICT_OUTPUT};
+use super::convert::{Count, Growable, In, Opaque, Out, Raw, handle, take_flags};
 use super::shape::{per_dim, tc_layout};
 use super::storage::{read_source, share, storage_flags, tc_allocator, tc_device, tc_storage_t};
+use crate::abi::{TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE, TC_FLAG_STRICT_OUTPUT};
 use crate::datatype::Datatype;
 use crate::error::Status;
 use crate::shape::{Layout, LayoutRef, MemoryFormat, Shape, ShapeRef};
@@ -23,10 +23,10 @@ impl Opaque for tc_tensor {
 
 /// How `tc_create_tensor` makes a tensor.
 #[repr(C)]
-pub struct tc_tensor_options {
+pub struct tc_tensor_options<'a> {
     pub struct_size: usize,
     /// NULL is the built-in one.
-    pub allocator: In<tc_allocator>,
+    pub allocator: In<'a, tc_allocator>,
     /// Default: contiguous.
     pub memory_format: Raw<MemoryFormat>,
     /// TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE.
@@ -34,7 +34,7 @@ pub struct tc_tensor_options {
 }
 
 // SAFETY: it starts with its size, ends on two `u32`s, and its fields may all be zero.
-unsafe impl Growable for tc_tensor_options {}
+unsafe impl Growable for tc_tensor_options<'_> {}
 
 /// Set `struct_size` before the call.
 #[repr(C)]
@@ -60,10 +60,10 @@ unsafe impl Growable for tc_tensor_info {}
 ///
 /// Returns success, invalid_parameter, unsupported_parameter or out_of_memory.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_create_tensor(
+pub extern "C" fn tc_create_tensor<'n>(
     datatype: Raw<Datatype>,
-    num_dims: usize,
-    dims: In<i64>,
+    num_dims: Count<'n>,
+    dims: In<'n, i64>,
     options: In<tc_tensor_options>,
     tensor_out: Out<tc_tensor_t>,
 ) -> Status {
@@ -184,10 +184,10 @@ pub extern "C" fn tc_delete_tensor(tensor: tc_tensor_t) -> Status {
 /// Returns success, invalid_parameter, unsupported_parameter, out_of_memory, or invalid_state when
 /// the shape is static or the storage cannot grow (see `tc_reserve_storage`).
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_resize(
+pub extern "C" fn tc_resize<'n>(
     tensor: tc_tensor_t,
-    num_dims: usize,
-    dims: In<i64>,
+    num_dims: Count<'n>,
+    dims: In<'n, i64>,
     format: Raw<MemoryFormat>,
 ) -> Status {
     boundary("tc_resize", || {
@@ -201,11 +201,11 @@ pub extern "C" fn tc_resize(
 ///
 /// Returns the statuses of `tc_resize`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_resize_strided(
+pub extern "C" fn tc_resize_strided<'n>(
     tensor: tc_tensor_t,
-    num_dims: usize,
-    dims: In<i64>,
-    strides: In<i64>,
+    num_dims: Count<'n>,
+    dims: In<'n, i64>,
+    strides: In<'n, i64>,
 ) -> Status {
     boundary("tc_resize_strided", || {
         let (dims, strides) = (per_dim(dims, num_dims, "dims")?, per_dim(strides, num_dims, "strides")?);
@@ -218,10 +218,10 @@ pub extern "C" fn tc_resize_strided(
 ///
 /// Returns the statuses of `tc_resize`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tc_resize_output(
+pub extern "C" fn tc_resize_output<'n>(
     tensor: tc_tensor_t,
-    num_dims: usize,
-    dims: In<i64>,
+    num_dims: Count<'n>,
+    dims: In<'n, i64>,
     flags: u32,
 ) -> Status {
     boundary("tc_resize_output", || {

@@ -14,7 +14,7 @@ use crate::operator::BinaryOp;
 use crate::shape::{MAX_DIMS, Shape, resolve_axis};
 
 /// Added to an axis, it stands for that dim of another value. No slice needs it as a plain bound.
-pub const DIM_OF_AXIS: i64 = -(1 << 62);
+pub const DIM_OF_AXIS: i64 = crate::abi::TC_DIM_OF_AXIS;
 
 pub const MAX_EXPRESSIONS: usize = 1 << 21;
 

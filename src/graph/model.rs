@@ -16,10 +16,10 @@ use crate::storage::Pin;
 pub type Id = u32;
 
 /// Stands for an operand that is absent. No node keeps it.
-pub const NO_VALUE: Id = u32::MAX;
+pub const NO_VALUE: Id = crate::abi::TC_NO_VALUE;
 
 /// Added to a caller's id, it names the value's quantization params.
-pub const PARAMS_BIT: u32 = 1 << 31;
+pub const PARAMS_BIT: u32 = crate::abi::TC_ID_PARAMS;
 
 pub struct Constant {
     pub layout: Layout,

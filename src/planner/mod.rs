@@ -16,6 +16,7 @@ mod tests;
 mod thorough;
 mod waiting;
 
+pub use crate::abi::BufferRequest;
 use crate::fallible::OutOfMemory;
 use largest_first::Tightest;
 use lowest_first::Preference;
@@ -29,20 +30,6 @@ const MAX_ARENA_SIZE: usize = isize::MAX as usize;
 /// Up to this many buffers, no plan is worse than largest first, as the header promises. The time for that
 /// can grow with the square of their number, and is still under a second here.
 const MAX_PATIENT_BUFFERS: usize = 1 << 13;
-
-/// A buffer that needs a place in the arena from one step to another.
-#[repr(C)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct BufferRequest {
-    /// In bytes. A buffer of size 0 gets offset 0.
-    pub size: usize,
-    /// Of the offset: a power of two, with 0 read as 1.
-    pub alignment: usize,
-    /// The first step at which the buffer is alive.
-    pub first_use: u32,
-    /// The last step at which the buffer is alive, inclusive.
-    pub last_use: u32,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effort {

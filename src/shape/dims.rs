@@ -6,7 +6,7 @@ use super::ShapeRef;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Values, invalid};
 
-pub const MAX_DIMS: usize = 16;
+pub const MAX_DIMS: usize = crate::abi::TC_MAX_DIMS;
 
 #[inline]
 pub fn check_rank(rank: usize) -> Result<()> {

@@ -1,25 +1,8 @@
 //! Memory formats, and the orders of dims that they stand for.
 
 use super::{MAX_DIMS, Shape, check_rank, resolve_axis};
+pub use crate::abi::MemoryFormat;
 use crate::error::{Error, Result, invalid};
-
-/// An arrangement of a shape's elements without gaps.
-#[repr(u32)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum MemoryFormat {
-    /// None asked for: each function says what that means.
-    Default = 0,
-    /// Row-major.
-    Contiguous = 1,
-    /// NHWC in memory, for a shape of 4 dims given as NCHW.
-    ChannelsLast = 2,
-    /// NDHWC in memory, for a shape of 5 dims given as NCDHW.
-    #[expect(non_camel_case_types)]
-    ChannelsLast_3d = 3,
-    /// The dim order that is already there.
-    Preserve = 4,
-}
 
 /// A permutation of axes, from the outermost in memory to the innermost.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

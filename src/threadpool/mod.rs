@@ -8,6 +8,7 @@ use std::ffi::c_void;
 use job::Job;
 use workers::Workers;
 
+pub use crate::abi::TaskFn;
 use crate::error::{Error, Result, invalid};
 use crate::fallible::{Arc, try_arc};
 use crate::handle::{Handle, handle_object};
@@ -18,8 +19,6 @@ pub const MAX_THREADS: usize = 1024;
 /// Work below this, in elements times `Kernel::cost`, is over before another thread could help.
 pub const MIN_PARALLEL_WORK: usize = 1 << 16;
 
-/// One task of a parallel-for.
-pub type TaskFn = unsafe extern "C" fn(task_context: *mut c_void, index: usize);
 pub type ParallelForFn =
     unsafe extern "C" fn(context: *mut c_void, count: usize, task: TaskFn, task_context: *mut c_void);
 

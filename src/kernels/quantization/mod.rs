@@ -10,15 +10,8 @@ use std::ptr::null_mut;
 use super::Isa;
 use super::movement::{CACHE_LINE, prefetch};
 use super::simd::{Compiled, Routine, Simd, Vector};
+pub use crate::abi::QuantizationParams;
 use crate::datatype::Datatype;
-
-/// XNNPACK's layout: real = (quantized - zero_point) * scale.
-#[repr(C)]
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct QuantizationParams {
-    pub zero_point: i32,
-    pub scale: f32,
-}
 
 /// The smallest interval that holds zero and some values. The default holds only zero.
 ///

@@ -4,23 +4,12 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use super::Elements;
+pub use crate::abi::Norm;
 use crate::datatype::Datatype;
 use crate::kernels::Isa;
 use crate::kernels::entry::with_float;
 use crate::kernels::simd::{Compiled, Routine, Simd, Stored, Vector};
 use crate::kernels::steps::keep_portable_rolled;
-
-/// A measure of a tensor's size.
-#[repr(u32)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr)]
-pub enum Norm {
-    /// The sum of the magnitudes.
-    One = 1,
-    /// The square root of the sum of the squares.
-    Two = 2,
-    /// The largest magnitude.
-    Infinity = 3,
-}
 
 /// Reduces readable elements to the sum of their magnitudes, the sum of their squares or the largest
 /// magnitude. An fp64 element is multiplied by the second argument before it is squared.
