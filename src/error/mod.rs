@@ -39,12 +39,6 @@ impl Status {
     }
 }
 
-/// An error that can be reported through the C interface. Layers that add a place to an `Error`,
-/// such as a list's entry or a graph's node, implement it for their own type.
-pub trait Failure: fmt::Display {
-    fn status(&self) -> Status;
-}
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Dims or strides, copied for a message.
@@ -93,9 +87,3 @@ macro_rules! bad_state {
 }
 
 pub(crate) use {bad_state, invalid, refusal, unsupported};
-
-impl Failure for Error {
-    fn status(&self) -> Status {
-        self.status()
-    }
-}

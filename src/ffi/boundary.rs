@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{Failure, Result, Status};
+use crate::error::{Error, Result, Status};
 use crate::log::record_failure;
 use crate::platform::with_variable;
 
@@ -14,15 +14,15 @@ pub fn boundary(function: &'static str, body: impl FnOnce() -> Result<()>) -> St
     boundary_with(function, || body().map(|()| Status::Success))
 }
 
-/// `boundary` for a body with its own error type, or with more than one way to succeed.
+/// `boundary` for a body with more than one way to succeed.
 #[inline(always)]
-pub fn boundary_with<E: Failure>(function: &'static str, body: impl FnOnce() -> Result<Status, E>) -> Status {
+pub fn boundary_with(function: &'static str, body: impl FnOnce() -> Result<Status>) -> Status {
     if !PANICS_ARE_SILENCED.load(Ordering::Relaxed) {
         silence_panics();
     }
     panic::catch_unwind(AssertUnwindSafe(|| match body() {
         Ok(status) => status,
-        Err(ref failure) => report(function, failure),
+        Err(failure) => report(function, failure),
     }))
     .unwrap_or_else(|payload| report_panic(function, &*payload))
 }
@@ -41,7 +41,7 @@ fn silence_panics() {
 }
 
 #[cold]
-fn report(function: &str, failure: &dyn Failure) -> Status {
+fn report(function: &str, failure: Error) -> Status {
     record_failure(format_args!("{function}: {failure}"));
     failure.status()
 }

@@ -378,8 +378,8 @@ impl<T: Opaque> Place<'_, *mut T> {
 
     /// Makes an object and its handle. Nothing can fail after `make` succeeds.
     #[inline(always)]
-    pub fn put_new<E: From<Error>>(self, make: impl FnOnce() -> Result<T::Object, E>) -> Result<(), E> {
+    pub fn put_new(self, make: impl FnOnce() -> Result<T::Object>) -> Result<()> {
         let vacancy = Handle::reserve()?;
-        Ok(self.put_handle(vacancy.fill(make()?))?)
+        self.put_handle(vacancy.fill(make()?))
     }
 }

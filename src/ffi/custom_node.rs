@@ -3,15 +3,16 @@
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::boundary::boundary;
 use super::convert::{Count, Growable, In, Raw, handle, take_flags};
 use super::shape::{tc_layout, tc_shape};
-use super::subgraph::{graph_boundary, read_ids, read_name, tc_subgraph_t};
+use super::subgraph::{read_ids, read_name, tc_subgraph_t};
 use super::threadpool::tc_threadpool_t;
 use crate::abi::{TC_FLAG_IN_PLACE, TC_FLAG_STRIDED_INPUTS};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
 use crate::fallible::{OutOfMemory, try_arc, try_box, try_filled, try_with_capacity};
-use crate::graph::{Argument, CallbackFailure, Custom, CustomTraits, EXTRA_PARAMS, Reason, Reshaped, Room};
+use crate::graph::{Argument, Custom, CustomTraits, EXTRA_PARAMS, Reshaped, Room, callback_failure};
 use crate::kernels::QuantizationParams;
 use crate::log;
 use crate::shape::{Layout, Shape};
@@ -131,7 +132,7 @@ pub extern "C" fn tc_define_custom<'n, 'm>(
     output_ids: In<'m, u32>,
     flags: u32,
 ) -> Status {
-    graph_boundary("tc_define_custom", || {
+    boundary("tc_define_custom", || {
         let [accepts_strides, works_in_place] =
             take_flags(flags, [TC_FLAG_STRIDED_INPUTS, TC_FLAG_IN_PLACE])?;
         let traits = CustomTraits { accepts_strides, works_in_place };
@@ -221,10 +222,7 @@ pub(super) const MESSAGE_SIZE: usize = 256;
 
 /// Calls a callback with room for its message, and turns what it returns into a result.
 #[inline]
-pub(super) fn call_back(
-    callback: &'static str,
-    call: impl FnOnce(*mut c_char) -> Raw<Status>,
-) -> Result<(), CallbackFailure> {
+pub(super) fn call_back(callback: &'static str, call: impl FnOnce(*mut c_char) -> Raw<Status>) -> Result<()> {
     let mut message = [0; MESSAGE_SIZE];
     let num_failures = log::num_failures();
     let returned = call(message.as_mut_ptr()).number();
@@ -237,7 +235,7 @@ pub(super) fn call_back(
         [] if log::num_failures() != num_failures => last.text(usize::MAX),
         own => own,
     };
-    Err(CallbackFailure { callback, returned, reason: Reason::new(reason) })
+    Err(callback_failure(callback, returned, reason))
 }
 
 impl From<Argument<'_>> for tc_node_value {
@@ -274,11 +272,7 @@ impl Custom for Callbacks {
         Ok(try_box(Arguments { shapes, values: NodeValues::new(self.num_arguments())? })?)
     }
 
-    fn reshape(
-        &self,
-        room: &mut Room,
-        given: &mut dyn Iterator<Item = &Shape>,
-    ) -> Result<Reshaped, CallbackFailure> {
+    fn reshape(&self, room: &mut Room, given: &mut dyn Iterator<Item = &Shape>) -> Result<Reshaped> {
         let shapes = &mut Arguments::of(room).shapes[..self.num_arguments()];
         let (inputs, outputs) = shapes.split_at_mut(self.num_inputs as usize);
         inputs.iter_mut().zip(given).for_each(|(input, shape)| *input = shape.into());
@@ -314,7 +308,7 @@ impl Custom for Callbacks {
         arguments: &mut dyn Iterator<Item = Argument>,
         scratch: *mut [u8],
         pool: Pool,
-    ) -> Result<(), CallbackFailure> {
+    ) -> Result<()> {
         let (inputs, outputs) =
             Arguments::of(room).values.present(arguments).split_at(self.num_inputs as usize);
         call_back("run", |message| {

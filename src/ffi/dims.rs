@@ -1,9 +1,10 @@
 //! Dims that a graph works out at each reshape.
 
+use super::boundary::boundary;
 use super::convert::{Out, Raw, handle, take_flags};
-use super::subgraph::{graph_boundary, tc_subgraph_t};
-use crate::error::Status;
-use crate::graph::{Result, Subgraph};
+use super::subgraph::tc_subgraph_t;
+use crate::error::{Result, Status};
+use crate::graph::Subgraph;
 use crate::operator::BinaryOp;
 
 fn define_expression(
@@ -12,10 +13,10 @@ fn define_expression(
     dim_out: Out<i64>,
     define: &dyn Fn(&mut Subgraph) -> Result<i64>,
 ) -> Status {
-    graph_boundary(function, || {
+    boundary(function, || {
         take_flags(flags, [])?;
         let out = dim_out.place("dim_out")?;
-        Ok(out.put(handle(subgraph).with(define)?)?)
+        out.put(handle(subgraph).with(define)?)
     })
 }
 

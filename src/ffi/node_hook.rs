@@ -2,14 +2,14 @@
 
 use std::ffi::{c_char, c_void};
 
+use super::boundary::boundary;
 use super::convert::{Growable, In, Raw, handle, take_flags};
 use super::custom_node::{MESSAGE_SIZE, NodeValues, call_back, tc_node_value};
 use super::runtime::tc_runtime_t;
-use super::subgraph::graph_boundary;
 use crate::abi::TC_FLAG_NO_FUSION;
-use crate::error::Status;
+use crate::error::{Result, Status};
 use crate::fallible::{OutOfMemory, try_box, try_with_capacity};
-use crate::graph::{Argument, CallbackFailure, Event, Hook, Id};
+use crate::graph::{Argument, Event, Hook, Id};
 
 /// One step of an invoke, as a hook is given it. It is valid until the callback returns.
 ///
@@ -69,7 +69,7 @@ unsafe impl Growable for tc_node_hook {}
 /// Returns success, invalid_parameter, invalid_state, unsupported_parameter or out_of_memory.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_set_node_hook(runtime: tc_runtime_t, hook: In<tc_node_hook>, flags: u32) -> Status {
-    graph_boundary("tc_set_node_hook", || {
+    boundary("tc_set_node_hook", || {
         let [is_unfused] = take_flags(flags, [TC_FLAG_NO_FUSION])?;
         let hook = hook.read_or_zeros("hook")?;
         let is_present = hook.before.is_some() || hook.after.is_some() || hook.release.is_some();
@@ -114,11 +114,7 @@ impl Hook for Watcher {
         self.is_adopted = true;
     }
 
-    fn notify(
-        &mut self,
-        event: Event,
-        values: &mut dyn Iterator<Item = (Id, Argument)>,
-    ) -> Result<(), CallbackFailure> {
+    fn notify(&mut self, event: Event, values: &mut dyn Iterator<Item = (Id, Argument)>) -> Result<()> {
         let (role, callback) = match event.time {
             None => ("hook's before", self.hook.before),
             Some(_) => ("hook's after", self.hook.after),

@@ -3,9 +3,10 @@
 use std::ffi::c_char;
 use std::fmt::{self, Write};
 
+use super::boundary::boundary;
 use super::convert::{Count, Out, Places, handle, take_flags};
 use super::runtime::tc_runtime_t;
-use super::subgraph::{graph_boundary, tc_subgraph_t};
+use super::subgraph::tc_subgraph_t;
 use crate::error::{Result, Status};
 use crate::graph::Dot;
 
@@ -55,10 +56,10 @@ pub extern "C" fn tc_write_subgraph_dot<'n>(
     size: Count<'n>,
     length_out: Out<usize>,
 ) -> Status {
-    graph_boundary("tc_write_subgraph_dot", || {
+    boundary("tc_write_subgraph_dot", || {
         take_flags(flags, [])?;
         let (text, out) = (TextOut::new(text_out, size)?, length_out.place("length_out")?);
-        Ok(out.put(handle(subgraph).with(|subgraph| Ok(text.put(Dot(subgraph))))?)?)
+        out.put(handle(subgraph).with(|subgraph| Ok(text.put(Dot(subgraph))))?)
     })
 }
 
@@ -75,9 +76,9 @@ pub extern "C" fn tc_write_workspace_svg<'n>(
     size: Count<'n>,
     length_out: Out<usize>,
 ) -> Status {
-    graph_boundary("tc_write_workspace_svg", || {
+    boundary("tc_write_workspace_svg", || {
         take_flags(flags, [])?;
         let (text, out) = (TextOut::new(text_out, size)?, length_out.place("length_out")?);
-        Ok(out.put(handle(runtime).with(|runtime| Ok(text.put(runtime.picture()?)))?)?)
+        out.put(handle(runtime).with(|runtime| Ok(text.put(runtime.picture()?)))?)
     })
 }

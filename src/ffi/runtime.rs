@@ -6,12 +6,12 @@ use super::boundary::{boundary, boundary_with};
 use super::convert::{Count, Growable, In, Opaque, Out, Raw, array, check_reserved, handle, take_flags};
 use super::shape::{per_dim, tc_shape};
 use super::storage::{read_allocator, share, tc_allocator, tc_storage_t};
-use super::subgraph::{graph_boundary, tc_subgraph_t};
+use super::subgraph::tc_subgraph_t;
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::abi::{TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT, TC_FLAG_READ_ONLY, TC_FLAG_THOROUGH};
 use crate::datatype::Datatype;
-use crate::error::Status;
-use crate::graph::{self, Buffer, Description, External, Result, Runtime, SharedRuntime};
+use crate::error::{Result, Status};
+use crate::graph::{self, Buffer, Description, External, Runtime, SharedRuntime};
 use crate::planner::Effort;
 
 pub struct tc_runtime;
@@ -77,9 +77,9 @@ fn query<T>(
     (out, name): (Out<T>, &'static str),
     ask: impl FnOnce(&mut Runtime) -> Result<T>,
 ) -> Status {
-    graph_boundary(function, || {
+    boundary(function, || {
         let out = out.place(name)?;
-        Ok(out.put(handle(runtime).with(ask)?)?)
+        out.put(handle(runtime).with(ask)?)
     })
 }
 
@@ -97,7 +97,7 @@ pub extern "C" fn tc_create_runtime(
     options: In<tc_runtime_options>,
     runtime_out: Out<tc_runtime_t>,
 ) -> Status {
-    graph_boundary("tc_create_runtime", || {
+    boundary("tc_create_runtime", || {
         let (options, out) = (options.read_or_zeros("options")?, runtime_out.place("runtime_out")?);
         let [thorough] = take_flags(options.flags, [TC_FLAG_THOROUGH])?;
         check_reserved(options.reserved)?;
@@ -121,7 +121,7 @@ pub extern "C" fn tc_reshape_external_value<'n>(
     num_dims: Count<'n>,
     dims: In<'n, i64>,
 ) -> Status {
-    graph_boundary("tc_reshape_external_value", || {
+    boundary("tc_reshape_external_value", || {
         let dims = per_dim(dims, num_dims, "dims")?;
         handle(runtime).with(|runtime| runtime.request_shape(id, dims))
     })
@@ -134,7 +134,7 @@ pub extern "C" fn tc_reshape_external_value<'n>(
 /// unsupported_parameter for a bound from `tc_define_dim` or `tc_define_integer`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_set_slice_bounds(runtime: tc_runtime_t, output_id: u32, start: i64, end: i64) -> Status {
-    graph_boundary("tc_set_slice_bounds", || {
+    boundary("tc_set_slice_bounds", || {
         handle(runtime).with(|runtime| runtime.request_slice(output_id, start, end))
     })
 }
@@ -145,7 +145,7 @@ pub extern "C" fn tc_set_slice_bounds(runtime: tc_runtime_t, output_id: u32, sta
 /// Returns success, invalid_parameter or invalid_state.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_set_integer(runtime: tc_runtime_t, dim: i64, value: i64) -> Status {
-    graph_boundary("tc_set_integer", || handle(runtime).with(|runtime| runtime.request_integer(dim, value)))
+    boundary("tc_set_integer", || handle(runtime).with(|runtime| runtime.request_integer(dim, value)))
 }
 
 /// Propagates shapes through the nodes that the changes since the last reshape reach.
@@ -171,7 +171,7 @@ pub extern "C" fn tc_reshape_runtime(runtime: tc_runtime_t) -> Status {
 /// Returns success, invalid_parameter, invalid_state or unsupported_parameter.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_get_value_info(runtime: tc_runtime_t, id: u32, info_out: Out<tc_value_info>) -> Status {
-    graph_boundary("tc_get_value_info", || {
+    boundary("tc_get_value_info", || {
         let out = info_out.growable_place("info_out")?;
         let Description { datatype, external, is_read_only } =
             handle(runtime).with(|runtime| runtime.describe(id))?;
@@ -181,7 +181,7 @@ pub extern "C" fn tc_get_value_info(runtime: tc_runtime_t, id: u32, info_out: Ou
             External::Output => TC_FLAG_EXTERNAL_OUTPUT,
         };
         let flags = flags | if is_read_only { TC_FLAG_READ_ONLY } else { 0 };
-        Ok(out.put(tc_value_info { struct_size: 0, datatype: Raw::new(datatype), flags })?)
+        out.put(tc_value_info { struct_size: 0, datatype: Raw::new(datatype), flags })
     })
 }
 
@@ -224,7 +224,7 @@ pub extern "C" fn tc_get_workspace_lower_bound(runtime: tc_runtime_t, size_out: 
 /// unsupported_parameter for one that is not on the CPU.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_set_workspace(runtime: tc_runtime_t, storage: tc_storage_t) -> Status {
-    graph_boundary("tc_set_workspace", || {
+    boundary("tc_set_workspace", || {
         let storage = if storage.is_null() { None } else { Some(share(storage)?) };
         handle(runtime).with(|runtime| runtime.share_workspace(storage))
     })
@@ -239,7 +239,7 @@ pub extern "C" fn tc_set_workspace(runtime: tc_runtime_t, storage: tc_storage_t)
 /// Returns success, invalid_parameter or invalid_state.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_reset_plan(runtime: tc_runtime_t, flags: u32) -> Status {
-    graph_boundary("tc_reset_plan", || {
+    boundary("tc_reset_plan", || {
         take_flags(flags, [])?;
         handle(runtime).with(|runtime| {
             runtime.reset_plan();
@@ -267,7 +267,7 @@ pub unsafe extern "C" fn tc_setup_runtime<'n>(
     values: In<'n, tc_external_value>,
 ) -> Status {
     // SAFETY: the module's contract, which covers the strides and the buffers too.
-    graph_boundary("tc_setup_runtime", || unsafe {
+    boundary("tc_setup_runtime", || unsafe {
         let values = values.slice(num_values, "values")?;
         let read = |index: usize, rank| {
             let tc_external_value { data, size, strides, .. } = values[index];
@@ -291,7 +291,7 @@ pub unsafe extern "C" fn tc_setup_runtime<'n>(
 /// a setup is owed or a shared workspace is in use, or what a callback returned.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_invoke_runtime(runtime: tc_runtime_t, threadpool: tc_threadpool_t) -> Status {
-    graph_boundary("tc_invoke_runtime", || {
+    boundary("tc_invoke_runtime", || {
         let pool = pool(threadpool)?;
         handle(runtime).with(|runtime| runtime.invoke(pool))
     })

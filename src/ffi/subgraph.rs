@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use super::boundary::{boundary, boundary_with};
+use super::boundary::boundary;
 use super::convert::{Count, In, Opaque, Out, Raw, handle, take_flags};
 use super::datatype::tc_scalar;
 use super::operator::{OperatorCopy, tc_operator};
@@ -11,8 +11,8 @@ use super::shape::per_dim;
 use super::tensor::tc_tensor_t;
 use crate::abi::{TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT};
 use crate::datatype::{Datatype, Scalar};
-use crate::error::{Error, Status};
-use crate::graph::{self, External, GraphError, Name, Result, SharedSubgraph, Subgraph};
+use crate::error::{Error, Result, Status, invalid};
+use crate::graph::{self, External, Name, SharedSubgraph, Subgraph};
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::{Attributes, OperatorType};
 
@@ -31,12 +31,6 @@ impl Opaque for tc_subgraph {
     type Object = SharedSubgraph;
 }
 
-/// The body of a function on a graph that has one way to succeed.
-#[inline(always)]
-pub(super) fn graph_boundary(function: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
-    boundary_with(function, || body().map(|()| Status::Success))
-}
-
 /// The body of a function that defines a node and takes no flags.
 fn define_node(
     function: &'static str,
@@ -44,7 +38,7 @@ fn define_node(
     flags: u32,
     define: &dyn Fn(&mut Subgraph) -> Result<()>,
 ) -> Status {
-    graph_boundary(function, || {
+    boundary(function, || {
         take_flags(flags, [])?;
         handle(subgraph).with(define)
     })
@@ -66,19 +60,15 @@ fn external(flags: u32) -> Result<External> {
         [false, false] => Ok(External::No),
         [true, false] => Ok(External::Input),
         [false, true] => Ok(External::Output),
-        [true, true] => Err(GraphError::InputAndOutput),
+        [true, true] => Err(invalid!("flags makes the value both an external input and an external output")),
     }
 }
 
-pub(super) fn read_name(name: In<c_char>) -> Result<Name, Error> {
+pub(super) fn read_name(name: In<c_char>) -> Result<Name> {
     Name::new(name.text(graph::MAX_NAME_SIZE + 1))
 }
 
-pub(super) fn read_ids<'a>(
-    ids: In<'a, u32>,
-    count: Count<'a>,
-    name: &'static str,
-) -> Result<&'a [u32], Error> {
+pub(super) fn read_ids<'a>(ids: In<'a, u32>, count: Count<'a>, name: &'static str) -> Result<&'a [u32]> {
     let ids = ids.slice(count, name)?;
     Error::check_limit("inputs and outputs of nodes", *count, graph::MAX_OPERANDS).map(|()| ids)
 }
@@ -107,9 +97,9 @@ pub extern "C" fn tc_define_value(
     flags: u32,
     id_out: Out<u32>,
 ) -> Status {
-    graph_boundary("tc_define_value", || {
+    boundary("tc_define_value", || {
         let (datatype, external, out) = (datatype.decode()?, external(flags)?, id_out.place("id_out")?);
-        Ok(out.put(handle(subgraph).with(|subgraph| subgraph.define_value(datatype, external))?)?)
+        out.put(handle(subgraph).with(|subgraph| subgraph.define_value(datatype, external))?)
     })
 }
 
@@ -126,11 +116,11 @@ pub extern "C" fn tc_define_quantized_value(
     flags: u32,
     id_out: Out<u32>,
 ) -> Status {
-    graph_boundary("tc_define_quantized_value", || {
+    boundary("tc_define_quantized_value", || {
         let (datatype, external, out) = (datatype.decode()?, external(flags)?, id_out.place("id_out")?);
         let define =
             |subgraph: &mut Subgraph| subgraph.define_quantized_value(datatype, num_nonbatch_dims, external);
-        Ok(out.put(handle(subgraph).with(define)?)?)
+        out.put(handle(subgraph).with(define)?)
     })
 }
 
@@ -145,9 +135,9 @@ pub extern "C" fn tc_define_constant(
     tensor: tc_tensor_t,
     id_out: Out<u32>,
 ) -> Status {
-    graph_boundary("tc_define_constant", || {
+    boundary("tc_define_constant", || {
         let out = id_out.place("id_out")?;
-        Ok(out.put(handle(subgraph).define_constant(handle(tensor))?)?)
+        out.put(handle(subgraph).define_constant(handle(tensor))?)
     })
 }
 
@@ -369,7 +359,7 @@ pub extern "C" fn tc_define_full_like(
 /// Returns success, invalid_parameter, out_of_memory, or unsupported_parameter past 4096 bytes.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_set_value_name(subgraph: tc_subgraph_t, id: u32, name: In<c_char>) -> Status {
-    graph_boundary("tc_set_value_name", || {
+    boundary("tc_set_value_name", || {
         handle(subgraph).with(|subgraph| subgraph.name_value(id, read_name(name)?))
     })
 }
@@ -377,7 +367,7 @@ pub extern "C" fn tc_set_value_name(subgraph: tc_subgraph_t, id: u32, name: In<c
 /// As `tc_set_value_name`, for the node that has `output_id` among its outputs.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_set_node_name(subgraph: tc_subgraph_t, output_id: u32, name: In<c_char>) -> Status {
-    graph_boundary("tc_set_node_name", || {
+    boundary("tc_set_node_name", || {
         handle(subgraph).with(|subgraph| subgraph.name_producer(output_id, read_name(name)?))
     })
 }

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::error::{GraphError, Result};
 use super::geometry::Geometry;
 use super::lists::Worklist;
 use super::model::{Id, Origin, Role, Value};
@@ -14,6 +13,7 @@ use super::regions::{Region, Regions};
 use super::schedule::Need;
 use crate::array::{Footprint, check_no_self_overlap};
 use crate::datatype::Datatype;
+use crate::error::{Result, Values, invalid};
 use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
 use crate::shape::{Layout, MAX_DIMS, Shape};
 use crate::storage::{check_alignment, check_range};
@@ -124,12 +124,9 @@ impl Bindings {
     }
 
     pub fn check_apart_from(&self, program: &Program, workspace: &Range<usize>) -> Result<()> {
-        match self.regions.any_in(workspace) {
-            Some(number) => {
-                Err(GraphError::OverlapsWorkspace(program.graph.value(self.owners[number as usize]).label()))
-            }
-            None => Ok(()),
-        }
+        let Some(number) = self.regions.any_in(workspace) else { return Ok(()) };
+        let value = program.graph.value(self.owners[number as usize]);
+        Err(invalid!("the buffer of {} overlaps the workspace", value.label()))
     }
 
     /// The bytes that count in the check for overlap: with strides the elements that an invoke touches,
@@ -176,8 +173,8 @@ impl Bindings {
         let (shape, blame) = (layout.shape(), |error| program.graph.blame(id, error));
         if let Some(strides) = strides.as_deref() {
             if strides.len() != shape.rank() {
-                let (dims, strides) = (shape.values(), strides.into());
-                return Err(GraphError::StaleStrides { value: value.label(), dims, strides });
+                let (value, strides) = (value.label(), Values::from(strides));
+                return Err(invalid!("{value} has shape {shape}, but was bound with strides ({strides})"));
             }
             Layout::new(shape, strides, 0)
                 .and_then(|layout| layout.storage_size(value.datatype))
@@ -188,12 +185,10 @@ impl Bindings {
         }
         match layout.storage_size(value.datatype).map_err(blame)? {
             needed if needed <= *size => Ok(()),
-            needed => Err(GraphError::ShortBuffer {
-                value: value.label(),
-                dims: shape.values(),
-                needed,
-                size: *size,
-            }),
+            needed => Err(invalid!(
+                "{}, of shape {shape}, needs {needed} bytes, but its buffer has {size}",
+                value.label()
+            )),
         }
     }
 
@@ -212,8 +207,9 @@ impl Bindings {
                 let other = self.owners[number as usize];
                 let [first, second] =
                     [id.min(other), id.max(other)].map(|id| program.graph.value(id).label());
-                let error = if meets(number).is_some() { GraphError::Overlap } else { GraphError::Entangled };
-                return Err(error(first, second));
+                let doubt = "may overlap: their strides are too entangled to rule it out";
+                let verdict = if meets(number).is_some() { "overlap" } else { doubt };
+                return Err(invalid!("the buffers of {first} and {second} {verdict}"));
             }
             self.regions.insert(position as u32, region);
         }
@@ -272,17 +268,16 @@ impl Bindings {
     pub fn bind(&mut self, program: &Program, id: Id, mut buffer: Buffer) -> Result<bool> {
         let (graph, value) = (&program.graph, program.graph.value(id));
         let Some(position) = value.role.external() else {
-            return Err(GraphError::WrongKind(
-                value.label(),
-                value.role.description(),
-                "external, to be bound",
-            ));
+            return Err(value.wrong_role("external, to be bound"));
         };
         if let Some(input) = std::iter::successors(value.replaces, |&old| graph.value(old).replaces).last() {
-            return Err(GraphError::BoundState(value.label(), graph.value(input).label()));
+            let (value, input) = (value.label(), graph.value(input).label());
+            return Err(invalid!(
+                "{value} is state, and has no buffer of its own: it lies in that of {input}"
+            ));
         }
         if self.bindings[position].is_saved {
-            return Err(GraphError::BoundTwice(value.label()));
+            return Err(invalid!("{} is bound twice in one call", value.label()));
         }
         check_range(buffer.data, buffer.size).map_err(|error| graph.blame(id, error))?;
         if buffer.size == 0 {
@@ -290,7 +285,7 @@ impl Bindings {
         }
         check_alignment(buffer.data, value.datatype.alignment()).map_err(|error| graph.blame(id, error))?;
         if let (Some(_), Origin::Params(_)) = (&buffer.strides, value.origin) {
-            return Err(GraphError::StridedParams(value.label()));
+            return Err(invalid!("{} are always contiguous, so strides must be NULL", value.label()));
         }
         let binding = &mut self.bindings[position];
         self.saved.push((position as u32, binding.clone()));

@@ -1,12 +1,12 @@
 //! Propagation through elementwise nodes, a chain at a time where that can be done.
 
-use super::error::Result;
 use super::fusion::{Chain, Membership};
 use super::geometry::Placement;
 use super::layouts::Key;
 use super::model::{Id, Role};
 use super::op::Op;
-use super::propagation::{Outcome, Propagation};
+use super::propagation::Propagation;
+use crate::error::Result;
 use crate::shape::Layout;
 
 fn is_plain(layout: &Layout) -> bool {
@@ -66,7 +66,7 @@ impl Propagation<'_> {
     }
 
     #[inline(always)]
-    fn broadcast(&mut self, position: u32) -> Outcome {
+    fn broadcast(&mut self, position: u32) -> Result<()> {
         let graph = &self.program.graph;
         let (node, membership) =
             (&graph.nodes[position as usize], self.program.fusion.memberships[position as usize]);

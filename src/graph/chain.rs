@@ -6,6 +6,7 @@ use super::execute::Frame;
 use super::fusion::{CARRIED, Chain, Fusion, Link};
 use super::tile::{NO_SOURCE, SOURCES, TILE_BYTES, is_one_loop, run_tile};
 use crate::array::{Array, ArrayMut};
+use crate::error::Result;
 use crate::fallible::{OutOfMemory, try_with_capacity};
 use crate::kernels::fused::Source;
 use crate::loops::{Access, Role, Sequence, Walk, WalkOptions};

@@ -1,11 +1,10 @@
 //! The caller's own nodes, as the rest of the graph sees them.
 
 use std::any::Any;
-use std::fmt;
 
-use super::text::Excerpt;
+use super::text::excerpt;
 use crate::datatype::Datatype;
-use crate::error::{Failure, Result, Status};
+use crate::error::{Error, Result, Status, refusal};
 use crate::fallible::{Arc, OutOfMemory, try_collect};
 use crate::kernels::QuantizationParams;
 use crate::shape::{Layout, Shape};
@@ -54,11 +53,7 @@ pub trait Custom: Send + Sync {
     fn make_room(&self) -> Result<Box<Room>, OutOfMemory>;
 
     /// Works out the outputs' shapes.
-    fn reshape(
-        &self,
-        room: &mut Room,
-        inputs: &mut dyn Iterator<Item = &Shape>,
-    ) -> Result<Reshaped, CallbackFailure>;
+    fn reshape(&self, room: &mut Room, inputs: &mut dyn Iterator<Item = &Shape>) -> Result<Reshaped>;
 
     /// As the last `reshape` left it.
     fn output_shape(&self, room: &mut Room, index: usize) -> Result<Shape>;
@@ -74,7 +69,7 @@ pub trait Custom: Send + Sync {
         arguments: &mut dyn Iterator<Item = Argument>,
         scratch: *mut [u8],
         pool: Pool,
-    ) -> Result<(), CallbackFailure>;
+    ) -> Result<()>;
 }
 
 /// Held by a subgraph and by each of its runtimes.
@@ -104,25 +99,13 @@ impl Customs {
     }
 }
 
-pub type Reason = Excerpt<400>;
-
-#[derive(Debug)]
-pub struct CallbackFailure {
-    pub callback: &'static str,
-    /// Any number but success.
-    pub returned: u32,
-    pub reason: Reason,
-}
-
-impl fmt::Display for CallbackFailure {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "its {} callback returned {}", self.callback, Status::describe(self.returned))?;
-        if self.reason.is_empty() { Ok(()) } else { write!(formatter, ": {}", self.reason) }
-    }
-}
-
-impl Failure for CallbackFailure {
-    fn status(&self) -> Status {
-        Status::after_callback(self.returned)
-    }
+/// `returned` is any number but success.
+#[cold]
+pub fn callback_failure(callback: &str, returned: u32, reason: &[u8]) -> Error {
+    let (status, colon) = (Status::describe(returned), if reason.is_empty() { "" } else { ": " });
+    refusal!(
+        Status::after_callback(returned),
+        "its {callback} callback returned {status}{colon}{}",
+        excerpt(reason, 400)
+    )
 }

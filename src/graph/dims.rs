@@ -3,23 +3,20 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::error::{GraphError, NodeError, Result};
 use super::model::{Graph, Id, Origin, Role, Title, Value, widened};
 use super::op::Op;
 use super::text::{Label, Name};
+use crate::abi::TC_DIM_OF_AXIS;
 use crate::datatype::Datatype;
-use crate::error::Error;
+use crate::error::{Result, invalid, unsupported};
 use crate::fallible::{OutOfMemory, try_collect};
 use crate::operator::BinaryOp;
 use crate::shape::{MAX_DIMS, Shape, resolve_axis};
 
-/// Added to an axis, it stands for that dim of another value. No slice needs it as a plain bound.
-pub const DIM_OF_AXIS: i64 = crate::abi::TC_DIM_OF_AXIS;
-
 pub const MAX_EXPRESSIONS: usize = 1 << 21;
 
 /// Each expression has 2^32 of these numbers, of which one is its code.
-const CODES: Range<i64> = DIM_OF_AXIS + (1 << 32)..DIM_OF_AXIS + ((1 + MAX_EXPRESSIONS as i64) << 32);
+const CODES: Range<i64> = TC_DIM_OF_AXIS + (1 << 32)..TC_DIM_OF_AXIS + ((1 + MAX_EXPRESSIONS as i64) << 32);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Term {
@@ -33,8 +30,8 @@ impl Term {
     /// What the caller means by `code`, in a graph with so many expressions.
     pub fn decode(code: i64, num_expressions: usize) -> Result<Self> {
         const AXES: i64 = MAX_DIMS as i64;
-        if (DIM_OF_AXIS - AXES..DIM_OF_AXIS + AXES).contains(&code) {
-            return Ok(Self::Axis(code - DIM_OF_AXIS));
+        if (TC_DIM_OF_AXIS - AXES..TC_DIM_OF_AXIS + AXES).contains(&code) {
+            return Ok(Self::Axis(code - TC_DIM_OF_AXIS));
         }
         // To a graph without expressions their codes are plain numbers, such as bounds that are clamped.
         // Half of a sum of two codes lies among them.
@@ -42,11 +39,13 @@ impl Term {
             return Ok(Self::Number(code));
         }
         match ((code - CODES.start) >> 32) as u32 {
-            number if !CODES.contains(&code) || code != Expression::code(number as usize) => {
-                Err(GraphError::AlteredCode(code))
-            }
+            number if !CODES.contains(&code) || code != Expression::code(number as usize) => Err(invalid!(
+                "{code} comes from arithmetic on the code of a dim, which is no number: use tc_define_dim"
+            )),
             number if (number as usize) < num_expressions => Ok(Self::Expression(number)),
-            number => Err(GraphError::UnknownExpression { number, count: num_expressions }),
+            number => {
+                Err(invalid!("dim expression {number} is not of this graph, which has {num_expressions}"))
+            }
         }
     }
 
@@ -56,7 +55,7 @@ impl Term {
 
     /// `results` has those of the expressions.
     #[inline]
-    pub fn evaluate(self, like: &Shape, results: &[i64]) -> Result<i64, Error> {
+    pub fn evaluate(self, like: &Shape, results: &[i64]) -> Result<i64> {
         Ok(match self {
             Self::Number(number) => number,
             Self::Axis(axis) => like.dims()[resolve_axis(axis, like.rank())?],
@@ -111,12 +110,12 @@ impl Expression {
     }
 
     #[cold]
-    pub fn label(number: u32) -> Label {
-        Label { prefix: "", noun: "dim expression", number, name: Default::default() }
+    pub fn label(number: u32) -> Label<'static> {
+        Label { prefix: "", noun: "dim expression", number, name: &[] }
     }
 
     pub fn check_op(op: BinaryOp) -> Result<()> {
-        arithmetic(op).map(drop).ok_or(GraphError::NoDimOperator(op.into()))
+        arithmetic(op).map(drop).ok_or_else(|| unsupported!("a dim takes add, subtract, multiply, minimum, maximum, floor_divide or floor_remainder, not {op}"))
     }
 
     pub fn like(&self) -> Option<Id> {
@@ -127,20 +126,16 @@ impl Expression {
         if let Self::Binary { operands, .. } = self { operands } else { &[] }
     }
 
-    pub fn evaluate(&self, number: u32, like: &Shape, results: &[i64]) -> Result<i64, NodeError> {
+    pub fn evaluate(&self, number: u32, like: &Shape, results: &[i64]) -> Result<i64> {
         let (op, [a, b]) = match *self {
             Self::Integer(value) => return Ok(value),
             Self::Binary { op, operands, .. } => (op, operands),
         };
-        let evaluate = |term: Term| {
-            term.evaluate(like, results).map_err(|error| NodeError::At(Self::label(number), error))
-        };
+        let evaluate =
+            |term: Term| term.evaluate(like, results).map_err(|error| error.within(Self::label(number)));
         let (a, b) = (evaluate(a)?, evaluate(b)?);
-        arithmetic(op).and_then(|apply| apply(a, b)).ok_or(NodeError::NoResult {
-            number,
-            op: op.into(),
-            a,
-            b,
+        arithmetic(op).and_then(|apply| apply(a, b)).ok_or_else(|| {
+            invalid!("dim expression {number} has no result in 64 bits: it is the {op} of {a} and {b}")
         })
     }
 }

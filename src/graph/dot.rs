@@ -6,7 +6,7 @@ use super::dims::Expression;
 use super::model::{Graph, Role, widened};
 use super::op::{Op, View};
 use super::subgraph::Subgraph;
-use super::text::{Escaped, Excerpt, Name};
+use super::text::{Escaped, Name, excerpt};
 
 /// Graphviz refuses a string of over 16,384 bytes and a very wide node, and a byte may take five to write.
 const MAX_HEADING_SIZE: usize = 1024;
@@ -16,7 +16,7 @@ pub struct Dot<'a>(pub &'a Subgraph);
 /// A name as the first line of a label. Graphviz reads HTML entities there, as well as backslashes.
 fn heading(name: &Name) -> impl fmt::Display {
     let text = Escaped {
-        text: Excerpt::<MAX_HEADING_SIZE>::new(name.bytes()),
+        text: excerpt(name.bytes(), MAX_HEADING_SIZE),
         replacements: &[('"', "\\\""), ('\\', "\\\\"), ('&', "&amp;")],
     };
     fmt::from_fn(

@@ -4,7 +4,6 @@ use std::mem::MaybeUninit;
 
 use super::chain::Spare;
 use super::custom::{Argument, Customs};
-use super::error::{GraphError, NodeError, Result};
 use super::fusion::Membership;
 use super::geometry::Geometry;
 use super::memory::Plan;
@@ -14,6 +13,7 @@ use super::program::Program;
 use crate::array::{Array, ArrayMut};
 use crate::call::quantize::{dequantize_rows, quantize_rows};
 use crate::datatype::Datatype;
+use crate::error::{Error, Result};
 use crate::kernels::QuantizationParams;
 use crate::operators::{Job, Operands, SCRATCH_ALIGNMENT};
 use crate::shape::Layout;
@@ -116,13 +116,13 @@ impl<'a> Frame<'a> {
     }
 
     #[cold]
-    pub(super) fn blame(&self, position: usize, error: NodeError) -> GraphError {
+    pub(super) fn blame(&self, position: usize, error: Error) -> Error {
         self.geometry.blame(&self.program.graph, &self.program.graph.nodes[position], error)
     }
 
     /// Does the work that is due at a node's position, if any.
     #[inline(always)]
-    pub(super) fn step(&self, position: usize, customs: &mut Customs) -> Result<(), NodeError> {
+    pub(super) fn step(&self, position: usize, customs: &mut Customs) -> Result<()> {
         let Program { graph, runs, fusion, .. } = self.program;
         match fusion.memberships[position] {
             Membership::Last(chain) => self.run_chain(&fusion.chains[chain as usize]),
@@ -142,7 +142,7 @@ impl<'a> Frame<'a> {
     }
 
     #[inline(never)]
-    fn run_node(&self, node: &Node, customs: &mut Customs) -> Result<(), NodeError> {
+    fn run_node(&self, node: &Node, customs: &mut Customs) -> Result<()> {
         let graph = &self.program.graph;
         let (inputs, output) = (graph.inputs(node), graph.outputs(node)[0]);
         match &node.op {
@@ -180,7 +180,7 @@ impl<'a> Frame<'a> {
     }
 
     #[inline(never)]
-    fn run_operator(&self, node: &Node, selected: &Selected) -> Result<(), NodeError> {
+    fn run_operator(&self, node: &Node, selected: &Selected) -> Result<()> {
         let graph = &self.program.graph;
         let (mut outputs, mut scratch, mut pool) = (graph.outputs(node), None, self.pool);
         if node.op.has_scratch() {
@@ -213,12 +213,11 @@ impl<'a> Frame<'a> {
     }
 
     #[inline(never)]
-    fn run_custom(&self, node: &Node, customs: &mut Customs, index: u32) -> Result<(), NodeError> {
+    fn run_custom(&self, node: &Node, customs: &mut Customs, index: u32) -> Result<()> {
         let graph = &self.program.graph;
         let ((outputs, scratch), (custom, room)) = (graph.outputs_and_scratch(node), customs.get(index));
         let mut arguments = graph.inputs(node).iter().chain(outputs).map(|&id| self.argument(id));
         // SAFETY: the promise made to `new`.
         unsafe { custom.run(room, &mut arguments, self.scratch(scratch), self.pool) }
-            .map_err(NodeError::Callback)
     }
 }

@@ -7,6 +7,7 @@ use arrayvec::ArrayVec;
 use super::model::{Graph, Id, Node, Role};
 use super::op::Op;
 use crate::datatype::Datatype;
+use crate::error::Result;
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
 use crate::kernels::fused::Action;
 use crate::kernels::{Kernel, MAX_INPUTS, cast};

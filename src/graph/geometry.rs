@@ -1,17 +1,19 @@
 //! Each value's layout, and whose bytes it lies in. Changes can be undone until they are committed.
 
-use std::fmt::Write;
+use std::fmt;
 
-use super::error::{GraphError, NodeError};
 use super::layouts::{Key, Layouts, NO_LAYOUT};
 use super::model::{Graph, Id, Node};
 use super::op::Selected;
-use super::text::Excerpt;
-use crate::error::Result;
+
+use crate::error::{Error, Result};
 use crate::fallible::{OutOfMemory, try_collect, try_with_capacity};
 use crate::operators::{Operands, SCRATCH_ALIGNMENT};
 use crate::shape::{Layout, Shape};
 use crate::threadpool::Pool;
+
+/// The inputs of a node that a message shows.
+const MAX_BLAMED: usize = 12;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Placement {
@@ -145,17 +147,18 @@ impl Geometry {
     /// A failure with the node's name, and its inputs and their present shapes.
     #[cold]
     #[inline(never)]
-    pub fn blame(&self, graph: &Graph, node: &Node, error: NodeError) -> GraphError {
-        let (mut inputs, mut previous) = (Excerpt::default(), None);
-        for &id in graph.inputs(node).iter().filter(|&&id| self.is_placed(id)) {
-            let separator = if previous.is_none() { "; it got" } else { " and" };
-            let label = graph.value(id).label();
+    pub fn blame(&self, graph: &Graph, node: &Node, error: Error) -> Error {
+        let inputs = fmt::from_fn(|formatter| {
+            let mut previous = None;
             // A view's input usually lends it its shape too.
-            let is_repeat = previous.replace(id) == Some(id);
-            if !is_repeat && write!(inputs, "{separator} {label} of shape {}", self.shape(id)).is_err() {
-                break;
+            for &id in graph.inputs(node).iter().filter(|&&id| self.is_placed(id)).take(MAX_BLAMED) {
+                let separator = if previous.is_none() { "; it got" } else { " and" };
+                if previous.replace(id) != Some(id) {
+                    write!(formatter, "{separator} {} of shape {}", graph.value(id).label(), self.shape(id))?;
+                }
             }
-        }
-        GraphError::Node(node.label(), error, inputs)
+            formatter.write_str(if graph.inputs(node).len() > MAX_BLAMED { "..." } else { "" })
+        });
+        error.within(node.label()).followed_by(inputs)
     }
 }

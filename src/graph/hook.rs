@@ -1,9 +1,9 @@
 //! An invoke that shows the caller each step, before it and after it.
 
+use crate::error::Result;
 use std::time::{Duration, Instant};
 
-use super::custom::{Argument, CallbackFailure, Customs};
-use super::error::{NodeError, Result};
+use super::custom::{Argument, Customs};
 use super::execute::Frame;
 use super::fusion::Membership;
 use super::model::{Id, Origin};
@@ -29,11 +29,7 @@ pub trait Hook: Send {
 
     /// `values` has the inputs and then the outputs, each with the id that the caller knows it by. They
     /// have their elements, where they are not withheld, until this returns.
-    fn notify(
-        &mut self,
-        event: Event,
-        values: &mut dyn Iterator<Item = (Id, Argument)>,
-    ) -> Result<(), CallbackFailure>;
+    fn notify(&mut self, event: Event, values: &mut dyn Iterator<Item = (Id, Argument)>) -> Result<()>;
 }
 
 impl Frame<'_> {
@@ -58,13 +54,13 @@ impl Frame<'_> {
     }
 
     #[inline(never)]
-    fn notify(&self, hook: &mut dyn Hook, position: usize, time: Option<Duration>) -> Result<(), NodeError> {
+    fn notify(&self, hook: &mut dyn Hook, position: usize, time: Option<Duration>) -> Result<()> {
         let Some((event, inputs)) = self.event(position) else { return Ok(()) };
         let graph = &self.program.graph;
         let inputs = inputs.iter().map(|&id| (id, time.is_none()));
         let outputs = graph.outputs(&graph.nodes[position]).iter().map(|&id| (id, time.is_some()));
         let mut values = inputs.chain(outputs).filter_map(|(id, is_shown)| self.value(id, is_shown));
-        hook.notify(Event { time, ..event }, &mut values).map_err(NodeError::Callback)
+        hook.notify(Event { time, ..event }, &mut values)
     }
 
     /// With the values that the step reads. `None` where nothing happens that the caller could name.

@@ -1,6 +1,7 @@
 //! The layouts of a runtime's values. Most values share one with others, and a layout has room for every
 //! dim, so sharing keeps a large graph small and its reshape in the cache.
 
+use crate::error::Result;
 use crate::fallible::{OutOfMemory, try_with_capacity};
 use crate::shape::{Layout, LayoutRef, Shape};
 

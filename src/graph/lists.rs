@@ -1,5 +1,6 @@
 //! Collections over a graph's values or nodes that take their memory once.
 
+use crate::error::Result;
 use crate::fallible::{OutOfMemory, try_filled};
 
 /// A list of numbers for each key.

@@ -1,13 +1,12 @@
 //! From the sizes of values to their places in the workspace.
 
-use super::error::{GraphError, Result};
 use super::fusion::{MAX_LEAVES, Membership};
 use super::geometry::Geometry;
 use super::model::{Id, Role};
 use super::op::{Op, View};
 use super::program::Program;
 use super::workspace::ALIGNMENT;
-use crate::error::Error;
+use crate::error::{Result, invalid};
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
 use crate::kernels::QuantizationParams;
 use crate::planner::{self, BufferRequest, Effort, PlanError};
@@ -154,18 +153,20 @@ impl Plan {
             request.last_use = request.last_use.max(slot.last_use);
         }
 
-        let explain = |error| match error {
-            PlanError::ArenaTooLarge { index, size } => {
-                GraphError::WorkspaceTooLarge(program.graph.value(requesters[index]).label(), size)
-            }
-            other => Error::from(other).into(),
-        };
         let has_headroom = slots.iter().any(|slot| slot.capacity > slot.needed.next_multiple_of(ALIGNMENT));
-        let lower_bound = planner::lower_bound(&requests).map_err(explain)?;
-        if has_headroom && lower_bound > allowance {
-            return Ok(None);
-        }
-        let plan = planner::plan(&requests, effort).map_err(explain)?;
+        let planned = planner::lower_bound(&requests).and_then(|bound| {
+            let may_fit = !has_headroom || bound <= allowance;
+            Ok(may_fit.then(|| planner::plan(&requests, effort)).transpose()?.zip(Some(bound)))
+        });
+        let (plan, lower_bound) = match planned {
+            Ok(Some(planned)) => planned,
+            Err(PlanError::ArenaTooLarge { index, size }) if !has_headroom => {
+                let value = program.graph.value(requesters[index]).label();
+                return Err(invalid!("{value}, of {size} bytes, takes the workspace past PTRDIFF_MAX"));
+            }
+            Ok(None) | Err(PlanError::ArenaTooLarge { .. }) => return Ok(None),
+            Err(error) => return Err(error.into()),
+        };
         if has_headroom && plan.arena_size > allowance {
             return Ok(None);
         }

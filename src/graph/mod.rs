@@ -12,7 +12,7 @@ mod chain;
 mod custom;
 mod dims;
 mod dot;
-mod error;
+
 mod execute;
 mod fusion;
 mod geometry;
@@ -40,13 +40,13 @@ mod views;
 mod workspace;
 
 pub use binding::Buffer;
-pub use custom::{Argument, CallbackFailure, Custom, CustomTraits, Reason, Reshaped, Room};
-pub use dims::DIM_OF_AXIS;
+pub use custom::{Argument, Custom, CustomTraits, Reshaped, Room, callback_failure};
+
 pub use dot::Dot;
-pub use error::{GraphError, Result};
+
 pub use hook::{Event, Hook};
 pub use memory::EXTRA_PARAMS;
-pub use model::{Id, NO_VALUE, PARAMS_BIT};
+pub use model::Id;
 pub use runtime::{Description, Runtime, SharedRuntime};
 pub use subgraph::{External, MAX_OPERANDS, SharedSubgraph, Subgraph};
 pub use text::{MAX_NAME_SIZE, Name};

@@ -3,23 +3,17 @@
 use std::ops::Range;
 
 use super::dims::{Expression, Term};
-use super::error::{GraphError, Result};
 use super::op::Op;
-use super::text::{Excerpt, Label, Name};
+use super::text::{Label, Name};
+use crate::abi::TC_NO_VALUE;
 use crate::datatype::Datatype;
-use crate::error::Error;
+use crate::error::{Error, Result, invalid};
 use crate::fallible::{Arc, OutOfMemory, TryGrow, try_collect};
 use crate::shape::Layout;
 use crate::storage::Pin;
 
 /// A value's position in its graph.
 pub type Id = u32;
-
-/// Stands for an operand that is absent. No node keeps it.
-pub const NO_VALUE: Id = crate::abi::TC_NO_VALUE;
-
-/// Added to a caller's id, it names the value's quantization params.
-pub const PARAMS_BIT: u32 = crate::abi::TC_ID_PARAMS;
 
 pub struct Constant {
     pub layout: Layout,
@@ -41,15 +35,6 @@ impl Role {
         match self {
             Self::Input(position) | Self::Output(position) => Some(position as usize),
             _ => None,
-        }
-    }
-
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::Internal => "internal",
-            Self::Input(_) => "an external input",
-            Self::Output(_) => "an external output",
-            Self::Constant(_) => "a constant",
         }
     }
 }
@@ -101,14 +86,32 @@ impl Value {
     }
 
     #[cold]
-    pub fn label(&self) -> Label {
+    pub fn label(&self) -> Label<'_> {
         let (prefix, noun, number) = match self.origin {
             Origin::Value(id) => ("", "value", id),
             Origin::Params(id) => ("the params of", "value", id),
             Origin::Scratch(number) => ("the scratch of", "node", number),
             Origin::Expression(number) => return Expression::label(number),
         };
-        Label { prefix, noun, number, name: Excerpt::new(self.name.bytes()) }
+        Label { prefix, noun, number, name: self.name.bytes() }
+    }
+
+    pub fn wrong_kind(&self, found: &str, expected: &str) -> Error {
+        invalid!("{} is {found}, but must be {expected}", self.label())
+    }
+
+    pub fn wrong_role(&self, expected: &str) -> Error {
+        let found = match self.role {
+            Role::Internal => "internal",
+            Role::Input(_) => "an external input",
+            Role::Output(_) => "an external output",
+            Role::Constant(_) => "a constant",
+        };
+        self.wrong_kind(found, expected)
+    }
+
+    pub fn no_producer(&self) -> Error {
+        invalid!("{} is the output of no node", self.label())
     }
 }
 
@@ -132,19 +135,19 @@ pub struct Title {
 
 impl Title {
     #[cold]
-    pub fn label(&self) -> Label {
-        Label { prefix: self.kind, noun: "node", number: self.number, name: Excerpt::new(self.name.bytes()) }
+    pub fn label(&self) -> Label<'_> {
+        Label { prefix: self.kind, noun: "node", number: self.number, name: self.name.bytes() }
     }
 
     #[cold]
-    pub fn blame(&self, error: Error) -> GraphError {
-        GraphError::At(self.label(), error)
+    pub fn blame(&self, error: Error) -> Error {
+        error.within(self.label())
     }
 }
 
 impl Node {
     #[cold]
-    pub fn label(&self) -> Label {
+    pub fn label(&self) -> Label<'_> {
         if let Op::Expression(number) = self.op { Expression::label(number) } else { self.title.label() }
     }
 }
@@ -226,8 +229,8 @@ impl Graph {
     }
 
     #[cold]
-    pub fn blame(&self, id: Id, error: Error) -> GraphError {
-        GraphError::At(self.value(id).label(), error)
+    pub fn blame(&self, id: Id, error: Error) -> Error {
+        error.within(self.value(id).label())
     }
 
     pub fn next_id(&self) -> Id {
@@ -253,7 +256,7 @@ impl Graph {
         self.operands.try_make_room(inputs.len() + outputs.len())?;
         let [inputs, outputs] = [inputs, outputs].map(|ids| {
             let start = self.operands.len() as u32;
-            self.operands.extend(ids.iter().filter(|&&id| id != NO_VALUE));
+            self.operands.extend(ids.iter().filter(|&&id| id != TC_NO_VALUE));
             start..self.operands.len() as u32
         });
         for &output in &self.operands[widened(&outputs)] {
@@ -264,6 +267,11 @@ impl Graph {
     }
 }
 
-pub fn check_id(id: Id, count: usize) -> Result<()> {
-    if (id as usize) < count { Ok(()) } else { Err(GraphError::UnknownId { id, count }) }
+/// For an `id` that the caller `gave`, perhaps with `TC_ID_PARAMS`.
+pub fn check_id(id: Id, gave: Id, count: usize) -> Result<()> {
+    if (id as usize) < count {
+        Ok(())
+    } else {
+        Err(invalid!("{gave} is not the id of a value: the graph has {count}"))
+    }
 }

@@ -4,13 +4,13 @@ use arrayvec::ArrayVec;
 
 use super::custom::{CustomTraits, SharedCustom};
 use super::dims::Term;
-use super::error::{GraphError, Result};
-use super::model::{Id, NO_VALUE, Role, Title};
+use super::model::{Id, Role, Title};
 use super::op::{Op, Positions, Selected, View};
 use super::subgraph::{MAX_NODES, MAX_OPERANDS, Subgraph};
 use super::text::Name;
+use crate::abi::TC_NO_VALUE;
 use crate::datatype::{Category, Datatype, Strength};
-use crate::error::Error;
+use crate::error::{Error, Result, invalid, unsupported};
 use crate::fallible::{TryGrow, try_arc, try_collect};
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::{Attributes, Operands, Operator, OperatorType, ReduceOp, Signature};
@@ -40,26 +40,26 @@ impl Subgraph {
         Error::check_limit("nodes", self.graph.nodes.len() + 1, MAX_NODES)?;
         let num_operands = self.graph.operands.len() + inputs.len() + outputs.len();
         Error::check_limit("inputs and outputs of nodes", num_operands, MAX_OPERANDS)?;
-        let is_present = |id: &Id| *id != NO_VALUE || !is_operator;
+        let is_present = |id: &Id| *id != TC_NO_VALUE || !is_operator;
         inputs.iter().copied().filter(is_present).try_for_each(|input| self.value(input).map(drop))?;
         for output in outputs.iter().copied().filter(is_present) {
             let value = self.value(output)?;
             if let Role::Input(_) | Role::Constant(_) = value.role {
-                let expected = "internal or an external output, to be a node's output";
-                return Err(GraphError::WrongKind(value.label(), value.role.description(), expected));
+                return Err(value.wrong_role("internal or an external output, to be a node's output"));
             }
             if let Some(producer) = value.producer {
-                return Err(GraphError::TwoProducers(
-                    value.label(),
-                    self.graph.nodes[producer as usize].label(),
-                ));
+                let producer = self.graph.nodes[producer as usize].label();
+                return Err(invalid!("{} is already the output of {producer}", value.label()));
             }
         }
         if outputs.len() > 1 {
             let mut sorted = try_collect(outputs.iter().copied().filter(is_present))?;
             sorted.sort_unstable();
             if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
-                return Err(GraphError::RepeatedOutput(self.graph.value(pair[0]).label()));
+                return Err(invalid!(
+                    "{} is among the node's outputs twice",
+                    self.graph.value(pair[0]).label()
+                ));
             }
         }
         Ok(Title { kind, number: self.graph.nodes.len() as u32, name: Name::default() })
@@ -67,12 +67,16 @@ impl Subgraph {
 
     /// `None` for an absent operand.
     fn datatype(&self, id: Id) -> Option<Datatype> {
-        (id != NO_VALUE).then(|| self.graph.value(id).datatype)
+        (id != TC_NO_VALUE).then(|| self.graph.value(id).datatype)
     }
 
     fn check_plain(&self, title: &Title, ids: &[Id]) -> Result<()> {
         match ids.iter().find(|&&id| self.datatype(id).is_some_and(Datatype::is_quantized)) {
-            Some(&id) => Err(GraphError::Quantized(title.label(), self.graph.value(id).label())),
+            Some(&id) => Err(unsupported!(
+                "{} cannot work on {}, which is quantized: convert it to or from a float first",
+                title.label(),
+                self.graph.value(id).label()
+            )),
             None => Ok(()),
         }
     }
@@ -85,7 +89,7 @@ impl Subgraph {
             return Ok(());
         }
         let (node, input, output) = (title.label(), input.label(), output.label());
-        Err(GraphError::DatatypeMismatch { node, input, found, output, expected })
+        Err(invalid!("{node} needs one datatype, but {input} is {found} and {output} is {expected}"))
     }
 
     pub fn define_operator(&mut self, attributes: &Attributes, inputs: &[Id], outputs: &[Id]) -> Result<()> {
@@ -112,7 +116,7 @@ impl Subgraph {
                     operator: selection.map_err(|error| title.blame(error))?,
                     inputs: Positions::of(inputs),
                     outputs: Positions::of(outputs),
-                    num_read: read.iter().filter(|&&id| id != NO_VALUE).count(),
+                    num_read: read.iter().filter(|&&id| id != TC_NO_VALUE).count(),
                 })?)
             }
         };
@@ -159,7 +163,9 @@ impl Subgraph {
     fn dims(&self, title: &Title, dims: &[i64]) -> Result<Terms> {
         check_rank(dims.len())?;
         let checked = |&dim| match self.term(dim)? {
-            Term::Number(..-1) => Err(GraphError::BadDim(title.label(), dim)),
+            Term::Number(..-1) => Err(title.blame(invalid!(
+                "dim {dim} is not a size, -1, TC_DIM_OF_AXIS plus an axis, or one of the graph's dims"
+            ))),
             term => Ok(term),
         };
         dims.iter().map(checked).collect()
@@ -211,7 +217,7 @@ impl Subgraph {
     ) -> Result<()> {
         let title = Title { name, ..self.begin_node("custom", [inputs, outputs], false)? };
         if traits.works_in_place && (inputs.is_empty() || outputs.is_empty()) {
-            return Err(GraphError::NothingInPlace(title.label()));
+            return Err(invalid!("{} needs an input and an output for TC_FLAG_IN_PLACE", title.label()));
         }
         self.customs.try_make_room(1)?;
         self.graph.push_node(

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::custom::CustomTraits;
-use super::model::{Id, NO_VALUE};
+use super::model::Id;
+use crate::abi::TC_NO_VALUE;
 use crate::fallible::Arc;
 use crate::operators::{Elementwise, Operator};
 
@@ -41,7 +42,8 @@ pub struct Positions {
 
 impl Positions {
     pub fn of(ids: &[Id]) -> Self {
-        let bits = ids.iter().zip(0..u32::BITS).map(|(&id, position)| u32::from(id == NO_VALUE) << position);
+        let bits =
+            ids.iter().zip(0..u32::BITS).map(|(&id, position)| u32::from(id == TC_NO_VALUE) << position);
         Self { len: ids.len(), absent: bits.sum() }
     }
 

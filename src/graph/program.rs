@@ -1,14 +1,15 @@
 //! What a runtime keeps of a definition: the needed nodes in order, with the values and copies that
 //! the caller did not have to spell out.
 
-use super::error::{GraphError, Result};
 use super::fusion::{self, Fusion, Membership};
 use super::lists::Lists;
-use super::model::{Graph, Id, Node, Origin, PARAMS_BIT, Role, Title, Value, check_id};
+use super::model::{Graph, Id, Node, Origin, Role, Title, Value, check_id};
 use super::op::{Op, View};
 use super::schedule::{self, Need};
 use super::{dims, state};
+use crate::abi::TC_ID_PARAMS;
 use crate::datatype::Datatype;
+use crate::error::Result;
 use crate::fallible::{OutOfMemory, TryGrow, try_collect};
 use crate::kernels::QuantizationParams;
 
@@ -77,22 +78,22 @@ impl Program {
     /// A value that the caller defined.
     #[inline]
     pub fn defined(&self, id: Id) -> Result<&Value> {
-        check_id(id, self.num_defined_values).map(|()| self.graph.value(id))
+        check_id(id, id, self.num_defined_values).map(|()| self.graph.value(id))
     }
 
     pub fn value_of_expression(&self, number: u32) -> Id {
         self.num_defined_values as Id + number
     }
 
-    /// The value that a caller means by `id`, which may have `PARAMS_BIT`.
+    /// The value that a caller means by `id`, which may have `TC_ID_PARAMS`.
     #[inline]
     pub fn resolve(&self, id: Id) -> Result<Id> {
-        let count = self.num_defined_values;
-        let value = self.defined(id & !PARAMS_BIT).map_err(|_| GraphError::UnknownId { id, count })?;
+        check_id(id & !TC_ID_PARAMS, id, self.num_defined_values)?;
+        let value = self.graph.value(id & !TC_ID_PARAMS);
         match value.params {
-            _ if id & PARAMS_BIT == 0 => Ok(id),
+            _ if id & TC_ID_PARAMS == 0 => Ok(id),
             Some(params) => Ok(self.graph.value(params).exported_to.unwrap_or(params)),
-            None => Err(GraphError::WrongKind(value.label(), "plain", "quantized, to have params")),
+            None => Err(value.wrong_kind("plain", "quantized, to have params")),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use super::binding::Bindings;
 use super::custom::Customs;
-use super::error::{GraphError, NodeError, Result};
 use super::geometry::{Geometry, Placement};
 use super::layouts::NO_LAYOUT;
 use super::lookahead;
@@ -12,7 +11,7 @@ use super::op::{Op, Selected};
 use super::program::Program;
 use super::requests::Requests;
 use super::schedule::Need;
-use crate::error::Error;
+use crate::error::{Error, Result, bad_state, invalid};
 use crate::operators::Operands;
 use crate::shape::{Extent, Shape};
 use crate::threadpool::Pool;
@@ -26,8 +25,6 @@ pub struct Propagation<'a> {
     pub plan: &'a Plan,
     pub geometry: &'a mut Geometry,
 }
-
-pub type Outcome = Result<(), NodeError>;
 
 impl Propagation<'_> {
     pub fn run(mut self) -> Result<()> {
@@ -63,7 +60,7 @@ impl Propagation<'_> {
 
     /// An expression's failure is that of the first node that uses it.
     #[cold]
-    pub fn blame(&self, node: &Node, error: NodeError) -> GraphError {
+    pub fn blame(&self, node: &Node, error: Error) -> Error {
         let (graph, mut node) = (&self.program.graph, node);
         while let Op::Expression(_) = node.op {
             node = &graph.nodes[self.program.dependents.of_shape.of(graph.outputs(node)[0])[0] as usize];
@@ -76,13 +73,15 @@ impl Propagation<'_> {
         let id = self.program.externals[position];
         let value = self.program.graph.value(id);
         if let Some(shape) = self.requests.shapes[position] {
-            return self
-                .place(id, &shape)
-                .map_err(|error| GraphError::Node(value.label(), error, Default::default()));
+            return self.place(id, &shape).map_err(|error| error.within(value.label()));
         }
         let needs_shape = matches!((value.role, value.origin), (Role::Input(_), Origin::Value(_)))
             && self.program.needs[id as usize] != Need::Nothing;
-        if needs_shape { Err(GraphError::NoInputShape(value.label())) } else { Ok(()) }
+        if needs_shape {
+            Err(bad_state!("{} has no shape yet: call tc_reshape_external_value", value.label()))
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(always)]
@@ -107,7 +106,7 @@ impl Propagation<'_> {
     }
 
     /// Gives a value, and its params, bytes of their own or the caller's.
-    pub fn place(&mut self, id: Id, shape: &Shape) -> Outcome {
+    pub fn place(&mut self, id: Id, shape: &Shape) -> Result<()> {
         let value = self.program.graph.value(id);
         if let Some(params) = value.params {
             let num_nonbatch_dims = value.num_nonbatch_dims.into();
@@ -132,13 +131,13 @@ impl Propagation<'_> {
         Ok(())
     }
 
-    fn check_state(&self, id: Id, shape: &Shape, old: Id) -> Outcome {
+    fn check_state(&self, id: Id, shape: &Shape, old: Id) -> Result<()> {
         if shape == self.geometry.shape(old) {
             return Ok(());
         }
-        let (to, from) = (shape.values(), self.geometry.shape(old).values());
+        let (to, from) = (shape, self.geometry.shape(old));
         let [new, old] = [id, old].map(|id| self.program.graph.value(id).label());
-        Err(NodeError::StateShape { new, to, old, from })
+        Err(invalid!("{new} would have shape {to}, but it is state in the buffer of {old}, of shape {from}"))
     }
 
     /// The external value in whose buffer a custom node can write `id` directly, so that its export is idle.
@@ -150,19 +149,19 @@ impl Propagation<'_> {
         (is_custom && !self.bindings.has_strides(graph.value(home).role.external()?)).then_some(home)
     }
 
-    fn like_input(&mut self, node: &Node) -> Outcome {
+    fn like_input(&mut self, node: &Node) -> Result<()> {
         let graph = &self.program.graph;
         self.place(graph.outputs(node)[0], &{ *self.geometry.shape(graph.inputs(node)[0]) })
     }
 
-    pub fn shape_of(&self, node: &Node, selected: &Selected, output: usize) -> Result<Shape, Error> {
+    pub fn shape_of(&self, node: &Node, selected: &Selected, output: usize) -> Result<Shape> {
         let inputs = self.program.graph.inputs(node);
         let shape = |position| Some(self.geometry.shape(selected.inputs.pick(inputs, position)?));
         selected.operator.shape(Operands::new(selected.inputs.len, &shape), output)
     }
 
     #[inline(never)]
-    fn operator(&mut self, node: &Node, selected: &Selected) -> Outcome {
+    fn operator(&mut self, node: &Node, selected: &Selected) -> Result<()> {
         let (outputs, scratch) = self.program.graph.outputs_and_scratch(node);
         for (position, &output) in selected.outputs.present().zip(outputs) {
             self.place(output, &self.shape_of(node, selected, position)?)?;
@@ -171,24 +170,20 @@ impl Propagation<'_> {
         self.place_scratch(scratch, size)
     }
 
-    fn place_scratch(&mut self, scratch: Id, size: usize) -> Outcome {
+    fn place_scratch(&mut self, scratch: Id, size: usize) -> Result<()> {
         if size > isize::MAX as usize {
-            return Err(NodeError::At(
-                self.program.graph.value(scratch).label(),
-                Error::size_too_large(size as u128),
-            ));
+            return Err(self.program.graph.blame(scratch, Error::size_too_large(size as u128)));
         }
         self.set(scratch, Placement::own(scratch, NO_LAYOUT, size));
         Ok(())
     }
 
     #[inline(never)]
-    fn custom(&mut self, node: &Node, position: u32, index: u32) -> Outcome {
+    fn custom(&mut self, node: &Node, position: u32, index: u32) -> Result<()> {
         let graph = &self.program.graph;
         let (custom, room) = self.customs.get(index);
-        let reshaped = custom
-            .reshape(room, &mut graph.inputs(node).iter().map(|&input| self.geometry.shape(input)))
-            .map_err(NodeError::Callback)?;
+        let reshaped =
+            custom.reshape(room, &mut graph.inputs(node).iter().map(|&input| self.geometry.shape(input)))?;
         if reshaped.is_pure {
             self.requests.impure_nodes.remove(position);
         } else {
@@ -204,7 +199,7 @@ impl Propagation<'_> {
     }
 
     #[inline(never)]
-    fn expression(&mut self, node: &Node, number: u32) -> Outcome {
+    fn expression(&mut self, node: &Node, number: u32) -> Result<()> {
         let graph = &self.program.graph;
         let expression = &graph.expressions[number as usize];
         let like = expression.like().map_or(&Shape::SCALAR, |like| self.geometry.shape(like));

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use crate::array::{Footprint, greatest_common_divisor, ranges_meet};
+use crate::error::Result;
 use crate::fallible::{OutOfMemory, try_filled};
 
 const NONE: u32 = u32::MAX;

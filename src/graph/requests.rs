@@ -1,7 +1,6 @@
 //! What the caller asks of the next reshape: shapes, bounds and integers.
 
 use super::dims::{Expression, Term};
-use super::error::{GraphError, Result};
 use super::lists::Worklist;
 use super::lookahead;
 use super::model::{Id, Role};
@@ -9,6 +8,7 @@ use super::op::{Op, View};
 use super::program::Program;
 use super::runtime::{Owed, Runtime};
 use super::views::KnownViews;
+use crate::error::{Result, invalid, unsupported};
 use crate::fallible::{OutOfMemory, try_filled, try_with_capacity};
 use crate::shape::{Extent, Shape, ShapeRef};
 
@@ -73,7 +73,7 @@ impl Runtime {
     pub fn request_shape(&mut self, id: Id, dims: &[i64]) -> Result<()> {
         let value = self.program.defined(id)?;
         let Role::Input(position) = value.role else {
-            return Err(GraphError::WrongKind(value.label(), value.role.description(), "an external input"));
+            return Err(value.wrong_role("an external input"));
         };
         let blame = |error| self.program.graph.blame(id, error);
         let Some(shape) = ShapeRef::try_new(dims) else { return Err(blame(ShapeRef::refusal(dims))) };
@@ -91,11 +91,16 @@ impl Runtime {
         let (value, graph) = (self.program.defined(id)?, &self.program.graph);
         let maker = self.program.maker(id).map(|position| (position, &graph.nodes[position as usize].op));
         let Some((position, Op::View(View::Slice, terms))) = maker else {
-            return Err(GraphError::NoSlice(value.label()));
+            return Err(invalid!(
+                "{} is not the output of a slice node, or no output depends on it",
+                value.label()
+            ));
         };
         // The node was not ordered after an expression that it did not have.
         let bound = |code| match Term::decode(code, graph.expressions.len())? {
-            Term::Expression(number) => Err(GraphError::LateExpression(Expression::label(number))),
+            Term::Expression(number) => Err(unsupported!(
+                "dim expression {number} cannot become a slice's bound after its definition: define the slice with it"
+            )),
             term => Ok(term),
         };
         let (first, bounds) = (terms.start as usize + 1, [bound(start)?, bound(end)?]);
@@ -107,14 +112,11 @@ impl Runtime {
 
     pub fn request_integer(&mut self, code: i64, value: i64) -> Result<()> {
         let expressions = &mut self.program.graph.expressions;
-        let number =
-            Term::decode(code, expressions.len())?.expression().ok_or(GraphError::NoInteger(code))?;
+        let number = Term::decode(code, expressions.len())?
+            .expression()
+            .ok_or_else(|| invalid!("{code} is not a dim that tc_define_integer gave for this graph"))?;
         let Expression::Integer(integer) = &mut expressions[number as usize] else {
-            return Err(GraphError::WrongKind(
-                Expression::label(number),
-                "worked out",
-                "an integer, to be set",
-            ));
+            return Err(invalid!("dim expression {number} is worked out, but must be an integer, to be set"));
         };
         *integer = value;
         let id = self.program.value_of_expression(number);

@@ -7,7 +7,6 @@ use std::fmt;
 use super::binding::Bindings;
 use super::chain::Spare;
 use super::custom::Customs;
-use super::error::{GraphError, Result};
 use super::execute::Frame;
 use super::fusion::MAX_LEAVES;
 use super::geometry::Geometry;
@@ -21,7 +20,7 @@ use super::subgraph::{External, Subgraph};
 use super::svg::Picture;
 use super::workspace::Workspace;
 use crate::datatype::Datatype;
-use crate::error::Status;
+use crate::error::{Error, Result, Status, bad_state};
 use crate::fallible::{Arc, OutOfMemory, try_arc, try_collect};
 use crate::handle::{Handle, handle_object};
 use crate::planner::Effort;
@@ -99,7 +98,9 @@ impl Handle<SharedRuntime> {
     #[inline]
     pub fn with<T>(self, work: impl FnOnce(&mut Runtime) -> Result<T>) -> Result<T> {
         let shared = self.lock()?.clone();
-        let Some(mut runtime) = shared.0.try_lock() else { return Err(GraphError::Busy) };
+        let Some(mut runtime) = shared.0.try_lock() else {
+            return Err(bad_state!("another call is using this runtime"));
+        };
         work(&mut runtime)
     }
 }
@@ -171,12 +172,19 @@ impl Runtime {
 
     #[inline]
     pub(super) fn check_reshaped(&self) -> Result<()> {
-        match self.reshape_owed {
-            Owed::Nothing => Ok(()),
-            Owed::For(id) => Err(GraphError::ReshapeOwed(self.program.graph.value(id).label())),
-            Owed::Anyway => {
-                Err(if self.has_shapes { GraphError::PlanReset } else { GraphError::NeverReshaped })
-            }
+        let cause = fmt::from_fn(|formatter| match self.reshape_owed {
+            Owed::For(id) => write!(
+                formatter,
+                "{} has changed since the last reshape",
+                self.program.graph.value(id).label()
+            ),
+            _ if self.has_shapes => write!(formatter, "the plan has been reset"),
+            _ => write!(formatter, "the runtime has not been reshaped yet"),
+        });
+        if self.reshape_owed == Owed::Nothing {
+            Ok(())
+        } else {
+            Err(bad_state!("{cause}: call tc_reshape_runtime"))
         }
     }
 
@@ -191,14 +199,14 @@ impl Runtime {
         Ok(Description { datatype: value.datatype, external, is_read_only })
     }
 
-    /// `id` may have `PARAMS_BIT`.
+    /// `id` may have `TC_ID_PARAMS`.
     pub fn shape(&self, id: Id) -> Result<&Shape> {
         let id = self.program.resolve(id)?;
         if self.geometry.is_placed(id) {
             return Ok(self.geometry.shape(id));
         }
         let reason = if self.has_shapes { "no output depends on it" } else { "no reshape has succeeded yet" };
-        Err(GraphError::NoShape(self.program.graph.value(id).label(), reason))
+        Err(bad_state!("{} has no shape: {reason}", self.program.graph.value(id).label()))
     }
 
     /// That of the last reshape, with the strides that have been bound since.
@@ -219,7 +227,7 @@ impl Runtime {
 
     pub fn picture(&mut self) -> Result<impl fmt::Display> {
         if !self.has_shapes {
-            return Err(GraphError::NeverReshaped);
+            return Err(bad_state!("the runtime has not been reshaped yet: call tc_reshape_runtime"));
         }
         self.latest_plan()?;
         Ok(Picture { graph: &self.program.graph, plan: self.proposal.as_ref().unwrap_or(&self.plan) })
@@ -275,9 +283,11 @@ impl Runtime {
 
     #[cold]
     #[inline(never)]
-    fn setup_owed(&self) -> GraphError {
-        let unsuited = self.bindings.first_unsuited().map(|id| self.program.graph.value(id).label());
-        unsuited.map_or(GraphError::SetupOwed, GraphError::SetupOwedFor)
+    fn setup_owed(&self) -> Error {
+        match self.bindings.first_unsuited().map(|id| self.program.graph.value(id).label()) {
+            Some(value) => bad_state!("a setup is owed, for {value}: bind a buffer with tc_setup_runtime"),
+            None => bad_state!("a setup is owed, for the workspace: call tc_setup_runtime"),
+        }
     }
 
     pub fn invoke(&mut self, pool: Pool) -> Result<()> {

@@ -1,9 +1,9 @@
 //! In which order nodes run, and which of them anything needs.
 
-use super::error::{GraphError, Result};
 use super::lists::Lists;
 use super::model::{Graph, Node, Role, Value};
 use super::state;
+use crate::error::{Result, invalid};
 use crate::fallible::{TryGrow, try_collect, try_filled, try_with_capacity};
 
 /// How much of a value, or of a node's work, the graph's outputs depend on.
@@ -28,7 +28,7 @@ pub fn order(graph: &Graph, earlier: Option<&Lists>) -> Result<Vec<u32>> {
     if let Some(output) =
         graph.values.iter().filter(lacks_producer).find(|value| matches!(value.role, Role::Output(_)))
     {
-        return Err(GraphError::NoProducer(output.label()));
+        return Err(output.no_producer());
     }
     let node = |position: u32| &graph.nodes[position as usize];
     // The node that must come earlier for this edge. A node's edges count its inputs first.
@@ -59,10 +59,11 @@ pub fn order(graph: &Graph, earlier: Option<&Lists>) -> Result<Vec<u32>> {
                     path.pop();
                 }
                 (Some(input), None) if input.role == Role::Internal => {
-                    return Err(GraphError::NoProducer(input.label()));
+                    return Err(input.no_producer());
                 }
                 (Some(input), Some(Visit::Open)) if earlier.is_none() => {
-                    return Err(GraphError::Cycle(node(position).label(), input.label()));
+                    let (node, input) = (node(position).label(), input.label());
+                    return Err(invalid!("{node} is in a cycle: its input, {input}, depends on its output"));
                 }
                 (_, Some(Visit::Open)) => {
                     let mut edges = path.iter().rev();

@@ -1,11 +1,11 @@
 //! A runtime's setup: it binds buffers, and finds a plan for which there is room.
 
 use super::binding::Buffer;
-use super::error::{GraphError, Result};
 use super::geometry::Change;
 use super::memory::{Headroom, Plan};
 use super::model::Id;
 use super::runtime::Runtime;
+use crate::error::Result;
 use crate::storage::Storage;
 
 impl Runtime {
@@ -26,11 +26,10 @@ impl Runtime {
     fn plan_within(&self, mut headroom: Headroom) -> Result<Plan> {
         let allowance = self.workspace.allowance().unwrap_or(usize::MAX);
         loop {
-            match self.plan.grown(&self.program, &self.geometry, self.effort, headroom, allowance) {
-                Ok(Some(plan)) => return Ok(plan),
-                Ok(None) => {}
-                Err(GraphError::WorkspaceTooLarge(..)) if headroom != Headroom::None => {}
-                Err(error) => return Err(error),
+            if let Some(plan) =
+                self.plan.grown(&self.program, &self.geometry, self.effort, headroom, allowance)?
+            {
+                return Ok(plan);
             }
             headroom = headroom.less();
         }
@@ -108,7 +107,9 @@ impl Runtime {
                     self.bindings.check_apart_from(&self.program, &(base..base + plan.size))
                 })
                 .and_then(|()| {
-                    self.workspace.reserve(plan, self.is_setup_owed).map_err(GraphError::Workspace)
+                    self.workspace
+                        .reserve(plan, self.is_setup_owed)
+                        .map_err(|error| error.within("the workspace"))
                 });
             match outcome {
                 Ok(()) => break,

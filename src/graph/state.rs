@@ -1,10 +1,10 @@
 //! State: outputs that overwrite an input, and what must therefore run before them.
 
-use super::error::GraphError;
 use super::lists::Lists;
 use super::model::{Graph, Id, Node, Role};
 use super::op::Op;
 use super::schedule::{Need, need_of_node};
+use crate::error::{Error, Result, invalid};
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
 
 /// The value whose bytes a view shows, unless it is a copy. An external output is always one.
@@ -47,7 +47,7 @@ pub fn earlier_nodes(graph: &Graph, viewed: &[Id], needs: &[Need]) -> Result<Lis
 
 /// For a node that must come earlier than `writer`, and cannot.
 #[cold]
-pub fn unordered(graph: &Graph, writer: &Node, other: &Node) -> GraphError {
+pub fn unordered(graph: &Graph, writer: &Node, other: &Node) -> Error {
     let operands = graph.read_inputs(other).iter().chain(graph.outputs(other));
     let shown = operands.filter_map(|&id| std::iter::successors(Some(id), |&id| source(graph, id)).last());
     let replacement = |old| graph.outputs(writer).iter().find(|&&new| graph.value(new).replaces == Some(old));
@@ -56,5 +56,6 @@ pub fn unordered(graph: &Graph, writer: &Node, other: &Node) -> GraphError {
         .find_map(|old| Some((old, replacement(old)?)))
         .expect("the two share some state");
     let [old, new] = [old, new].map(|id| graph.value(id).label());
-    GraphError::UnorderedState { writer: writer.label(), old, new, other: other.label() }
+    let (writer, other) = (writer.label(), other.label());
+    invalid!("{writer} overwrites {old} with {new}, but {other} must come first and depends on that write")
 }

@@ -3,11 +3,11 @@
 
 use super::custom::SharedCustom;
 use super::dims::{Expression, MAX_EXPRESSIONS, Term};
-use super::error::{GraphError, Result};
-use super::model::{Constant, Graph, Id, NO_VALUE, Origin, Role, Value, check_id};
+use super::model::{Constant, Graph, Id, Origin, Role, Value, check_id};
 use super::text::Name;
+use crate::abi::TC_NO_VALUE;
 use crate::datatype::Datatype;
-use crate::error::Error;
+use crate::error::{Error, Result, invalid, unsupported};
 use crate::fallible::{Arc, TryGrow, try_arc};
 use crate::handle::{Handle, handle_object};
 use crate::operator::BinaryOp;
@@ -41,7 +41,7 @@ pub struct SharedSubgraph(Arc<Mutex<Subgraph>>);
 handle_object!(SharedSubgraph, Subgraph);
 
 impl SharedSubgraph {
-    pub fn new() -> Result<Self, Error> {
+    pub fn new() -> Result<Self> {
         Ok(Self(try_arc(Mutex::default())?))
     }
 }
@@ -107,7 +107,7 @@ impl Subgraph {
     }
 
     pub(super) fn value(&self, id: Id) -> Result<&Value> {
-        check_id(id, self.graph.values.len()).map(|()| self.graph.value(id))
+        check_id(id, id, self.graph.values.len()).map(|()| self.graph.value(id))
     }
 
     pub fn name_value(&mut self, id: Id, name: Name) -> Result<()> {
@@ -118,36 +118,31 @@ impl Subgraph {
 
     pub fn name_producer(&mut self, id: Id, name: Name) -> Result<()> {
         let value = self.value(id)?;
-        let producer = value.producer.ok_or_else(|| GraphError::NoProducer(value.label()))?;
+        let producer = value.producer.ok_or_else(|| value.no_producer())?;
         self.graph.nodes[producer as usize].title.name = name;
         Ok(())
     }
 
     pub fn define_state(&mut self, old_id: Id, new_id: Id) -> Result<()> {
         let (old, new) = (self.value(old_id)?, self.value(new_id)?);
-        let wrong =
-            |value: &Value, found, expected| Err(GraphError::WrongKind(value.label(), found, expected));
         if !matches!(old.role, Role::Input(_)) && old.replaces.is_none() {
-            return wrong(
-                old,
-                old.role.description(),
-                "an external input, or state already, to be overwritten",
-            );
+            return Err(old.wrong_role("an external input, or state already, to be overwritten"));
         }
         if !matches!(new.role, Role::Output(_)) {
-            return wrong(new, new.role.description(), "an external output, to lie in an input's buffer");
+            return Err(new.wrong_role("an external output, to lie in an input's buffer"));
         }
         if old.is_replaced {
-            return wrong(old, "overwritten already", "overwritten by one value alone");
+            return Err(old.wrong_kind("overwritten already", "overwritten by one value alone"));
         }
         if new.replaces.is_some() {
-            return wrong(new, "state already", "in one buffer alone");
+            return Err(new.wrong_kind("state already", "in one buffer alone"));
         }
-        if old.datatype != new.datatype {
-            return Err(GraphError::StateDatatype(old.label(), old.datatype, new.label(), new.datatype));
+        let (own, other, old, new) = (old.datatype, new.datatype, old.label(), new.label());
+        if own != other {
+            return Err(invalid!("{old} is {own}, so {new}, which is {other}, cannot lie in its buffer"));
         }
-        if old.datatype.is_quantized() {
-            return Err(GraphError::QuantizedState(old.label()));
+        if own.is_quantized() {
+            return Err(unsupported!("{old} is quantized, so it cannot be state"));
         }
         self.graph.values[old_id as usize].is_replaced = true;
         self.graph.values[new_id as usize].replaces = Some(old_id);
@@ -174,7 +169,7 @@ impl Subgraph {
         Expression::check_op(op)?;
         let operands = [self.term(a)?, self.term(b)?];
         let has_axis = operands.iter().any(|term| matches!(term, Term::Axis(_)));
-        if has_axis || like != NO_VALUE {
+        if has_axis || like != TC_NO_VALUE {
             self.value(like)?;
         }
         self.add_expression(Expression::Binary { op, operands, like: has_axis.then_some(like) })

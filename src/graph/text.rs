@@ -2,8 +2,6 @@
 
 use std::fmt::{self, Write};
 
-use arrayvec::ArrayVec;
-
 use crate::error::{Error, Result};
 use crate::fallible::{Arc, try_arc, try_collect};
 
@@ -93,55 +91,28 @@ impl<T: fmt::Display> fmt::Display for Escaped<T> {
     }
 }
 
-/// The start of some text, held by value: an error outlives the lock on what it describes.
-#[derive(Debug, Clone, Default)]
-pub struct Excerpt<const SIZE: usize> {
-    bytes: ArrayVec<u8, SIZE>,
-    is_cut: bool,
-}
-
-impl<const SIZE: usize> Excerpt<SIZE> {
-    pub fn new(text: &[u8]) -> Self {
-        let is_cut = text.len() > SIZE;
-        let starts_character = |&end: &usize| text[end] & 0xc0 != 0x80;
-        let end = if is_cut { (SIZE - 3..=SIZE).rfind(starts_character).unwrap_or(SIZE) } else { text.len() };
-        Self { bytes: text[..end].iter().copied().collect(), is_cut }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
-    }
-}
-
-/// Fails once it is full.
-impl<const SIZE: usize> Write for Excerpt<SIZE> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        let end = text.floor_char_boundary(self.bytes.remaining_capacity());
-        self.bytes.extend(text.bytes().take(end));
-        self.is_cut |= end < text.len();
-        if self.is_cut { Err(fmt::Error) } else { Ok(()) }
-    }
-}
-
-impl<const SIZE: usize> fmt::Display for Excerpt<SIZE> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}{}", Printable(&self.bytes), if self.is_cut { "..." } else { "" })
-    }
+/// The first `limit` bytes or so, as `Printable`, and dots for any more.
+pub fn excerpt(text: &[u8], limit: usize) -> impl fmt::Display {
+    let is_cut = text.len() > limit;
+    let starts_character = |&end: &usize| text[end] & 0xc0 != 0x80;
+    let end = if is_cut { (limit - 3..=limit).rfind(starts_character).unwrap_or(limit) } else { text.len() };
+    fmt::from_fn(move |formatter| {
+        write!(formatter, "{}{}", Printable(&text[..end]), if is_cut { "..." } else { "" })
+    })
 }
 
 /// A value or node in a message, such as `add node 3 "residual"` or `the params of value 5`.
-#[derive(Debug, Clone)]
-pub struct Label {
+pub struct Label<'a> {
     pub prefix: &'static str,
     pub noun: &'static str,
     pub number: u32,
-    pub name: Excerpt<120>,
+    pub name: &'a [u8],
 }
 
-impl fmt::Display for Label {
+impl fmt::Display for Label<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { prefix, noun, number, name } = self;
         write!(formatter, "{prefix}{}{noun} {number}", if prefix.is_empty() { "" } else { " " })?;
-        if name.is_empty() { Ok(()) } else { write!(formatter, " \"{name}\"") }
+        if name.is_empty() { Ok(()) } else { write!(formatter, " \"{}\"", excerpt(name, 120)) }
     }
 }

@@ -5,13 +5,12 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::dims::Term;
-use super::error::NodeError;
 use super::geometry::Placement;
 use super::layouts::Key;
 use super::model::{Id, Node, widened};
 use super::op::View;
-use super::propagation::{Outcome, Propagation};
-use crate::error::Result;
+use super::propagation::Propagation;
+use crate::error::{Result, invalid};
 use crate::shape::{MAX_DIMS, Shape, resolve_axis};
 
 type Numbers = ArrayVec<i64, MAX_DIMS>;
@@ -31,7 +30,7 @@ pub type KnownViews = ArrayVec<Known, 16>;
 
 impl Propagation<'_> {
     #[inline(never)]
-    pub fn view(&mut self, node: &Node, view: View, terms: &Range<u32>) -> Outcome {
+    pub fn view(&mut self, node: &Node, view: View, terms: &Range<u32>) -> Result<()> {
         let graph = &self.program.graph;
         let (inputs, output) = (graph.inputs(node), graph.outputs(node)[0]);
         let source = *self.geometry.placement(inputs[0]);
@@ -41,7 +40,7 @@ impl Propagation<'_> {
         for &term in terms {
             match (term, term.evaluate(like, &self.requests.results)?) {
                 (Term::Expression(number), dim @ ..0) if view != View::Slice => {
-                    return Err(NodeError::NegativeDim { number, dim });
+                    return Err(invalid!("dim expression {number} is {dim}, but a dim cannot be negative"));
                 }
                 (_, number) => numbers.push(number),
             }
@@ -113,13 +112,19 @@ impl Propagation<'_> {
 }
 
 /// A bound that is worked out is never clamped: past the end, it means a cache that is too short.
-fn check_bounds(terms: [Term; 2], [start, end]: [i64; 2], axis: usize, dim: i64) -> Outcome {
+fn check_bounds(terms: [Term; 2], [start, end]: [i64; 2], axis: usize, dim: i64) -> Result<()> {
     let [checks_start, checks_end] = terms.map(|term| term.expression().is_some());
     let place = |bound: i64| if bound < 0 { (bound + dim).max(0) } else { bound.min(dim) };
     let is_wrong = checks_start && !(0..=dim).contains(&start)
         || checks_end && !(0..=dim).contains(&end)
         || (checks_start || checks_end) && place(start) > place(end);
-    if is_wrong { Err(NodeError::Bounds { start, end, axis, dim }) } else { Ok(()) }
+    if is_wrong {
+        Err(invalid!(
+            "bounds {start} and {end} are not in order within 0 to {dim}, the length of axis {axis}"
+        ))
+    } else {
+        Ok(())
+    }
 }
 
 /// Whether a reshape joins no dims, and so is a view whatever the strides are.

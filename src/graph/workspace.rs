@@ -1,8 +1,7 @@
 //! The memory of a runtime's internal values: its own, or a storage that the caller shares out.
 
-use super::error::{GraphError, Result};
 use super::memory::Plan;
-use crate::error::{Error, Status};
+use crate::error::{Error, Result, Status, bad_state};
 use crate::fallible::Arc;
 use crate::storage::{Allocator, Device, MIN_ALIGNMENT, Pin, Storage};
 
@@ -19,7 +18,7 @@ fn check_on_cpu(device: Device) -> Result<()> {
     if device.is_cpu() {
         Ok(())
     } else {
-        Err(GraphError::Workspace(Error::not_on_cpu(device.kind_and_index())))
+        Err(Error::not_on_cpu(device.kind_and_index()).within("the workspace"))
     }
 }
 
@@ -34,9 +33,9 @@ impl Workspace {
         if let Some(storage) = &storage {
             check_on_cpu(storage.device())?;
             if storage.traits().read_only {
-                return Err(GraphError::ReadOnlyWorkspace);
+                return Err(bad_state!("the workspace's storage is read-only"));
             }
-            storage.require_alignment(MIN_ALIGNMENT).map_err(GraphError::Workspace)?;
+            storage.require_alignment(MIN_ALIGNMENT).map_err(|error| error.within("the workspace"))?;
         }
         (self.is_shared, self.storage) = (storage.is_some(), storage);
         Ok(())
@@ -55,7 +54,7 @@ impl Workspace {
 
     /// Makes room for a plan; the bytes are not kept. If the present ones `are_spare`, they are given up
     /// when there is no memory for both, and may be gone after a failure.
-    pub fn reserve(&mut self, plan: &Plan, are_spare: bool) -> Result<(), Error> {
+    pub fn reserve(&mut self, plan: &Plan, are_spare: bool) -> Result<()> {
         let old_size = self.storage.as_ref().map_or(0, |storage| storage.size());
         if plan.readable_size <= old_size || self.allowance().is_some_and(|size| plan.size <= size) {
             return Ok(());
@@ -73,7 +72,7 @@ impl Workspace {
         }
     }
 
-    fn replace(&mut self, size: usize) -> Result<(), Error> {
+    fn replace(&mut self, size: usize) -> Result<()> {
         let storage = Storage::create(size, self.allocator.as_ref(), true)?;
         storage.require_alignment(MIN_ALIGNMENT)?;
         self.storage = Some(storage);
@@ -95,7 +94,9 @@ impl Workspace {
     #[inline]
     pub fn claim(&self) -> Result<Option<Pin>> {
         match self.storage.as_ref().filter(|_| self.is_shared).map(Storage::pin_and_tell_if_first) {
-            Some((_, false)) => Err(GraphError::WorkspaceBusy),
+            Some((_, false)) => Err(bad_state!(
+                "the workspace is in use: its storage is pinned by another runtime, a call, an export or a constant"
+            )),
             claim => Ok(claim.map(|(pin, _)| pin)),
         }
     }
