@@ -1,53 +1,33 @@
-//! Graphs: defined once, and then reshaped, set up and invoked for each input shape.
+//! Graphs: defined once, and then reshaped, set up and invoked for each input shape. Each step has a folder.
 //!
-//! A `Subgraph` records a definition. Making a `Runtime` orders it (`schedule`, `state`), adds the copies
-//! that it may need (`program`) and joins elementwise nodes (`fusion`). A reshape gives a layout to each
-//! value that a change reaches (`propagation`, `broadcasts`, `views`, `geometry`), and bytes (`memory`); a `setup` checks the
-//! caller's buffers (`binding`, `regions`) and grows the `workspace`; an invoke runs the result
-//! (`execute`, `chain`, `hook`).
+//! - `define` records values and nodes in a `Subgraph`.
+//! - `compile` orders the nodes, adds the copies that they may need, and joins elementwise ones into chains.
+//! - `reshape` gives a layout to each value that a change reaches.
+//! - `setup` checks the caller's buffers, and places the other values in the workspace.
+//! - `run` invokes the nodes.
 
-mod binding;
-mod broadcasts;
-mod chain;
+mod compile;
 mod custom;
-mod dims;
-mod dot;
-
-mod execute;
-mod fusion;
-mod geometry;
-mod hook;
-mod layouts;
+mod define;
 mod lists;
-mod lookahead;
-mod memory;
 mod model;
-mod nodes;
 mod op;
-mod program;
-mod propagation;
-mod regions;
-mod requests;
+mod pictures;
+mod reshape;
+mod run;
 mod runtime;
-mod schedule;
 mod setup;
-mod state;
-mod subgraph;
-mod svg;
 mod text;
-mod tile;
-mod views;
-mod workspace;
 
-pub use binding::Buffer;
 pub use custom::{Argument, Custom, CustomTraits, Reshaped, Room, callback_failure};
+pub use setup::binding::Buffer;
 
-pub use dot::Dot;
+pub use pictures::dot::Dot;
 
-pub use hook::{Event, Hook};
-pub use memory::EXTRA_PARAMS;
+pub use define::{External, MAX_OPERANDS, SharedSubgraph, Subgraph};
 pub use model::Id;
+pub use run::hook::{Event, Hook};
 pub use runtime::{Description, Runtime, SharedRuntime};
-pub use subgraph::{External, MAX_OPERANDS, SharedSubgraph, Subgraph};
+pub use setup::memory::EXTRA_PARAMS;
+pub use setup::workspace::ALIGNMENT as WORKSPACE_ALIGNMENT;
 pub use text::{MAX_NAME_SIZE, Name};
-pub use workspace::ALIGNMENT as WORKSPACE_ALIGNMENT;

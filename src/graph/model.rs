@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::dims::{Expression, Term};
+use super::define::dims::{Expression, Term};
 use super::op::Op;
 use super::text::{Label, Name};
 use crate::abi::TC_NO_VALUE;

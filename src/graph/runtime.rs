@@ -4,21 +4,21 @@
 
 use std::fmt;
 
-use super::binding::Bindings;
-use super::chain::Spare;
+use super::compile::Program;
+use super::compile::fusion::MAX_LEAVES;
 use super::custom::Customs;
-use super::execute::Frame;
-use super::fusion::MAX_LEAVES;
-use super::geometry::Geometry;
-use super::hook::Hook;
-use super::memory::{Headroom, Plan};
+use super::define::{External, Subgraph};
 use super::model::{Id, Role};
-use super::program::Program;
-use super::propagation::Propagation;
-use super::requests::Requests;
-use super::subgraph::{External, Subgraph};
-use super::svg::Picture;
-use super::workspace::Workspace;
+use super::pictures::svg::Picture;
+use super::reshape::Propagation;
+use super::reshape::geometry::Geometry;
+use super::reshape::requests::Requests;
+use super::run::Frame;
+use super::run::chain::Spare;
+use super::run::hook::Hook;
+use super::setup::binding::Bindings;
+use super::setup::memory::{Headroom, Plan};
+use super::setup::workspace::Workspace;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status, bad_state};
 use crate::fallible::{Arc, OutOfMemory, try_arc, try_collect};

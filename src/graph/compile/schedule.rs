@@ -1,10 +1,10 @@
 //! In which order nodes run, and which of them anything needs.
 
-use super::lists::Lists;
-use super::model::{Graph, Node, Role, Value};
 use super::state;
 use crate::error::{Result, invalid};
 use crate::fallible::{TryGrow, try_collect, try_filled, try_with_capacity};
+use crate::graph::lists::Lists;
+use crate::graph::model::{Graph, Node, Role, Value};
 
 /// How much of a value, or of a node's work, the graph's outputs depend on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

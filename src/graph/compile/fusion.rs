@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::model::{Graph, Id, Node, Role};
-use super::op::Op;
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
+use crate::graph::model::{Graph, Id, Node, Role};
+use crate::graph::op::Op;
 use crate::kernels::fused::Action;
 use crate::kernels::{Kernel, MAX_INPUTS, cast};
 use crate::operator::{BinaryOp, UnaryOp};

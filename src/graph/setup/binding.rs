@@ -5,16 +5,16 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::geometry::Geometry;
-use super::lists::Worklist;
-use super::model::{Id, Origin, Role, Value};
-use super::program::Program;
 use super::regions::{Region, Regions};
-use super::schedule::Need;
 use crate::array::{Footprint, check_no_self_overlap};
 use crate::datatype::Datatype;
 use crate::error::{Result, Values, invalid};
 use crate::fallible::{OutOfMemory, try_collect, try_filled, try_with_capacity};
+use crate::graph::compile::Program;
+use crate::graph::compile::schedule::Need;
+use crate::graph::lists::Worklist;
+use crate::graph::model::{Id, Origin, Role, Value};
+use crate::graph::reshape::geometry::Geometry;
 use crate::shape::{Layout, MAX_DIMS, Shape};
 use crate::storage::{check_alignment, check_range};
 

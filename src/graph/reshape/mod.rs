@@ -1,16 +1,23 @@
 //! Shape propagation: reshapes the nodes that a change reaches, and no others. It never allocates.
 
-use super::binding::Bindings;
+mod broadcasts;
+pub mod geometry;
+pub mod layouts;
+mod lookahead;
+pub mod requests;
+mod views;
+
+use self::geometry::{Geometry, Placement};
+use self::layouts::NO_LAYOUT;
 use super::custom::Customs;
-use super::geometry::{Geometry, Placement};
-use super::layouts::NO_LAYOUT;
-use super::lookahead;
-use super::memory::Plan;
+use super::setup::binding::Bindings;
+
+use self::requests::Requests;
+use super::compile::Program;
+use super::compile::schedule::Need;
 use super::model::{Id, Node, Origin, Role};
 use super::op::{Op, Selected};
-use super::program::Program;
-use super::requests::Requests;
-use super::schedule::Need;
+use super::setup::memory::Plan;
 use crate::error::{Error, Result, bad_state, invalid};
 use crate::operators::Operands;
 use crate::shape::{Extent, Shape};

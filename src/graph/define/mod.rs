@@ -1,8 +1,11 @@
 //! A graph's definition: its values, state and expressions. Each call checks all that can be known
 //! without the other nodes or any shape.
 
+pub mod dims;
+mod nodes;
+
+use self::dims::{Expression, MAX_EXPRESSIONS, Term};
 use super::custom::SharedCustom;
-use super::dims::{Expression, MAX_EXPRESSIONS, Term};
 use super::model::{Constant, Graph, Id, Origin, Role, Value, check_id};
 use super::text::Name;
 use crate::abi::TC_NO_VALUE;

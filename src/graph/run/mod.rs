@@ -1,15 +1,19 @@
 //! Runs a program's nodes on memory that has been checked.
 
+pub mod chain;
+pub mod hook;
+pub mod tile;
+
 use std::mem::MaybeUninit;
 
-use super::chain::Spare;
+use self::chain::Spare;
+use super::compile::Program;
+use super::compile::fusion::Membership;
 use super::custom::{Argument, Customs};
-use super::fusion::Membership;
-use super::geometry::Geometry;
-use super::memory::Plan;
 use super::model::{Id, Node};
 use super::op::{Op, Selected};
-use super::program::Program;
+use super::reshape::geometry::Geometry;
+use super::setup::memory::Plan;
 use crate::array::{Array, ArrayMut};
 use crate::call::quantize::{dequantize_rows, quantize_rows};
 use crate::datatype::Datatype;

@@ -4,8 +4,8 @@ use std::mem::MaybeUninit;
 
 use arrayvec::ArrayVec;
 
-use super::fusion::{CARRIED, Link, MAX_CASTS, MAX_LEAVES};
 use crate::datatype::Element;
+use crate::graph::compile::fusion::{CARRIED, Link, MAX_CASTS, MAX_LEAVES};
 use crate::kernels::fused::{MAX_FUSED_STEPS, MIN_STEPPED_LEN, Source};
 use crate::kernels::movement::CACHE_LINE;
 use crate::kernels::{Kernel, MAX_INPUTS, Run, cast, isa};

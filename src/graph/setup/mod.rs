@@ -1,9 +1,14 @@
 //! A runtime's setup: it binds buffers, and finds a plan for which there is room.
 
-use super::binding::Buffer;
-use super::geometry::Change;
-use super::memory::{Headroom, Plan};
+pub mod binding;
+pub mod memory;
+mod regions;
+pub mod workspace;
+
+use self::binding::Buffer;
+use self::memory::{Headroom, Plan};
 use super::model::Id;
+use super::reshape::geometry::Change;
 use super::runtime::Runtime;
 use crate::error::Result;
 use crate::storage::Storage;

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::memory::{Plan, Slot};
-use super::model::{Graph, Origin, Value};
-use super::text::{Escaped, Printable};
+use crate::graph::model::{Graph, Origin, Value};
+use crate::graph::setup::memory::{Plan, Slot};
+use crate::graph::text::{Escaped, Printable};
 
 // The plot's edges, in pixels.
 const LEFT: f64 = 80.0;

@@ -2,16 +2,16 @@
 
 use arrayvec::ArrayVec;
 
-use super::custom::{CustomTraits, SharedCustom};
 use super::dims::Term;
-use super::model::{Id, Role, Title};
-use super::op::{Op, Positions, Selected, View};
-use super::subgraph::{MAX_NODES, MAX_OPERANDS, Subgraph};
-use super::text::Name;
+use super::{MAX_NODES, MAX_OPERANDS, Subgraph};
 use crate::abi::TC_NO_VALUE;
 use crate::datatype::{Category, Datatype, Strength};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::fallible::{TryGrow, try_arc, try_collect};
+use crate::graph::custom::{CustomTraits, SharedCustom};
+use crate::graph::model::{Id, Role, Title};
+use crate::graph::op::{Op, Positions, Selected, View};
+use crate::graph::text::Name;
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::{Attributes, Operands, Operator, OperatorType, ReduceOp, Signature};
 use crate::shape::{DimOrder, MAX_DIMS, check_rank};

@@ -3,9 +3,9 @@
 //! Between two tokens a model's weights push the graph out of every cache. Propagation learns of each node
 //! from the one before, so on its own it would wait for one miss at a time.
 
-use super::model::widened;
-use super::op::Op;
-use super::propagation::Propagation;
+use super::Propagation;
+use crate::graph::model::widened;
+use crate::graph::op::Op;
 use crate::kernels::movement::{CACHE_LINE, prefetch};
 
 /// A pass is long from this node on.

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::dims::Expression;
-use super::model::{Graph, Role, widened};
-use super::op::{Op, View};
-use super::subgraph::Subgraph;
-use super::text::{Escaped, Name, excerpt};
+use crate::graph::define::Subgraph;
+use crate::graph::define::dims::Expression;
+use crate::graph::model::{Graph, Role, widened};
+use crate::graph::op::{Op, View};
+use crate::graph::text::{Escaped, Name, excerpt};
 
 /// Graphviz refuses a string of over 16,384 bytes and a very wide node, and a byte may take five to write.
 const MAX_HEADING_SIZE: usize = 1024;

@@ -3,12 +3,12 @@
 use crate::error::Result;
 use std::time::{Duration, Instant};
 
-use super::custom::{Argument, Customs};
-use super::execute::Frame;
-use super::fusion::Membership;
-use super::model::{Id, Origin};
-use super::op::{Op, View};
-use super::text::Name;
+use super::Frame;
+use crate::graph::compile::fusion::Membership;
+use crate::graph::custom::{Argument, Customs};
+use crate::graph::model::{Id, Origin};
+use crate::graph::op::{Op, View};
+use crate::graph::text::Name;
 
 /// One step of an invoke: a node, a chain of them, or a copy that is made for a node.
 #[derive(Clone, Copy)]

@@ -1,12 +1,17 @@
 //! What a runtime keeps of a definition: the needed nodes in order, with the values and copies that
 //! the caller did not have to spell out.
 
-use super::fusion::{self, Fusion, Membership};
+pub mod fusion;
+pub mod schedule;
+mod state;
+
+use self::fusion::{Fusion, Membership};
+use self::schedule::Need;
+use super::define::dims;
 use super::lists::Lists;
 use super::model::{Graph, Id, Node, Origin, Role, Title, Value, check_id};
 use super::op::{Op, View};
-use super::schedule::{self, Need};
-use super::{dims, state};
+
 use crate::abi::TC_ID_PARAMS;
 use crate::datatype::Datatype;
 use crate::error::Result;

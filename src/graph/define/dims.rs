@@ -3,13 +3,13 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::model::{Graph, Id, Origin, Role, Title, Value, widened};
-use super::op::Op;
-use super::text::{Label, Name};
 use crate::abi::TC_DIM_OF_AXIS;
 use crate::datatype::Datatype;
 use crate::error::{Result, invalid, unsupported};
 use crate::fallible::{OutOfMemory, try_collect};
+use crate::graph::model::{Graph, Id, Origin, Role, Title, Value, widened};
+use crate::graph::op::Op;
+use crate::graph::text::{Label, Name};
 use crate::operator::BinaryOp;
 use crate::shape::{MAX_DIMS, Shape, resolve_axis};
 

@@ -1,13 +1,13 @@
 //! From the sizes of values to their places in the workspace.
 
-use super::fusion::{MAX_LEAVES, Membership};
-use super::geometry::Geometry;
-use super::model::{Id, Role};
-use super::op::{Op, View};
-use super::program::Program;
 use super::workspace::ALIGNMENT;
 use crate::error::{Result, invalid};
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
+use crate::graph::compile::Program;
+use crate::graph::compile::fusion::{MAX_LEAVES, Membership};
+use crate::graph::model::{Id, Role};
+use crate::graph::op::{Op, View};
+use crate::graph::reshape::geometry::Geometry;
 use crate::kernels::QuantizationParams;
 use crate::planner::{self, BufferRequest, Effort, PlanError};
 

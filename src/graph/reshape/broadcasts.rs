@@ -1,12 +1,12 @@
 //! Propagation through elementwise nodes, a chain at a time where that can be done.
 
-use super::fusion::{Chain, Membership};
+use super::Propagation;
 use super::geometry::Placement;
 use super::layouts::Key;
-use super::model::{Id, Role};
-use super::op::Op;
-use super::propagation::Propagation;
 use crate::error::Result;
+use crate::graph::compile::fusion::{Chain, Membership};
+use crate::graph::model::{Id, Role};
+use crate::graph::op::Op;
 use crate::shape::Layout;
 
 fn is_plain(layout: &Layout) -> bool {

@@ -1,15 +1,15 @@
 //! What the caller asks of the next reshape: shapes, bounds and integers.
 
-use super::dims::{Expression, Term};
-use super::lists::Worklist;
 use super::lookahead;
-use super::model::{Id, Role};
-use super::op::{Op, View};
-use super::program::Program;
-use super::runtime::{Owed, Runtime};
 use super::views::KnownViews;
 use crate::error::{Result, invalid, unsupported};
 use crate::fallible::{OutOfMemory, try_filled, try_with_capacity};
+use crate::graph::compile::Program;
+use crate::graph::define::dims::{Expression, Term};
+use crate::graph::lists::Worklist;
+use crate::graph::model::{Id, Role};
+use crate::graph::op::{Op, View};
+use crate::graph::runtime::{Owed, Runtime};
 use crate::shape::{Extent, Shape, ShapeRef};
 
 /// What the caller has asked for, and what the geometry does not reflect yet.

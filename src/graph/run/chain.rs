@@ -2,12 +2,12 @@
 
 use arrayvec::ArrayVec;
 
-use super::execute::Frame;
-use super::fusion::{CARRIED, Chain, Fusion, Link};
+use super::Frame;
 use super::tile::{NO_SOURCE, SOURCES, TILE_BYTES, is_one_loop, run_tile};
 use crate::array::{Array, ArrayMut};
 use crate::error::Result;
 use crate::fallible::{OutOfMemory, try_with_capacity};
+use crate::graph::compile::fusion::{CARRIED, Chain, Fusion, Link};
 use crate::kernels::fused::Source;
 use crate::loops::{Access, Role, Sequence, Walk, WalkOptions};
 use crate::shape::Strides;

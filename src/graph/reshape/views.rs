@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::dims::Term;
+use super::Propagation;
 use super::geometry::Placement;
 use super::layouts::Key;
-use super::model::{Id, Node, widened};
-use super::op::View;
-use super::propagation::Propagation;
 use crate::error::{Result, invalid};
+use crate::graph::define::dims::Term;
+use crate::graph::model::{Id, Node, widened};
+use crate::graph::op::View;
 use crate::shape::{MAX_DIMS, Shape, resolve_axis};
 
 type Numbers = ArrayVec<i64, MAX_DIMS>;

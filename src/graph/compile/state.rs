@@ -1,11 +1,11 @@
 //! State: outputs that overwrite an input, and what must therefore run before them.
 
-use super::lists::Lists;
-use super::model::{Graph, Id, Node, Role};
-use super::op::Op;
 use super::schedule::{Need, need_of_node};
 use crate::error::{Error, Result, invalid};
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
+use crate::graph::lists::Lists;
+use crate::graph::model::{Graph, Id, Node, Role};
+use crate::graph::op::Op;
 
 /// The value whose bytes a view shows, unless it is a copy. An external output is always one.
 fn source(graph: &Graph, id: Id) -> Option<Id> {

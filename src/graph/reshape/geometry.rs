@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::layouts::{Key, Layouts, NO_LAYOUT};
-use super::model::{Graph, Id, Node};
-use super::op::Selected;
+use crate::graph::model::{Graph, Id, Node};
+use crate::graph::op::Selected;
 
 use crate::error::{Error, Result};
 use crate::fallible::{OutOfMemory, try_collect, try_with_capacity};

@@ -1,0 +1,4 @@
+//! Drawings of a definition and of a workspace.
+
+pub mod dot;
+pub mod svg;
