@@ -45,6 +45,26 @@ TEST(a_buffer_of_another_datatype_is_refused_and_nothing_is_bound) {
   CHECK(graph.runtime.invoke().ok() && output == input && other == Ints(3));
 }
 
+TEST(setup_checks_what_external_value_makes) {
+  const Conversion graph(tc_datatype_fp32, {2});
+  const Floats input{1, 2};
+  Floats output(2);
+  std::vector<double> wide{1, 2};
+  FAILURE(invalid_parameter, "must hold fp32, not fp64", graph.runtime.setup({external_value(graph.x, wide)}));
+  FAILURE(invalid_parameter, "cannot be const",
+          graph.runtime.setup({external_value(graph.x, input), external_value(graph.y, input)}));
+  const std::vector kept{external_value(graph.x, wide), external_value(graph.y, output)};
+  FAILURE(invalid_parameter, "must hold fp32, not fp64", graph.runtime.setup(kept));
+
+  // Bytes suit any value, and so does C's struct.
+  std::vector<std::byte> bytes(8);
+  const tc_external_value raw = external_value(graph.x, input);
+  CHECK(graph.runtime.setup({external_value(graph.y, bytes)}).ok() && graph.runtime.setup({}).ok());
+  CHECK(graph.runtime.setup({raw, external_value(graph.y, output)}).ok());
+  CHECK(graph.runtime.setup({{graph.y, output.data(), 8, nullptr}}).ok());
+  CHECK(graph.runtime.invoke().ok() && output == input);
+}
+
 TEST(const_elements_cannot_be_an_output) {
   const Conversion graph(tc_datatype_fp32, {2});
   const Floats constant(2);

@@ -999,15 +999,6 @@ class Subgraph : public detail::owner::Handle<tc_subgraph_t, tc_delete_subgraph>
   Result<std::string> dot(uint32_t flags = 0) const { return detail::fetch_text(tc_write_subgraph_dot, get(), flags); }
 };
 
-// Binds all of an array, which must outlive the binding, to a contiguous external value. It keeps neither the
-// type of the elements nor their `const`; `Runtime::bind` checks both.
-template <class Range>
-tc_external_value external_value(uint32_t id, Range& range) {
-  const Span elements(range);
-  return {id, const_cast<void*>(static_cast<const void*>(elements.data())), elements.size() * sizeof elements[0],
-          nullptr};
-}
-
 // An external value and the caller's elements for it, which must outlive the binding, as in `{x, vector}`.
 // Without strides the value is contiguous, whatever its shape becomes.
 class Binding {
@@ -1040,6 +1031,7 @@ class Binding {
   Binding(uint32_t id, const Range&& range, const Shape& strides) = delete;
 
  private:
+  friend class ExternalValue;
   friend class Runtime;
 
   // Params have no datatype.
@@ -1058,7 +1050,7 @@ class Binding {
     const Result<tc_value_info> value = detail::fetch_info<tc_value_info>(tc_get_value_info, runtime, id);
     if (!value.ok()) return value.status();
     const tc_datatype needed = id == id_ ? value->datatype : params;
-    if (datatype_ != needed && datatype_ != detail::stored_as(needed)) {
+    if (is_typed_ && datatype_ != needed && datatype_ != detail::stored_as(needed)) {
       const auto name = [](tc_datatype type) { return type == params ? "quantization params" : detail::name_of(type); };
       return detail::failure(tc_status_invalid_parameter, "the buffer for value %u must hold %s, not %s", id,
                              name(needed), name(datatype_));
@@ -1085,7 +1077,42 @@ class Binding {
   tc_datatype datatype_;
   std::optional<Shape> strides_;
   bool is_const_ = true;
+  bool is_typed_ = true;
 };
+
+// What `external_value` makes: a binding that `Runtime::setup` takes, and checks.
+class ExternalValue {
+  template <class T, class = void>
+  struct IsTyped : std::is_same<T, tc_quantization_params> {};
+  template <class T>
+  struct IsTyped<T, std::void_t<decltype(DatatypeOf<T>::value)>> : std::true_type {};
+
+ public:
+  // Elements of a type that has no DatatypeOf, such as std::byte, are bytes that suit any value.
+  template <class T>
+  explicit ExternalValue(uint32_t id, Span<T> elements) noexcept
+      : binding_(id, elements.data(), elements.size() * sizeof(T), tc_datatype{}) {
+    using Element = std::remove_const_t<T>;
+    binding_.is_typed_ = IsTyped<Element>::value;
+    if constexpr (IsTyped<Element>::value) binding_.datatype_ = Binding::datatype_for<Element>();
+  }
+
+  // C's struct has no place for the type of the elements, nor for their `const`.
+  operator tc_external_value() const noexcept {
+    return {binding_.id_, const_cast<void*>(binding_.data_), binding_.size_, nullptr};
+  }
+
+ private:
+  friend class Runtime;
+
+  Binding binding_;
+};
+
+// Binds all of an array, which must outlive the binding, to a contiguous external value.
+template <class Range>
+ExternalValue external_value(uint32_t id, Range& range) {
+  return ExternalValue(id, Span(range));
+}
 
 class Runtime : public detail::owner::Handle<tc_runtime_t, tc_delete_runtime> {
  public:
@@ -1110,13 +1137,15 @@ class Runtime : public detail::owner::Handle<tc_runtime_t, tc_delete_runtime> {
   Status setup(Span<const tc_external_value> values) const {
     return Status(tc_setup_runtime(get(), values.size(), values.data()));
   }
+  // These two make the checks of `bind`.
+  Status setup(Span<const ExternalValue> values) const {
+    return setup_checked(values, [&](const ExternalValue& value) { return value.binding_.checked(get()); });
+  }
+  Status setup(std::initializer_list<ExternalValue> values) const { return setup(Span<const ExternalValue>(values)); }
   // A setup that first refuses elements of another datatype than the value's, const ones that the runtime
   // would write, and strides of another number than the dims.
   Status bind(Span<const Binding> bindings) const {
-    detail::RawList<tc_external_value> values;
-    Status status = values.assign(bindings, [&](const Binding& binding) { return binding.checked(get()); });
-    if (!status.ok()) return status;
-    return Status(tc_setup_runtime(get(), bindings.size(), values.data()));
+    return setup_checked(bindings, [&](const Binding& binding) { return binding.checked(get()); });
   }
   Status invoke(tc_threadpool_t threadpool = nullptr) const { return Status(tc_invoke_runtime(get(), threadpool)); }
 
@@ -1147,6 +1176,15 @@ class Runtime : public detail::owner::Handle<tc_runtime_t, tc_delete_runtime> {
   Result<size_t> workspace_lower_bound() const { return detail::fetch<size_t>(tc_get_workspace_lower_bound, get()); }
   Result<std::string> workspace_svg(uint32_t flags = 0) const {
     return detail::fetch_text(tc_write_workspace_svg, get(), flags);
+  }
+
+ private:
+  template <class Item, class Check>
+  Status setup_checked(Span<const Item> items, Check check) const {
+    detail::RawList<tc_external_value> values;
+    Status status = values.assign(items, check);
+    if (!status.ok()) return status;
+    return Status(tc_setup_runtime(get(), items.size(), values.data()));
   }
 };
 
