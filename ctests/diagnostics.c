@@ -16,10 +16,13 @@ TEST(statuses_have_xnnpacks_values_and_their_names) {
   CHECK(!strcmp(tc_status_name(100), "internal_error") && !strcmp(tc_status_name(UINT32_MAX), "unknown"));
 }
 
-TEST(the_version_has_three_numbers) {
-  int major, minor, patch;
-  char rest;
-  CHECK(sscanf(tc_get_version(), "%d.%d.%d%c", &major, &minor, &patch, &rest) == 3);
+TEST(the_header_and_the_library_name_the_same_release) {
+  char version[32];
+  snprintf(version, sizeof version, "%d.%d.%d", TC_VERSION_MAJOR, TC_VERSION_MINOR, TC_VERSION_PATCH);
+  CHECK(!strcmp(tc_get_version(), version));
+#if TC_VERSION < 200 || TC_VERSION != TC_VERSION_MAJOR * 10000 + TC_VERSION_MINOR * 100 + TC_VERSION_PATCH
+#error TC_VERSION is not made of its parts
+#endif
 }
 
 TEST(the_environment_chooses_the_instruction_set) {

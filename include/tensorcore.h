@@ -26,6 +26,7 @@
 //    an export, a plan or a graph constant pins a storage: growth that would move pinned bytes is
 //    invalid_state, and never waits. Overlapping calls on one runtime are invalid_state.
 //  - Every callback but allocate and reallocate may call the library. None may throw or longjmp through it.
+//    No call is a cancellation point: a pthread_cancel stays pending until it returns, even in callbacks.
 //  - Kernels assume the default floating-point environment. A pool works in the mode of the calling thread.
 //  - A call uses at most 56 KB of stack, apart from its callbacks.
 //  - An `_out` argument of a pure function may be the same object as an input.
@@ -44,6 +45,16 @@
 // Defined by dlpack.h, which may come before this header, after it, or not at all.
 struct DLManagedTensor;
 struct DLManagedTensorVersioned;
+
+// This header's release. `tc_get_version` gives the library's.
+#define TC_VERSION_MAJOR 0
+
+#define TC_VERSION_MINOR 2
+
+#define TC_VERSION_PATCH 0
+
+// major * 10000 + minor * 100 + patch. Earlier headers lack it, so `#if TC_VERSION >= 200` suits them too.
+#define TC_VERSION 200
 
 // Wrapping bytes, where the function lists it: writes and growth are invalid_state.
 #define TC_FLAG_READ_ONLY 1

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 pub use crate::abi::LogLevel;
-use crate::platform::{PerThread, per_thread};
+use crate::platform::{PerThread, per_thread, uncancelled};
 use crate::sync::Mutex;
 
 pub type LogFn = unsafe extern "C" fn(context: *mut c_void, level: LogLevel, message: *const c_char);
@@ -84,7 +84,7 @@ impl Journal {
             && !self.in_callback.replace(true)
         {
             // SAFETY: the promise made to `set_callback`.
-            unsafe { callback(context, level, message.as_ptr().cast()) };
+            uncancelled(|| unsafe { callback(context, level, message.as_ptr().cast()) });
             self.in_callback.set(false);
         }
     }

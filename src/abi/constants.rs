@@ -1,5 +1,12 @@
 //! Flags, limits and special values.
 
+/// This header's release. `tc_get_version` gives the library's.
+pub const TC_VERSION_MAJOR: u32 = 0;
+pub const TC_VERSION_MINOR: u32 = 2;
+pub const TC_VERSION_PATCH: u32 = 0;
+/// major * 10000 + minor * 100 + patch. Earlier headers lack it, so `#if TC_VERSION >= 200` suits them too.
+pub const TC_VERSION: u32 = 200;
+
 /// Wrapping bytes, where the function lists it: writes and growth are invalid_state.
 pub const TC_FLAG_READ_ONLY: u32 = 0x01;
 /// Making a storage: growth is invalid_state.

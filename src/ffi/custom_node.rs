@@ -15,6 +15,7 @@ use crate::fallible::{OutOfMemory, try_arc, try_box, try_filled, try_with_capaci
 use crate::graph::{Argument, Custom, CustomTraits, EXTRA_PARAMS, Reshaped, Room, callback_failure};
 use crate::kernels::QuantizationParams;
 use crate::log;
+use crate::platform::uncancelled;
 use crate::shape::{Layout, Shape};
 use crate::threadpool::Pool;
 
@@ -176,7 +177,7 @@ impl Drop for Callbacks {
     fn drop(&mut self) {
         if let Some(release) = self.release.filter(|_| *self.is_adopted.get_mut()) {
             // SAFETY: the module's contract; this is the last use of the context.
-            unsafe { release(self.context) };
+            uncancelled(|| unsafe { release(self.context) });
         }
     }
 }
@@ -225,7 +226,7 @@ pub(super) const MESSAGE_SIZE: usize = 256;
 pub(super) fn call_back(callback: &'static str, call: impl FnOnce(*mut c_char) -> Raw<Status>) -> Result<()> {
     let mut message = [0; MESSAGE_SIZE];
     let num_failures = log::num_failures();
-    let returned = call(message.as_mut_ptr()).number();
+    let returned = uncancelled(|| call(message.as_mut_ptr())).number();
     if returned == Status::Success as u32 {
         return Ok(());
     }

@@ -10,6 +10,7 @@ use crate::abi::TC_FLAG_NO_FUSION;
 use crate::error::{Result, Status};
 use crate::fallible::{OutOfMemory, try_box, try_with_capacity};
 use crate::graph::{Argument, Event, Hook, Id};
+use crate::platform::uncancelled;
 
 /// One step of an invoke, as a hook is given it. It is valid until the callback returns.
 ///
@@ -90,7 +91,7 @@ impl Drop for Watcher {
     fn drop(&mut self) {
         if let Some(release) = self.hook.release.filter(|_| self.is_adopted) {
             // SAFETY: the module's contract; this is the last use of the context.
-            unsafe { release(self.hook.context) };
+            uncancelled(|| unsafe { release(self.hook.context) });
         }
     }
 }

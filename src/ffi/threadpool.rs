@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use super::boundary::boundary;
 use super::convert::{Opaque, Out, handle, take_flags};
 use crate::error::{Error, Result, Status};
+use crate::platform::uncancelled;
 use crate::threadpool::{Foreign, Pool, TaskFn, Threadpool};
 
 pub struct tc_threadpool;
@@ -111,7 +112,8 @@ pub unsafe extern "C" fn tc_parallel_for(
         let context = task_context.expose_provenance();
         // SAFETY: the module's contract.
         let run = |index| unsafe { task(std::ptr::with_exposed_provenance_mut(context), index) };
-        pool(threadpool)?.run(num_tasks, run);
+        let pool = pool(threadpool)?;
+        uncancelled(|| pool.run(num_tasks, run));
         Ok(())
     })
 }

@@ -8,6 +8,7 @@ use super::Device;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, invalid};
 use crate::fallible::{Arc, OutOfMemory, try_arc};
+use crate::platform::uncancelled;
 
 pub const DEFAULT_ALIGNMENT: usize = 64;
 /// Tensors of any datatype may come onto a storage, and must still be aligned after it has grown.
@@ -97,12 +98,10 @@ impl Allocator {
 
     /// `size` is not 0.
     pub(super) fn allocate(&self, size: usize) -> Result<NonNull<u8>, OutOfMemory> {
+        let allocate = self.callbacks.allocate.ok_or(OutOfMemory { size })?;
         // SAFETY: the promise made to `new`.
-        let data = self
-            .callbacks
-            .allocate
-            .map(|allocate| unsafe { allocate(self.callbacks.context, size, self.alignment) });
-        data.and_then(|data| NonNull::new(data.cast())).ok_or(OutOfMemory { size })
+        let data = uncancelled(|| unsafe { allocate(self.callbacks.context, size, self.alignment) });
+        NonNull::new(data.cast()).ok_or(OutOfMemory { size })
     }
 
     /// # Safety
@@ -113,11 +112,12 @@ impl Allocator {
         old_size: usize,
         size: usize,
     ) -> Result<NonNull<u8>, OutOfMemory> {
+        let reallocate = self.callbacks.reallocate.ok_or(OutOfMemory { size })?;
         // SAFETY: the promise above, and the one made to `new`.
-        let data = self.callbacks.reallocate.map(|reallocate| unsafe {
+        let data = uncancelled(|| unsafe {
             reallocate(self.callbacks.context, data.cast(), old_size, size, self.alignment)
         });
-        data.and_then(|data| NonNull::new(data.cast())).ok_or(OutOfMemory { size })
+        NonNull::new(data.cast()).ok_or(OutOfMemory { size })
     }
 
     /// # Safety
@@ -125,7 +125,7 @@ impl Allocator {
     pub(super) unsafe fn deallocate(&self, data: *mut u8, size: usize) {
         if let Some(deallocate) = self.callbacks.deallocate {
             // SAFETY: the promise above, and the one made to `new`.
-            unsafe { deallocate(self.callbacks.context, data.cast(), size, self.alignment) };
+            uncancelled(|| unsafe { deallocate(self.callbacks.context, data.cast(), size, self.alignment) });
         }
     }
 }
@@ -134,7 +134,7 @@ impl Drop for Allocator {
     fn drop(&mut self) {
         if let Some(release) = self.callbacks.release.filter(|_| *self.adopted.get_mut()) {
             // SAFETY: the promise made to `new`; this is the last use of the context.
-            unsafe { release(self.callbacks.context) };
+            uncancelled(|| unsafe { release(self.callbacks.context) });
         }
     }
 }

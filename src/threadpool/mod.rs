@@ -12,7 +12,7 @@ pub use crate::abi::TaskFn;
 use crate::error::{Error, Result, invalid};
 use crate::fallible::{Arc, try_arc};
 use crate::handle::{Handle, handle_object};
-use crate::platform::num_cores;
+use crate::platform::{num_cores, uncancelled};
 
 pub const MAX_THREADS: usize = 1024;
 
@@ -130,7 +130,7 @@ impl Pool {
         match &pool.threads {
             Threads::Own(workers) => workers.run(&job, num_participants - 1),
             Threads::Foreign(foreign) => {
-                foreign.run(&job, num_participants);
+                uncancelled(|| foreign.run(&job, num_participants));
                 // A host's pool that was cancelled may have dropped its tasks.
                 job.participate(0);
             }

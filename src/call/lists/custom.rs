@@ -7,6 +7,7 @@ use super::view::{Entry, Part, Presentation};
 use crate::datatype::Datatype;
 use crate::error::{Result, Status, refusal};
 use crate::loops::WalkOptions;
+use crate::platform::uncancelled;
 use crate::sync::{AtomicU64, Ordering};
 use crate::threadpool::Pool;
 
@@ -91,7 +92,7 @@ pub fn run_custom(
         failure: AtomicU64::new(0),
     };
     // SAFETY: the plan checked its written lists for overlap, and every entry has a choice.
-    unsafe { operation::run(&view, &custom, COST, pool) };
+    uncancelled(|| unsafe { operation::run(&view, &custom, COST, pool) });
     match custom.failure.into_inner() {
         0 => Ok(()),
         failure => {
