@@ -1,4 +1,5 @@
 # Sets `cargo_command`, which builds both libraries, and `cargo_output`, the directory where they land.
+# Run it among the sources: cargo looks for its configuration, such as that of `cargo vendor`, from there up.
 
 find_program(TENSORCORE_CARGO cargo PATHS "$ENV{HOME}/.cargo/bin" NO_CMAKE_FIND_ROOT_PATH DOC "Rust's build tool")
 if(NOT TENSORCORE_CARGO)
@@ -11,6 +12,8 @@ find_program(TENSORCORE_RUSTC rustc HINTS "${cargo_directory}" NO_CMAKE_FIND_ROO
 
 set(TENSORCORE_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where cargo builds; build trees may share it")
 set(TENSORCORE_CARGO_PROFILE "" CACHE STRING "dev or release; empty is dev for Debug and release otherwise")
+
+cmake_path(ABSOLUTE_PATH TENSORCORE_CARGO_TARGET_DIR BASE_DIRECTORY "${PROJECT_BINARY_DIR}" OUTPUT_VARIABLE cargo_target_dir)
 
 set(profile "$<IF:$<CONFIG:Debug>,dev,release>")
 if(TENSORCORE_CARGO_PROFILE)
@@ -34,28 +37,11 @@ elseif(APPLE AND CMAKE_OSX_DEPLOYMENT_TARGET)
   list(APPEND environment "MACOSX_DEPLOYMENT_TARGET=${CMAKE_OSX_DEPLOYMENT_TARGET}")
 endif()
 
-# What the C compiler needs besides its name, to link for the target.
-separate_arguments(driver_options NATIVE_COMMAND "${CMAKE_C_COMPILER_ARG1}")
-if(CMAKE_SYSROOT)
-  list(APPEND driver_options "--sysroot=${CMAKE_SYSROOT}")
-endif()
-if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILER_ID MATCHES Clang)
-  list(APPEND driver_options "--target=${CMAKE_C_COMPILER_TARGET}")
-endif()
+include(cmake/Linker.cmake)
 
+# The target is always named, or cargo's own configuration could choose another, and write elsewhere.
 set(cargo_command
   "${CMAKE_COMMAND}" -E env ${environment}
   "${TENSORCORE_CARGO}" rustc --locked --lib --crate-type cdylib,staticlib --profile "${profile}"
-  --manifest-path "${PROJECT_SOURCE_DIR}/Cargo.toml" --target-dir "${TENSORCORE_CARGO_TARGET_DIR}")
-set(cargo_output "${TENSORCORE_CARGO_TARGET_DIR}")
-if(NOT rust_is_native)
-  string(APPEND cargo_output "/${rust_target}")
-  list(APPEND cargo_command --target "${rust_target}" --)
-  if(rust_target MATCHES "-msvc$")
-    list(APPEND cargo_command "-Clinker=${CMAKE_LINKER}")
-  else()
-    list(TRANSFORM driver_options PREPEND -Clink-arg= OUTPUT_VARIABLE link_arguments)
-    list(APPEND cargo_command "-Clinker=${CMAKE_C_COMPILER}" ${link_arguments})
-  endif()
-endif()
-string(APPEND cargo_output "/$<IF:$<STREQUAL:${profile},dev>,debug,${profile}>")
+  --target "${rust_target}" --target-dir "${cargo_target_dir}" -- ${link_options})
+set(cargo_output "${cargo_target_dir}/${rust_target}/$<IF:$<STREQUAL:${profile},dev>,debug,${profile}>")

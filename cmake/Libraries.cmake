@@ -1,19 +1,18 @@
 # Builds both libraries into `library_dir`, and defines their targets.
 
+get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
 include(cmake/Cargo.cmake)
 include(cmake/Names.cmake)
 
 _tensorcore_add_targets("${PROJECT_SOURCE_DIR}/include" ${soname} GLOBAL)
-get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
 set(library_dir "${PROJECT_BINARY_DIR}/lib")
 if(is_multi_config)
   foreach(config IN LISTS CMAKE_CONFIGURATION_TYPES)
-    string(TOUPPER "IMPORTED_LOCATION_${config}" property)
-    _tensorcore_locate_targets(${property} "${library_dir}/${config}" ${shared_file})
+    _tensorcore_locate_targets("${library_dir}/${config}" ${shared_file} ${config})
   endforeach()
   string(APPEND library_dir "/$<CONFIG>")
 else()
-  _tensorcore_locate_targets(IMPORTED_LOCATION "${library_dir}" ${shared_file})
+  _tensorcore_locate_targets("${library_dir}" ${shared_file})
 endif()
 
 # Inside another project, nothing is built until a target links it or it is to be installed.
@@ -44,7 +43,8 @@ add_custom_target(tensorcore_build_shared ${all}
   ${copies}
   BYPRODUCTS ${copied}
   COMMENT "Building tensorcore with cargo"
-  USES_TERMINAL VERBATIM)
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  USES_TERMINAL VERBATIM COMMAND_EXPAND_LISTS)
 add_dependencies(tensorcore::tensorcore tensorcore_build_shared)
 
 set(archive "${library_dir}/${static_file}")

@@ -21,13 +21,24 @@ if(APPLE AND num_architectures GREATER 1)
     "Build each, and join the libraries with lipo.")
 endif()
 
-execute_process(COMMAND "${TENSORCORE_RUSTC}" --print host-tuple
+execute_process(COMMAND "${TENSORCORE_RUSTC}" --print host-tuple WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   OUTPUT_VARIABLE rust_host OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 set(rust_target "${TENSORCORE_RUST_TARGET}")
 if(NOT rust_target)
   _tensorcore_ask_compiler(ASK_PROCESSOR processor)
   _tensorcore_ask_compiler(ASK_SYSTEM system)
+  if(system STREQUAL pc-windows-gnu)
+    # llvm-mingw has MinGW's macros, but LLVM's runtime in the place of libgcc.
+    separate_arguments(options NATIVE_COMMAND "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS}")
+    if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILER_ID MATCHES Clang)
+      list(APPEND options "--target=${CMAKE_C_COMPILER_TARGET}")
+    endif()
+    execute_process(COMMAND "${CMAKE_C_COMPILER}" ${options} -print-libgcc-file-name OUTPUT_VARIABLE runtime ERROR_QUIET)
+    if(runtime MATCHES "clang_rt")
+      set(system pc-windows-gnullvm)
+    endif()
+  endif()
   set(rust_target ${processor}-${system})
   # A distribution's rustc may have the distribution's name in the place of "unknown".
   string(REGEX REPLACE "^([^-]+)-[^-]+-linux" "\\1-unknown-linux" plain_host "${rust_host}")
@@ -49,6 +60,7 @@ if(rust_target STREQUAL rust_host AND NOT CMAKE_CROSSCOMPILING)
 endif()
 
 execute_process(COMMAND "${TENSORCORE_RUSTC}" --print target-libdir --target "${rust_target}"
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   OUTPUT_VARIABLE standard_library OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE is_unknown ERROR_QUIET)
 if(is_unknown)
   message(FATAL_ERROR "Rust has no target ${rust_target}. "

@@ -2,13 +2,26 @@
 // builds for, in Rust's words. No flag can hide an error, as one can hide a message or a string.
 #include <limits.h>
 
+#ifdef __is_target_environment
+#if __is_target_environment(macabi)
+#define IS_MAC_CATALYST
+#endif
+#endif
+
 #ifdef ASK_PROCESSOR
 
-#if defined(__x86_64__) && !defined(__ILP32__) || defined(_M_X64) && !defined(_M_ARM64EC)
+// The first three also have the macros of a processor that they do not link with.
+#if defined(_M_ARM64EC) || defined(__arm64ec__)
+#error answer=arm64ec
+#elif defined(__arm64e__)
+#error answer=arm64e
+#elif (defined(__x86_64__) || defined(__aarch64__)) && defined(__ILP32__)
+#error answer=ilp32
+#elif defined(__x86_64__) || defined(_M_X64)
 #error answer=x86_64
 #elif defined(__i386__) || defined(_M_IX86)
 #error answer=i686
-#elif defined(__AARCH64EL__) && !defined(__ILP32__) || defined(_M_ARM64)
+#elif defined(__AARCH64EL__) || defined(_M_ARM64)
 #error answer=aarch64
 #elif defined(__ARMEL__) && __ARM_ARCH >= 7
 #error answer=armv7
@@ -28,6 +41,10 @@
 #error answer=linux-androideabi
 #elif defined(__ANDROID__)
 #error answer=linux-android
+#elif defined(__OHOS__)
+#error answer=unknown-linux-ohos
+#elif defined(IS_MAC_CATALYST)
+#error answer=apple-ios-macabi
 #elif defined(__ENVIRONMENT_MAC_OS_X_VERSION_MIN_REQUIRED__)
 #error answer=apple-darwin
 #elif defined(__ENVIRONMENT_IPHONE_OS_VERSION_MIN_REQUIRED__)
@@ -36,6 +53,8 @@
 #else
 #error answer=apple-ios
 #endif
+#elif defined(__APPLE__)
+#error answer=apple-other
 #elif defined(_MSC_VER)
 #error answer=pc-windows-msvc
 #elif defined(__MINGW32__) && defined(__aarch64__)
