@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use super::{AtomicU32, Ordering, SPINS, fence, light_fence, sleep_if_equal, wake_all};
 
-const SLEEPING: u32 = 1;
 /// One waiter has the next turn, and every other thread leaves the lock to it. Without this, a thread
 /// that locks in a loop would have the lock again before a sleeper has woken.
-const CLAIMED: u32 = 2;
+const CLAIMED: u32 = 1;
+/// A wake clears this by carrying it into the bits above. So a thread that is about to sleep sees a new
+/// value, even if another has set the bit again.
+const SLEEPING: u32 = 2;
 
 /// The first sleep is short, because it is the one that `wake` may miss.
 const FIRST_SLEEP: Duration = Duration::from_micros(200);
@@ -39,8 +41,10 @@ impl Waiters {
     #[cold]
     #[inline(never)]
     fn wake_sleepers(&self) {
-        self.0.fetch_and(!SLEEPING, Ordering::SeqCst);
-        wake_all(&self.0);
+        let carry = |word: u32| (word & SLEEPING != 0).then(|| word.wrapping_add(SLEEPING));
+        if self.0.fetch_update(Ordering::SeqCst, Ordering::Relaxed, carry).is_ok() {
+            wake_all(&self.0);
+        }
     }
 
     /// Drops a claim that a fork may have left without its thread.

@@ -1,4 +1,4 @@
-//! Runs the library's own slot lock, free list and pin count through every interleaving that loom can make.
+//! Runs the library's own slot lock, waiters, free list and pin count through every interleaving that loom can make.
 //!
 //! The data that they guard is in loom's cells, which fail on any access that is not ordered.
 #![cfg(test)]
@@ -7,14 +7,31 @@
 mod sync {
     pub use loom::sync::atomic::{AtomicU64, Ordering};
 
-    #[derive(Default)]
-    pub struct Backoff {}
+    pub use crate::waiters::Waiters;
+}
 
-    impl Backoff {
-        pub fn wait(&mut self) {
-            loom::thread::yield_now();
-        }
+// What `waiters` takes from the module above it. The light fence is a real one here, and no sleep has a
+// limit, so loom reports any other way to miss a wake as a deadlock.
+const SPINS: u32 = 1;
+
+loom::lazy_static! {
+    static ref BELL: (Mutex<()>, Condvar) = Default::default();
+}
+
+fn light_fence() {
+    fence(Ordering::SeqCst);
+}
+
+fn sleep_if_equal(word: &AtomicU32, value: u32, _limit: std::time::Duration) {
+    let held = BELL.0.lock().unwrap();
+    if word.load(Ordering::Relaxed) == value {
+        drop(BELL.1.wait(held));
     }
+}
+
+fn wake_all(_word: &AtomicU32) {
+    let _held = BELL.0.lock().unwrap();
+    BELL.1.notify_all();
 }
 
 #[path = "../../../src/handle/free_list.rs"]
@@ -26,10 +43,13 @@ mod slot;
 #[path = "../../../src/storage/usage.rs"]
 #[allow(dead_code)]
 mod usage;
+#[path = "../../../src/sync/waiters.rs"]
+mod waiters;
 
 use free_list::FreeList;
 use loom::cell::Cell;
-use loom::sync::Arc;
+use loom::sync::atomic::{AtomicU32, Ordering, fence};
+use loom::sync::{Arc, Condvar, Mutex};
 use loom::thread;
 use slot::Slot;
 use usage::Usage;
@@ -65,6 +85,21 @@ fn the_lock_orders_modifications() {
     loom::model(|| {
         let (.., slot) = race(filled_slot(), increment, increment);
         assert_eq!(slot.lock(KEY).unwrap().get(), 2);
+    });
+}
+
+/// With three, one waits for another's claim. Two preemptions are enough to get there.
+#[test]
+fn every_waiter_is_woken_even_if_the_object_is_deleted() {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(2);
+    model.check(|| {
+        let slot = Arc::new(filled_slot());
+        let held = slot.lock(KEY).unwrap();
+        let waiters = [slot.clone(), slot.clone()].map(|slot| thread::spawn(move || increment(&slot)));
+        drop(held);
+        let count = slot.lock(KEY).unwrap().vacate().get();
+        assert_eq!(waiters.map(|waiter| u32::from(waiter.join().unwrap())).iter().sum::<u32>(), count);
     });
 }
 
@@ -166,22 +201,25 @@ fn a_slot_that_comes_first_again_is_not_taken_with_its_old_link() {
     });
 }
 
-/// A storage's count, and a stand-in for its bytes.
-type Storage = (Usage, Cell<u32>);
+/// A storage's count, a stand-in for its bytes, and its block's lock.
+type Storage = (Usage, Cell<u32>, Mutex<()>);
 
 fn storage() -> Storage {
-    (Usage::one_reference(), Cell::new(0))
+    (Usage::one_reference(), Cell::new(0), Mutex::new(()))
 }
 
 #[test]
 fn bytes_never_move_under_a_pin() {
-    let read = |(usage, bytes): &Storage| {
-        usage.add_pin();
+    let read = |(usage, bytes, block): &Storage| {
+        usage.add_pin(|| drop(block.lock()));
         let seen = bytes.get();
         assert!(!usage.drop_pin());
         seen
     };
-    let grow = |(usage, bytes): &Storage| usage.begin_move().map(|_moving| bytes.set(1)).is_some();
+    let grow = |(usage, bytes, block): &Storage| {
+        let _block = block.lock();
+        usage.begin_move().map(|_moving| bytes.set(1)).is_some()
+    };
     loom::model(move || {
         let (seen, moved, storage) = race(storage(), read, grow);
         assert!(moved || seen == 0);
@@ -191,7 +229,7 @@ fn bytes_never_move_under_a_pin() {
 
 #[test]
 fn the_last_of_a_reference_and_a_pin_frees_the_storage_after_the_other_is_done() {
-    fn use_and_let_go((usage, bytes): &Storage, let_go: fn(&Usage) -> bool) -> bool {
+    fn use_and_let_go((usage, bytes, _): &Storage, let_go: fn(&Usage) -> bool) -> bool {
         bytes.get();
         let is_last = let_go(usage);
         if is_last {
@@ -202,7 +240,7 @@ fn the_last_of_a_reference_and_a_pin_frees_the_storage_after_the_other_is_done()
     loom::model(|| {
         let storage = storage();
         storage.0.add_reference();
-        assert!(storage.0.add_pin() && !storage.0.drop_reference());
+        assert!(storage.0.add_pin(|| unreachable!()) && !storage.0.drop_reference());
         let (a, b, _) = race(
             storage,
             |it| use_and_let_go(it, Usage::drop_pin),
