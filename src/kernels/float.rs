@@ -34,7 +34,8 @@ pub(super) use vector_formulas;
 
 vector_formulas! {;
     Hardswish(x) {
-        let gate = V::constant(0.0).max(x + V::constant(3.0)).min(V::constant(6.0));
+        let x = V::constant(-3.0).max(x);
+        let gate = (x + V::constant(3.0)).min(V::constant(6.0));
         x * (gate * V::constant(1.0 / 6.0))
     }
     Reciprocal(x) { V::constant(1.0) / x }
@@ -45,7 +46,8 @@ vector_formulas! {;
 
     Divide(x, y) { x / y }
     SquaredDifference(x, y) { (x - y) * (x - y) }
-    Prelu(x, slope) { V::select(V::constant(0.0).lt(x), x, x * slope) }
+    // The minimum keeps the product that is dropped from overflowing.
+    Prelu(x, slope) { V::select(V::constant(0.0).lt(x), x, V::constant(0.0).min(x) * slope) }
 }
 
 vector_formulas! { const IS_COMMON;

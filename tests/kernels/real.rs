@@ -74,6 +74,7 @@ pub fn unary(op: UnaryOp, x: f64, [first, second]: [f64; 2]) -> f64 {
     use UnaryOp::*;
     match op {
         Abs => x.abs(),
+        Approxgelu | Gelu | Hardswish | Silu if x == f64::NEG_INFINITY => -0.0,
         Approxgelu => times_sigmoid(x, (8.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x * x * x)),
         BankersRounding => x.round_ties_even(),
         Ceiling => x.ceil(),

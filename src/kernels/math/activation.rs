@@ -8,6 +8,7 @@ use super::{
     TINY, all_below, all_normal_and_below, either, lifted, long_polynomial, normal_square, polynomial,
 };
 use crate::kernels::simd::{Float, Mask, Vector};
+use crate::kernels::steps::keep_rolled;
 
 #[inline(always)]
 fn tanh_of_magnitude<V: Vector>(a: V) -> V {
@@ -50,11 +51,10 @@ pub fn times_sigmoid<V: Vector>(factor: V, x: V) -> V {
     let (zero, one, is_ordinary) = (V::constant(0.0), V::constant(1.0), x.abs().lt(ordinary_limit()));
     let (near_one, exponent) = split(V::select(is_ordinary, x, limited(x).negate()), -1.0, &EXP_F32);
     let result = factor / near_one.mul_add(V::select(is_ordinary, exponent.power(), zero), one);
-    // Lanes that need no tiny product get a zero, which is quicker. An infinite factor there gives NaN, as
-    // the formula does.
+    // Lanes that need no tiny product get a zero, which is quicker.
     let is_low = V::select(is_ordinary, zero, x).lt(zero);
     let near_one = V::select(is_low.and(limited(x).eq(x)), near_one, zero);
-    let small = exponent.scale(limited(factor) * near_one) - V::select(is_low, factor.abs(), zero) * zero;
+    let small = exponent.scale(limited(factor) * near_one);
     V::select(is_low, small, result).canonical()
 }
 
@@ -64,15 +64,21 @@ fn gate<V: Vector>(x: V, tail: V) -> V {
     (x | V::constant(-0.0)).mul_add(tail, V::constant(-0.0).max(x))
 }
 
-/// Replaces the lanes from `limit` on by the limits of a gelu. At negative infinity that is NaN, as
-/// the formula gives.
-#[inline(always)]
-fn with_gelu_limits<V: Vector>(x: V, result: V, limit: [f64; 2]) -> V {
-    if all_below(x.abs(), limit) {
-        return result;
-    }
-    let far = V::select(x.is_negative(), x * V::constant(0.0), x).canonical();
-    V::select(x.abs().lt(either(limit[0], limit[1])), result, far)
+/// `x Phi(x)`, given `Phi(-a)` as an expression in `a`, which is `|x|` and below `$limit`. From there on the
+/// result is `x` or -0, and the expression could overflow.
+macro_rules! gated {
+    ($x:ident, $limit:expr, |$a:ident| $tail:expr) => {{
+        let (are_near, is_near) = (all_below($x.abs(), $limit), $x.abs().lt(either($limit[0], $limit[1])));
+        let mut near = $x;
+        if !are_near {
+            // Keeps this a branch, which is cheaper than choosing in every lane.
+            keep_rolled();
+            near = V::select(is_near, $x, V::constant(0.0));
+        }
+        let $a = lifted(near.abs());
+        let result = gate(near, $tail);
+        if are_near { result } else { V::select(is_near, result, V::constant(-0.0).max($x).canonical()) }
+    }};
 }
 
 /// `Phi(-a)` in fp64, for `a` from 0 to 37.5.
@@ -101,24 +107,24 @@ pub fn erf<V: Vector, const FOR_F32: bool>(x: V) -> V {
 
 #[inline(always)]
 pub fn gelu<V: Vector>(x: V) -> V {
-    let a = lifted(x.abs());
-    let tail = if V::Scalar::IS_DOUBLE {
+    const LIMIT: [f64; 2] = [12.9, 37.5];
+    gated!(x, LIMIT, |a| if V::Scalar::IS_DOUBLE {
         normal_tail(a)
     } else {
         let log_tail = polynomial(a, &LOG_TAIL_F32, &[]);
         let exponent = Exponent::nearest(a, log_tail);
         let r = a.mul_add(log_tail, exponent.value().negate());
         polynomial(r, &HALF_EXP2_F32, &[]).mul_add(r, V::constant(0.5)) * exponent.power()
-    };
-    with_gelu_limits(x, gate(x, tail), [12.9, 37.5])
+    })
 }
 
 /// `x (1 + tanh u) / 2`, which is `x / (1 + e^-2u)`.
 #[inline(always)]
 pub fn approxgelu<V: Vector>(x: V) -> V {
     const SLOPE: f64 = FRAC_2_SQRT_PI * SQRT_2;
-    let a = lifted(x.abs());
-    let twice_u = a * normal_square(a).mul_add(V::constant(0.044715 * SLOPE), V::constant(SLOPE));
-    let tail = ordinary_times_sigmoid(V::constant(1.0), twice_u.negate());
-    with_gelu_limits(x, gate(x, tail), [9.98, 21.1])
+    const LIMIT: [f64; 2] = [9.98, 21.1];
+    gated!(x, LIMIT, |a| {
+        let twice_u = a * normal_square(a).mul_add(V::constant(0.044715 * SLOPE), V::constant(SLOPE));
+        ordinary_times_sigmoid(V::constant(1.0), twice_u.negate())
+    })
 }

@@ -15,8 +15,18 @@ fn with_special_cases<V: Vector>(x: V, y: V, magnitude: V) -> V {
     let half = y * V::constant(0.5);
     let signed = V::select(half.round().eq(half), magnitude, magnitude | x.sign());
     let of_fraction = V::select(is_positive_and_finite(x.negate(), zero), V::nan(), magnitude);
-    let is_one = y.eq(zero).or(x.eq(one)).or(x.eq(one.negate()).and(y.abs().eq(V::constant(f64::INFINITY))));
+    let is_one = y.eq(zero).or(x.eq(one));
     V::select(is_one, one, V::select(y.round().eq(y), signed, of_fraction)).canonical()
+}
+
+/// An exponent from which every power is 0, 1 or infinite, and whose product with a logarithm is finite.
+const HUGE: f64 = 1e300;
+
+/// The exponent and the logarithm of any base, changed so that their product raises no exception.
+#[inline(always)]
+fn tamed<V: Vector>(x: V, y: V, log: V) -> (V, V) {
+    let log = V::select(y.eq(V::constant(0.0)), y, with_log_limits(x.abs(), log));
+    (V::constant(HUGE).min(V::constant(-HUGE).max(y)), log)
 }
 
 /// For fp32 values. The error before the last rounding is below 2^-28.
@@ -25,7 +35,7 @@ pub fn pow_f32<V: Vector>(x: V, y: V) -> V {
     let zero = V::constant(0.0);
     let is_ordinary = is_positive_and_finite(x, zero).and(y.is_finite()).all();
     let log = log_of_normal(x.abs(), zero, &LOG_F64_SHORT);
-    let log = if is_ordinary { log } else { with_log_limits(x.abs(), log) };
+    let (y, log) = if is_ordinary { (y, log) } else { tamed(x, y, log) };
 
     let product = V::constant(120.0).min(V::constant(-120.0).max(y * log));
     let exponent = Exponent::nearest(product, V::constant(LOG2_E));
@@ -75,10 +85,11 @@ fn long_log<V: Vector>(x: V, shift: V) -> (V, V) {
 
 #[inline(always)]
 pub fn pow_f64<V: Vector>(x: V, y: V) -> V {
-    let is_ordinary = is_positive_and_finite(x, V::constant(f64::MIN_POSITIVE)).and(y.is_finite()).all();
+    let is_ordinary =
+        is_positive_and_finite(x, V::constant(f64::MIN_POSITIVE)).and(y.abs().lt(V::constant(HUGE))).all();
     let (normal, shift) = if is_ordinary { (x, V::constant(0.0)) } else { normalised(x.abs()) };
     let (log, log_rest) = long_log(normal, shift);
-    let log = if is_ordinary { log } else { with_log_limits(x.abs(), log) };
+    let (y, log) = if is_ordinary { (y, log) } else { tamed(x, y, log) };
 
     // Where the product is cut short, the power is 0 or infinite, and the rest is of no use.
     let product = limited(y * log);

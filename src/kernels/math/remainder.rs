@@ -12,10 +12,11 @@ pub fn truncate<V: Vector>(x: V) -> V {
 pub fn truncating_remainder<V: Vector>(x: V, y: V) -> V {
     let (a, b, zero) = (x.abs(), y.abs(), V::constant(0.0));
     // While every integer is a float, rounding makes the quotient too large by one at most.
-    let quotient = (a / b).floor();
+    let is_exact =
+        (a * V::constant(1.0 / (2u64 << V::Scalar::MANTISSA_BITS) as f64)).lt(b).and(b.is_finite());
+    let quotient = (V::select(is_exact, a, zero) / b).floor();
     let rest = quotient.negate().mul_add(b, a);
     let mut result = (rest + V::select(rest.lt(zero), b, zero)) | x.sign();
-    let is_exact = quotient.lt(V::constant((2u64 << V::Scalar::MANTISSA_BITS) as f64)).and(b.is_finite());
     if !is_exact.all() {
         let (x, y, mut copy) = (x, y, V::select(is_exact, result, V::nan()));
         redo_nans::<V::Scalar>(x.lanes(), y.lanes(), copy.lanes_mut());

@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI};
 
 use super::coefficients::*;
+use super::logarithm::is_positive_and_finite;
 use super::{either, lifted, normal_square, polynomial, shifter};
 use crate::kernels::simd::{Float, Mask, Vector};
 
@@ -21,6 +22,9 @@ pub fn sine<V: Vector, const COSINE: bool>(x: V) -> V {
         let (a, mut quadrants, mut rests) = (a, quadrant, r);
         reduce_large::<V::Scalar>(a.lanes(), quadrants.lanes_mut(), rests.lanes_mut(), COSINE);
         (quadrant, r) = (quadrants, rests);
+    } else if !is_ordinary {
+        // The polynomials would overflow in the lanes that are done again.
+        r = V::select(a.lt(V::constant(LIMIT_F64)), r, V::constant(0.0));
     }
 
     let square = normal_square(r);
@@ -85,7 +89,7 @@ pub fn atan2<V: Vector, const FOR_F32: bool>(y: V, x: V) -> V {
     const PI_REST: f64 = 1.224_646_799_147_353_2e-16;
     let (a, b, zero, one) = (y.abs(), x.abs(), V::constant(0.0), V::constant(1.0));
     let (mut small, mut large) = (a.min(b), b.max(a));
-    let is_ordinary = zero.lt(large).and((a + b).is_finite()).all();
+    let is_ordinary = is_positive_and_finite(large, zero).and(small.eq(small)).all();
     if !is_ordinary {
         // Two zeros lie along the x axis, and two infinities on a diagonal.
         let is_diagonal = small.eq(V::constant(f64::INFINITY));
