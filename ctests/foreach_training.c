@@ -199,25 +199,23 @@ TEST(bad_hyperparameters_and_state_change_nothing) {
   DELETE(p, g, m, v, pair, q, n, w, half, whole);
 }
 
-TEST(adam_warns_of_fp16_state_at_its_first_step) {
+TEST(adam_refuses_squares_in_fp16) {
   const tc_adam_options options = {.struct_size = sizeof options, .learning_rate = 0.001};
   for (int is_half = 0; is_half < 2; is_half++) {
     const tc_datatype state = is_half ? tc_datatype_fp16 : tc_datatype_fp32;
     tc_tensor_t parameter = new_tensor(tc_datatype_fp16, DIMS(1)), gradient = new_tensor(tc_datatype_fp16, DIMS(1));
     tc_tensor_t mean = tensor_of(state, DIMS(1), FLOATS(0)), square = tensor_of(state, DIMS(1), FLOATS(0)), result = VECTOR(0);
-    transcript log = {0};
     int64_t step = 0;
     OK(tc_fill(parameter, tc_scalar_int(1), 0, NULL));
-    OK(tc_set_log_callback(record_message, &log));
     for (int turn = 0; turn < 2; turn++) {
       OK(tc_fill(gradient, tc_scalar_float(turn ? 0 : 0.001), 0, NULL));
-      OK(tc_foreach_adam(&options, TENSORS(parameter), TENSORS(gradient), TENSORS(mean), TENSORS(square), (tc_tensor_list){0}, 1,
-                         &step, 0, NULL));
+      const tc_status status = tc_foreach_adam(&options, TENSORS(parameter), TENSORS(gradient), TENSORS(mean), TENSORS(square),
+                                               NO_TENSORS, 1, &step, 0, NULL);
+      if (is_half) REFUSED(status, "exp_avg_sqs[0] is fp16");
+      CHECK(is_half ? strstr(tc_get_last_error(), "pass fp32") != NULL : status == tc_status_success);
     }
-    OK(tc_set_log_callback(NULL, NULL));
     OK(tc_copy(parameter, result, 0, NULL));
-    CHECK(log.warnings == is_half && (!is_half || strstr(log.last, "exp_avg_sqs[0] is fp16")));
-    CHECK(fabs(*floats_of(result) - (is_half ? -46.4 : 0.998)) < (is_half ? 0.05 : 0.001));
+    CHECK(is_half ? HOLDS(result, 1) && step == 0 : fabs(*floats_of(result) - 0.998) < 0.001);
     DELETE(parameter, gradient, mean, square, result);
   }
 }

@@ -116,8 +116,8 @@ pub extern "C" fn tc_foreach_sgd<'n>(
 /// One step of `torch.optim.Adam` or `AdamW`, in one pass over memory. Flags: TC_FLAG_MIXED_DATATYPES.
 ///
 /// The lists and `steps` are as for `tc_foreach_sgd`, but fill the state with zeros before the first
-/// step. `max_exp_avg_sqs` is ignored without `amsgrad`. Prefer fp32 state: in fp16 small squares
-/// vanish, and the first step logs a warning if `exp_avg_sqs` has that datatype.
+/// step. `max_exp_avg_sqs` is ignored without `amsgrad`. Squares in fp16 are refused, since small
+/// ones would vanish: beside fp16 parameters, make the state fp32.
 ///
 /// Returns the statuses of `tc_foreach_sgd`.
 #[unsafe(no_mangle)]

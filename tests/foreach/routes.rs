@@ -143,14 +143,16 @@ fn elementwise_calls_match_the_single_operators() {
 fn assert_routes_agree(random: &mut Rng, optimizer: &impl Optimizer) {
     let shapes = random_shapes(random);
     let parameters: Vec<_> = shapes.iter().map(|_| pick(random, &FLOATS)).collect();
-    let mut list = |is_parameters: bool| -> Vec<Owned> {
+    let mut list = |number: usize| -> Vec<Owned> {
         let tensor = |(shape, &datatype): (_, &Datatype)| {
-            let datatype = if is_parameters || random.bool() { datatype } else { datatype.arithmetic() };
+            let is_refused = number > 2 && datatype == Datatype::Fp16;
+            let datatype =
+                if number == 0 || !is_refused && random.bool() { datatype } else { datatype.arithmetic() };
             Owned::random_values(random, datatype, shape)
         };
         shapes.iter().zip(&parameters).map(tensor).collect()
     };
-    let lists: Vec<_> = (0..optimizer.num_lists()).map(|number| list(number == 0)).collect();
+    let lists: Vec<_> = (0..optimizer.num_lists()).map(&mut list).collect();
     let counts: Vec<i64> = shapes.iter().map(|_| random.i64(0..3)).collect();
     let written = ((1 << lists.len()) - 1) & !0b10;
 

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from binding import NULL, Tensor, TensorList, ffi, lib, sized, tc
+from binding import NULL, Failure, Tensor, TensorList, ffi, lib, sized, tc
+from differences import Rule
 
 NUM_STEPS = 100
 MISSING = SimpleNamespace(handle=NULL)
@@ -112,6 +113,10 @@ def test_halves_take_an_fp32_step_and_round_once(kind, settings, dtype, wide_lis
     gradient_dtype = torch.float32 if "gradients" in wide_lists else dtype
     ours = Fused(kind, settings, model_parameters(dtype), state_dtype)
     wide = Fused(kind, settings, [parameter.float() for parameter in ours.parameters], torch.float32)
+    if Rule.HALF_SQUARES.applies(state_dtype == torch.float16 and "exp_avg_sq" in ours.state):
+        with pytest.raises(Failure, match="pass fp32 tensors as the state"):
+            ours.step(0.01, [torch.zeros_like(parameter) for parameter in ours.parameters], 0)
+        return
     for _ in range(3):
         gradients = [torch.randn_like(parameter, dtype=gradient_dtype) for parameter in ours.parameters]
         ours.step(0.01, gradients, lib.TC_FLAG_MIXED_DATATYPES if gradient_dtype != dtype else 0)

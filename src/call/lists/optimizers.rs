@@ -10,13 +10,14 @@ use super::view::{Entry, Part, Presentation};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, invalid};
 use crate::kernels::training::{self, AdamStep, Decay, SgdStep, Update, UpdateKernel};
-use crate::log;
 use crate::loops::{WalkOptions, spread};
 use crate::threadpool::Pool;
 
 const PARAMETERS: usize = 0;
 const GRADIENTS: usize = 1;
 const STATE: usize = 2;
+/// From here on, the state holds squares of gradients.
+const SQUARES: usize = 3;
 
 pub trait Optimizer: Sync {
     /// The kernel's constants.
@@ -24,8 +25,6 @@ pub trait Optimizer: Sync {
     const NAME: &'static str;
     /// An element's time, in the units of `Kernel::cost`.
     const COST: usize;
-    /// The list that holds squares of gradients, if there is one.
-    const SQUARES: Option<usize> = None;
 
     fn check(&self) -> Result<()>;
     fn num_state_lists(&self) -> usize;
@@ -120,7 +119,6 @@ pub struct Adam {
 impl Optimizer for Adam {
     type Step = AdamStep;
     const NAME: &'static str = "Adam";
-    const SQUARES: Option<usize> = Some(STATE + 1);
     const COST: usize = 6;
 
     fn check(&self) -> Result<()> {
@@ -209,6 +207,13 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
             let (place, datatype) = (entry.place(list), entry.datatype(list));
             return Err(invalid!("{place} is {datatype}, which does not go with a parameter of {parameter}"));
         }
+        if let Some(list) = (SQUARES..num_lists).find(|&list| entry.datatype(list) == Datatype::Fp16) {
+            return Err(invalid!(
+                "{place} is fp16, in which the squares of small gradients vanish and steps become huge: pass fp32 \
+                 tensors as the state, which go with fp16 parameters and need no flag",
+                place = entry.place(list)
+            ));
+        }
 
         let state = entry.datatype(num_lists - 1);
         let is_direct = entry.datatype(GRADIENTS) == parameter
@@ -285,18 +290,6 @@ pub fn step<O: Optimizer>(optimizer: &O, source: Source, counts: &mut [i64], poo
     if counts.is_empty() {
         return Ok(());
     }
-    let mut underflows = None;
-    for entry in view.entries() {
-        if counts[entry.index] == 0 {
-            let squares = O::SQUARES.filter(|&list| entry.datatype(list) == Datatype::Fp16);
-            underflows = underflows.or(squares.map(|list| entry.place(list)));
-        }
-        counts[entry.index] += 1;
-    }
-    if let Some(place) = underflows {
-        log::warn(format_args!(
-            "{place} is fp16, in which the squares of small gradients vanish and steps become huge: keep the state in fp32"
-        ));
-    }
+    view.entries().for_each(|entry| counts[entry.index] += 1);
     Ok(())
 }

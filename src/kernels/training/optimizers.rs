@@ -215,7 +215,6 @@ macro_rules! select {
         let code = match ($parameter, $state) {
             (Datatype::Fp64, Datatype::Fp64) => const { Compiled::$copies::<$Routine<f64, f64>>() },
             (Datatype::Fp32, Datatype::Fp32) => const { Compiled::$copies::<$Routine<f32, f32>>() },
-            (Datatype::Fp16, Datatype::Fp16) => const { Compiled::$copies::<$Routine<F16, F16>>() },
             (Datatype::Fp16, Datatype::Fp32) => const { Compiled::$copies::<$Routine<F16, f32>>() },
             (Datatype::Bf16, Datatype::Bf16) => const { Compiled::$copies::<$Routine<Bf16, Bf16>>() },
             (Datatype::Bf16, Datatype::Fp32) => const { Compiled::$copies::<$Routine<Bf16, f32>>() },
@@ -226,6 +225,9 @@ macro_rules! select {
 }
 
 pub fn sgd(parameter: Datatype, state: Datatype) -> Option<UpdateKernel<SgdStep>> {
+    if (parameter, state) == (Datatype::Fp16, Datatype::Fp16) {
+        return Some(const { Compiled::up_to_avx2::<Sgd<F16, F16>>() }.get(isa()));
+    }
     select!(up_to_avx2, Sgd, parameter, state)
 }
 
