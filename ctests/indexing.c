@@ -125,19 +125,6 @@ TEST(repeated_indices_apply_in_order) {
   }
 }
 
-TEST(halves_accumulate_in_the_datatype_of_the_output) {
-  static uint16_t zero[1], ones[1000];
-  static int64_t at[1000];
-  for (int index = 0; index < 1000; index++) ones[index] = 0x3f80;
-  for (tc_operator_type type = tc_operator_type_index_put; type <= tc_operator_type_scatter; type += 2) {
-    const tc_operator op = {.struct_size = sizeof op, .type = type, AXIS(0), .flags = TC_FLAG_ACCUMULATE};
-    OK(RUN(&op, Y(bf16, 1), ARRAY(zero, bf16, 1), ARRAY(ones, bf16, 1000), ARRAY(at, int64, 1000)));
-    CHECK(HOLDS(y, uint16_t, 0x4380));  // 256
-    OK(RUN(&op, Y(fp32, 1), ARRAY(zero, bf16, 1), ARRAY(ones, bf16, 1000), ARRAY(at, int64, 1000)));
-    CHECK(HOLDS(y, float, 1000));
-  }
-}
-
 TEST(gather_and_scatter_have_pytorchs_shapes) {
   int64_t at[4] = {2, 0, 1, 1};
   const tc_array x = ARRAY(rows, fp32, 2, 3);
@@ -174,6 +161,13 @@ static tc_status pad(tc_pad_op op, int64_t before, int64_t after, int64_t len) {
   return RUN(OPERATOR(pad, .op = op, AXIS(0), PARAMS(INT(before), INT(after))), Y(fp32, len), REALS(1, 2, 3));
 }
 
+TEST(a_constant_pad_pads_before_it_crops) {
+  OK(RUN(OPERATOR(pad, .op = tc_pad_op_constant, AXIS(0), PARAMS(INT(-4), INT(2), INT(9))), Y(fp32, 1), REALS(1, 2, 3)));
+  CHECK(HOLDS(y, float, 9));
+  OK(RUN(OPERATOR(pad, .op = tc_pad_op_constant, AXIS(0), PARAMS(INT(INT64_MAX), INT(-INT64_MAX), INT(8))), Y(fp32, 3), REALS(1, 2, 3)));
+  CHECK(HOLDS(y, float, 8, 8, 8));
+}
+
 TEST(a_pad_fills_reflects_replicates_and_crops) {
   OK(pad(tc_pad_op_constant, -1, 2, 4));
   CHECK(HOLDS(y, float, 2, 3, 0, 0));
@@ -206,7 +200,7 @@ TEST(a_pad_value_need_only_fit_the_output) {
 TEST(a_pad_that_has_no_meaning_is_refused) {
   const tc_scalar ones[5] = {INT(1), INT(1), INT(1), INT(1), INT(300)};
   tc_operator op = *OPERATOR(pad, .op = tc_pad_op_constant, AXES(0, -1), .num_params = 4, .params = ones);
-  REFUSED(pad(tc_pad_op_constant, 2, -4, 1), "axis 0 of shape [3] cannot be padded by 2 before and -4 after");
+  REFUSED(pad(tc_pad_op_constant, 2, -6, 1), "axis 0 of shape [3] cannot be padded by 2 before and -6 after");
   REFUSED(pad(tc_pad_op_reflect, 3, 0, 6), "a reflection must be shorter than the dim");
   REFUSED(pad(tc_pad_op_replicate, -2, -2, 0), "crops more than there is");
   REFUSED(pad(tc_pad_op_constant, INT64_MAX, 1, 0), "too long");

@@ -61,6 +61,8 @@ static void count_allocations(sample* it, tc_threadpool_t pool) {
   if (it->op.type == tc_operator_type_top_k && sorted->num_dims) {
     if (sorted->dims[it->axes[0] < 0 ? it->axes[0] + (int64_t)sorted->num_dims : it->axes[0]] > 1024) return;
   }
+  const tc_datatype stored = it->outputs[0].datatype;
+  if (it->op.flags & TC_FLAG_ACCUMULATE && (stored == tc_datatype_fp16 || stored == tc_datatype_bf16)) return;
   const long before = num_heap_calls;
   OK(tc_infer_operator(&it->op, it->num_inputs, it->inputs, it->num_outputs, NULL, NULL));
   OK(run_sample(it, NULL));

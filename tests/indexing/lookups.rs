@@ -102,18 +102,22 @@ fn check_take(rng: &mut Rng, kind: OperatorType, case: Case) {
 
 fn check_put(rng: &mut Rng, kind: OperatorType, case: Case, values_dims: &[i64], sources: Vec<usize>) {
     let (datatype, adds, in_place) = (pick(rng, &Datatype::PLAIN), rng.bool(), rng.bool());
+    // Halves are added in a way of their own.
+    let datatype = if adds && rng.bool() { pick(rng, &[Datatype::Fp16, Datatype::Bf16]) } else { datatype };
     let stored = if in_place { datatype } else { any_output_datatype(rng, datatype) };
     let (mut x, mut values) =
         (Operand::output(rng, datatype, &case.x_dims), Operand::input(rng, datatype, values_dims));
     // Random bits would soon sum to NaN, which hides a wrong order.
-    if adds && stored.category() >= Category::Float && rng.u8(..8) != 0 {
+    if adds && stored.category() >= Category::Float && (stored.is_half() || rng.u8(..8) != 0) {
         [x, values] =
             [x, values].map(|operand| operand.holding(|| Scalar::Complex(rng.f64() * 9.0, rng.f64())));
     }
-    let (mut expected, sent) = (x.elements().cast(stored), values.elements().cast(stored));
-    let add = binary(BinaryOp::Add, stored).unwrap();
+    let working = if adds { stored.arithmetic() } else { stored };
+    let mut expected = x.elements().cast(stored);
+    let (mut sums, sent) = (expected.cast(working), values.elements().cast(working));
+    let add = binary(BinaryOp::Add, working).unwrap();
     for (&position, source) in case.reached.iter().zip(sources) {
-        let (entry, mut operands) = (expected.get_mut(position), [sent.get(source).as_ptr(); _]);
+        let (entry, mut operands) = (sums.get_mut(position), [sent.get(source).as_ptr(); _]);
         operands[0] = entry.as_ptr();
         if adds {
             // SAFETY: each operand is one element.
@@ -122,6 +126,8 @@ fn check_put(rng: &mut Rng, kind: OperatorType, case: Case, values_dims: &[i64],
             entry.copy_from_slice(sent.get(source));
         }
     }
+    let sums = sums.cast(stored);
+    case.reached.iter().for_each(|&position| expected.get_mut(position).copy_from_slice(sums.get(position)));
 
     let apart = Operand::output(rng, stored, &case.x_dims);
     let (axes, flags) = (

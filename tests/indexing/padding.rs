@@ -21,13 +21,8 @@ fn every_border_on_any_axes() {
             let most =
                 pick(rng, &[0, 1, 1, 3, len.min(200)]).min(if op == PadOp::Reflect { len - 1 } else { 200 });
             let amounts =
-                [(); 2].map(|()| if rng.u8(..6) == 0 { rng.i64(-len..=0) } else { rng.i64(0..=most) });
-            let left = len
-                + amounts
-                    .iter()
-                    .map(|&amount| if op == PadOp::Constant { amount.min(0) } else { amount })
-                    .sum::<i64>();
-            let amounts = if left < 0 { [amounts[0], 0] } else { amounts };
+                [(); 2].map(|()| if rng.u8(..6) == 0 { rng.i64(-len - 2..=0) } else { rng.i64(0..=most) });
+            let amounts = if len + amounts[0] + amounts[1] < 0 { [amounts[0].max(-len), 0] } else { amounts };
             (dims[axis], before[axis]) = (len + amounts[0] + amounts[1], amounts[0]);
             axes.push(any_spelling(rng, axis, dims.len()));
             params.extend(amounts.map(Scalar::Int));

@@ -88,7 +88,7 @@ fn the_bits_are_those_of_every_other_processor() {
             }
         }
     }
-    assert_eq!(digest, 7_933_695_978_910_219_533, "with {:?}", isa());
+    assert_eq!(digest, 13_493_371_499_666_863_448, "with {:?}", isa());
 }
 
 #[test]

@@ -10,8 +10,8 @@ use super::bounds::IndexType;
 use crate::datatype::Datatype;
 use crate::kernels::isa;
 use crate::kernels::movement::{Axis, CACHE_LINE, INPUT_AHEAD, OUTPUT_AHEAD, prefetch, prefetch_lines};
-use crate::kernels::number::{Bf16, Bool, Complex, F16};
-use crate::kernels::simd::{Compiled, Float, Routine, Simd, Vector};
+use crate::kernels::number::{Bool, Complex};
+use crate::kernels::simd::{Compiled, Float, Routine, Simd};
 use crate::kernels::unaligned::{Read, Write};
 
 /// Where each operand stands in an axis's strides.
@@ -79,7 +79,7 @@ pub type ElementLoop = unsafe fn(&Plane, &IndexedDim);
 /// What happens to one plain element and the table's element that belongs to it.
 trait Action {
     const PLAIN_SIZE: usize;
-    unsafe fn apply<S: Simd>(plain: *mut u8, entry: *mut u8);
+    unsafe fn apply(plain: *mut u8, entry: *mut u8);
 }
 
 struct Take<const SIZE: usize>;
@@ -99,7 +99,7 @@ macro_rules! action {
         impl<$($generics)*> Action for $Action {
             const PLAIN_SIZE: usize = $size;
             #[inline(always)]
-            unsafe fn apply<S: Simd>($plain: *mut u8, $entry: *mut u8) {
+            unsafe fn apply($plain: *mut u8, $entry: *mut u8) {
                 // SAFETY: the conditions of `ElementLoop`.
                 unsafe { $body }
             }
@@ -109,20 +109,20 @@ macro_rules! action {
 action!([const SIZE: usize] Take<SIZE>, SIZE, |plain, entry| move_bytes::<SIZE>(plain, entry));
 action!([const SIZE: usize] Put<SIZE>, SIZE, |plain, entry| move_bytes::<SIZE>(entry, plain));
 action!([T: Summand] Add<T>, size_of::<T>(), |plain, entry| {
-    entry.cast::<T>().set(entry.cast_const().cast::<T>().get().plus::<S>(plain.cast_const().cast::<T>().get()))
+    entry.cast::<T>().set(entry.cast_const().cast::<T>().get().plus(plain.cast_const().cast::<T>().get()))
 });
 action!([] AddAddress, 8, |plain, entry| *plain.cast::<i64>() += entry.addr() as i64);
 
 /// The sum that the binary operator gives.
 trait Summand: Copy {
-    fn plus<S: Simd>(self, other: Self) -> Self;
+    fn plus(self, other: Self) -> Self;
 }
 
 macro_rules! summands {
     ($($($T:ty),+ => |$a:ident, $b:ident| $sum:expr;)*) => {$($(
         impl Summand for $T {
             #[inline(always)]
-            fn plus<S: Simd>(self, other: Self) -> Self {
+            fn plus(self, other: Self) -> Self {
                 let ($a, $b) = (self, other);
                 $sum
             }
@@ -133,22 +133,7 @@ summands! {
     Bool => |a, b| Bool::new(a.get() | b.get());
     u8, u16, u32, u64 => |a, b| a.wrapping_add(b);
     f32, f64 => |a, b| if (a + b).is_nan() { rarely(Float::nan()) } else { a + b };
-    Bf16 => |a, b| {
-        let sum = a.to_f32() + b.to_f32();
-        if sum.is_nan() { rarely(Self::from_f32(sum)) } else { Self::from_number(sum) }
-    };
-    F16 => |a, b| add_halves::<S::F32>(a, b);
-    Complex<f32>, Complex<f64> => |a, b| Complex { re: a.re.plus::<S>(b.re), im: a.im.plus::<S>(b.im) };
-}
-
-/// Only vectors have instructions that convert fp16.
-#[inline(always)]
-fn add_halves<V: Vector>(a: F16, b: F16) -> F16 {
-    const MAX_LANES: usize = 16;
-    let mut sums = [a; MAX_LANES];
-    // SAFETY: each array holds the longest vector.
-    unsafe { (V::load(sums.as_ptr()) + V::load([b; MAX_LANES].as_ptr())).store(sums.as_mut_ptr()) };
-    if sums[0].0 & 0x7fff > 0x7c00 { rarely(F16(0x7e00)) } else { sums[0] }
+    Complex<f32>, Complex<f64> => |a, b| Complex { re: a.re.plus(b.re), im: a.im.plus(b.im) };
 }
 
 struct Elements<A, I>(PhantomData<(A, I)>);
@@ -166,12 +151,12 @@ impl<A: Action, I: Copy + Into<i64>> Routine for Elements<A, I> {
         for _ in 0..plane.rows.len {
             // SAFETY: the conditions of `ElementLoop`.
             unsafe {
-                let done = if is_dense { Self::visit_dense::<S>(start, len, dim.len) } else { 0 };
+                let done = if is_dense { Self::visit_dense(start, len, dim.len) } else { 0 };
                 if done != len {
                     let mut data = advanced(start, strides, done);
                     for _ in done..len {
                         let index = data[INDICES].cast_const().cast::<I>().get().into();
-                        A::apply::<S>(data[PLAIN], data[TABLE].wrapping_add(dim.offset(index)));
+                        A::apply(data[PLAIN], data[TABLE].wrapping_add(dim.offset(index)));
                         data = advanced(data, strides, 1);
                     }
                 }
@@ -185,7 +170,7 @@ impl<A: Action, I: Copy + Into<i64>> Elements<A, I> {
     /// For operands that are all contiguous. It stops before an index that is negative or out of range, and
     /// returns how many elements it has visited.
     #[inline(always)]
-    unsafe fn visit_dense<S: Simd>([plain, table, indices]: [*mut u8; 3], len: usize, dim: u64) -> usize {
+    unsafe fn visit_dense([plain, table, indices]: [*mut u8; 3], len: usize, dim: u64) -> usize {
         const UNROLLED: usize = 4;
         let (mut done, whole) = (0, len - len % UNROLLED);
         while done != whole {
@@ -200,7 +185,7 @@ impl<A: Action, I: Copy + Into<i64>> Elements<A, I> {
                     if index >= dim {
                         return rarely(done);
                     }
-                    A::apply::<S>(
+                    A::apply(
                         plain.add(done * A::PLAIN_SIZE),
                         table.wrapping_add(index as usize * A::PLAIN_SIZE),
                     );
@@ -244,14 +229,11 @@ pub fn put(size: usize, index_type: IndexType) -> ElementLoop {
     LOOPS[size.ilog2() as usize][index_type as usize]
 }
 
-/// The loop that adds them to the table's.
+/// The loop that adds them to the table's, which are not halves.
 pub fn add(datatype: Datatype, index_type: IndexType) -> ElementLoop {
-    static HALVES: [Compiled<Plane, IndexedDim>; 2] =
-        [Compiled::new::<Elements<Add<F16>, i32>>(), Compiled::new::<Elements<Add<F16>, i64>>()];
+    assert!(!datatype.is_half());
     let loops = match (datatype, datatype.size()) {
         (Datatype::Bool, _) => loops::<Add<Bool>>(),
-        (Datatype::Fp16, _) => return HALVES[index_type as usize].get(isa()),
-        (Datatype::Bf16, _) => loops::<Add<Bf16>>(),
         (Datatype::Fp32, _) => loops::<Add<f32>>(),
         (Datatype::Fp64, _) => loops::<Add<f64>>(),
         (Datatype::Complex64, _) => loops::<Add<Complex<f32>>>(),

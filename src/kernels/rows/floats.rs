@@ -27,6 +27,14 @@ macro_rules! fold {
 pub static SUM: [Loop; 2] = fold!(Sum, add);
 /// Of fp16 and of bf16 as they are, in fp32.
 pub static HALF_SUM: [Loop; 2] = [fold!(new, Sum, F16, f32, add), fold!(new, Sum, Bf16, f32, add)];
+/// For rows whose sum has overflowed: of bf16, fp32 and fp64, in fp64, and over `SHRINKAGE`.
+pub static SHRUNK_SUM: [Loop; 3] = [
+    fold!(portable, ShrunkSum, Bf16, f64, add),
+    fold!(up_to_avx2, ShrunkSum, f32, f64, add),
+    fold!(portable, ShrunkSum, f64, f64, add),
+];
+/// More than any row has elements.
+pub const SHRINKAGE: f64 = (1u128 << 64) as f64;
 /// In fp64 for both, so that the order of the lanes makes no product of fp32 overflow that need not.
 pub static PRODUCT: [Loop; 2] =
     [fold!(new, Product, f32, f64, multiply), fold!(up_to_avx2, Product, f64, f64, multiply)];
@@ -44,7 +52,7 @@ pub static SQUARES: [Loop; 2] = fold!(Squares, add);
 /// The sum of `exponential_boost * e^(x + args[0])`, whose terms go to y. No exponent may be positive.
 pub static EXPONENTIALS: [Loop; 2] = fold!(Exponentials, add);
 
-pub(super) fn add(totals: Table, later: Table) {
+fn add(totals: Table, later: Table) {
     totals.merge_field(later, 0, |a, b| a + b);
 }
 
@@ -68,6 +76,17 @@ fn maximum(a: f64, b: f64) -> f64 {
 struct Sum;
 
 impl Fold for Sum {}
+
+struct ShrunkSum;
+
+impl Fold for ShrunkSum {
+    const BLOCK_LEN: usize = usize::MAX;
+
+    #[inline(always)]
+    fn term<V: Vector>(x: V, _: Constants<V>) -> V {
+        x * V::constant(1.0 / SHRINKAGE)
+    }
+}
 
 struct Product;
 

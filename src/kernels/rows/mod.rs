@@ -17,9 +17,11 @@ mod tile;
 
 pub use affine::{AFFINE, SCALING};
 pub use find::{FIND_BITS, FIND_FLOAT};
-pub use floats::{EXPONENTIALS, HALF_SUM, LARGEST, MAXIMUM, PRODUCT, SUM, exponential_boost};
+pub use floats::{
+    EXPONENTIALS, HALF_SUM, LARGEST, MAXIMUM, PRODUCT, SHRINKAGE, SHRUNK_SUM, SUM, exponential_boost,
+};
 pub use moments::{CENTRED, Method, UNCENTRED, WIDE};
-pub use plain::{COMPLEX_PRODUCT, INTEGER_PRODUCT, KEY_MAXIMUM, integer_sum};
+pub use plain::{COMPLEX_PRODUCT, INTEGER_PRODUCT, KEY_MAXIMUM, SCALED_PRODUCT, integer_sum, unscaled};
 pub use scan::{INTEGER_SCAN, SCAN};
 pub use table::{Table, canonical};
 pub use tile::{CACHED_BYTES, Form, Key, Lines, Loop, MAX_TILE_BYTES, TABLE_PADDING, Tile};

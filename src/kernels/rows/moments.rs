@@ -167,8 +167,10 @@ impl Step for Adjust {
         let spread = squares - mean * sum;
         (args[SPREAD], args[MEAN]) = (V::select(spread.lt(zero), zero, spread), mean);
 
+        // A mean whose square vanishes is still large beside a spread that has vanished too.
+        let squared_mean = mean.abs().min(V::constant(f64::MIN_POSITIVE)).max(mean * mean);
         let is_off_centre =
-            (V::constant(method.max_squared_mean * terms.share) * args[SPREAD]).lt(mean * mean);
+            (V::constant(method.max_squared_mean * terms.share) * args[SPREAD]).lt(squared_mean);
         let is_tiny =
             (mean_square + V::constant(terms.epsilon.abs()) * scale * scale).lt(V::constant(method.tiny));
         let is_finite = mean_square.is_finite();

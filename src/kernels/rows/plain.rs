@@ -1,5 +1,5 @@
 //! The folds of integers, whose result no order changes, and which are left to the compiler to vectorise.
-//! The product of complex numbers goes element by element.
+//! The product of complex numbers goes element by element, as does one that leaves the range of fp64.
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -39,6 +39,10 @@ pub static INTEGER_PRODUCT: Loop =
 pub static COMPLEX_PRODUCT: Loop =
     plain!(portable, ComplexProduct, |totals, later| totals.merge_pairs(later, complex_product));
 
+/// Of fp32 and of fp64. The totals are for `unscaled`.
+pub static SCALED_PRODUCT: [Loop; 2] =
+    [plain!(portable, ScaledProduct<f32>, merge_scaled), plain!(portable, ScaledProduct<f64>, merge_scaled)];
+
 /// The sum as an int64, and the datatype that the loop reads.
 pub fn integer_sum(datatype: Datatype) -> (&'static Loop, Datatype) {
     static SUMS: [Loop; 4] = plain!(add; Sum<Bool>, Sum<u8>, Sum<i32>, Sum<i64>);
@@ -51,7 +55,7 @@ pub fn integer_sum(datatype: Datatype) -> (&'static Loop, Datatype) {
     }
 }
 
-pub(super) fn add(totals: Table, later: Table) {
+fn add(totals: Table, later: Table) {
     totals.merge_bits(later, u64::wrapping_add);
 }
 
@@ -62,6 +66,33 @@ fn maximum(totals: Table, later: Table) {
 #[inline(always)]
 fn complex_product([a, b]: [f64; 2], [c, d]: [f64; 2]) -> [f64; 2] {
     [a * c - b * d, a * d + b * c]
+}
+
+/// A scaled number is a factor, and the power of this that multiplies it.
+const BASE: f64 = f64::from_bits((1023 + 256) << 52);
+
+#[inline(never)]
+fn scaled_product([a, of_a]: [f64; 2], [b, of_b]: [f64; 2]) -> [f64; 2] {
+    let mut power = of_a + of_b;
+    let mut near_one = |mut factor: f64| {
+        while factor.is_finite() && factor.abs() > BASE {
+            (factor, power) = (factor / BASE, power + 1.0);
+        }
+        while factor != 0.0 && factor.abs() < 1.0 / BASE {
+            (factor, power) = (factor * BASE, power - 1.0);
+        }
+        factor
+    };
+    [near_one(a) * near_one(b), power]
+}
+
+fn merge_scaled(totals: Table, later: Table) {
+    totals.merge_pairs(later, scaled_product);
+}
+
+pub fn unscaled(factor: f64, power: f64) -> f64 {
+    let step = if power < 0.0 { 1.0 / BASE } else { BASE };
+    (0..power.abs().min(8.0) as u32).fold(factor, |value, _| value * step)
 }
 
 trait PlainFold {
@@ -149,6 +180,24 @@ impl PlainFold for ComplexProduct {
     #[inline(always)]
     fn bits([re, im]: [f64; 2]) -> [u64; 2] {
         [re.to_bits(), im.to_bits()]
+    }
+}
+
+struct ScaledProduct<T>(PhantomData<T>);
+
+impl<T: Copy + Into<f64>> PlainFold for ScaledProduct<T> {
+    type Element = T;
+    type Total = [f64; 2];
+    const IDENTITY: [f64; 2] = [1.0, 0.0];
+    const NUM_TOTALS: usize = 2;
+
+    #[inline(always)]
+    fn take(total: [f64; 2], x: T, _: Key) -> [f64; 2] {
+        scaled_product(total, [x.into(), 0.0])
+    }
+    #[inline(always)]
+    fn bits(total: [f64; 2]) -> [u64; 2] {
+        total.map(f64::to_bits)
     }
 }
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::part::Part;
 use crate::kernels::isa;
 use crate::kernels::math::log;
-use crate::kernels::simd::{Compiled, Float, Routine, Simd, Vector};
+use crate::kernels::simd::{Compiled, Float, Mask, Routine, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 
 /// Fields, each with a value for every row. A value is an fp64, or the bits of a 64-bit integer.
@@ -45,12 +45,15 @@ impl<'a> Table<'a> {
         self.field(field).iter().zip(source).for_each(|(cell, source)| cell.set(derive(source.get())));
     }
 
-    /// Multiplies a field by `factor`, and makes its NaNs the canonical one.
+    /// Multiplies a field by `factor`, and makes its NaNs the canonical one. Gives whether all are then finite.
     #[inline(always)]
-    pub fn finish(self, field: usize, factor: f64) {
+    pub fn finish(self, field: usize, factor: f64) -> bool {
         match self.field(field) {
             // A vector would wait for the narrower store that has just written the value.
-            [value] => value.set(canonical(value.get() * factor)),
+            [value] => {
+                value.set(canonical(value.get() * factor));
+                value.get().is_finite()
+            }
             values => transform::<false>(values, factor),
         }
     }
@@ -62,7 +65,7 @@ impl<'a> Table<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn merge_field(self, later: Table, field: usize, merge: impl Fn(f64, f64) -> f64) {
+    pub fn merge_field(self, later: Table, field: usize, merge: impl Fn(f64, f64) -> f64) {
         let pairs = self.field(field).iter().zip(later.field(field));
         pairs.for_each(|(total, later)| total.set(merge(total.get(), later.get())));
     }
@@ -91,7 +94,7 @@ pub fn canonical(value: f64) -> f64 {
 }
 
 #[inline(always)]
-fn transform<const LOG: bool>(values: &[Cell<f64>], factor: f64) {
+fn transform<const LOG: bool>(values: &[Cell<f64>], factor: f64) -> bool {
     let code = const { Compiled::up_to_avx2::<Transform<LOG>>() };
     // SAFETY: cells may be written through a shared reference.
     unsafe { code.get(isa())(&(values.as_ptr().cast_mut().cast(), values.len()), &factor) }
@@ -102,20 +105,22 @@ struct Transform<const LOG: bool>;
 impl<const LOG: bool> Routine for Transform<LOG> {
     type Data = (*mut u8, usize);
     type Params = f64;
-    type Output = ();
+    type Output = bool;
 
     #[inline(always)]
-    unsafe fn run<S: Simd>(&(values, len): &Self::Data, &factor: &f64) {
-        let mut start = 0;
+    unsafe fn run<S: Simd>(&(values, len): &Self::Data, &factor: &f64) -> bool {
+        let (mut start, mut are_finite) = (0, S::F64::splat(0.0).is_finite());
         while start < len {
             keep_rolled();
             let part = Part::<S::F64, false>::new(start, len);
             // SAFETY: `values` holds `len` of fp64.
             unsafe {
                 let product = part.padded(part.load::<f64>(values), 1.0) * S::F64::splat(factor);
+                are_finite = are_finite.and(product.is_finite());
                 part.store::<f64>(values, if LOG { log(product).negate() } else { product.canonical() });
             }
             start += S::F64::LANES;
         }
+        are_finite.all()
     }
 }

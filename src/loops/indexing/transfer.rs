@@ -255,7 +255,11 @@ impl Transfer {
                         copy(&dims, stored, plain, staged, buffer, Pool::NONE);
                     } else {
                         copy(&dims, staged, buffer, stored, plain, Pool::NONE);
-                        visit(&piece, &self.dim);
+                        Self { plain: self.table, ..*self }.run_nest(
+                            &[piece.cols, piece.rows],
+                            piece.data,
+                            false,
+                        );
                     }
                 }
             }

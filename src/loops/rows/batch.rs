@@ -171,10 +171,6 @@ impl<'a> Batch<'a> {
     /// Computes y by a cumulative loop.
     #[inline(always)]
     pub fn scan(&self, code: &Loop) {
-        if let Tiles::Tiled(tiled) = self.tiles {
-            return tiled.scan(code);
-        }
-        self.args().fill(0, 0.0);
         self.totals().fill(0, 0.0);
         self.map(&[code], Source::X);
     }

@@ -13,9 +13,9 @@ pub const WORKER_BYTES: usize = 3 * CACHED_BYTES + (2 << 10);
 pub const SHARED_BYTES: usize = 8 << 10;
 /// Staging goes deeper, so threads that share staged rows get only what the narrowest batch needs.
 pub const STAGED_WORKER_BYTES: usize = 3 * CACHED_BYTES + (1 << 10);
-pub const STAGED_SHARED_BYTES: usize = (MAX_SEGMENTS + 2) * TABLE_PADDING * size_of::<f64>();
-/// A cumulative sum is cut into at most this many segments, for threads to share.
-pub const MAX_SEGMENTS: usize = 32;
+pub const STAGED_SHARED_BYTES: usize = (ENOUGH_PIECES + 2) * TABLE_PADDING * size_of::<f64>();
+/// So many pieces of a row are enough for any pool to share.
+const ENOUGH_PIECES: usize = 32;
 
 /// The most rows in a batch, and the fewest that are worth a thread of their own in the column form.
 const MAX_WIDTH: usize = 256;
@@ -142,14 +142,15 @@ impl<'a> Plan<'a> {
         width.clamp(1, available)
     }
 
-    /// Gives each thread rows of its own if there are enough, and else a piece of every row.
+    /// Gives each thread rows of its own if there are enough, and else a piece of every row. A scan goes in order.
     #[cold]
     fn share(&mut self, num_threads: usize) {
         let (num_rows, wanted) = (self.nest.num_rows, 4 * num_threads);
         let least = self.width.min(if self.form == Form::Rows { 1 } else { MIN_SHARED_WIDTH });
         let num_batches = num_rows / least;
         if num_batches >= num_threads && (num_batches >= wanted || num_batches.is_multiple_of(num_threads))
-            || self.num_tiles < 2 * wanted.min(MAX_SEGMENTS)
+            || self.needs.scans
+            || self.num_tiles < 2 * wanted.min(ENOUGH_PIECES)
         {
             let share = num_rows.div_ceil(wanted);
             let share = if self.form == Form::Rows { share } else { in_whole_vectors(share) };
@@ -160,7 +161,7 @@ impl<'a> Plan<'a> {
         let padding = if self.form == Form::Rows { 1 } else { TABLE_PADDING };
         let room = if self.is_staged() { STAGED_SHARED_BYTES } else { SHARED_BYTES } / size_of::<f64>();
         let most = (room / padding - num_args) / num_totals - 1;
-        self.max_pieces = if self.needs.scans { MAX_SEGMENTS } else { (2 * wanted).min(most) };
+        self.max_pieces = (2 * wanted).min(most);
         self.width = self.width.min(room / self.num_shared_fields() / padding * padding);
     }
 

@@ -2,15 +2,12 @@
 
 use std::ops::Range;
 
-use super::batch::{Pass, Source};
-use super::plan::{MAX_SEGMENTS, Plan};
+use super::batch::Pass;
+use super::plan::Plan;
 use super::worker::{Band, Worker};
-use crate::kernels::rows::{Key, Loop, Table};
+use crate::kernels::rows::Table;
 use crate::loops::split::spread;
 use crate::threadpool::Pool;
-
-/// The fewest tiles in a segment of a cumulative sum.
-const MIN_SEGMENT_TILES: usize = 8;
 
 #[derive(Clone, Copy)]
 pub enum Crew<'a> {
@@ -37,48 +34,6 @@ impl<'a> Tiled<'a> {
     pub fn map(&self, pass: &Pass) {
         self.for_each_piece(self.plan.num_tiles, |worker, tile| {
             worker.run(pass, &self.band, tile, self.table, self.totals(worker.table(self.band.num_rows), 0));
-        });
-    }
-
-    /// A row is cut into segments by its length alone, and an element is
-    /// the sum of the segments before its own, plus the running total within that.
-    pub fn scan(&self, code: &Loop) {
-        let num_tiles = self.plan.num_tiles;
-        let segment_len = num_tiles.div_ceil(MAX_SEGMENTS).max(MIN_SEGMENT_TILES);
-        let num_segments = if num_tiles <= segment_len { 1 } else { num_tiles.div_ceil(segment_len) };
-        let scan_segment = |worker: &Worker, segment: usize, writes: bool, offsets: Table, totals: Table| {
-            let pass =
-                &Pass { loops: &[code], key: Key::default(), source: Source::X, writes, is_last: writes };
-            totals.fill(0, 0.0);
-            for tile in segment * segment_len..num_tiles.min((segment + 1) * segment_len) {
-                worker.run(pass, &self.band, tile, offsets, totals);
-            }
-        };
-        let totals = |index: usize| self.totals(self.table, index);
-        if let Crew::Alone(worker) = self.crew {
-            self.table.fill(0, 0.0);
-            for segment in 0..num_segments {
-                scan_segment(worker, segment, true, self.table, totals(0));
-                if segment + 1 < num_segments {
-                    (code.merge)(self.table, totals(0));
-                }
-            }
-            return;
-        }
-        let own_totals = |worker: &Worker, segment: usize, writes: bool, offsets: Table| {
-            let own = self.totals(worker.table(self.band.num_rows), 0);
-            scan_segment(worker, segment, writes, offsets, own);
-            if !writes {
-                totals(segment + 1).derive(0, own.field(0), |total| total);
-            }
-        };
-        totals(0).fill(0, 0.0);
-        self.for_each_piece(num_segments - 1, |worker, segment| {
-            own_totals(worker, segment, false, totals(0))
-        });
-        (1..num_segments).for_each(|segment| (code.merge)(totals(segment), totals(segment - 1)));
-        self.for_each_piece(num_segments, |worker, segment| {
-            own_totals(worker, segment, true, totals(segment))
         });
     }
 

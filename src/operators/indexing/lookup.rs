@@ -2,6 +2,7 @@
 
 use arrayvec::ArrayVec;
 
+use super::half_sums::HalfSums;
 use super::{accepted_axis, axis_of, bad_input, dims_of};
 use crate::array::Array;
 use crate::datatype::Datatype;
@@ -20,17 +21,19 @@ pub struct Indexed {
     /// Whether each index stands for one element, and not for a slice of x.
     is_elementwise: bool,
     adds: bool,
+    adds_halves: bool,
     counts_from_end: bool,
 }
 
 impl Indexed {
     pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         use OperatorType::*;
-        let indexed = Self {
+        let mut indexed = Self {
             axis: attributes.axes[0],
             puts: matches!(attributes.kind, IndexPut | Scatter),
             is_elementwise: matches!(attributes.kind, Gather | Scatter),
             adds: attributes.has(Flag::Accumulate),
+            adds_halves: false,
             counts_from_end: attributes.has(Flag::NegativeIndices),
         };
         for input in indexed.first_indices()..signature.inputs.len() {
@@ -45,7 +48,7 @@ impl Indexed {
             return Err(invalid!("the values of {operator} are {values}, but must have x's datatype, {x}")
                 .of_input(1));
         }
-        signature.result(0, x)?;
+        indexed.adds_halves = signature.result(0, x)?.is_half() && indexed.adds;
         Ok(indexed)
     }
 
@@ -70,6 +73,52 @@ impl Indexed {
             part.iter().for_each(|&dim| dims.push(dim));
         }
         Shape::new(&dims)
+    }
+
+    /// For shapes that have been accepted. `None` if nothing is added.
+    #[inline(never)]
+    fn half_sums(&self, inputs: Shapes) -> Option<HalfSums> {
+        let x = inputs.get(0);
+        let (axis, count) = (accepted_axis(self.axis, x), inputs.len() - self.first_indices());
+        let selected = if self.is_elementwise {
+            *inputs.get(self.first_indices()).with_an_axis()
+        } else {
+            self.indexed_shape(inputs, x, axis).ok()?
+        };
+        (!selected.is_empty() && !x.is_empty()).then(|| HalfSums {
+            selected,
+            repeating: axis..axis + count + selected.rank() - dims_of(x).len(),
+            indexed: axis..axis + count,
+            is_elementwise: self.is_elementwise,
+        })
+    }
+
+    /// Runs a lookup by the indices, on the table's axes from `axis` on.
+    #[inline(never)]
+    fn follow(&self, inputs: Inputs, lookup: &Lookup, axis: usize) {
+        let first = self.first_indices();
+        if self.is_elementwise {
+            lookup.along_axis(inputs.get(first), axis);
+        } else if inputs.len() == first + 1 {
+            lookup.by_array(inputs.get(first), axis);
+        } else {
+            let mut arrays = ArrayVec::<Array, MAX_DIMS>::new();
+            let mut room = None;
+            inputs.from(first).for_each(|array| arrays.push(array));
+            let shape = broadcast_all(first, arrays.iter().map(Array::shape), &mut room);
+            lookup.by_arrays(&arrays, shape.expect("the shapes were accepted"), axis);
+        }
+    }
+
+    #[inline(never)]
+    fn add_halves(&self, job: Job) {
+        let (inputs, y) = (job.inputs, job.output());
+        if let Some(sums) =
+            self.half_sums(Shapes::new(inputs.len(), &|input| Some(inputs.get(input).shape())))
+        {
+            let follow = |lookup: Lookup, axis| self.follow(inputs, &lookup, axis);
+            sums.run(y, inputs.get(1), &follow, job.scratch, job.pool).expect("the shapes were accepted");
+        }
     }
 }
 
@@ -138,6 +187,13 @@ impl Family for Indexed {
         Ok(*x)
     }
 
+    fn scratch_size(&self, inputs: Shapes, _: Pool) -> Result<usize> {
+        if !self.adds_halves {
+            return Ok(0);
+        }
+        self.half_sums(inputs).map_or(Ok(0), |sums| sums.scratch_size(inputs.get(0)))
+    }
+
     fn check(&self, inputs: Inputs, pool: Pool) -> Result<()> {
         let x = inputs.get(0).shape();
         for (input, axis) in (self.first_indices()..inputs.len()).zip(accepted_axis(self.axis, x)..) {
@@ -156,27 +212,19 @@ impl Family for Indexed {
     }
 
     fn run(&self, job: Job) {
-        let (x, y, first) = (job.inputs.get(0), job.output(), self.first_indices());
+        let (x, y) = (job.inputs.get(0), job.output());
         let lookup = if self.puts {
             // An array that starts where y does is the same as y.
             if x.data() != y.data() || x.datatype() != y.datatype() {
                 y.copy_from(x, job.pool);
             }
+            if self.adds_halves {
+                return self.add_halves(job);
+            }
             Lookup::put(y, job.inputs.get(1), self.adds, job.pool)
         } else {
             Lookup::take(x, y, job.pool)
         };
-        let axis = accepted_axis(self.axis, x.shape());
-        if self.is_elementwise {
-            lookup.along_axis(job.inputs.get(first), axis);
-        } else if job.inputs.len() == first + 1 {
-            lookup.by_array(job.inputs.get(first), axis);
-        } else {
-            let mut arrays = ArrayVec::<Array, MAX_DIMS>::new();
-            let mut room = None;
-            job.inputs.from(first).for_each(|array| arrays.push(array));
-            let shape = broadcast_all(first, arrays.iter().map(Array::shape), &mut room);
-            lookup.by_arrays(&arrays, shape.expect("the shapes were accepted"), axis);
-        }
+        self.follow(job.inputs, &lookup, accepted_axis(self.axis, x.shape()));
     }
 }

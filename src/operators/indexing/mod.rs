@@ -1,5 +1,6 @@
 //! Ranges, sorting, indexing, padding and static quantization.
 
+mod half_sums;
 mod lookup;
 mod pad;
 mod quantize;

@@ -55,15 +55,12 @@ impl Pad {
         if self.axes[position] == i8::MIN { self.far_axis } else { self.axes[position].into() }
     }
 
-    /// As in PyTorch, only a constant pad crops before it pads. The others see the whole input.
+    /// The border is made first, and then the result is cropped.
     fn padded(&self, dim: i64, [before, after]: [i64; 2]) -> Result<i64, &'static str> {
         let [dim, before, after] = [dim, before, after].map(i128::from);
-        let is_constant = matches!(self.border, Border::Constant(_));
         let (padded, longest) = (dim + before + after, before.max(after));
         match self.border {
-            _ if padded < 0 || is_constant && dim + before.min(0) + after.min(0) < 0 => {
-                Err("that crops more than there is")
-            }
+            _ if padded < 0 => Err("that crops more than there is"),
             Border::Reflect if longest >= dim.max(1) => Err("a reflection must be shorter than the dim"),
             Border::Replicate if dim == 0 && padded != 0 => Err("there is no element to replicate"),
             _ => padded.try_into().map_err(|_| "the result would be too long"),

@@ -1,11 +1,13 @@
 //! The ten reductions.
 
+use std::cell::Cell;
+
 use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, parts_of, real_param, run_on};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Category, Datatype, Element, Scalar};
 use crate::error::{Error, Result, invalid};
-use crate::kernels::rows::{self as loops, CENTRED, Key, Loop, Method, WIDE, canonical};
+use crate::kernels::rows::{self as loops, CENTRED, Key, Loop, Method, Table, WIDE, canonical};
 use crate::loops::rows::{Batch, Needs, Rows};
 use crate::operator::BinaryOp;
 use crate::operators::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature, select};
@@ -95,6 +97,40 @@ impl Reduce {
 }
 
 impl Reduce {
+    /// Turns totals, which lack `factor`, into results. Gives whether all are finite.
+    #[inline(always)]
+    fn finish(&self, totals: Table, len: f64, mut factor: f64) -> bool {
+        match (self.op, self.working) {
+            (ReduceOp::Mean, Datatype::Fp64) => totals.update(0, |sum| sum / len),
+            // The reciprocal's rounding in fp64 is far below that of a narrower result.
+            (ReduceOp::Mean, _) => factor /= len,
+            _ => {}
+        }
+        totals.finish(0, factor)
+    }
+
+    /// Works the rows again where nothing leaves the range on the way. Those that stayed in it keep their bits.
+    #[cold]
+    fn redo_wider(&self, batch: &Batch, totals: Table) {
+        let width = self.working.size().ilog2() as usize;
+        // No sum of fp16 overflows in fp32.
+        if self.working == Datatype::Fp16 {
+            return;
+        }
+        let first = batch.args();
+        first.derive(0, totals.field(0), |result| result);
+        if self.op == ReduceOp::Product {
+            batch.fold(&[&loops::SCALED_PRODUCT[width - 2]], Key::default());
+            totals.merge_field(totals.skip(1), 0, |factor, power| canonical(loops::unscaled(factor, power)));
+        } else {
+            batch.fold(&[&loops::SHRUNK_SUM[width - 1]], Key::default());
+            self.finish(totals, batch.row_len() as f64, loops::SHRINKAGE);
+        }
+        totals.merge_field(first, 0, |again, first| {
+            if first.is_finite() && (first != 0.0 || self.op != ReduceOp::Product) { first } else { again }
+        });
+    }
+
     /// Rows of one element need no table of totals: an elementwise kernel gives the same bits.
     #[inline(never)]
     fn try_single_elements(&self, x: Array, y: ArrayMut, pool: Pool) -> Option<()> {
@@ -124,6 +160,7 @@ impl OnRows for Reduce {
             Recipe::ComplexProduct => (2, 2, 16),
             Recipe::Variance { .. } => (4, 2, 2),
             Recipe::Index(..) => (0, 2, 2),
+            Recipe::Float(_) => (1, 1 + u8::from(self.op == ReduceOp::Product), 1),
             _ => (0, 1, 1),
         };
         let is_index = matches!(self.recipe, Recipe::Index(..));
@@ -136,11 +173,11 @@ impl OnRows for Reduce {
             Recipe::Integer(code) => (batch.fold(&[code], Key::default()).field(0), Datatype::Int64),
             Recipe::Float(code) => {
                 let totals = batch.fold(&[code], Key::default());
-                match (self.op, self.working) {
-                    (ReduceOp::Mean, Datatype::Fp64) => totals.update(0, |sum| canonical(sum / len)),
-                    // The reciprocal's rounding in fp64 is far below that of a narrower result.
-                    (ReduceOp::Mean, _) => totals.finish(0, 1.0 / len),
-                    _ => totals.finish(0, 1.0),
+                let is_zero = |total: &Cell<f64>| total.get() == 0.0;
+                if !self.finish(totals, len, 1.0)
+                    || self.op == ReduceOp::Product && totals.field(0).iter().any(is_zero)
+                {
+                    self.redo_wider(batch, totals);
                 }
                 (totals.field(0), Datatype::Fp64)
             }

@@ -31,7 +31,7 @@ impl Scan {
 
 impl OnRows for Scan {
     fn needs(&self) -> Needs {
-        Needs { working: self.working, num_args: 1, num_totals: 1, cost: 3, rereads: false, scans: true }
+        Needs { working: self.working, num_args: 0, num_totals: 1, cost: 3, rereads: false, scans: true }
     }
 
     fn run_batch(&self, batch: &Batch) {
