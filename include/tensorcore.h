@@ -92,7 +92,7 @@ struct DLManagedTensorVersioned;
 // Operators that take indices: those from -dim to -1 count from the end. Otherwise they are refused.
 #define TC_FLAG_NEGATIVE_INDICES 2048
 
-// The operators index_put and scatter: add instead of replacing.
+// The operators index_put and scatter: add instead of replacing. Halves are summed in fp32.
 #define TC_FLAG_ACCUMULATE 4096
 
 // The operator top_k: the smallest, ascending.
@@ -332,8 +332,8 @@ enum tc_binary_op
   // `a` where it is positive, else `a * b`.
   tc_binary_op_prelu = 9,
   tc_binary_op_pow = 10,
-  // The comparisons give bool. A scalar is rounded to the promoted datatype, but an integer that
-  // an integer datatype cannot hold is compared by value.
+  // The comparisons give bool. A scalar is rounded to the promoted datatype, but one that would
+  // wrap, overflow or vanish there is compared by value.
   tc_binary_op_equal = 11,
   tc_binary_op_not_equal = 12,
   tc_binary_op_less = 13,
@@ -1496,8 +1496,9 @@ tc_status tc_binary(tc_binary_op op,
 
 // `tc_binary` with a scalar for `b`, which can raise only the category of the result.
 //
-// An integer scalar wraps into an integer datatype: uint8 0 minus the integer 128 is 128, even in
-// an fp32 output, while minus the float 128 it is -128. Beside fp16 and bf16 it is held in fp32.
+// The scalar is a number, which `a`'s datatype need not hold: uint8 200 modulo 256 is 200, and its minimum
+// with 300 is 200. An integer result wraps: uint8 0 minus the integer 128 is 128, even in an fp32
+// output, while minus the float 128 it is -128. Beside fp16 and bf16 the scalar is held in fp32.
 // Raising integers to a negative integer scalar is refused.
 //
 // Returns the statuses of `tc_binary`.
@@ -1529,8 +1530,9 @@ tc_status tc_infer_operator(const struct tc_operator* op,
 // may drop a category, except in convert and quantize.
 //
 // Outputs may overlap inputs as in `tc_binary`, but not one another. The call allocates only for a top_k of
-// more than 1024, and to copy an input that an output overlaps. An x with the first output's address and layout
-// needs no copy, except in index, gather and pad; nor does any such input of an elementwise operator.
+// more than 1024, to accumulate into fp16 or bf16, and to copy an input that an output overlaps. An x with the
+// first output's address and layout needs no copy, except in index, gather and pad; nor does any such input of
+// an elementwise operator.
 //
 // The call takes no lock, except that work large enough to share among threads briefly locks the pool's handle.
 //
@@ -1790,8 +1792,8 @@ tc_status tc_foreach_sgd(const struct tc_sgd_options* options,
 // One step of `torch.optim.Adam` or `AdamW`, in one pass over memory. Flags: TC_FLAG_MIXED_DATATYPES.
 //
 // The lists and `steps` are as for `tc_foreach_sgd`, but fill the state with zeros before the first
-// step. `max_exp_avg_sqs` is ignored without `amsgrad`. Prefer fp32 state: in fp16 small squares
-// vanish, and the first step logs a warning if `exp_avg_sqs` has that datatype.
+// step. `max_exp_avg_sqs` is ignored without `amsgrad`. Squares in fp16 are refused, since small
+// ones would vanish: beside fp16 parameters, make the state fp32.
 //
 // Returns the statuses of `tc_foreach_sgd`.
 tc_status tc_foreach_adam(const struct tc_adam_options* options,

@@ -31,7 +31,7 @@ pub const TC_FLAG_IN_PLACE: u32 = 0x200;
 pub const TC_FLAG_KEEP_DIMS: u32 = 0x400;
 /// Operators that take indices: those from -dim to -1 count from the end. Otherwise they are refused.
 pub const TC_FLAG_NEGATIVE_INDICES: u32 = 0x800;
-/// The operators index_put and scatter: add instead of replacing.
+/// The operators index_put and scatter: add instead of replacing. Halves are summed in fp32.
 pub const TC_FLAG_ACCUMULATE: u32 = 0x1000;
 /// The operator top_k: the smallest, ascending.
 pub const TC_FLAG_SMALLEST: u32 = 0x2000;

@@ -92,8 +92,8 @@ pub enum BinaryOp {
     /// `a` where it is positive, else `a * b`.
     Prelu = 9,
     Pow = 10,
-    /// The comparisons give bool. A scalar is rounded to the promoted datatype, but an integer that
-    /// an integer datatype cannot hold is compared by value.
+    /// The comparisons give bool. A scalar is rounded to the promoted datatype, but one that would
+    /// wrap, overflow or vanish there is compared by value.
     Equal = 11,
     NotEqual = 12,
     Less = 13,

@@ -80,6 +80,17 @@ impl Datatype {
         if self.is_half() { Fp32 } else { self }
     }
 
+    /// The datatype of 64 bits, or of two such parts, that holds every value of this one.
+    #[inline]
+    pub const fn widest(self) -> Datatype {
+        match (self, self.category()) {
+            (Self::Uint64, _) => self,
+            (_, Category::Float) => Self::Fp64,
+            (_, Category::Complex) => Self::Complex128,
+            _ => Self::Int64,
+        }
+    }
+
     /// The least and the greatest value of an integer datatype.
     #[inline]
     pub const fn integer_limits(self) -> (i128, i128) {

@@ -88,6 +88,26 @@ impl Scalar {
         }
     }
 
+    /// Whether an element of `datatype` is this number, but for rounding: it neither wraps, nor overflows, nor vanishes.
+    #[inline]
+    pub fn is_within(self, datatype: Datatype) -> bool {
+        // Half the least subnormal, and half a unit past the largest, by the bits of fp64.
+        let (vanishing, overflowing) = match datatype {
+            Fp16 => (0x3e60 << 48, 0x40ef_fe00 << 32),
+            Bf16 => (0x3790 << 48, 0x47ef_f000 << 32),
+            Fp32 | Complex64 => (0x3690 << 48, 0x47ef_ffff_f000 << 16),
+            Bool | Fp64 | Complex128 => return true,
+            _ => {
+                let (min, max) = datatype.integer_limits();
+                return self.integer().is_none_or(|value| (min..=max).contains(&value));
+            }
+        };
+        let is_within = |part: f64| {
+            (vanishing + 1..overflowing).contains(&part.abs().to_bits()) || part == 0.0 || !part.is_finite()
+        };
+        is_within(self.parts().0) && is_within(self.parts().1)
+    }
+
     /// The nearest value that an integer datatype holds.
     pub fn saturated(value: i128, datatype: Datatype) -> Self {
         let (min, max) = datatype.integer_limits();

@@ -137,8 +137,9 @@ pub extern "C" fn tc_infer_operator<'n, 'm>(
 /// may drop a category, except in convert and quantize.
 ///
 /// Outputs may overlap inputs as in `tc_binary`, but not one another. The call allocates only for a top_k of
-/// more than 1024, and to copy an input that an output overlaps. An x with the first output's address and layout
-/// needs no copy, except in index, gather and pad; nor does any such input of an elementwise operator.
+/// more than 1024, to accumulate into fp16 or bf16, and to copy an input that an output overlaps. An x with the
+/// first output's address and layout needs no copy, except in index, gather and pad; nor does any such input of
+/// an elementwise operator.
 ///
 /// The call takes no lock, except that work large enough to share among threads briefly locks the pool's handle.
 ///

@@ -159,8 +159,9 @@ pub extern "C" fn tc_binary(
 
 /// `tc_binary` with a scalar for `b`, which can raise only the category of the result.
 ///
-/// An integer scalar wraps into an integer datatype: uint8 0 minus the integer 128 is 128, even in
-/// an fp32 output, while minus the float 128 it is -128. Beside fp16 and bf16 it is held in fp32.
+/// The scalar is a number, which `a`'s datatype need not hold: uint8 200 modulo 256 is 200, and its minimum
+/// with 300 is 200. An integer result wraps: uint8 0 minus the integer 128 is 128, even in an fp32
+/// output, while minus the float 128 it is -128. Beside fp16 and bf16 the scalar is held in fp32.
 /// Raising integers to a negative integer scalar is refused.
 ///
 /// Returns the statuses of `tc_binary`.

@@ -83,7 +83,7 @@ macro_rules! integers {
 integers!(u8 u8, u16 u16, u32 u32, u64 u64, i8 u8, i16 u16, i32 u32, i64 u64);
 
 #[inline(always)]
-fn power<T: Integer>(mut base: T, mut exponent: T) -> T {
+pub fn power<T: Integer>(mut base: T, mut exponent: T) -> T {
     if exponent < T::ZERO {
         // The fraction truncates to 0, unless the base is 1 or -1.
         if base != T::ONE && base != !T::ZERO {

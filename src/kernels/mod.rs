@@ -1,6 +1,7 @@
 //! Loops over raw memory.
 
 mod bitwise;
+pub mod by_value;
 mod caches;
 mod cast;
 mod choice;

@@ -2,7 +2,7 @@
 
 use super::{Operand, apply, copy, copy_flat, fill, fill_flat, run_flat};
 use crate::array::{Array, ArrayMut};
-use crate::datatype::{Datatype, Element};
+use crate::datatype::{Datatype, Element, Scalar};
 use crate::kernels::{Kernel, MAX_INPUTS, cast};
 use crate::shape::Strides;
 use crate::threadpool::Pool;
@@ -20,13 +20,18 @@ impl<'a> Array<'a> {
         Operand { datatype: self.datatype(), strides: self.layout().broadcast_into(output.shape(), strides) }
     }
 
-    /// The value of an array of one element, as an fp64.
-    pub fn only_element(&self) -> f64 {
+    /// The value of an array of one element.
+    pub fn only_element(&self) -> Scalar {
         assert!(self.shape().num_elements() == 1);
-        let (widen, mut value) = (cast(self.datatype(), Datatype::Fp64), 0f64);
-        // SAFETY: A2, and `value` is one fp64 apart from it.
-        unsafe { run_flat(&widen, 1, (&raw mut value).cast(), [self.data(); _], Pool::NONE) };
-        value
+        let (widen, mut parts) = (cast(self.datatype(), self.datatype().widest()), [0u64; 2]);
+        // SAFETY: A2, and `parts` holds one element of any datatype, apart from it.
+        unsafe { run_flat(&widen, 1, parts.as_mut_ptr().cast(), [self.data(); _], Pool::NONE) };
+        match widen.output {
+            Datatype::Int64 => Scalar::Int(parts[0].cast_signed()),
+            Datatype::Uint64 => Scalar::Uint(parts[0]),
+            Datatype::Fp64 => Scalar::Float(f64::from_bits(parts[0])),
+            _ => Scalar::Complex(f64::from_bits(parts[0]), f64::from_bits(parts[1])),
+        }
     }
 
     /// Whether both are one run of elements, in the same order.

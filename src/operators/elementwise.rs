@@ -18,9 +18,9 @@ pub enum Formula {
     Unary(UnaryOp),
     /// If its kernel has one input, the second operand is that kernel's first param.
     Binary(BinaryOp),
-    /// Multiplies or divides half-precision values by a `b` without dims. As in PyTorch, that is read
-    /// at fp32 precision, like a scalar: a loss scale of 65536 must not become infinite on the way.
-    Scale(BinaryOp),
+    /// The input in this position has no dims, and is cast for the kernel. If that would lose its value, it is
+    /// read as a scalar. As in PyTorch, so is any `b` that multiplies or divides halves.
+    WithNumber(BinaryOp, u8),
     Other,
 }
 
@@ -88,19 +88,23 @@ impl Elementwise {
     #[inline(always)]
     pub fn binary(op: BinaryOp, a: (Datatype, Strength), b: (Datatype, Strength)) -> Result<Self> {
         let kernel = select::binary(op, a, b)?;
-        let scales = b.1 == Strength::ZeroDim
-            && kernel.inputs[1] != b.0
-            && kernel.inputs[1].is_half()
-            && matches!(op, BinaryOp::Multiply | BinaryOp::Divide);
-        Ok(Self {
-            work: Work::Compute(kernel),
-            formula: if scales { Formula::Scale(op) } else { Formula::Binary(op) },
-        })
+        let is_number = |(datatype, strength)| strength == Strength::ZeroDim && datatype != kernel.inputs[0];
+        let formula = if is_number(a) || is_number(b) {
+            Formula::WithNumber(op, is_number(b).into())
+        } else {
+            Formula::Binary(op)
+        };
+        Ok(Self { work: Work::Compute(kernel), formula })
     }
 
     #[inline(always)]
     pub fn binary_scalar(op: BinaryOp, a: Datatype, b: Scalar) -> Result<Self> {
-        Ok(Self { work: Work::Compute(select::binary_scalar(op, a, b)?), formula: Formula::Binary(op) })
+        let kernel = select::binary_scalar(op, a, b)?;
+        let is_param = select::stands_in(op, kernel.inputs[0], b);
+        Ok(Self {
+            work: Work::Compute(kernel),
+            formula: if is_param { Formula::Binary(op) } else { Formula::Other },
+        })
     }
 
     /// Checks that storing the result in `output` drops no category, which only a copy may do.
@@ -118,11 +122,24 @@ impl Elementwise {
         match (&self.work, self.formula) {
             (Work::Fill(value), _) => output.fill(value, pool),
             (Work::Copy, _) => output.copy_from(inputs[0], pool),
-            (Work::Compute(kernel), Formula::Scale(op)) => {
-                let factor = Scalar::Float(inputs[1].only_element());
-                let kernel =
-                    select::binary_scalar(op, kernel.inputs[0], factor).expect("halves can be scaled");
-                output.compute(&kernel, &inputs[..1], pool);
+            (Work::Compute(kernel), Formula::WithNumber(op, position)) => {
+                let (datatype, leads) = (kernel.inputs[0], position == 0);
+                let value = inputs[usize::from(position)].only_element();
+                let scales =
+                    !leads && datatype.is_half() && matches!(op, BinaryOp::Multiply | BinaryOp::Divide);
+                if !scales && select::stands_in(op, datatype, value) {
+                    return output.compute(kernel, inputs, pool);
+                }
+                let kernel = if leads {
+                    select::with_outsider(op, datatype, value, true)
+                } else {
+                    select::with_scalar(op, datatype, value)
+                };
+                output.compute(
+                    &kernel.expect("the operator takes the datatype"),
+                    &[inputs[usize::from(leads)]],
+                    pool,
+                );
             }
             (Work::Compute(kernel), _) => output.compute(kernel, inputs, pool),
         }

@@ -4,7 +4,7 @@ use super::attributes::check_count;
 use crate::datatype::{Category, Datatype, Element, Scalar, Strength, promote_operands};
 use crate::error::{Error, Result, invalid};
 use crate::kernels::training::{self, ScaledOp};
-use crate::kernels::{self, Kernel, Params};
+use crate::kernels::{self, Kernel, Params, by_value};
 use crate::operator::{BinaryOp, UnaryOp};
 
 /// The value as a fill would store it.
@@ -112,38 +112,70 @@ pub fn binary_scalar(op: BinaryOp, a: Datatype, b: Scalar) -> Result<Kernel> {
     check_operands(op, a, b.kind().default_datatype())?;
     let promoted = a.promote_with_scalar(b.kind());
     let datatype = op.operand_datatype(promoted);
-    let (form, b) = match b.integer() {
-        Some(value) if datatype.category() == Category::Integer => with_integer(op, datatype, value)?,
-        _ => (op, b),
-    };
-    kernels::binary_scalar(form, datatype, b.wrapping_element(op.scalar_datatype(datatype)))
-        .ok_or_else(|| no_kernel(op, promoted))
+    // As in PyTorch and NumPy: nearly every result would truncate to 0.
+    if let (BinaryOp::Pow, Category::Integer, Scalar::Int(exponent @ ..0)) = (op, datatype.category(), b) {
+        return Err(invalid!("{datatype} cannot be raised to the negative integer power {exponent}"));
+    }
+    with_scalar(op, datatype, b).ok_or_else(|| no_kernel(op, promoted))
 }
 
-/// The operator and the scalar that stand for `op` with `value`, which `datatype` may not hold.
-fn with_integer(op: BinaryOp, datatype: Datatype, value: i128) -> Result<(BinaryOp, Scalar)> {
+/// For operands of `datatype`.
+#[inline]
+pub(super) fn with_scalar(op: BinaryOp, datatype: Datatype, b: Scalar) -> Option<Kernel> {
+    let held = op.scalar_datatype(datatype);
+    if stands_in(op, held, b) {
+        kernels::binary_scalar(op, datatype, b.wrapping_element(held))
+    } else {
+        with_outsider(op, datatype, b, false)
+    }
+}
+
+/// Whether `op` gives the same, but for rounding, with `value` as an element of `datatype`.
+#[inline]
+pub(super) fn stands_in(op: BinaryOp, datatype: Datatype, value: Scalar) -> bool {
     use BinaryOp::*;
-    let (min, max) = datatype.integer_limits();
-    // As in PyTorch and NumPy: nearly every result would truncate to 0.
-    if op == Pow && value < 0 {
-        return Err(invalid!(
-            "{datatype} cannot be raised to the negative integer power {exponent}",
-            exponent = value as i64
-        ));
+    match (op, datatype.category()) {
+        // The result wraps as the operand does.
+        (
+            Add | Subtract | Multiply | SquaredDifference | BitwiseAnd | BitwiseOr | BitwiseXor,
+            Category::Integer,
+        ) => true,
+        // Rounding would make an odd exponent even.
+        (Pow, Category::Float | Category::Complex) if value.parts().0.abs() > 256.0 => {
+            let digits = match datatype.real() {
+                Datatype::Bf16 => 8,
+                Datatype::Fp16 => 11,
+                Datatype::Fp32 => 24,
+                _ => 53,
+            };
+            value.parts().0.abs() < (1u64 << digits) as f64 && value.is_within(datatype)
+        }
+        _ => value.is_within(datatype),
     }
-    if op.is_comparison() && !(min..=max).contains(&value) {
-        // Every element compares with it alike, and none is greater than the greatest.
-        let holds = match op {
-            Less | LessEqual => value > max,
-            Greater | GreaterEqual => value < min,
-            _ => op == NotEqual,
-        };
-        return Ok((if holds { LessEqual } else { Greater }, Scalar::saturated(max, datatype)));
-    }
-    if matches!(op, ShiftLeft | ShiftRight) && !(0..64).contains(&value) {
-        return Ok((op, Scalar::Int(64)));
-    }
-    Ok((op, Scalar::Uint(value as u64)))
+}
+
+/// The kernel of one input for a value that no element of `datatype` stands in for. The value is the first
+/// operand if it `leads`, and else the second.
+#[cold]
+pub(super) fn with_outsider(op: BinaryOp, datatype: Datatype, value: Scalar, leads: bool) -> Option<Kernel> {
+    use BinaryOp::*;
+    let Some(number) = value.integer().filter(|_| datatype.category() == Category::Integer) else {
+        return by_value::kernel(op, datatype, value, leads);
+    };
+    let exceeds_unsigned = !leads && number > 0 && datatype.is_unsigned();
+    let (op, number) = match op {
+        Maximum | Minimum => (op, number),
+        ShiftLeft | ShiftRight if !leads => (op, 64),
+        FloorDivide | TruncatingDivide if exceeds_unsigned => (Multiply, 0),
+        FloorRemainder | TruncatingRemainder if exceeds_unsigned => (Add, 0),
+        // Every element compares with it as 0 does, and none is greater than the greatest.
+        _ if op.is_comparison() => {
+            let (a, b) = if leads { (number, 0) } else { (0, number) };
+            (if by_value::on_integers(op, a, b) == 1 { LessEqual } else { Greater }, i128::MAX)
+        }
+        _ => return by_value::kernel(op, datatype, value, leads),
+    };
+    kernels::binary_scalar(op, datatype, Scalar::saturated(number, datatype).wrapping_element(datatype))
 }
 
 /// For operands that have promoted to `datatype`.

@@ -78,6 +78,8 @@ def _mismatches(op: str, operands: Sequence[Operand], result: torch.Tensor, actu
         if op == "gelu":
             is_kept = (inputs[0] > limits[0].max / 2) & np.isclose(ours, inputs[0], rtol=epsilon, atol=0)
             excuse(Rule.INNER_OVERFLOW, is_kept & ~np.isfinite(theirs))
+        if op in ("gelu", "approxgelu", "silu", "hardswish"):
+            excuse(Rule.ACTIVATION_LIMITS, (inputs[0] == -np.inf) & (ours == 0))
         if op == "hardswish":
             excuse(Rule.INNER_OVERFLOW, (theirs == np.inf) & (ours == inputs[0]))
         error = abs(np.clip(ours.real, -largest, largest) - np.clip(theirs.real, -largest, largest))

@@ -29,6 +29,7 @@ def _product(x: Any, axes: tuple[int, ...], limits: torch.finfo) -> Exact:
     values, sizes = x.prod(axes, keepdims=True), np.where(np.isfinite(x) & (x != 0), abs(x), 1)
     highest, lowest = np.maximum(sizes, 1).prod(axes, keepdims=True), np.minimum(sizes, 1).prod(axes, keepdims=True)
     stays_in_range = (highest < limits.max) & (lowest > limits.tiny)
+    stays_in_range |= np.isrealobj(x) & np.isfinite(highest) & (lowest > 0)
     return Exact(values, np.where(stays_in_range, abs(values) * prod(x.shape[axis] for axis in axes), np.inf))
 
 
@@ -52,16 +53,16 @@ def exact_results(application: Application, axes: Sequence[int]) -> list[Exact]:
         return values.sum(over, keepdims=True)
 
     def bounded(sizes: Any) -> Any:
-        """Whether a sum overflows on the way depends on its order."""
+        """A cumulative sum stays infinite once it has overflowed."""
         return np.where(sizes < limits.max, sizes, np.inf)
 
     sizes = np.where(np.isfinite(x), abs(x), 0)
     mean, mean_size = total(x) / count, total(sizes) / count
     match application.name:
         case "sum":
-            return [Exact(total(x), bounded(total(sizes)))]
+            return [Exact(total(x), total(sizes))]
         case "mean":
-            return [Exact(mean, bounded(total(sizes)) / count)]
+            return [Exact(mean, mean_size)]
         case "product":
             return [_product(x, over, limits)]
         case "cumulative_sum":

@@ -165,12 +165,14 @@ def _in_output_dtype(application: Application, x: torch.Tensor) -> torch.Tensor:
 def _put(application: Application) -> list[Expected]:
     x, values, *indices = application.given
     _require(values.dtype == x.dtype, "the values' datatype")
-    x, values = _in_output_dtype(application, x), _in_output_dtype(application, values)
+    x, adds = _in_output_dtype(application, x), bool(application.flags & lib.TC_FLAG_ACCUMULATE)
+    working = torch.float32 if adds and x.dtype in HALVES else x.dtype
+    values = cast(values, working)
     places, values = _places(application, indices), _bits(values)
     if application.type == "scatter" and not values.dim():
         values = values.expand(places.shape)  # as PyTorch's scalar
     elif application.type == "scatter" and places.numel():
-        torch.scatter(_bits(x), application.axes[0], torch.zeros_like(places), values)
+        torch.scatter(_bits(cast(x, working)), application.axes[0], torch.zeros_like(places), values)
         values = torch.atleast_1d(values)[tuple(map(slice, places.shape or (1,)))].reshape(places.shape)
     elif application.type == "scatter":
         values = values.new_empty(places.shape)
@@ -180,9 +182,9 @@ def _put(application: Application) -> list[Expected]:
             values = values[0]
         values = values.expand(places.shape)
     Rule.REPEATED_INDICES.applies(len(places.unique()) < places.numel())
-    y = _bits(x).flatten().clone()
-    y.index_put_([places.flatten()], values.flatten(), accumulate=bool(application.flags & lib.TC_FLAG_ACCUMULATE))
-    return [Expected(y.view(x.shape).view(x.dtype))]
+    y = _bits(cast(x, working)).flatten().clone()
+    y.index_put_([places.flatten()], values.flatten(), accumulate=adds)
+    return [Expected(cast(y.view(x.shape).view(working), x.dtype))]
 
 
 def _concatenate(application: Application) -> list[Expected]:
@@ -205,6 +207,9 @@ def _pad(application: Application) -> list[Expected]:
         reflects_too_far = application.op == "reflect" and max(before, after) >= max(y.shape[axis], 1)
         if Rule.EMPTY_PADS.applies(is_empty and not reflects_too_far):
             places = places[0, :0].long()
+        elif Rule.PAD_THEN_CROP.applies(application.op == "constant" and min(before, after) < -y.shape[axis]):
+            padded = F.pad(places, (max(before, 0), max(after, 0)))
+            places = F.pad(padded, (min(before, 0), min(after, 0)))[0].long()
         else:
             places = F.pad(places, (before, after), application.op)[0].long()
         constant = value.expand(*y.shape[:axis], 1, *y.shape[axis + 1 :])

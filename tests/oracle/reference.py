@@ -220,24 +220,82 @@ def unary(op: str, params: Sequence[Number], x: torch.Tensor, output: torch.dtyp
         return UNARY[op](x, *params)
 
 
-def _binary_scalar(op: str, a: torch.Tensor, b: Number, dtype: torch.dtype) -> torch.Tensor:
-    is_outside = is_integer(dtype) and not torch.iinfo(dtype).min <= b.real <= torch.iinfo(dtype).max
+def _is_lost(op: str, value: Number, dtype: torch.dtype) -> bool:
+    """Whether the value wraps, overflows or vanishes as an element, or may turn even as an exponent."""
+    if dtype == torch.bool:
+        return False
+    if is_integer(dtype):
+        return not torch.iinfo(dtype).min <= value.real <= torch.iinfo(dtype).max
+    if op == "pow" and abs(value.real) > 256 and abs(value.real) >= 2 / torch.finfo(dtype).eps:
+        return True
+    held = complex(cast(_exactly(value), dtype).item())
+    return any(
+        0 < abs(part) < inf and abs(own) in (0, inf) for part, own in ((value.real, held.real), (value.imag, held.imag))
+    )
+
+
+def _on_integers(op: str, a: int, b: int) -> int:
+    """Python's integers do not wrap."""
+    quotient = 0 if b == 0 else a // b if "floor" in op else abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1)
+    count = b if 0 <= b < 128 else 128
     if op in _COMPARISONS:
-        if Rule.COMPARE_BY_VALUE.applies(is_outside):
-            return torch.full_like(a, BINARY[op](torch.zeros(()), float(b.real)).item(), dtype=torch.bool)
+        return int(getattr(np, op)(a - b > 0, a - b < 0))
+    if op == "pow":
+        return pow(a, abs(b), 2**64) if b >= 0 or abs(a) == 1 else 0
+    rest = a - quotient * b if b else 0
+    results = {"maximum": max(a, b), "minimum": min(a, b), "shift_left": a << count, "shift_right": a >> count}
+    return results.get(op, rest if "remainder" in op else quotient)
+
+
+def _by_value(op: str, x: torch.Tensor, value: Number, dtype: torch.dtype, leads: bool) -> torch.Tensor:
+    """The number is the first operand if it `leads`."""
+    x, result = cast(x, dtype), torch.bool if op in _COMPARISONS else dtype
+    if is_integer(dtype):
+        number = int((_bound(value, dtype, True) if op in ("maximum", "minimum") else value).real)
+        pairs = [(number, each) if leads else (each, number) for each in x.flatten().tolist()]
+        bits = np.array([_on_integers(op, *pair) % 2**64 for pair in pairs], np.uint64)
+        return _like(x, bits.view(np.int64).reshape(x.shape), result)
+    wide = torch.complex128 if dtype.is_complex else torch.float64
+    operands = cast(x, wide), cast(_exactly(value), wide)
+    values = binary(op, *(operands[::-1] if leads else operands))
+    if op == "pow" and not leads and isinstance(value, int) and value % 2 and not dtype.is_complex:
+        values = values.copysign(operands[0])
+    return torch.empty_like(x, dtype=result).copy_(cast(values, result))
+
+
+def _needs_value(op: str, value: Number, dtype: torch.dtype) -> bool:
+    is_wrapping = is_integer(dtype) and op in ("add", "subtract", "multiply", "squared_difference", *_BITWISE)
+    return Rule.BY_VALUE.applies(not is_wrapping and _is_lost(op, value, dtype))
+
+
+def _operand_type(op: str, dtype: torch.dtype) -> torch.dtype:
+    needs_floats = op in ("divide", "copysign", "atan2") and not (dtype.is_floating_point or dtype.is_complex)
+    return torch.float32 if needs_floats else dtype
+
+
+def _with_number(op: str, x: torch.Tensor, value: Number, dtype: torch.dtype, leads: bool) -> torch.Tensor:
+    """Refuses what has no meaning for the datatype, and else works by value."""
+    binary(op, *[torch.ones(1, dtype=dtype)] * 2)
+    return _by_value(op, x, value, dtype, leads)
+
+
+def _binary_scalar(op: str, a: torch.Tensor, b: Number, dtype: torch.dtype) -> torch.Tensor:
+    operand = _operand_type(op, dtype)
+    if op == "pow" and is_integer(dtype) and b.real < 0:
+        raise Refusal("a negative power of integers", INVALID)
+    if _needs_value(op, b, torch.float32 if operand in HALVES and op not in _COMPARISONS else operand):
+        Rule.SHIFT_COUNTS.applies(op in _SHIFTS)
+        return _with_number(op, a, b, operand, leads=False)
+    if op in _COMPARISONS:
         return binary(op, cast(a, dtype), cast(_exactly(b), dtype))
-    if Rule.SHIFT_COUNTS.applies(op in _SHIFTS and is_outside):
-        b = 64
     if Rule.HALF_SCALARS.applies(dtype in HALVES and op not in ("multiply", "divide")):
         return binary(op, a.float(), b).to(dtype)
-    if op == "pow" and (isinstance(b, int) and b < 0 if is_integer(dtype) else dtype != torch.bool and abs(b) <= 3):
+    if op == "pow" and (dtype.is_floating_point or dtype.is_complex) and abs(b) <= 3:
         return torch.pow(a, b)
     if Rule.SCALAR_OPERANDS.applies(
         op in _UNPROMOTING or op in ("pow", "atan2", *_DIVISIONS) or dtype in WIDE_UNSIGNED
     ):
-        needs_floats = op in ("divide", "copysign", "atan2") and is_integer(dtype)
-        as_tensor = cast(_exactly(b), torch.float32 if needs_floats else dtype)
-        return binary(op, cast(a, dtype), as_tensor)
+        return binary(op, cast(a, dtype), cast(_exactly(b), operand))
     return BINARY[op](a, b)
 
 
@@ -276,6 +334,13 @@ def binary(op: str, a: torch.Tensor, b: Operand) -> torch.Tensor:
             b = b.to(dtype) if isinstance(b, torch.Tensor) else b
         if not isinstance(b, torch.Tensor):
             return _binary_scalar(op, a, b, dtype)
+        operand = _operand_type(op, dtype)
+        leads = bool(b.dim()) or b.dtype == operand
+        x, number = (b, a) if leads else (a, b)
+        if number.dim() == 0 and number.dtype != operand and _needs_value(op, number.item(), operand):
+            if operand in HALVES and not leads:
+                return _binary_scalar(op, cast(x, operand), number.item(), operand)
+            return _with_number(op, x, number.item(), operand, leads)
         if Rule.WIDE_UNSIGNED.applies(dtype in WIDE_UNSIGNED and op in _ON_UNSIGNED):
             return _on_unsigned(op, [a, b], dtype)
         if op in _DIVISIONS:

@@ -19,8 +19,9 @@ def test_random_sequences_agree_with_pytorch():
     made, refused = differential.run(range(300))
     assert 0.25 < refused.total() / made.total() < 0.4
     assert all(refused[name] < 0.8 * count for name, count in made.items())
-    # These two need values so rare that only the long form is sure to meet them.
-    assert set(Rule) - set(USES) <= {Rule.INNER_OVERFLOW, Rule.BOOL_BYTES, *OF_OPERATOR_TYPES}
+    # The first three need values so rare that only the long form is sure to meet them. The last is Adam's.
+    elsewhere = {Rule.INNER_OVERFLOW, Rule.ACTIVATION_LIMITS, Rule.BOOL_BYTES, Rule.HALF_SQUARES}
+    assert set(Rule) - set(USES) <= {*elsewhere, *OF_OPERATOR_TYPES}
 
 
 def test_the_docs_list_exactly_the_rules():

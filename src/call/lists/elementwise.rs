@@ -92,7 +92,7 @@ impl Operation for OnEachEntry<'_> {
 
     unsafe fn run_part(&self, choice: &Choice, part: &Part) {
         let (entry, mut operator) = (&part.entry, choice.operator);
-        if let (Formula::Scale(op), true) = (operator.formula, entry.row.has_dims) {
+        if let (Formula::WithNumber(op, _), true) = (operator.formula, entry.row.has_dims) {
             operator.formula = Formula::Binary(op);
         }
         let layouts: ArrayVec<Layout, { MAX_INPUTS + 1 }> =

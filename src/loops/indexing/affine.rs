@@ -27,7 +27,7 @@ pub fn apply_affine(affine: &Affine, output: ArrayMut, input: Array, params: [Op
     for (position, param) in params.into_iter().enumerate() {
         match param {
             Some(array) if array.shape().num_elements() == 1 => {
-                let value = array.only_element();
+                let value = array.only_element().parts().0;
                 constants[position] = match affine.params {
                     Datatype::Fp32 => Element::from_bytes((value as f32).to_ne_bytes()),
                     _ => Element::from_bytes(value.to_ne_bytes()),
