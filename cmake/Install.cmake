@@ -12,8 +12,8 @@ install(PROGRAMS "${library_dir}/${shared_file}" DESTINATION "${shared_dir}")
 foreach(name IN LISTS link_names import_file static_file)
   install(FILES "${library_dir}/${name}" TYPE LIB)
 endforeach()
-file(GLOB licences LICENSE*)
-install(FILES ${licences} DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/tensorcore")
+file(GLOB documents LICENSE* CHANGELOG.md)
+install(FILES ${documents} DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/tensorcore")
 
 # `--strip` by itself reaches only what CMake compiled. Apple's strip must be told to keep the exports.
 set(strip_options "")
