@@ -72,7 +72,7 @@ TEST(bad_dims_are_refused) {
   uint32_t x = input();
   int64_t heads = integer(2), code = 5;
   FAILS(tc_define_dim(graph, tc_binary_op_divide, 1, 2, x, 0, &code), unsupported_parameter, "not divide");
-  REFUSED(tc_define_dim(graph, tc_binary_op_add, TC_DIM_OF_AXIS, 2, TC_NO_VALUE, 0, &code), "is not the id of a value");
+  REFUSED(tc_define_dim(graph, tc_binary_op_add, TC_DIM_OF_AXIS, 2, TC_NO_VALUE, 0, &code), "like_id is TC_NO_VALUE");
   CHECK(code == 5);
   uint32_t y = reshape(DIMS(heads, dim(tc_binary_op_floor_divide, TC_DIM_OF_AXIS + 0, heads, x)), x, output());
   tc_runtime_t runtime = end_graph();
@@ -120,6 +120,56 @@ TEST(arithmetic_on_codes_is_refused) {
     NEEDS_SETUP(runtime);
     CHECK(VALUE_IS(runtime, y, 6));
   }
+  OK(tc_delete_runtime(runtime));
+}
+
+TEST(a_code_is_refused_where_only_a_number_can_stand) {
+  begin_graph();
+  uint32_t x = input(), y = value(tc_datatype_int64, TC_FLAG_EXTERNAL_OUTPUT), z = inner();
+  int64_t position = integer(1), code;
+  const tc_scalar one = tc_scalar_int(1);
+  const tc_scalar codes[] = {tc_scalar_int(position), tc_scalar_int(position + 1), tc_scalar_int(2 * position),
+                             tc_scalar_uint((uint64_t)position), tc_scalar_float((double)position), tc_scalar_int(TC_DIM_OF_AXIS + 1)};
+  tc_operator range = {.struct_size = sizeof range, .type = tc_operator_type_range_like, .num_axes = 1, .axes = (int64_t[]){0}, .num_params = 2};
+  for (size_t index = 0; index < LENGTH(codes); index++) {
+    const tc_scalar params[] = {codes[index], one, codes[index]};
+    for (range.params = params; range.params < params + 2; range.params++) {
+      REFUSED(tc_define_operator(graph, &range, IDS(x), IDS(y), 0), "the code of a dim");
+    }
+    REFUSED(tc_define_binary_scalar(graph, tc_binary_op_add, x, codes[index], z, 0), "the code of a dim");
+    REFUSED(tc_define_unary(graph, tc_unary_op_clamp, 2, params, x, z, 0), "the code of a dim");
+    REFUSED(tc_define_full_like(graph, codes[index], x, z, 0), "the code of a dim");
+  }
+  REFUSED(tc_define_integer(graph, position, 0, &code), "the code of a dim");
+  // A number among the codes that this graph does not have is a number.
+  const int64_t far = TC_DIM_OF_AXIS + (INT64_C(1) << 50);
+  OK(tc_define_full_like(graph, tc_scalar_int(far), x, y, 0));
+  tc_runtime_t runtime = end_graph();
+  REFUSED(tc_set_integer(runtime, position, position), "the code of a dim");
+  int64_t result[1];
+  SET_SHAPE(runtime, x, 1);
+  RUN(runtime, BIND(y, result));
+  CHECK(result[0] == far);
+  OK(tc_delete_runtime(runtime));
+
+  begin_graph();
+  x = input(), z = inner();
+  REFUSED(tc_define_slice(graph, 0, position, 4, 1, x, x, z, 0), "dim expression 0 is not of this graph, which has 0");
+  REFUSED(tc_define_full_like(graph, tc_scalar_int(position), x, z, 0), "the code of a dim");
+  OK(tc_delete_subgraph(graph));
+}
+
+TEST(a_view_needs_like_id_only_for_a_dim_of_it) {
+  begin_graph();
+  uint32_t x = input(), y = output();
+  REFUSED(tc_define_slice(graph, 0, 0, TC_DIM_OF_AXIS, 1, TC_NO_VALUE, x, y, 0), "slice node 0: like_id is TC_NO_VALUE");
+  REFUSED(tc_define_reshape(graph, DIMS(-1), 7, x, y, 0), "like_id: 7 is not the id of a value");
+  OK(tc_define_slice(graph, 0, 1, 3, 1, TC_NO_VALUE, x, y, 0));
+  tc_runtime_t runtime = end_graph();
+  float values[] = {1, 2, 3, 4}, result[2];
+  SET_SHAPE(runtime, x, 4);
+  RUN(runtime, BIND(x, values), BIND(y, result));
+  CHECK(HOLDS(result, 2, 3));
   OK(tc_delete_runtime(runtime));
 }
 

@@ -147,6 +147,20 @@ TEST(buffers_may_be_bound_one_at_a_time) {
   OK(tc_delete_runtime(runtime));
 }
 
+TEST(a_value_without_elements_needs_no_address_whatever_its_size) {
+  begin_graph();
+  uint32_t x = input(), y = negate(x, output());
+  tc_runtime_t runtime = end_graph();
+  SET_SHAPE(runtime, x, 0, 3);
+  OK(tc_reshape_runtime(runtime));
+  OK(SETUP(runtime, {x, NULL, 48, NULL}, {y, NULL, 48, NULL}));
+  OK(tc_invoke_runtime(runtime, NULL));
+  SET_SHAPE(runtime, x, 1, 3);
+  NEEDS_SETUP(runtime);
+  REFUSED(SETUP(runtime, {x, NULL, 48, NULL}), "data is NULL");
+  OK(tc_delete_runtime(runtime));
+}
+
 TEST(a_bad_binding_is_refused_and_the_old_ones_stay) {
   tc_tensor_t weights = counting(DIMS(4));
   begin_graph();

@@ -171,12 +171,33 @@ TEST(a_custom_node_may_read_fifteen_params_past_the_last) {
   OK(tc_get_storage_info(storage, &info));
   CHECK((uintptr_t)(end + 15) <= (uintptr_t)info.data + info.size && info.size == workspace_size(runtime));
   OK(tc_delete_storage(storage));
-  // A workspace of the caller's that holds just the values still serves.
-  static _Alignas(64) char arena[8 * 64 + 64];
-  OK(tc_wrap_storage(arena, sizeof arena, NULL, 0, &storage));
-  OK(tc_set_workspace(runtime, storage));
+  static _Alignas(64) char arena[8 * 64 + 64 + 128];
+  CHECK(workspace_size(runtime) == sizeof arena);
+  for (size_t lack = 128;; lack /= 128) {
+    OK(tc_wrap_storage(arena, sizeof arena - lack, NULL, 0, &storage));
+    OK(tc_set_workspace(runtime, storage));
+    OK(tc_delete_storage(storage));
+    if (lack == 0) break;
+    FAILS(SETUP(runtime, BIND(x, xs)), invalid_state, "704");
+  }
   RUN(runtime, BIND(x, xs));
-  OK(tc_delete_storage(storage));
+  OK(tc_delete_runtime(runtime));
+}
+
+TEST(params_that_are_bound_for_a_custom_node_need_that_room_too) {
+  tc_quantization_params params[2 + 15], *end = NULL;
+  tc_custom_node reader = {.struct_size = sizeof reader, .context = &end, .run = find_params};
+  begin_graph();
+  uint32_t q = quantized(TC_FLAG_EXTERNAL_INPUT);
+  OK(tc_define_custom(graph, &reader, IDS(q), 0, NULL, 0));
+  tc_runtime_t runtime = end_graph();
+  SET_SHAPE(runtime, q, 2, 4);
+  NEEDS_SETUP(runtime);
+  REFUSED(SETUP(runtime, BIND(q, xs), {q | TC_ID_PARAMS, params, sizeof params - 1, NULL}), "needs 136 bytes, as a custom node may read 15 more");
+  RUN(runtime, BIND(q, xs), BIND(q | TC_ID_PARAMS, params));
+  CHECK(end == params + 2);
+  SET_SHAPE(runtime, q, 3, 4);
+  NEEDS_SETUP(runtime);
   OK(tc_delete_runtime(runtime));
 }
 

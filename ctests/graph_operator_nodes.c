@@ -111,6 +111,40 @@ TEST(a_sort_has_its_scratch_in_any_workspace) {
   free(arena);
 }
 
+static void run_in_turn(void* most_tasks, size_t count, tc_task_fn task, void* task_context) {
+  if (count > *(size_t*)most_tasks) *(size_t*)most_tasks = count;
+  while (count > 0) task(task_context, --count);
+}
+
+TEST(a_sort_has_scratch_for_every_thread_of_the_pool) {
+  REQUIRE_HEAP_COUNT();
+  enum { ROWS = 8, COUNT = 20000 };
+  static float data[ROWS][COUNT], sorted[ROWS][COUNT];
+  begin_graph();
+  uint32_t x = input(), y = output();
+  OK(tc_define_operator(graph, OPERATOR(top_k, ALONG(1)), IDS(x), IDS(y), 0));
+  tc_runtime_t runtime = end_graph();
+  count_up(&data[0][0], ROWS * COUNT);
+  SET_SHAPE(runtime, x, ROWS, COUNT);
+  // The second pool is made after the first reshape, so its scratch comes with a new plan.
+  for (size_t turn = 0; turn < 3; turn++) {
+    size_t most_tasks = 0;
+    tc_threadpool_t pool;
+    OK(tc_wrap_threadpool(turn ? 7 : 5, run_in_turn, &most_tasks, 0, &pool));
+    if (turn == 2) OK(tc_reset_plan(runtime, 0));
+    if (turn != 1) RUN(runtime, BIND(x, data), BIND(y, sorted));
+    memset(sorted, 0, sizeof sorted);
+    long num_calls = num_heap_calls;
+    SET_SHAPE(runtime, x, ROWS - turn % 2, COUNT);
+    OK(tc_reshape_runtime(runtime));
+    OK(tc_invoke_runtime(runtime, pool));
+    CHECK(most_tasks == (turn == 2 ? 7 : 5) && num_heap_calls == num_calls);
+    CHECK(sorted[0][0] == COUNT && sorted[6][COUNT - 1] == 6 * COUNT + 1);
+    OK(tc_delete_threadpool(pool));
+  }
+  OK(tc_delete_runtime(runtime));
+}
+
 TEST(a_chain_that_was_planned_at_full_shapes_broadcasts_one_result_after_another) {
   enum { SIDE = 20, COUNT = SIDE * SIDE * SIDE };
   static float data[COUNT], result[COUNT];

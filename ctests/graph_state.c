@@ -44,18 +44,32 @@ static tc_status overwrite(void* state, const tc_run_call* call) {
   return tc_status_success;
 }
 
-TEST(fusion_moves_no_read_past_a_custom_node_without_outputs) {
-  float state[] = {1}, result[1];
-  tc_custom_node setter = {.struct_size = sizeof setter, .context = state, .run = overwrite};
-  begin_graph();
-  uint32_t x = input(), doubled = scaled(x, 2, inner()), y = output();
-  OK(tc_define_custom(graph, &setter, 0, NULL, 0, NULL, 0));
-  OK(tc_define_binary_scalar(graph, tc_binary_op_add, doubled, tc_scalar_int(1), y, 0));
-  tc_runtime_t runtime = end_graph();
-  SET_SHAPE(runtime, x, 1);
-  RUN(runtime, BIND(x, state), BIND(y, result));
-  CHECK(result[0] == 3 && state[0] == 100);
-  OK(tc_delete_runtime(runtime));
+TEST(fusion_moves_no_read_past_a_custom_node) {
+  // The node has an output or none, and x is an input, a view of one or a constant.
+  for (int form = 0; form < 6; form++) {
+    float state[] = {1}, result[1], unused[1];
+    const size_t num_outputs = form % 2;
+    tc_custom_node setter = {.struct_size = sizeof setter, .context = state, .run = overwrite};
+    tc_storage_t storage;
+    tc_tensor_t tensor;
+    OK(tc_wrap_storage(state, sizeof state, NULL, 0, &storage));
+    OK(tc_create_tensor_on_storage(storage, tc_datatype_fp32, &(tc_layout){{1, {1}}, {1}, 0}, 0, &tensor));
+    begin_graph();
+    uint32_t x = form < 4 ? input() : constant(tensor), y = output(), side = num_outputs ? output() : 0;
+    uint32_t doubled = scaled(form / 2 == 1 ? slice(0, 0, 1, x, inner()) : x, 2, inner());
+    OK(tc_define_custom(graph, &setter, 0, NULL, num_outputs, &side, 0));
+    OK(tc_define_binary_scalar(graph, tc_binary_op_add, doubled, tc_scalar_int(1), y, 0));
+    tc_runtime_t runtime = end_graph();
+    if (form < 4) SET_SHAPE(runtime, x, 1);
+    NEEDS_SETUP(runtime);
+    if (form < 4) OK(SETUP(runtime, BIND(x, state)));
+    if (num_outputs) OK(SETUP(runtime, BIND(side, unused)));
+    RUN(runtime, BIND(y, result));
+    CHECK(result[0] == 3 && state[0] == 100);
+    OK(tc_delete_runtime(runtime));
+    OK(tc_delete_tensor(tensor));
+    OK(tc_delete_storage(storage));
+  }
 }
 
 // Adds 1 to each element, and tells whether it did so in place.
@@ -73,19 +87,28 @@ static uint32_t incremented(bool* is_in_place, uint32_t x, uint32_t y) {
   return y;
 }
 
-TEST(a_chain_goes_on_past_a_custom_node_with_outputs_and_past_other_state) {
-  bool is_in_place;
-  begin_graph();
-  uint32_t x = input(), other = input(), doubled = scaled(x, 2, inner());
-  negate(other, state_of(other));
-  uint32_t y = add(doubled, incremented(&is_in_place, x, inner()), output());
-  tc_runtime_t runtime = end_graph();
-  float values[] = {1, 2}, state[] = {5}, result[2];
-  SET_SHAPE(runtime, x, 2);
-  SET_SHAPE(runtime, other, 1);
-  RUN(runtime, BIND(x, values), BIND(other, state), BIND(y, result));
-  CHECK(HOLDS(result, 4, 7) && state[0] == -5 && workspace_size(runtime) == 64);
-  OK(tc_delete_runtime(runtime));
+static tc_status note_longest(void* longest, const tc_node_event* event) {
+  if (event->num_nodes > *(uint32_t*)longest) *(uint32_t*)longest = event->num_nodes;
+  return tc_status_success;
+}
+
+TEST(a_chain_goes_on_past_other_state_and_with_internal_inputs_past_a_custom_node) {
+  for (int has_custom = 0; has_custom < 2; has_custom++) {
+    bool is_in_place;
+    begin_graph();
+    uint32_t x = input(), other = input(), doubled = scaled(has_custom ? stored(x, inner()) : x, 2, inner());
+    negate(other, state_of(other));
+    uint32_t y = add(doubled, has_custom ? incremented(&is_in_place, x, inner()) : x, output());
+    tc_runtime_t runtime = end_graph();
+    uint32_t longest = 0;
+    OK(tc_set_node_hook(runtime, &(tc_node_hook){.struct_size = sizeof(tc_node_hook), .context = &longest, .after = note_longest}, 0));
+    float values[] = {1, 2}, state[] = {5}, result[2];
+    SET_SHAPE(runtime, x, 2);
+    SET_SHAPE(runtime, other, 1);
+    RUN(runtime, BIND(x, values), BIND(other, state), BIND(y, result));
+    CHECK(HOLDS(result, 3.0f + has_custom, 6.0f + has_custom) && state[0] == -5 && longest == 2);
+    OK(tc_delete_runtime(runtime));
+  }
 }
 
 TEST(state_that_loses_its_strides_is_updated_in_place) {

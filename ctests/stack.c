@@ -222,3 +222,54 @@ TEST(a_fused_chain_on_such_operands_and_its_pictures) {
   for (size_t index = 0; index < 4; index++) OK(tc_delete_tensor(tensors[index]));
   OK(tc_delete_threadpool(pool));
 }
+
+// Small dims in any order, with gaps, so that operands are moved, rows are short and results are broadcast.
+TEST(fused_chains_on_random_layouts) {
+  REQUIRE_PLAIN_STACK();
+  enum { NUM_INPUTS = 3, ROOM = 1 << 21 };
+  const int64_t lengths[] = {1, 2, 2, 3, 17, 40, 130, 300};
+  const tc_unary_op endings[] = {tc_unary_op_relu, tc_unary_op_relu, tc_unary_op_gelu, tc_unary_op_sine};
+  const tc_datatype datatypes[] = {tc_datatype_fp32, tc_datatype_fp16, tc_datatype_fp64};
+  tc_threadpool_t pool = new_pool();
+  char* memory = calloc(NUM_INPUTS + 1, ROOM);
+  for (int round = 0; round < 1500; round++) {
+    state = round;
+    const size_t num_inputs = round ? 1 + below(NUM_INPUTS) : 1;
+    const bool is_mixed = round % 4 == 3;
+    int64_t dims[3] = {2, 130, 2}, own_dims[NUM_INPUTS + 1][3], strides[NUM_INPUTS + 1][3];
+    for (size_t axis = 0; axis < 3 && round; axis++) dims[axis] = lengths[below(axis ? 8 : 4)];
+    tc_subgraph_t graph = NULL;
+    tc_runtime_t runtime = NULL;
+    tc_external_value bindings[NUM_INPUTS + 1];
+    OK(tc_create_subgraph(0, &graph));
+    for (uint32_t id = 0, defined; id <= num_inputs; id++) {
+      const size_t first = below(3), step = 1 + below(2);
+      for (int64_t turn = 0, stride = 1; turn < 3; turn++) {
+        const size_t axis = (first + turn * step) % 3;
+        own_dims[id][axis] = id > 0 && id < num_inputs && !below(4) ? 1 : dims[axis];
+        strides[id][axis] = round ? stride : (int64_t[][3]){{260, 2, 1}, {2, 4, 1}}[id][axis];
+        stride = stride * own_dims[id][axis] + (axis == first && !below(3));
+      }
+      const uint32_t flags = id < num_inputs ? TC_FLAG_EXTERNAL_INPUT : TC_FLAG_EXTERNAL_OUTPUT;
+      OK(tc_define_value(graph, datatypes[is_mixed ? below(3) : 0], flags, &defined));
+      bindings[id] = (tc_external_value){defined, memory + id * ROOM, ROOM, strides[id]};
+    }
+    uint32_t last = 0, next;
+    for (uint32_t id = 0; id < num_inputs; id++, last = next) {
+      OK(tc_define_value(graph, datatypes[is_mixed ? below(3) : 0], 0, &next));
+      OK(id ? tc_define_binary(graph, tc_binary_op_multiply, last, id, next, 0)
+            : tc_define_binary_scalar(graph, tc_binary_op_add, last, tc_scalar_int(1), next, 0));
+    }
+    OK(tc_define_unary(graph, endings[round ? below(4) : 0], 0, NULL, last, (uint32_t)num_inputs, 0));
+    OK(tc_create_runtime(graph, NULL, &runtime));
+    for (uint32_t id = 0; id < num_inputs; id++) OK(tc_reshape_external_value(runtime, id, 3, own_dims[id]));
+    FAILS(tc_reshape_runtime(runtime), reallocation_required, "");
+    OK(tc_setup_runtime(runtime, num_inputs + 1, bindings));
+    paint(), OK(tc_invoke_runtime(runtime, round % 2 ? pool : NULL)), measure();
+    OK(tc_delete_runtime(runtime));
+    OK(tc_delete_subgraph(graph));
+  }
+  check_depth("fused chains", 0, 0);
+  free(memory);
+  OK(tc_delete_threadpool(pool));
+}

@@ -585,7 +585,7 @@ typedef tc_status (*tc_chunk_fn)(void *context, const struct tc_chunk *chunk);
 // the limits: 2^21 values, 2^21 nodes, 2^21 integers and dims, and 2^23 inputs and outputs over all nodes.
 typedef struct tc_subgraph *tc_subgraph_t;
 
-// A graph that is ready to run: reshape, set up when the reshape asks for it, and invoke.
+// A graph that is ready to run: reshape, set up when the reshape asks for it or a buffer has moved, and invoke.
 //
 // It serves one call at a time. A call that overlaps another, as one from a custom node's callback
 // does, is invalid_state; only `tc_delete_runtime` is allowed then. It stays usable after any failure.
@@ -833,8 +833,7 @@ typedef struct tc_node_value {
   int64_t num_elements;
   // Of a quantized value: one for each index of the dims before the last `num_nonbatch_dims`.
   // NULL without any. A custom node may read 15 more past an input's last, as XNNPACK does; they mean
-  // nothing. A caller who binds the params, or gives a workspace, leaves that room: it is included in
-  // `tc_get_workspace_size`.
+  // nothing. `tc_get_workspace_size` includes that room, and a setup refuses bound params without it.
   struct tc_quantization_params *params;
   size_t num_nonbatch_dims;
   tc_datatype datatype;
@@ -913,7 +912,7 @@ typedef struct tc_value_info {
 typedef struct tc_external_value {
   // An external value, or its params with TC_ID_PARAMS.
   uint32_t id;
-  // The first element, aligned for the datatype. May be NULL when `size` is 0.
+  // The first element, aligned for the datatype. May be NULL when `size` is 0 or the value has no elements.
   void *data;
   // The bytes of room at `data`. With more than the value needs, larger shapes need no new setup.
   // Without strides all of them count in the check for overlap, and with strides only the elements.
@@ -2056,8 +2055,11 @@ tc_status tc_define_state(tc_subgraph_t subgraph, uint32_t input_id, uint32_t ou
 
 // Adds a node that acts as `tc_run_operator`. An absent operand is TC_NO_VALUE. It takes no flags.
 //
-// Its scratch is planned, so an invoke still allocates nothing. An index out of range fails the invoke
-// with invalid_parameter, before this node writes anything.
+// An index out of range fails the invoke with invalid_parameter, before this node writes anything. A param
+// is a number: the code of a dim is invalid_parameter.
+//
+// Its scratch is planned, so an invoke still allocates nothing. There is scratch for every thread of the
+// largest pool that was made before the runtime's first reshape, or its first after `tc_reset_plan`.
 tc_status tc_define_operator(tc_subgraph_t subgraph,
                              const struct tc_operator* op,
                              size_t num_inputs,
@@ -2097,8 +2099,8 @@ tc_status tc_define_binary_scalar(tc_subgraph_t subgraph,
 // takes no flags.
 //
 // A dim is a size, -1 (once) to infer it, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a dim
-// of `like_id`. That may be any value, and is usually `input_id`. The output has the input's datatype,
-// and is a view where `tc_layout_reshape` can make one, and otherwise a copy.
+// of `like_id`. That may be any value, or TC_NO_VALUE where no dim needs it. The output has the input's
+// datatype, and is a view where `tc_layout_reshape` can make one, and otherwise a copy.
 tc_status tc_define_reshape(tc_subgraph_t subgraph,
                             size_t num_dims,
                             const int64_t* dims,
@@ -2110,7 +2112,7 @@ tc_status tc_define_reshape(tc_subgraph_t subgraph,
 // Adds a view by the rule of `tc_layout_expand`, with the input's datatype. It takes no flags.
 //
 // A dim is a size, -1 to keep the input's, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a
-// dim of `like_id`, which may be any value.
+// dim of `like_id`, which is as for `tc_define_reshape`.
 tc_status tc_define_expand(tc_subgraph_t subgraph,
                            size_t num_dims,
                            const int64_t* dims,
@@ -2130,7 +2132,7 @@ tc_status tc_define_permute(tc_subgraph_t subgraph,
 // Adds a view by the rule of `tc_layout_slice`, with the input's datatype. It takes no flags.
 //
 // A bound is an index, a dim from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`.
-// That may be any value, and is usually `input_id`. `tc_set_slice_bounds` changes the bounds between runs.
+// That is as for `tc_define_reshape`. `tc_set_slice_bounds` changes the bounds between runs.
 tc_status tc_define_slice(tc_subgraph_t subgraph,
                           int64_t axis,
                           int64_t start,
@@ -2185,9 +2187,9 @@ tc_status tc_define_integer(tc_subgraph_t subgraph, int64_t value, uint32_t flag
 //
 // `*dim_out` is a code, and not a number to do arithmetic on: a code plus a small number, or plus another
 // code, is invalid_parameter where it is passed. In this subgraph it may be a dim of a reshape
-// or expand node, or a bound of a slice node. There it is never inferred, counted from the end or clamped:
-// the reshape is invalid_parameter if it overflows, divides by 0 or is negative, and if as a bound it lies
-// past the axis or puts the start after the end. Messages number integers and dims together, from 0.
+// or expand node, or a bound of a slice node, but no param. It is never inferred, counted from the end or
+// clamped: the reshape is invalid_parameter if it overflows, divides by 0 or is negative, and if as a bound it
+// lies past the axis or puts the start after the end. Messages number integers and dims together, from 0.
 tc_status tc_define_dim(tc_subgraph_t subgraph,
                         tc_binary_op op,
                         int64_t a,
@@ -2199,7 +2201,8 @@ tc_status tc_define_dim(tc_subgraph_t subgraph,
 // Adds a node that the caller's callbacks reshape and run, with any number of inputs and outputs of
 // any datatypes. A failed call calls no callback, not even `release`.
 //
-// Like any node it is dropped when nothing needs its outputs; one without outputs always runs.
+// Like any node it is dropped when nothing needs its outputs; one without outputs always runs. It may write
+// to the caller's memory, and fusion moves no read of that past it.
 //
 // Flags: TC_FLAG_STRIDED_INPUTS, without which an input that is not contiguous is copied first; and
 // TC_FLAG_IN_PLACE, which needs an input and an output. With it the first output may have the `data` of

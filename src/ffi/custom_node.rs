@@ -12,7 +12,7 @@ use crate::abi::{TC_FLAG_IN_PLACE, TC_FLAG_STRIDED_INPUTS};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
 use crate::fallible::{OutOfMemory, try_arc, try_box, try_filled, try_with_capacity};
-use crate::graph::{Argument, Custom, CustomTraits, EXTRA_PARAMS, Reshaped, Room, callback_failure};
+use crate::graph::{Argument, Custom, CustomTraits, Reshaped, Room, callback_failure};
 use crate::kernels::QuantizationParams;
 use crate::log;
 use crate::platform::uncancelled;
@@ -52,8 +52,7 @@ pub struct tc_node_value {
     pub num_elements: i64,
     /// Of a quantized value: one for each index of the dims before the last `num_nonbatch_dims`.
     /// NULL without any. A custom node may read 15 more past an input's last, as XNNPACK does; they mean
-    /// nothing. A caller who binds the params, or gives a workspace, leaves that room: it is included in
-    /// `tc_get_workspace_size`.
+    /// nothing. `tc_get_workspace_size` includes that room, and a setup refuses bound params without it.
     pub params: *mut QuantizationParams,
     pub num_nonbatch_dims: usize,
     pub datatype: Datatype,
@@ -61,8 +60,6 @@ pub struct tc_node_value {
     /// The offset is 0. A contiguous value has the strides of `tc_layout_from_format`, even along dims of 1.
     pub layout: tc_layout,
 }
-
-const _: () = assert!(EXTRA_PARAMS == 15);
 
 /// What a custom node's `run` is given. It is valid until the callback returns.
 #[repr(C)]
@@ -118,7 +115,8 @@ unsafe impl Growable for tc_custom_node<'_> {}
 /// Adds a node that the caller's callbacks reshape and run, with any number of inputs and outputs of
 /// any datatypes. A failed call calls no callback, not even `release`.
 ///
-/// Like any node it is dropped when nothing needs its outputs; one without outputs always runs.
+/// Like any node it is dropped when nothing needs its outputs; one without outputs always runs. It may write
+/// to the caller's memory, and fusion moves no read of that past it.
 ///
 /// Flags: TC_FLAG_STRIDED_INPUTS, without which an input that is not contiguous is copied first; and
 /// TC_FLAG_IN_PLACE, which needs an input and an output. With it the first output may have the `data` of

@@ -42,9 +42,9 @@ pub extern "C" fn tc_define_integer(
 ///
 /// `*dim_out` is a code, and not a number to do arithmetic on: a code plus a small number, or plus another
 /// code, is invalid_parameter where it is passed. In this subgraph it may be a dim of a reshape
-/// or expand node, or a bound of a slice node. There it is never inferred, counted from the end or clamped:
-/// the reshape is invalid_parameter if it overflows, divides by 0 or is negative, and if as a bound it lies
-/// past the axis or puts the start after the end. Messages number integers and dims together, from 0.
+/// or expand node, or a bound of a slice node, but no param. It is never inferred, counted from the end or
+/// clamped: the reshape is invalid_parameter if it overflows, divides by 0 or is negative, and if as a bound it
+/// lies past the axis or puts the start after the end. Messages number integers and dims together, from 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_define_dim(
     subgraph: tc_subgraph_t,

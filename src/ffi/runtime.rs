@@ -16,7 +16,7 @@ use crate::planner::Effort;
 
 pub struct tc_runtime;
 
-/// A graph that is ready to run: reshape, set up when the reshape asks for it, and invoke.
+/// A graph that is ready to run: reshape, set up when the reshape asks for it or a buffer has moved, and invoke.
 ///
 /// It serves one call at a time. A call that overlaps another, as one from a custom node's callback
 /// does, is invalid_state; only `tc_delete_runtime` is allowed then. It stays usable after any failure.
@@ -47,7 +47,7 @@ unsafe impl Growable for tc_runtime_options<'_> {}
 pub struct tc_external_value {
     /// An external value, or its params with TC_ID_PARAMS.
     pub id: u32,
-    /// The first element, aligned for the datatype. May be NULL when `size` is 0.
+    /// The first element, aligned for the datatype. May be NULL when `size` is 0 or the value has no elements.
     pub data: *mut c_void,
     /// The bytes of room at `data`. With more than the value needs, larger shapes need no new setup.
     /// Without strides all of them count in the check for overlap, and with strides only the elements.

@@ -161,8 +161,11 @@ pub extern "C" fn tc_define_state(
 
 /// Adds a node that acts as `tc_run_operator`. An absent operand is TC_NO_VALUE. It takes no flags.
 ///
-/// Its scratch is planned, so an invoke still allocates nothing. An index out of range fails the invoke
-/// with invalid_parameter, before this node writes anything.
+/// An index out of range fails the invoke with invalid_parameter, before this node writes anything. A param
+/// is a number: the code of a dim is invalid_parameter.
+///
+/// Its scratch is planned, so an invoke still allocates nothing. There is scratch for every thread of the
+/// largest pool that was made before the runtime's first reshape, or its first after `tc_reset_plan`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_define_operator<'n, 'm>(
     subgraph: tc_subgraph_t,
@@ -249,8 +252,8 @@ pub extern "C" fn tc_define_binary_scalar(
 /// takes no flags.
 ///
 /// A dim is a size, -1 (once) to infer it, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a dim
-/// of `like_id`. That may be any value, and is usually `input_id`. The output has the input's datatype,
-/// and is a view where `tc_layout_reshape` can make one, and otherwise a copy.
+/// of `like_id`. That may be any value, or TC_NO_VALUE where no dim needs it. The output has the input's
+/// datatype, and is a view where `tc_layout_reshape` can make one, and otherwise a copy.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_define_reshape<'n>(
     subgraph: tc_subgraph_t,
@@ -269,7 +272,7 @@ pub extern "C" fn tc_define_reshape<'n>(
 /// Adds a view by the rule of `tc_layout_expand`, with the input's datatype. It takes no flags.
 ///
 /// A dim is a size, -1 to keep the input's, one from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a
-/// dim of `like_id`, which may be any value.
+/// dim of `like_id`, which is as for `tc_define_reshape`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_define_expand<'n>(
     subgraph: tc_subgraph_t,
@@ -303,7 +306,7 @@ pub extern "C" fn tc_define_permute<'n>(
 /// Adds a view by the rule of `tc_layout_slice`, with the input's datatype. It takes no flags.
 ///
 /// A bound is an index, a dim from `tc_define_dim`, or `TC_DIM_OF_AXIS + axis` for a dim of `like_id`.
-/// That may be any value, and is usually `input_id`. `tc_set_slice_bounds` changes the bounds between runs.
+/// That is as for `tc_define_reshape`. `tc_set_slice_bounds` changes the bounds between runs.
 #[unsafe(no_mangle)]
 pub extern "C" fn tc_define_slice(
     subgraph: tc_subgraph_t,

@@ -28,6 +28,6 @@ pub use define::{External, MAX_OPERANDS, SharedSubgraph, Subgraph};
 pub use model::Id;
 pub use run::hook::{Event, Hook};
 pub use runtime::{Description, Runtime, SharedRuntime};
-pub use setup::memory::EXTRA_PARAMS;
+
 pub use setup::workspace::ALIGNMENT as WORKSPACE_ALIGNMENT;
 pub use text::{MAX_NAME_SIZE, Name};

@@ -150,6 +150,7 @@ impl Runtime {
     }
 
     pub fn reshape(&mut self) -> Result<Status> {
+        self.requests.pool.get_or_insert_with(Pool::largest);
         self.requests.stale_nodes.add_those_of(&self.requests.impure_nodes);
         self.reshape_and_propose().inspect_err(|_| self.undo(true))?;
         self.geometry.commit();
@@ -218,7 +219,7 @@ impl Runtime {
     }
 
     pub fn workspace_size(&mut self) -> Result<usize> {
-        Ok(self.latest_plan()?.readable_size)
+        Ok(self.latest_plan()?.size)
     }
 
     pub fn workspace_lower_bound(&mut self) -> Result<usize> {
@@ -235,6 +236,7 @@ impl Runtime {
 
     pub fn reset_plan(&mut self) {
         self.plan.clear();
+        self.requests.pool = None;
         self.requests.make_all_stale();
         (self.proposal, self.is_proposal_stale) = (None, false);
         (self.reshape_owed, self.is_setup_owed) = (Owed::Anyway, true);

@@ -146,7 +146,8 @@ impl Operator {
 
     /// # Safety
     /// As for `check`. The outputs have the selected datatypes and the shapes that `shape` gives, and are
-    /// apart from one another. The scratch has `scratch_size` bytes, and `SCRATCH_ALIGNMENT`.
+    /// apart from one another. The scratch has `SCRATCH_ALIGNMENT`, and the `scratch_size` of some pool: the
+    /// operator uses as many threads as that serves.
     #[inline(always)]
     pub unsafe fn run(&self, job: Job) {
         self.family().run(job);

@@ -4,6 +4,7 @@ mod job;
 mod workers;
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use job::Job;
 use workers::Workers;
@@ -65,6 +66,12 @@ pub struct Threadpool {
 
 handle_object!(Threadpool, Threadpool);
 
+/// Of any pool that has been made.
+static MOST_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+/// A handle has its kind in its low bits, so it is no multiple of this.
+const STAND_IN_UNIT: u64 = 1 << 8;
+
 /// Where a call's work runs. A pool that is deleted during the call leaves the rest to the calling thread.
 #[derive(Debug, Clone, Copy)]
 pub struct Pool(Handle<Threadpool>);
@@ -100,13 +107,24 @@ impl Pool {
 
     fn register(num_threads: usize, threads: impl FnOnce() -> Result<Threads>) -> Result<Self> {
         Error::check_limit("threads", num_threads, MAX_THREADS)?;
-        Ok(Self(Handle::reserve()?.fill(Threadpool { num_threads, threads: threads()? })))
+        let pool = Self(Handle::reserve()?.fill(Threadpool { num_threads, threads: threads()? }));
+        MOST_THREADS.fetch_max(num_threads, Ordering::Relaxed);
+        Ok(pool)
+    }
+
+    /// Stands for the largest pool made so far, to size scratch by before the pool is known. It has only a number of
+    /// threads, in bits that no handle has.
+    pub fn largest() -> Self {
+        Self(Handle::from_bits(MOST_THREADS.load(Ordering::Relaxed) as u64 * STAND_IN_UNIT))
     }
 
     /// Takes the pool's lock, so ask only once the work is known to be large.
     #[inline]
     pub fn num_threads(self) -> usize {
-        if self.0.is_null() { 1 } else { self.0.lock().map_or(1, |pool| pool.num_threads) }
+        match self.0.bits() {
+            bits if bits.is_multiple_of(STAND_IN_UNIT) => (bits / STAND_IN_UNIT).max(1) as usize,
+            _ => self.0.lock().map_or(1, |pool| pool.num_threads),
+        }
     }
 
     /// Calls `chunk` once for each index below `num_chunks`, and returns when all have ended.

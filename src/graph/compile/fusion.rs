@@ -143,8 +143,7 @@ struct Prefix {
 }
 
 /// A chain reads its leaves when its last node runs, so it ends before a node that may write to them: one
-/// that overwrites a leaf as state, or a custom node without outputs, which is there for its effects on the
-/// caller's memory. Every end costs workspace, which callers have sized, so no other node makes one.
+/// that overwrites a leaf as state, or a custom node, which may write to the caller's memory.
 ///
 /// `viewed` has the value whose bytes each one may show. Without `joins`, each chain has one link.
 pub fn fuse(graph: &Graph, runs: &[bool], viewed: &[Id], joins: bool) -> Result<Fusion, OutOfMemory> {
@@ -185,7 +184,7 @@ pub fn fuse(graph: &Graph, runs: &[bool], viewed: &[Id], joins: bool) -> Result<
         for old in graph.outputs(node).iter().filter_map(|&output| graph.value(output).replaces) {
             is_overwritten[old as usize] = true;
         }
-        if matches!(node.op, Op::Custom { .. }) && graph.outputs_and_scratch(node).0.is_empty() {
+        if matches!(node.op, Op::Custom { .. }) {
             last_outside_write = position + 1;
         }
     }

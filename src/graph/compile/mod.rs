@@ -36,6 +36,8 @@ pub struct Program {
     pub runs: Vec<bool>,
     /// In the order of their positions.
     pub externals: Vec<Id>,
+    /// The params that custom nodes read, and may read past, in rising order.
+    pub overread: Vec<Id>,
     pub fusion: Fusion,
 }
 
@@ -60,7 +62,16 @@ impl Program {
         }
         let Lowering { graph, needs, runs, .. } = lowering;
         let fusion = fusion::fuse(&graph, &runs, &viewed, true)?;
+        let customs = graph
+            .nodes
+            .iter()
+            .zip(&runs)
+            .filter(|&(node, &runs)| runs && matches!(node.op, Op::Custom { .. }));
+        let read = customs.flat_map(|(node, _)| graph.inputs(node));
+        let mut overread = try_collect(read.filter_map(|&input| graph.value(input).params))?;
+        overread.sort_unstable();
         Ok(Self {
+            overread,
             num_defined_values: defined.values.len(),
             externals: try_collect(
                 (0..graph.next_id()).filter(|&id| graph.value(id).role.external().is_some()),

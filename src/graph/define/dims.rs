@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::abi::TC_DIM_OF_AXIS;
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Scalar};
 use crate::error::{Result, invalid, unsupported};
 use crate::fallible::{OutOfMemory, try_collect};
 use crate::graph::model::{Graph, Id, Origin, Role, Title, Value, widened};
@@ -14,6 +14,8 @@ use crate::operator::BinaryOp;
 use crate::shape::{MAX_DIMS, Shape, resolve_axis};
 
 pub const MAX_EXPRESSIONS: usize = 1 << 21;
+
+const AXES: Range<i64> = TC_DIM_OF_AXIS - MAX_DIMS as i64..TC_DIM_OF_AXIS + MAX_DIMS as i64;
 
 /// Each expression has 2^32 of these numbers, of which one is its code.
 const CODES: Range<i64> = TC_DIM_OF_AXIS + (1 << 32)..TC_DIM_OF_AXIS + ((1 + MAX_EXPRESSIONS as i64) << 32);
@@ -29,13 +31,11 @@ pub enum Term {
 impl Term {
     /// What the caller means by `code`, in a graph with so many expressions.
     pub fn decode(code: i64, num_expressions: usize) -> Result<Self> {
-        const AXES: i64 = MAX_DIMS as i64;
-        if (TC_DIM_OF_AXIS - AXES..TC_DIM_OF_AXIS + AXES).contains(&code) {
+        if AXES.contains(&code) {
             return Ok(Self::Axis(code - TC_DIM_OF_AXIS));
         }
-        // To a graph without expressions their codes are plain numbers, such as bounds that are clamped.
         // Half of a sum of two codes lies among them.
-        if num_expressions == 0 || !(CODES.contains(&code) || CODES.contains(&(code / 2))) {
+        if !CODES.contains(&code) && !CODES.contains(&(code / 2)) {
             return Ok(Self::Number(code));
         }
         match ((code - CODES.start) >> 32) as u32 {
@@ -62,6 +62,30 @@ impl Term {
             Self::Expression(number) => results[number as usize],
         })
     }
+}
+
+/// Refuses a code where only a number can stand. That may be any number, such as a hash's multiplier, so only
+/// what lies near a code of this graph counts as arithmetic on one.
+pub fn check_no_code(given: Scalar, role: &str, num_expressions: usize) -> Result<()> {
+    let code = match given {
+        Scalar::Int(code) => code,
+        Scalar::Float(code) => code as i64,
+        // The top two bits alone are a mask.
+        Scalar::Uint(code) if !AXES.contains(&(code as i64)) => code as i64,
+        _ => return Ok(()),
+    };
+    let number = |code: i64| CODES.contains(&code).then(|| ((code - CODES.start) >> 32) as usize);
+    let is_near = |code| number(code).is_some_and(|number| number < num_expressions);
+    if AXES.contains(&code)
+        || is_near(code)
+        || is_near(code / 2)
+        || number(code).map(Expression::code) == Some(code)
+    {
+        return Err(invalid!(
+            "{role} is {given}, the code of a dim, but must be a number: only a view's dims and bounds take codes"
+        ));
+    }
+    Ok(())
 }
 
 impl fmt::Display for Term {

@@ -4,12 +4,12 @@
 pub mod dims;
 mod nodes;
 
-use self::dims::{Expression, MAX_EXPRESSIONS, Term};
+use self::dims::{Expression, MAX_EXPRESSIONS, Term, check_no_code};
 use super::custom::SharedCustom;
 use super::model::{Constant, Graph, Id, Origin, Role, Value, check_id};
 use super::text::Name;
 use crate::abi::TC_NO_VALUE;
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Scalar};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::fallible::{Arc, TryGrow, try_arc};
 use crate::handle::{Handle, handle_object};
@@ -156,6 +156,18 @@ impl Subgraph {
         Term::decode(code, self.graph.expressions.len())
     }
 
+    /// Returns whether the terms need it.
+    fn check_like(&self, like: Id, terms: &[Term]) -> Result<bool> {
+        let is_needed = terms.iter().any(|term| matches!(term, Term::Axis(_)));
+        match like {
+            TC_NO_VALUE if is_needed => {
+                Err(invalid!("like_id is TC_NO_VALUE, but TC_DIM_OF_AXIS needs a value to take a dim of"))
+            }
+            TC_NO_VALUE => Ok(false),
+            _ => self.value(like).map(|_| is_needed).map_err(|error| error.within("like_id")),
+        }
+    }
+
     /// Returns the code that stands for it.
     fn add_expression(&mut self, expression: Expression) -> Result<i64> {
         let number = self.graph.expressions.len();
@@ -165,16 +177,14 @@ impl Subgraph {
     }
 
     pub fn define_integer(&mut self, value: i64) -> Result<i64> {
+        check_no_code(Scalar::Int(value), "value", self.graph.expressions.len())?;
         self.add_expression(Expression::Integer(value))
     }
 
     pub fn define_dim(&mut self, op: BinaryOp, a: i64, b: i64, like: Id) -> Result<i64> {
         Expression::check_op(op)?;
         let operands = [self.term(a)?, self.term(b)?];
-        let has_axis = operands.iter().any(|term| matches!(term, Term::Axis(_)));
-        if has_axis || like != TC_NO_VALUE {
-            self.value(like)?;
-        }
+        let has_axis = self.check_like(like, &operands)?;
         self.add_expression(Expression::Binary { op, operands, like: has_axis.then_some(like) })
     }
 }

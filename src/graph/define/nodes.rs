@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::dims::Term;
+use super::dims::{Term, check_no_code};
 use super::{MAX_NODES, MAX_OPERANDS, Subgraph};
 use crate::abi::TC_NO_VALUE;
 use crate::datatype::{Category, Datatype, Strength};
@@ -95,6 +95,8 @@ impl Subgraph {
     pub fn define_operator(&mut self, attributes: &Attributes, inputs: &[Id], outputs: &[Id]) -> Result<()> {
         attributes.kind.check_num_operands(inputs.len(), outputs.len())?;
         let title = self.begin_node(kind_of(attributes), [inputs, outputs], true)?;
+        let check_param = |&param| check_no_code(param, "a param", self.graph.expressions.len());
+        attributes.params.iter().try_for_each(check_param).map_err(|error| title.blame(error))?;
         // Quantized values are unknown to the operators, which are selected as if for floats.
         let plain = |id| self.datatype(id).map(|own| if own.is_quantized() { Datatype::Fp32 } else { own });
         let input = |position: usize| Some((plain(inputs[position])?, Strength::Dimensioned));
@@ -144,16 +146,20 @@ impl Subgraph {
         self.define_operator(&attributes, inputs, &[output])
     }
 
+    /// `like` may be absent, unless a term needs it.
     fn define_view(
         &mut self,
         (kind, view): (&'static str, View),
-        inputs: &[Id],
-        output: Id,
+        [input, like, output]: [Id; 3],
         terms: &dyn Fn(&Self, &Title) -> Result<Terms>,
     ) -> Result<()> {
-        let title = self.begin_node(kind, [inputs, &[output]], false)?;
-        self.check_same_datatype(&title, inputs[0], output)?;
+        let num_inputs = if view == View::Permute { 1 } else { 2 };
+        let title = self.begin_node(kind, [&[input; 2][..num_inputs], &[output]], false)?;
+        self.check_same_datatype(&title, input, output)?;
         let (terms, start) = (terms(self, &title)?, self.graph.terms.len() as u32);
+        self.check_like(like, &terms).map_err(|error| title.blame(error))?;
+        // `tc_set_slice_bounds` may ask for a dim later, which is then the input's.
+        let inputs = &[input, if like == TC_NO_VALUE { input } else { like }][..num_inputs];
         self.graph.terms.try_make_room(terms.len())?;
         self.graph.push_node(Op::View(view, start..start + terms.len() as u32), title, inputs, &[output])?;
         self.graph.terms.extend(terms);
@@ -172,19 +178,17 @@ impl Subgraph {
     }
 
     pub fn define_reshape(&mut self, dims: &[i64], input: Id, like: Id, output: Id) -> Result<()> {
-        self.define_view(("reshape", View::Reshape), &[input, like], output, &|own, title| {
+        self.define_view(("reshape", View::Reshape), [input, like, output], &|own, title| {
             own.dims(title, dims)
         })
     }
 
     pub fn define_expand(&mut self, dims: &[i64], input: Id, like: Id, output: Id) -> Result<()> {
-        self.define_view(("expand", View::Expand), &[input, like], output, &|own, title| {
-            own.dims(title, dims)
-        })
+        self.define_view(("expand", View::Expand), [input, like, output], &|own, title| own.dims(title, dims))
     }
 
     pub fn define_permute(&mut self, axes: &[i64], input: Id, output: Id) -> Result<()> {
-        self.define_view(("permute", View::Permute), &[input], output, &|_, title| {
+        self.define_view(("permute", View::Permute), [input, TC_NO_VALUE, output], &|_, title| {
             check_rank(axes.len())?;
             DimOrder::from_axes(axes, axes.len()).map_err(|error| title.blame(error))?;
             Ok(axes.iter().copied().map(Term::Number).collect())
@@ -199,7 +203,7 @@ impl Subgraph {
         like: Id,
         output: Id,
     ) -> Result<()> {
-        self.define_view(("slice", View::Slice), &[input, like], output, &|own, title| {
+        self.define_view(("slice", View::Slice), [input, like, output], &|own, title| {
             if step <= 0 {
                 return Err(title.blame(Error::step_not_positive(step)));
             }

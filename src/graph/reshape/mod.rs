@@ -173,7 +173,8 @@ impl Propagation<'_> {
         for (position, &output) in selected.outputs.present().zip(outputs) {
             self.place(output, &self.shape_of(node, selected, position)?)?;
         }
-        let size = self.geometry.scratch_size(&self.program.graph, node, selected, Pool::NONE)?;
+        let pool = self.requests.pool.unwrap_or(Pool::NONE);
+        let size = self.geometry.scratch_size(&self.program.graph, node, selected, pool)?;
         self.place_scratch(scratch, size)
     }
 

@@ -2,15 +2,17 @@
 
 use super::lookahead;
 use super::views::KnownViews;
+use crate::datatype::Scalar;
 use crate::error::{Result, invalid, unsupported};
 use crate::fallible::{OutOfMemory, try_filled, try_with_capacity};
 use crate::graph::compile::Program;
-use crate::graph::define::dims::{Expression, Term};
+use crate::graph::define::dims::{Expression, Term, check_no_code};
 use crate::graph::lists::Worklist;
 use crate::graph::model::{Id, Role};
 use crate::graph::op::{Op, View};
 use crate::graph::runtime::{Owed, Runtime};
 use crate::shape::{Extent, Shape, ShapeRef};
+use crate::threadpool::Pool;
 
 /// What the caller has asked for, and what the geometry does not reflect yet.
 pub struct Requests {
@@ -24,6 +26,8 @@ pub struct Requests {
     /// Custom nodes whose shapes may change though their inputs do not.
     pub impure_nodes: Worklist,
     pub known_views: KnownViews,
+    /// The pool that scratch is sized for. It then stays, so that smaller shapes never need more.
+    pub pool: Option<Pool>,
     /// Nodes that the last long pass reshaped, as many as there is room for.
     pub visited: Vec<u32>,
 }
@@ -37,6 +41,7 @@ impl Requests {
             stale_nodes: Worklist::new(program.graph.nodes.len())?,
             impure_nodes: Worklist::new(program.graph.nodes.len())?,
             known_views: KnownViews::new(),
+            pool: None,
             visited: try_with_capacity(program.graph.nodes.len().min(lookahead::MAX_NODES))?,
         };
         requests.make_all_stale();
@@ -112,6 +117,7 @@ impl Runtime {
 
     pub fn request_integer(&mut self, code: i64, value: i64) -> Result<()> {
         let expressions = &mut self.program.graph.expressions;
+        check_no_code(Scalar::Int(value), "value", expressions.len())?;
         let number = Term::decode(code, expressions.len())?
             .expression()
             .ok_or_else(|| invalid!("{code} is not a dim that tc_define_integer gave for this graph"))?;

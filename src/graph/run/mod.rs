@@ -186,17 +186,10 @@ impl<'a> Frame<'a> {
     #[inline(never)]
     fn run_operator(&self, node: &Node, selected: &Selected) -> Result<()> {
         let graph = &self.program.graph;
-        let (mut outputs, mut scratch, mut pool) = (graph.outputs(node), None, self.pool);
+        let (mut outputs, mut scratch, pool) = (graph.outputs(node), None, self.pool);
         if node.op.has_scratch() {
             let (own, id) = graph.outputs_and_scratch(node);
             let room = self.scratch(id);
-            // A reshape does not know the pool, so it plans the scratch of one thread.
-            let fits = |size: usize| size <= room.len();
-            if pool.num_threads() > 1
-                && !self.geometry.scratch_size(graph, node, selected, pool).is_ok_and(fits)
-            {
-                pool = Pool::NONE;
-            }
             (outputs, scratch) = (own, Some(room).filter(|room| !room.is_null()));
         }
         let read = graph.read_inputs(node);

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use super::memory::OVERREAD_SIZE;
 use super::regions::{Region, Regions};
 use crate::array::{Footprint, check_no_self_overlap};
 use crate::datatype::Datatype;
@@ -183,13 +184,20 @@ impl Bindings {
                 check_no_self_overlap(layout).map_err(blame)?;
             }
         }
-        match layout.storage_size(value.datatype).map_err(blame)? {
-            needed if needed <= *size => Ok(()),
-            needed => Err(invalid!(
-                "{}, of shape {shape}, needs {needed} bytes, but its buffer has {size}",
-                value.label()
-            )),
+        let own = layout.storage_size(value.datatype).map_err(blame)?;
+        let is_overread = own > 0 && program.overread.binary_search(&id).is_ok();
+        let (needed, reason) = if is_overread {
+            (own + OVERREAD_SIZE, ", as a custom node may read 15 more params")
+        } else {
+            (own, "")
+        };
+        if needed <= *size {
+            return Ok(());
         }
+        Err(invalid!(
+            "{}, of shape {shape}, needs {needed} bytes{reason}, but its buffer has {size}",
+            value.label()
+        ))
     }
 
     /// Accepts a doubtful buffer, unless it is short or overlaps an accepted one.

@@ -11,8 +11,8 @@ use crate::graph::reshape::geometry::Geometry;
 use crate::kernels::QuantizationParams;
 use crate::planner::{self, BufferRequest, Effort, PlanError};
 
-/// How many params past a value's last a custom node may read, as XNNPACK's kernels do.
-pub const EXTRA_PARAMS: usize = 15;
+/// A custom node may read 15 params past a value's last, as XNNPACK's kernels do.
+pub const OVERREAD_SIZE: usize = 15 * size_of::<QuantizationParams>();
 
 /// A value that grows gets this fraction more than it has needed before, so that steady growth takes a
 /// logarithmic number of plans.
@@ -82,9 +82,8 @@ impl Slot {
 pub struct Plan {
     /// One for each value.
     pub slots: Vec<Slot>,
+    /// With what custom nodes may read past the last value.
     pub size: usize,
-    /// `size`, and what custom nodes may read past it.
-    pub readable_size: usize,
     pub lower_bound: usize,
     /// `None` if no value got any.
     pub headroom: Headroom,
@@ -93,12 +92,12 @@ pub struct Plan {
 impl Plan {
     pub fn empty(program: &Program) -> Result<Self, OutOfMemory> {
         let slots = try_filled(Slot::default(), program.graph.values.len())?;
-        Ok(Self { slots, size: 0, readable_size: 0, lower_bound: 0, headroom: Headroom::None })
+        Ok(Self { slots, size: 0, lower_bound: 0, headroom: Headroom::None })
     }
 
     pub fn clear(&mut self) {
         self.slots.fill(Slot::default());
-        (self.size, self.readable_size, self.lower_bound, self.headroom) = (0, 0, 0, Headroom::None);
+        (self.size, self.lower_bound, self.headroom) = (0, 0, Headroom::None);
     }
 
     #[inline]
@@ -167,32 +166,19 @@ impl Plan {
             Ok(None) | Err(PlanError::ArenaTooLarge { .. }) => return Ok(None),
             Err(error) => return Err(error.into()),
         };
-        if has_headroom && plan.arena_size > allowance {
-            return Ok(None);
-        }
+
         for (slot, request) in slots.iter_mut().zip(request_of).filter(|(slot, _)| slot.capacity > 0) {
             slot.offset = plan.offsets[request];
         }
-        Ok(Some(Self {
-            size: plan.arena_size,
-            readable_size: plan.arena_size.max(end_of_params(program, &slots)),
-            lower_bound,
-            headroom: if has_headroom { headroom } else { Headroom::None },
-            slots,
-        }))
+        // What a custom node reads past the last params may be another value's bytes, but must be the workspace's.
+        let overread =
+            program.overread.iter().map(|&id| &slots[id as usize]).filter(|slot| slot.capacity > 0);
+        let ends =
+            overread.map(|slot| (slot.offset + slot.capacity + OVERREAD_SIZE).next_multiple_of(ALIGNMENT));
+        let size = ends.fold(plan.arena_size, usize::max);
+        let headroom = if has_headroom { headroom } else { Headroom::None };
+        Ok((!has_headroom || size <= allowance).then_some(Self { slots, size, lower_bound, headroom }))
     }
-}
-
-/// How far into the workspace a custom node may read params. Those past the last may be another value's bytes.
-fn end_of_params(program: &Program, slots: &[Slot]) -> usize {
-    let graph = &program.graph;
-    let customs = graph.nodes.iter().filter(|node| matches!(node.op, Op::Custom { .. }));
-    let params = customs.flat_map(|node| graph.inputs(node)).filter_map(|&input| graph.value(input).params);
-    let ends = params.map(|id| &slots[id as usize]).filter(|slot| slot.capacity > 0).map(|slot| {
-        (slot.offset + slot.capacity + EXTRA_PARAMS * size_of::<QuantizationParams>())
-            .next_multiple_of(ALIGNMENT)
-    });
-    ends.max().unwrap_or(0)
 }
 
 /// Goes backwards, so that a view's last use is known when its source inherits it.

@@ -71,7 +71,13 @@ impl Runtime {
         let mut is_restrided = false;
         for (index, given) in ids.enumerate() {
             let id = self.program.resolve(given)?;
-            if self.bindings.bind(&self.program, id, read(index, self.geometry.shape(id).rank())?)? {
+            let shape = self.geometry.shape(id);
+            let mut buffer = read(index, shape.rank())?;
+            // An empty slice of a larger tensor may come without an address, but with that tensor's size.
+            if buffer.data.is_null() && shape.is_empty() {
+                buffer.size = 0;
+            }
+            if self.bindings.bind(&self.program, id, buffer)? {
                 self.requests.restride(&self.program, id);
                 is_restrided = true;
             }
@@ -113,7 +119,7 @@ impl Runtime {
                 })
                 .and_then(|()| {
                     self.workspace
-                        .reserve(plan, self.is_setup_owed)
+                        .reserve(plan.size, self.is_setup_owed)
                         .map_err(|error| error.within("the workspace"))
                 });
             match outcome {

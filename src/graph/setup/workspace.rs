@@ -1,6 +1,5 @@
 //! The memory of a runtime's internal values: its own, or a storage that the caller shares out.
 
-use super::memory::Plan;
 use crate::error::{Error, Result, Status, bad_state};
 use crate::fallible::Arc;
 use crate::storage::{Allocator, Device, MIN_ALIGNMENT, Pin, Storage};
@@ -52,21 +51,21 @@ impl Workspace {
         self.storage.as_ref().filter(|_| self.is_shared).filter(is_callers).map(|storage| storage.size())
     }
 
-    /// Makes room for a plan; the bytes are not kept. If the present ones `are_spare`, they are given up
+    /// Makes room; the bytes are not kept. If the present ones `are_spare`, they are given up
     /// when there is no memory for both, and may be gone after a failure.
-    pub fn reserve(&mut self, plan: &Plan, are_spare: bool) -> Result<()> {
+    pub fn reserve(&mut self, size: usize, are_spare: bool) -> Result<()> {
         let old_size = self.storage.as_ref().map_or(0, |storage| storage.size());
-        if plan.readable_size <= old_size || self.allowance().is_some_and(|size| plan.size <= size) {
+        if size <= old_size {
             return Ok(());
         }
         if let Some(storage) = self.storage.as_ref().filter(|_| self.is_shared) {
-            return storage.reserve(plan.readable_size).map(drop);
+            return storage.reserve(size).map(drop);
         }
-        match self.replace(plan.readable_size) {
+        match self.replace(size) {
             Err(error) if error.status() == Status::OutOfMemory && are_spare && old_size > 0 => {
                 self.storage = None;
                 // The old size is taken back if it can be, so that the old shapes still find their bytes.
-                self.replace(plan.readable_size).inspect_err(|_| drop(self.replace(old_size)))
+                self.replace(size).inspect_err(|_| drop(self.replace(old_size)))
             }
             result => result,
         }
