@@ -61,7 +61,7 @@ enum { NUM_WAITERS = 8 };
 
 typedef struct queue {
   ledger record;
-  tc_tensor_t tensor;
+  tc_storage_t storage;
   pthread_t waiters[NUM_WAITERS];
   atomic_int num_arrived;
   atomic_long most_sleeps;
@@ -74,14 +74,14 @@ static void* wait_without_memory(void* context) {
   getrusage(RUSAGE_THREAD, &before);
   fail_allocation(1, true);
   line->num_arrived++;
-  CHECK(HAS_SHAPE(line->tensor, 4));
+  OK(tc_reserve_storage(line->storage, 16));
   stop_failing();
   getrusage(RUSAGE_THREAD, &after);
   if (after.ru_nvcsw - before.ru_nvcsw > line->most_sleeps) line->most_sleeps = after.ru_nvcsw - before.ru_nvcsw;
   return NULL;
 }
 
-// The tensor is locked while this runs.
+// The storage is locked while this runs.
 static void* allocate_slowly(void* context, size_t size, size_t alignment) {
   queue* line = context;
   for (int index = 0; index < NUM_WAITERS; index++) {
@@ -98,10 +98,10 @@ static long keep_threads_waiting(void (*meanwhile)(void)) {
   queue line = {.meanwhile = meanwhile};
   tc_allocator allocator = allocator_for(&line.record);
   allocator.allocate = allocate_slowly;
-  line.tensor = tensor_with((tc_tensor_options){.allocator = &allocator}, DIMS(0));
-  OK(tc_resize(line.tensor, DIMS(4), tc_memory_format_default));
+  OK(tc_create_storage(0, &allocator, 0, &line.storage));
+  OK(tc_reserve_storage(line.storage, 16));
   for (int index = 0; index < NUM_WAITERS; index++) CHECK(!pthread_join(line.waiters[index], NULL));
-  DELETE(line.tensor);
+  OK(tc_delete_storage(line.storage));
   return line.most_sleeps;
 }
 
