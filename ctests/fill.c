@@ -104,9 +104,10 @@ TEST(a_format_packs_an_output_with_gaps_unless_it_must_be_resized) {
   REFUSED(tc_full_like(base, tc_scalar_int(7), tc_memory_format_contiguous, output, 0, NULL), "[3]");
   OK(tc_full_like(output, tc_scalar_int(7), tc_memory_format_default, output, 0, NULL));
   CHECK(HAS_STRIDES(output, 2) && STARTS_WITH(base, float, 0, 7, 2, 7, 4, 7));
+  DELETE(base);
   OK(tc_full_like(output, tc_scalar_int(8), tc_memory_format_contiguous, output, 0, NULL));
-  CHECK(HAS_STRIDES(output, 1) && STARTS_WITH(base, float, 0, 8, 8, 8, 4, 7));
-  DELETE(base, output);
+  CHECK(HAS_STRIDES(output, 1) && STARTS_WITH(output, float, 8, 8, 8));
+  DELETE(output);
 }
 
 TEST(full_like_does_not_read_its_input) {

@@ -21,9 +21,10 @@ TEST(an_array_is_checked_as_a_tensor_is) {
   tc_array changed;
   OK(add_into(b, output));
   CHECK(HOLDS(y, float, 2, 4, 6, 8, 10, 12));
-  REFUSED(add_into(WITH(b, size, 23), output), "inputs[1]: shape [2, 3], strides (3, 1) and offset 0 need 24 bytes");
+  REFUSED(add_into(WITH(b, size, 23), output),
+          "inputs[1]: shape [2, 3] of fp32 with strides (3, 1) needs 24 bytes, but the array's `size` is 23");
   REFUSED(add_into(b, WITH(output, size, 23)), "outputs[0]: shape [2, 3]");
-  REFUSED(add_into(WITH(b, strides, LIST(4, 1)), output), "need 28 bytes");
+  REFUSED(add_into(WITH(b, strides, LIST(4, 1)), output), "needs 28 bytes");
   REFUSED(add_into(WITH(b, data, (char*)x + 2), output), "inputs[1]: data at");
   REFUSED(add_into(b, WITH(output, data, NULL)), "outputs[0]: data is NULL");
   REFUSED(add_into(b, WITH(output, data, (void*)(UINTPTR_MAX - 15))), "pass the end of the address space");
@@ -42,6 +43,24 @@ TEST(an_array_is_checked_as_a_tensor_is) {
   FAILS(add_into(WITH(b, reserved, 7), output), unsupported_parameter, "inputs[1]: the field `reserved` is 7");
   FAILS(add_into(WITH(b, num_dims, 17), output), unsupported_parameter, "inputs[1]: 17 dims");
   FAILS(add_into(WITH(b, strides, LIST(-3, 1)), output), unsupported_parameter, "(-3, 1) has a negative stride");
+}
+
+TEST(an_array_without_elements_needs_no_data_whatever_its_size) {
+  const tc_array empty = {NULL, 48, tc_datatype_fp32, 0, DIMS(0, 3), NULL}, strided = {NULL, 48, tc_datatype_fp32, 0, DIMS(0, 3), LIST(6, 2)};
+  OK(tc_run_operator(ADD, ARRAYS(empty, strided), 1, &empty, 0, NULL));
+  OK(tc_run_operator(OPERATOR(softmax, AXIS(1)), 1, &empty, 1, &strided, 0, NULL));
+  OK(tc_run_operator(OPERATOR(concatenate, AXIS(0)), ARRAYS(empty, ARRAY(x, fp32, 2, 3)), 1, &ARRAY(y, fp32, 2, 3), 0, NULL));
+  CHECK(HOLDS(y, float, 1, 2, 3, 4, 5, 6));
+}
+
+TEST(a_flag_in_the_wrong_place_is_named) {
+  const tc_array input = ARRAY(x, fp32, 6), output = ARRAY(y, fp32, 1);
+  REFUSED(tc_run_operator(OPERATOR(reduce, .op = tc_reduce_op_sum), 1, &input, 1, &output, TC_FLAG_KEEP_DIMS, NULL),
+          "TC_FLAG_KEEP_DIMS = 0x400, which this function does not take: put it in the field `flags` of the tc_operator");
+  REFUSED(tc_run_operator(OPERATOR(reduce, .op = tc_reduce_op_sum, .flags = TC_FLAG_STRICT_OUTPUT | TC_FLAG_SMALLEST), 1, &input, 1,
+                          &output, 0, NULL),
+          "TC_FLAG_STRICT_OUTPUT | TC_FLAG_SMALLEST = 0x2008, which reduce does not take");
+  REFUSED(tc_run_operator(ADD, 1, &input, 1, &output, TC_FLAG_NO_FUSION | 1u << 31, NULL), "TC_FLAG_NO_FUSION | 0x80000000, which");
 }
 
 static tc_status run_on(const tc_operator* op, size_t num_inputs, size_t num_outputs) {

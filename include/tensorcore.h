@@ -1435,8 +1435,7 @@ tc_status tc_fill(tc_tensor_t tensor, struct tc_scalar value, uint32_t flags, tc
 // Gives `output` the shape of `input`, whose elements are not read, and fills it as `tc_fill` does.
 //
 // With the default format the output is sized as in `tc_binary`. Any other format also restrides
-// it; preserve takes the input's dim order. As with `tc_resize`, an output that has the shape already
-// but has gaps is then packed from its offset, over what lay in them. Flags: TC_FLAG_STRICT_OUTPUT.
+// it, under the same rule; preserve takes the input's dim order. Flags: TC_FLAG_STRICT_OUTPUT.
 //
 // Returns the statuses of `tc_binary`.
 tc_status tc_full_like(tc_tensor_t input,
@@ -1477,7 +1476,8 @@ tc_status tc_unary(tc_unary_op op,
 //
 // An output of the right shape keeps its strides. Any other is resized as by `tc_resize_output`,
 // in the dim order of the first input with the result's shape and no zero stride, else contiguous;
-// that is refused if it is also an input, or has elements and is not dense.
+// that is refused if it is also an input, or has elements and is not dense. While another tensor is
+// on its storage, it may take only bytes that it has covered before, and those past the storage's end.
 //
 // The output may overlap the inputs: the result is as if every input were read first, which may
 // allocate unless the two coincide. It must not overlap itself: with its dims above 1 sorted by
@@ -1529,14 +1529,14 @@ tc_status tc_infer_operator(const struct tc_operator* op,
 // may drop a category, except in convert and quantize.
 //
 // Outputs may overlap inputs as in `tc_binary`, but not one another. The call allocates only for a top_k of
-// more than 1024, to accumulate into fp16 or bf16, and to copy an input that an output overlaps. An x with the
-// first output's address and layout needs no copy, except in index, gather and pad; nor does any such input of
-// an elementwise operator.
+// more than 1024, for more than 18 inputs, to accumulate into fp16 or bf16, and to copy an input that an output
+// overlaps. An x with the first output's address and layout needs no copy, except in index, gather and pad; nor
+// does any such input of an elementwise operator.
 //
 // The call takes no lock, except that work large enough to share among threads briefly locks the pool's handle.
 //
 // On the same layouts an operator gives the same bits here, on tensors and in a graph, on any pool and any
-// instruction set. An input that is copied has the copy's layout, without gaps. In a graph, an operand without
+// instruction set. An input that is copied has the copy's layout, without gaps, unless it overlaps itself. In a graph, an operand without
 // dims promotes like any other, which may change the result. Over the last axes of a contiguous input, a row's
 // bits do not depend on the other rows, their number or its address: a batch of 1 and a batch of 64 agree.
 //

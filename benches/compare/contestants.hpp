@@ -11,6 +11,8 @@ bool has_operator(Kind kind, uint32_t op);
 // On tensors; a general one on arrays.
 Loop operation(const Operation& work);
 Loop on_arrays(const Operation& work);
+// With the strides of contiguous arrays too, as most hosts give them.
+Loop on_arrays_with_strides(const Operation& work);
 // The datatype and the dims of the first output.
 std::pair<tc_datatype, Dims> infer(const Operation& work);
 Loop create_and_delete(const Dims& dims);

@@ -8,15 +8,15 @@
 namespace ours {
 namespace {
 
-tc_array array_of(const Array& array) {
-  bool is_contiguous = array.strides == contiguous_strides(array.dims);
+tc_array array_of(const Array& array, bool gives_strides) {
+  bool omits_strides = !gives_strides && array.strides == contiguous_strides(array.dims);
   return {array.data,        array.size,        array.datatype, 0,
-          array.dims.size(), array.dims.data(), is_contiguous ? nullptr : array.strides.data()};
+          array.dims.size(), array.dims.data(), omits_strides ? nullptr : array.strides.data()};
 }
 
 // A call's arguments, which point into its own copy of the work.
 struct Arguments {
-  explicit Arguments(const Operation& source) : work(source) {
+  explicit Arguments(const Operation& source, bool gives_strides = false) : work(source) {
     if (!tc_run_operator) throw Absent();
     op.struct_size = sizeof op;
     op.type = tc_operator_type(work.kind);
@@ -26,9 +26,9 @@ struct Arguments {
     op.num_params = work.scalars.size();
     op.params = work.scalars.data();
     op.flags = work.flags;
-    for (const Array& input : work.inputs) inputs.push_back(array_of(input));
-    outputs.push_back(array_of(work.output));
-    if (work.positions) outputs.push_back(array_of(*work.positions));
+    for (const Array& input : work.inputs) inputs.push_back(array_of(input, gives_strides));
+    outputs.push_back(array_of(work.output, gives_strides));
+    if (work.positions) outputs.push_back(array_of(*work.positions, gives_strides));
   }
   Arguments(const Arguments&) = delete;
 
@@ -37,14 +37,17 @@ struct Arguments {
   std::vector<tc_array> inputs, outputs;
 };
 
-}  // namespace
-
-Loop on_arrays(const Operation& work) {
-  return repeat([call = std::make_shared<Arguments>(work), pool = current_pool] {
+Loop run(const Operation& work, bool gives_strides) {
+  return repeat([call = std::make_shared<Arguments>(work, gives_strides), pool = current_pool] {
     check(tc_run_operator(&call->op, call->inputs.size(), call->inputs.data(), call->outputs.size(),
                           call->outputs.data(), 0, pool.get()));
   });
 }
+
+}  // namespace
+
+Loop on_arrays(const Operation& work) { return run(work, false); }
+Loop on_arrays_with_strides(const Operation& work) { return run(work, true); }
 
 std::pair<tc_datatype, Dims> infer(const Operation& work) {
   Arguments call(work);

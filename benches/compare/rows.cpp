@@ -45,6 +45,8 @@ void add_small_calls(std::vector<Row>& rows) {
                   }});
   rows.push_back({"add, 16 elements on tensors", 8, false, [] { return small_add(ours::operation); }});
   rows.push_back({"add, 16 elements on arrays", 12, false, [] { return small_add(ours::on_arrays); }});
+  rows.push_back({"add, 16 elements on arrays with strides", 10, false,
+                  [] { return small_add(ours::on_arrays_with_strides); }});
 }
 
 void add_streams(std::vector<Row>& rows, const std::string& size, int64_t count, double target) {

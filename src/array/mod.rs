@@ -7,10 +7,10 @@ mod overlap;
 
 use std::ops::Deref;
 
-pub use overlap::{Footprint, Overlap, greatest_common_divisor, ranges_meet};
+pub use overlap::{Footprint, Overlap, greatest_common_divisor, overlap_of_runs, ranges_meet};
 
 use crate::datatype::Datatype;
-use crate::error::{Error, Result, Values, invalid};
+use crate::error::{Result, Values, cold, invalid};
 use crate::shape::{Layout, LayoutRef, Shape};
 
 /// Invariants:
@@ -38,16 +38,17 @@ unsafe impl Sync for Array<'_> {}
 /// Checks A1, and that `size` bytes hold the layout.
 #[inline(always)]
 pub fn check_room(layout: LayoutRef, datatype: Datatype, size: usize) -> Result<()> {
-    if datatype.is_quantized() {
-        return Err(Error::quantized_datatype(datatype));
-    }
+    datatype.check_plain()?;
     let needed = layout.storage_size(datatype)?;
     if needed <= size {
         return Ok(());
     }
-    Err(layout.explain(|layout| {
-        let (dims, strides) = (layout.shape().values(), Values::from(layout.strides()));
-        invalid!("shape [{dims}], strides ({strides}) and offset {offset} need {needed} bytes, but the storage has {size}", offset = layout.offset())
+    Err(cold(move || {
+        let layout = &Layout::from(layout);
+        let (shape, strides, offset) = (layout.shape(), Values::from(layout.strides()), layout.offset());
+        invalid!(
+            "shape {shape}, strides ({strides}) and offset {offset} need {needed} bytes, but the storage has {size}"
+        )
     }))
 }
 
@@ -84,6 +85,11 @@ impl<'a> Array<'a> {
     #[inline(always)]
     pub fn shape(&self) -> &'a Shape {
         self.layout.shape()
+    }
+
+    /// Where the layout's offset counts from.
+    pub fn base(&self) -> *mut u8 {
+        self.base
     }
 
     /// The first element, if there is one.

@@ -1,4 +1,7 @@
-//! Whether two arrays share memory.
+//! Whether two arrays share memory, and what follows from that.
+//!
+//! The rule: outputs are apart from one another. An input may overlap an output, and the result is then as if it
+//! had been read first. That takes a copy, unless the two are the same and the operator works in place.
 
 use std::ops::Range;
 
@@ -20,6 +23,14 @@ pub enum Overlap {
     Partial,
 }
 
+impl Overlap {
+    /// Whether writing an output would spoil an input that it overlaps in this way.
+    #[inline]
+    pub fn is_hazard(self, works_in_place: impl FnOnce() -> bool) -> bool {
+        self == Self::Partial || self == Self::Same && !works_in_place()
+    }
+}
+
 /// The bytes that an array's elements take. Two that are compared count them from one origin.
 #[derive(Debug, Clone)]
 pub struct Footprint<'a> {
@@ -35,6 +46,16 @@ pub fn ranges_meet(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
+/// For the bytes of two dense arrays that are arranged alike.
+#[inline(always)]
+pub fn overlap_of_runs(a: Range<usize>, b: Range<usize>) -> Overlap {
+    match ranges_meet(&a, &b) {
+        false => Overlap::Apart,
+        true if a == b => Overlap::Same,
+        true => Overlap::Partial,
+    }
+}
+
 impl<'a> Footprint<'a> {
     /// For a layout whose offset counts from `base`, and for which `storage_size` succeeds.
     #[inline(always)]
@@ -42,6 +63,11 @@ impl<'a> Footprint<'a> {
         let Range { start, end } = layout.byte_range(datatype);
         let bytes = base.saturating_add(start)..base.saturating_add(end);
         Self { bytes, element_size: datatype.size(), dims: layout.dims(), strides: layout.strides() }
+    }
+
+    /// Without the bytes from `end` on.
+    pub fn up_to(self, end: usize) -> Self {
+        Self { bytes: self.bytes.start..self.bytes.end.min(end), ..self }
     }
 
     /// Slices of one buffer that have no index in common along some axis are found to be apart.

@@ -1,141 +1,152 @@
-//! The common elementwise call on arrays, which are dense and alike: no layout is copied, and nothing is planned.
+//! The commonest call: an elementwise operator on operands that are dense and alike, and need no cast. An input may
+//! also be one element. No layout is copied, and nothing is planned.
 //!
 //! Each function here runs the call if it is such a one, and right. Otherwise it does nothing, and leaves the call,
-//! and the reason for any refusal, to the general path.
+//! and the reason for any refusal, to the checked call.
 
-use super::{Describe, Loan};
-use crate::array::ranges_meet;
+use super::Describe;
+use crate::array::{Overlap, overlap_of_runs};
 use crate::datatype::{Datatype, Strength};
-use crate::kernels::training::ScaledOp;
-use crate::kernels::{Kernel, Run};
-use crate::operator::{BinaryOp, UnaryOp};
-use crate::operators::{Attributes, Elementwise, OperatorType, Work, select};
+use crate::handle::FewLocks;
+use crate::kernels::Run;
+use crate::operators::{Attributes, Elementwise, Work};
 use crate::shape::{LayoutRef, ShapeRef};
+use crate::tensor::{Tensor, TensorHandle};
 use crate::threadpool::{MIN_PARALLEL_WORK, Pool};
 
-/// A flat call casts no input, so rank has nothing to decide.
-#[inline(always)]
-fn alike(datatype: Datatype) -> (Datatype, Strength) {
-    (datatype, Strength::Dimensioned)
+/// Up to this much work, in elements times `Kernel::cost`, is over sooner than a waiter would stop
+/// spinning. It runs under the tensors' locks, which spares it the pins of unshared storages.
+const MAX_LOCKED_WORK: usize = 1024;
+
+/// The output, and then the inputs.
+struct Operands<const N: usize> {
+    len: usize,
+    datatypes: [Datatype; N],
+    data: [*mut u8; N],
+    /// A bit for each input that is one element, and not `len`.
+    repeated: u8,
 }
 
-/// A caller that has seen the arrays to be alike gets a copy without the checks that this makes needless.
-#[inline(always)]
-pub fn try_flat_binary<D: Describe>(op: BinaryOp, arrays: [&D; 3], pool: Pool) -> Option<()> {
-    try_run(
-        arrays,
-        pool,
-        #[inline(always)]
-        |[_, a, _]| Some(Work::Compute(select::binary(op, alike(a), alike(a)).ok()?)),
-    )
-}
+impl<const N: usize> Operands<N> {
+    #[inline(always)]
+    fn select(&self, attributes: &Attributes) -> Option<Work> {
+        // With nothing to promote, rank has nothing to decide.
+        (N == 2 || self.datatypes[N - 2] == self.datatypes[N - 1]).then_some(())?;
+        let inputs = self.datatypes.map(|datatype| (datatype, Strength::Dimensioned));
+        let selected = Elementwise::of(attributes, &inputs[1..], Some(self.datatypes[0]))?.ok()?;
+        selected.work.direct(self.datatypes[0], &self.datatypes[1..])
+    }
 
-#[inline(never)]
-pub fn try_flat_arrays<D: Describe>(
-    attributes: &Attributes,
-    inputs: &[D],
-    outputs: &[D],
-    pool: Pool,
-) -> Option<()> {
-    use OperatorType::*;
-    let (&Attributes { kind, op, axes: [], params, flags: 0 }, [output]) = (attributes, outputs) else {
-        return None;
-    };
-    match (kind, op, inputs, params) {
-        (Unary | Binary, _, [x], _) => try_run([output, x], pool, |[output, x]| {
-            let operator = match (kind, params) {
-                (Unary, _) => Elementwise::unary(UnaryOp::from_repr(op)?, params, x, Some(output)),
-                (_, &[b]) => Elementwise::binary_scalar(BinaryOp::from_repr(op)?, x, b),
-                _ => return None,
-            };
-            Some(operator.ok()?.work)
-        }),
-        (Binary, _, [a, b], []) => try_flat_binary(BinaryOp::from_repr(op)?, [output, a, b], pool),
-        (AddScaled, 0, [a, b], &[alpha]) => try_run([output, a, b], pool, |[_, a, _]| {
-            select::scaled(ScaledOp::AddScaled, a, alpha).ok().map(Work::Compute)
-        }),
-        (Where, 0, [condition, a, b], []) => {
-            try_run([output, condition, a, b], pool, |[_, condition, a, _]| {
-                select::choose(condition, alike(a), alike(a)).ok().map(Work::Compute)
-            })
-        }
-        (FullLike, 0, [like], &[value]) => {
-            let ((datatype, dims), written) = (like.outline().ok()??, output.try_loan()?);
-            (datatype.size() <= written.datatype.size() && !datatype.is_quantized() && dims == written.dims)
+    /// # Safety
+    /// Each operand is its consecutive elements, the output's are writable, and `select` gave the work.
+    #[inline(always)]
+    unsafe fn run(&self, work: Work, pool: Pool) -> Option<()> {
+        let &Self { len, datatypes, data, repeated } = self;
+        let bytes = |operand: usize, len: usize| {
+            data[operand].addr()..data[operand].addr() + len * datatypes[operand].size()
+        };
+        for input in 1..N {
+            let read = bytes(input, if repeated >> (input - 1) & 1 == 0 { len } else { 1 });
+            let overlap = overlap_of_runs(bytes(0, len), read);
+            (overlap == Overlap::Apart || overlap == Overlap::Same && repeated >> (input - 1) & 1 == 0)
                 .then_some(())?;
-            try_run([output], pool, |[output]| Some(Elementwise::fill(value, output).ok()?.work))
         }
-        _ => None,
+        let inputs = std::array::from_fn(|input| data[(input + 1).min(N - 1)].cast_const());
+        // SAFETY: the caller's promise, and each input is apart from the output or the same.
+        unsafe {
+            match work {
+                // Some input must have the result's shape.
+                Work::Compute(kernel)
+                    if len.saturating_mul(kernel.cost.into()) < MIN_PARALLEL_WORK
+                        && (repeated == 0
+                            || repeated.count_ones() as usize <= kernel.max_repeated().min(N - 2)) =>
+                {
+                    kernel.run(&Run { repeated, ..Run::new(len, data[0], inputs) })
+                }
+                _ if repeated == 0 => { work }.run_flat(datatypes[0], len, data[0], inputs, pool),
+                _ => return None,
+            }
+        }
+        Some(())
     }
 }
 
-/// Whether it is one valid element that broadcasts to `rank` dims.
-#[inline(always)]
-fn is_one_element(input: &Loan, rank: usize) -> bool {
-    input.dims.len() <= rank
-        && input.dims.iter().all(|&dim| dim == 1)
-        && input.strides.is_none_or(|strides| strides.iter().all(|&stride| stride >= 0))
-}
-
-/// The arrays are the output and then the inputs, and `select` gets their datatypes.
-#[inline(always)]
-fn try_run<const N: usize, D: Describe>(
-    arrays: [&D; N],
+/// The arrays are the output and then the inputs.
+#[inline(never)]
+pub fn on_arrays<const N: usize>(
+    attributes: &Attributes,
+    arrays: [&impl Describe; N],
     pool: Pool,
-    select: impl FnOnce([Datatype; N]) -> Option<Work>,
 ) -> Option<()> {
-    let output = arrays[0].try_loan()?;
-    let shape = ShapeRef::try_new(output.dims)?;
+    (Elementwise::may_be(attributes) && (N > 2 || attributes.kind.reads_inputs())).then_some(())?;
+    let output = arrays[0].loan(true).ok()??;
+    let shape = ShapeRef::new(output.dims).ok()?;
     let layout = match output.strides {
         None => LayoutRef::contiguous(shape),
-        Some(strides) => LayoutRef::try_new(shape, strides, 0).filter(|layout| layout.is_dense())?,
+        Some(strides) => LayoutRef::new(shape, strides, 0).ok().filter(|layout| layout.is_dense())?,
     };
     let len = shape.num_elements();
-    let written = output.plain_bytes(len)?;
-    let (mut inputs, mut datatypes, mut repeated) =
-        ([output.data.cast_const(); _], [output.datatype; N], 0u8);
+    output.plainly_holds(len).then_some(())?;
+    let mut operands = Operands { len, datatypes: [output.datatype; N], data: [output.data; N], repeated: 0 };
     for position in 1..N {
-        let input = arrays[position].try_loan()?;
+        let input = arrays[position].loan(true).ok()??;
         let is_alike = layout.is_arranged_as(input.dims, input.strides);
         if !is_alike {
-            (N > 2 && is_one_element(&input, output.dims.len())).then_some(())?;
-            repeated |= 1 << (position - 1);
+            let is_valid = input.strides.is_none_or(|strides| strides.iter().all(|&stride| stride >= 0));
+            (N > 2 && is_one_element(input.dims, output.dims) && is_valid).then_some(())?;
+            operands.repeated |= 1 << (position - 1);
         }
-        let read = input.plain_bytes(if is_alike { len } else { 1 })?;
-        if ranges_meet(&read, &written) && !(is_alike && read == written) {
-            return None;
-        }
-        (inputs[position - 1], datatypes[position]) = (input.data, input.datatype);
+        input.plainly_holds(if is_alike { len } else { 1 }).then_some(())?;
+        (operands.datatypes[position], operands.data[position]) = (input.datatype, input.data);
     }
-    let work = select(datatypes)?.direct(datatypes[0], &datatypes[1..])?;
-    let is_small = len <= u8::MAX.into() || repeated != 0 && len < MIN_PARALLEL_WORK / work.cost();
-    // Some input must have the result's shape.
-    let takes_repeated = |kernel: &Kernel| {
-        repeated == 0 || repeated.count_ones() as usize <= kernel.max_repeated().min(N.saturating_sub(2))
-    };
-    // SAFETY: by the loans, each array is `len` consecutive elements of the datatype that the work takes, or a repeated one.
-    unsafe {
-        match &work {
-            Work::Compute(kernel) if is_small && takes_repeated(kernel) => {
-                kernel.run(&Run { repeated, ..Run::new(len, output.data, inputs) })
-            }
-            _ if repeated == 0 => run_flat(&{ work }, datatypes[0], len, output.data, &{ inputs }, pool),
-            _ => return None,
-        }
-    }
-    Some(())
+    // SAFETY: the loans.
+    unsafe { operands.run(operands.select(attributes)?, pool) }
 }
 
-/// One copy serves every caller.
+/// Whether the input is one element that broadcasts to the output.
+fn is_one_element(input: &[i64], output: &[i64]) -> bool {
+    input.len() <= output.len() && input.iter().all(|&dim| dim == 1)
+}
+
+/// The handles are the output and then the inputs. It waits for no lock.
 #[inline(never)]
-unsafe fn run_flat(
-    work: &Work,
-    datatype: Datatype,
-    len: usize,
-    output: *mut u8,
-    inputs: &[*const u8; 3],
+pub fn on_tensors<const N: usize>(
+    attributes: &Attributes,
+    handles: [TensorHandle; N],
     pool: Pool,
-) {
-    // SAFETY: the caller keeps that function's conditions.
-    unsafe { work.run_flat(datatype, len, output, *inputs, pool) }
+) -> Option<()> {
+    Elementwise::may_be(attributes).then_some(())?;
+    // The pins outlive the locks: one may turn out to be its storage's last user, and call back.
+    let mut pins = [const { None }; N];
+    let mut locks = FewLocks::<Tensor, N>::EMPTY;
+    let tensors = locks.try_lock(handles)?;
+    let (output, len) = (tensors[0].layout(), tensors[0].shape().num_elements());
+    (output.is_dense() && !tensors[0].storage().traits().read_only).then_some(())?;
+    let mut operands =
+        Operands { len, datatypes: [tensors[0].datatype(); N], data: [std::ptr::null_mut(); N], repeated: 0 };
+    for position in 0..N {
+        let tensor = tensors[position];
+        tensor.storage().device().is_cpu().then_some(())?;
+        if position > 0 && !tensor.layout().is_arranged_like(output) {
+            (N > 2 && is_one_element(tensor.layout().dims(), output.dims())).then_some(())?;
+            operands.repeated |= 1 << (position - 1);
+        }
+        operands.datatypes[position] = tensor.datatype();
+    }
+    let work = operands.select(attributes)?;
+    let keeps_locks = len.saturating_mul(work.cost()) <= MAX_LOCKED_WORK;
+    for position in 0..N {
+        let (tensor, storage) = (tensors[position], tensors[position].storage());
+        if !(keeps_locks && storage.is_unshared())
+            && !handles[..position].iter().any(|&earlier| earlier == handles[position])
+        {
+            pins[position] = Some(storage.pin());
+        }
+        operands.data[position] = storage.data().wrapping_add(tensor.byte_range().start);
+    }
+    if !keeps_locks {
+        locks.unlock();
+    }
+    // SAFETY: T2, and each storage is pinned, or can be reached only through a tensor that is locked.
+    unsafe { operands.run(work, if keeps_locks { Pool::NONE } else { pool }) }
 }

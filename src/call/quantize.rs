@@ -1,13 +1,15 @@
 //! Dynamic quantization of tensors, and its inverse.
 
-use super::Options;
-use super::elementwise::with_own_rule;
+use super::checked::with_call;
 pub use super::quantize_rows::{dequantize_rows, quantize_rows};
+use super::tensors::{Options, Sizing, check_present};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid};
+use crate::handle::LockSet;
 use crate::kernels::QuantizationParams;
-use crate::operators::select;
+use crate::operators::{Family, Job, Shapes, select};
+use crate::shape::Shape;
 use crate::tensor::TensorHandle;
 
 /// The caller's params. They stay a raw pointer, since nothing keeps them apart from the tensors.
@@ -24,6 +26,32 @@ fn check_is_8_bit(role: &'static str, found: Datatype) -> Result<()> {
     }
 }
 
+struct OnRows<'a> {
+    num_nonbatch_dims: usize,
+    num_params: usize,
+    run: &'a dyn Fn(Array, ArrayMut),
+}
+
+impl Family for OnRows<'_> {
+    fn works_in_place(&self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
+        let (shape, num_params) = (inputs.get(0), self.num_params);
+        match shape.num_rows(self.num_nonbatch_dims)? {
+            num_rows if num_params < num_rows => {
+                Err(invalid!("shape {shape} has {num_rows} rows, but num_params is {num_params}"))
+            }
+            _ => Ok(*shape),
+        }
+    }
+
+    fn run(&self, job: Job) {
+        (self.run)(job.inputs.get(0), job.output());
+    }
+}
+
 /// Checks a call and sizes its output, and then calls `run` with the input and the output.
 fn run_on_rows(
     [output, input]: [TensorHandle; 2],
@@ -33,15 +61,16 @@ fn run_on_rows(
     check_datatypes: impl Fn(Datatype, Datatype) -> Result<()>,
     run: impl Fn(Array, ArrayMut),
 ) -> Result<()> {
-    with_own_rule(&[output, input], &mut |tensors| {
-        let (output, input) = (tensors.get(0), tensors.get(1));
-        check_datatypes(input.datatype(), output.datatype())?;
-        let (shape, num_rows) = (*input.shape(), input.shape().num_rows(num_nonbatch_dims)?);
-        if num_params < num_rows {
-            Err(invalid!("shape {shape} has {num_rows} rows, but num_params is {num_params}"))?;
-        }
-        tensors.size_output(0, &shape, options.strict)?;
-        tensors.run(1, options.pool, &mut |job| run(job.inputs.get(0), job.output()))
+    check_present(&[output, input])?;
+    with_call(1, 1, &mut |mut call| {
+        let locks = &mut LockSet::default();
+        call.lock(locks, &[input], &[output])?;
+        let [from, to] =
+            [call.inputs[0], call.outputs[0]].map(|tensor| tensor.expect("it is present").datatype);
+        check_datatypes(from, to)?;
+        let operator = OnRows { num_nonbatch_dims, num_params, run: &run };
+        // SAFETY: the datatypes were just checked.
+        unsafe { call.run_on_tensors(locks, &operator, true, Sizing::OfResult, options) }
     })
 }
 
@@ -73,8 +102,9 @@ pub unsafe fn dequantize(
     output: TensorHandle,
     options: Options,
 ) -> Result<()> {
-    let check_datatypes =
-        |input, output| check_is_8_bit("input", input).and(select::check_cast(Datatype::Fp32, output));
+    let check_datatypes = |input, output| {
+        check_is_8_bit("input", input).and_then(|()| select::check_cast(Datatype::Fp32, output))
+    };
     run_on_rows([output, input], num_nonbatch_dims, params.len, options, check_datatypes, |input, output| {
         // SAFETY: the call was checked, its tensors are pinned and apart, and there are params for each row.
         unsafe { dequantize_rows(num_nonbatch_dims, input, output, params.data, options.pool) }

@@ -3,42 +3,48 @@
 use crate::error::{Result, bad_state};
 use crate::loops::{self, Operand};
 use crate::shape::{Layout, Shape, resolve_axis};
-use crate::storage::{Storage, Traits};
-use crate::tensor::{Aftermath, Tensor, TensorHandle};
+use crate::storage::Traits;
+use crate::tensor::{Tensor, TensorHandle};
 use crate::threadpool::Pool;
 
 pub fn resize_axis(handle: TensorHandle, axis: i64, dim: i64) -> Result<()> {
-    // Like the aftermath, a new storage must outlive the lock: if the call fails, dropping it calls back.
-    let new_storage;
-    let mut aftermath = Aftermath::default();
-    let mut tensor = handle.lock()?;
-    let old = *tensor.layout();
-    let axis = resolve_axis(axis, old.shape().rank())?;
-    let shape = old.shape().with_dim(axis, dim)?;
-    tensor.check_may_become(shape.borrowed())?;
-    let in_place = Layout::new(&shape, old.strides(), old.offset())?;
-    if dim <= old.dims()[axis] || !in_place.may_overlap_itself() {
-        return Tensor::relayout(&mut tensor, in_place.borrowed(), &mut aftermath);
-    }
+    // A storage grows, and elements move, with the tensor unlocked. If it changes meanwhile, the work starts again.
+    loop {
+        let tensor = handle.lock()?;
+        let (old, datatype) = (*tensor.layout(), tensor.datatype());
+        let axis = resolve_axis(axis, old.shape().rank())?;
+        let shape = old.shape().with_dim(axis, dim)?;
+        tensor.check_may_become(shape.borrowed())?;
+        let in_place = Layout::new(&shape, old.strides(), old.offset())?;
+        if dim <= old.dims()[axis] || !in_place.may_overlap_itself() {
+            let Some(growth) = Tensor::relayout(tensor, in_place.borrowed())? else { return Ok(()) };
+            growth.run()?;
+            continue;
+        }
 
-    check_may_move(&tensor, &shape)?;
-    // Doubling makes growth amortised O(1); when that much cannot be had, just enough may be.
-    let roomy = with_room_to_spare(&old, &shape, axis).unwrap_or(shape);
-    let layout;
-    (new_storage, layout) = match allocate(&tensor, &shape, &roomy) {
-        Err(_) if roomy != shape => allocate(&tensor, &shape, &shape),
-        outcome => outcome,
-    }?;
-    {
-        let datatype = tensor.datatype();
-        let (to, from) =
-            (Operand { datatype, strides: layout.strides() }, Operand { datatype, strides: old.strides() });
-        let (old_data, _pin) = tensor.pin();
-        // SAFETY: the old elements are pinned; the new storage is ours alone, and holds a larger
-        // shape with these strides. The lock stays, so that no other call sees half a move.
-        unsafe { loops::copy(old.dims(), to, new_storage.data(), from, old_data, Pool::NONE) };
+        check_may_move(&tensor, &shape)?;
+        let (old_storage, (old_data, _pin), revision) =
+            (tensor.storage().clone(), tensor.pin(), tensor.revision());
+        drop(tensor);
+        let allocate = |capacity: &Shape| -> Result<_> {
+            let roomy = old.packed_like(capacity)?;
+            Ok((
+                Layout::new(&shape, roomy.strides(), 0)?,
+                old_storage.create_sibling(roomy.storage_size(datatype)?)?,
+            ))
+        };
+        // Doubling makes growth amortised O(1); when that much cannot be had, just enough may be.
+        let roomy = with_room_to_spare(&old, &shape, axis).unwrap_or(shape);
+        let (layout, storage) =
+            allocate(&roomy).or_else(|error| if roomy == shape { Err(error) } else { allocate(&shape) })?;
+        let [to, from] = [&layout, &old].map(|layout| Operand { datatype, strides: layout.strides() });
+        // SAFETY: the old elements are pinned; the new storage is ours alone, and holds a larger shape with these strides.
+        unsafe { loops::copy(old.dims(), to, storage.data(), from, old_data, Pool::NONE) };
+        let tensor = handle.lock()?;
+        if revision.is_current() {
+            return Tensor::move_to(tensor, &storage, &layout).map(drop);
+        }
     }
-    Tensor::move_to(&mut tensor, &new_storage, &layout, &mut aftermath)
 }
 
 fn check_may_move(tensor: &Tensor, shape: &Shape) -> Result<()> {
@@ -65,11 +71,4 @@ fn with_room_to_spare(old: &Layout, shape: &Shape, growing: usize) -> Result<Sha
         let capacity = if axis == growing { doubled } else { room.min(doubled) };
         roomy.with_dim(axis, capacity.max(shape.dims()[axis]))
     })
-}
-
-/// A storage and a layout for `shape`, in the tensor's dim order, that can grow to `capacity`.
-fn allocate(tensor: &Tensor, shape: &Shape, capacity: &Shape) -> Result<(Storage, Layout)> {
-    let roomy = tensor.layout().packed_like(capacity)?;
-    let layout = Layout::new(shape, roomy.strides(), 0)?;
-    Ok((tensor.storage().create_sibling(roomy.storage_size(tensor.datatype())?)?, layout))
 }

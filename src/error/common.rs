@@ -1,6 +1,9 @@
 //! The refusals that several modules share.
 
+use std::fmt;
+
 use super::{Error, Result, Status, invalid, refusal, unsupported};
+use crate::abi;
 use crate::datatype::{Datatype, Scalar};
 use crate::fallible::OutOfMemory;
 use crate::planner::PlanError;
@@ -23,8 +26,12 @@ impl Error {
         invalid!("{value} is not a {name}")
     }
 
-    pub fn quantized_datatype(datatype: Datatype) -> Self {
-        invalid!("{datatype} is only for graph values and value extents")
+    #[cold]
+    pub fn untaken_flags(flags: u32) -> Self {
+        let operators = abi::TC_FLAG_KEEP_DIMS..2 * abi::TC_FLAG_RECIPROCAL_SCALE;
+        let advice =
+            if operators.contains(&flags) { ": put it in the field `flags` of the tc_operator" } else { "" };
+        invalid!("the argument `flags` has {}, which this function does not take{advice}", flag_names(flags))
     }
 
     pub fn wrong_datatype(role: &str, found: Datatype, expected: &str) -> Self {
@@ -70,6 +77,34 @@ impl Error {
     pub fn outputs_overlap(other: usize) -> Self {
         invalid!("it overlaps outputs[{other}]")
     }
+}
+
+impl Datatype {
+    /// Checks that a tensor or an array may have it.
+    #[inline]
+    pub fn check_plain(self) -> Result<()> {
+        if self.is_quantized() {
+            Err(invalid!("{self} is only for graph values and value extents"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Flags by the header's names, and then as a number.
+pub fn flag_names(flags: u32) -> impl fmt::Display {
+    // From the lowest bit up.
+    const NAMES: &str = "READ_ONLY FIXED_STORAGE STATIC_SHAPE STRICT_OUTPUT MIXED_DATATYPES EXTERNAL_INPUT \
+        EXTERNAL_OUTPUT THOROUGH STRIDED_INPUTS IN_PLACE KEEP_DIMS NEGATIVE_INDICES ACCUMULATE SMALLEST \
+        RECIPROCAL_SCALE NO_FUSION";
+    fmt::from_fn(move |formatter| {
+        let mut left = flags;
+        for (name, bit) in NAMES.split(' ').zip(0..).filter(|&(_, bit)| flags >> bit & 1 != 0) {
+            left ^= 1 << bit;
+            write!(formatter, "TC_FLAG_{name} {} ", if left == 0 { '=' } else { '|' })?;
+        }
+        write!(formatter, "{:#x}", if left == 0 { flags } else { left })
+    })
 }
 
 impl From<OutOfMemory> for Error {

@@ -9,6 +9,7 @@ pub use crate::abi::Status;
 use std::ffi::CStr;
 use std::fmt;
 
+pub use common::flag_names;
 pub use draft::{Error, cold};
 
 impl Status {
@@ -86,4 +87,14 @@ macro_rules! bad_state {
     ($($words:tt)*) => { $crate::error::refusal!($crate::error::Status::InvalidState, $($words)*) };
 }
 
-pub(crate) use {bad_state, invalid, refusal, unsupported};
+/// `?` for a variable whose value is large: it is borrowed where it lies, and not moved.
+macro_rules! lent {
+    ($result:ident) => {
+        match $result {
+            Ok(ref value) => value,
+            Err(error) => return Err(error),
+        }
+    };
+}
+
+pub(crate) use {bad_state, invalid, lent, refusal, unsupported};

@@ -254,10 +254,7 @@ impl<T: CEnum> Raw<T> {
 pub fn take_flags<const N: usize>(flags: u32, taken: [u32; N]) -> Result<[bool; N]> {
     let allowed = taken.iter().fold(0, |all, flag| all | flag);
     if flags & !allowed != 0 {
-        return Err(invalid!(
-            "flags {flags:#x} has {:#x}, which this function does not take",
-            flags & !allowed
-        ));
+        return Err(Error::untaken_flags(flags & !allowed));
     }
     Ok(taken.map(|flag| flags & flag != 0))
 }
@@ -285,12 +282,6 @@ impl<'n, T: Growable> In<'n, T> {
             ));
         }
         Error::check_limit("bytes of struct_size", size, MAX_STRUCT_SIZE).map(|()| size)
-    }
-
-    /// The struct where it lies, if it is of this very version.
-    #[inline(always)]
-    pub(super) fn current(self) -> Option<&'n T> {
-        (*self.cast::<usize>().get("").ok()? == size_of::<T>()).then(|| self.get("").ok())?
     }
 
     /// Fields that the caller's version lacks are zero, and so are all of them for NULL.

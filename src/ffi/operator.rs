@@ -6,7 +6,6 @@ use super::convert::{Count, Growable, In, Raw, c_enum, check_reserved};
 use super::datatype::tc_scalar;
 use crate::datatype::Scalar;
 use crate::error::{Error, Result};
-use crate::operator::BinaryOp;
 use crate::operators::{Attributes, MAX_PARAMS, OperatorType};
 use crate::shape::MAX_DIMS;
 
@@ -32,16 +31,6 @@ pub struct tc_operator<'n, 'm> {
 // SAFETY: it is as the trait asks.
 unsafe impl Growable for tc_operator<'_, '_> {}
 
-impl tc_operator<'_, '_> {
-    /// The op, if this is a valid binary operator without params.
-    #[inline(always)]
-    pub(super) fn as_plain_binary(&self) -> Option<BinaryOp> {
-        let is_plain = *self.num_axes | *self.num_params == 0 && self.flags | self.reserved == 0;
-        BinaryOp::from_repr(self.op)
-            .filter(|_| is_plain && self.r#type.number() == OperatorType::Binary as u32)
-    }
-}
-
 /// Room for copies of an operator's arrays, which may lie in its output.
 #[derive(Default)]
 pub(super) struct OperatorCopy {
@@ -50,7 +39,7 @@ pub(super) struct OperatorCopy {
 }
 
 impl OperatorCopy {
-    #[inline(never)]
+    #[inline(always)]
     pub fn read(&mut self, op: In<tc_operator>) -> Result<Attributes<'_>> {
         let op = op.read("op")?;
         check_reserved(op.reserved)?;

@@ -1,6 +1,7 @@
 //! Calling any operator, on the caller's arrays or on tensors.
 
 use std::ffi::c_void;
+use std::ptr::{null, null_mut};
 
 use super::boundary::boundary;
 use super::convert::{Count, In, Out, Raw, array, check_reserved, take_flags};
@@ -12,7 +13,7 @@ use super::threadpool::{pool, tc_threadpool_t};
 use crate::call::{self, Describe, Loan};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
-use crate::shape::{MAX_DIMS, check_rank};
+use crate::shape::check_rank;
 
 /// Elements in the caller's memory, on the CPU: no handle, no lock and nothing to delete. A call checks an
 /// array as it would a tensor, and keeps nothing of it. A zeroed array is an absent operand.
@@ -31,63 +32,24 @@ pub struct tc_array {
     strides: *const i64,
 }
 
-impl tc_array {
-    #[inline(always)]
-    fn dims(&self) -> Result<&[i64]> {
-        // SAFETY: only C makes an array, and it passes that many dims.
-        check_rank(self.num_dims).and_then(|()| unsafe { array(self.dims, self.num_dims, "dims") })
-    }
-
-    #[inline(always)]
-    fn strides(&self) -> Result<Option<&[i64]>> {
-        // SAFETY: as for the dims.
-        (!self.strides.is_null())
-            .then(|| unsafe { array(self.strides, self.num_dims, "strides") })
-            .transpose()
-    }
-
-    /// Whether both are contiguous, with one datatype and rank.
-    #[inline(always)]
-    fn is_plainly_like(&self, other: &Self) -> bool {
-        self.strides.is_null()
-            && other.strides.is_null()
-            && self.datatype.number() == other.datatype.number()
-            && self.num_dims == other.num_dims
-    }
-}
-
 // SAFETY: the module's contract.
 unsafe impl Describe for tc_array {
     #[inline(always)]
-    fn outline(&self) -> Result<Option<(Datatype, &[i64])>> {
-        check_reserved(self.reserved)?;
-        if self.datatype.number() == 0 && self.num_dims == 0 && self.dims.is_null() {
+    fn loan(&self, needs_memory: bool) -> Result<Option<Loan<'_>>> {
+        let &Self { data, size, datatype, reserved, num_dims, dims, strides } = self;
+        let (data, size, strides) =
+            if needs_memory { (data.cast::<u8>(), size, strides) } else { (null_mut(), 0, null()) };
+        check_reserved(reserved)?;
+        if datatype.number() == 0 && num_dims | size | data.addr() | dims.addr() | strides.addr() == 0 {
             return Ok(None);
         }
-        Ok(Some((self.datatype.decode()?, self.dims()?)))
-    }
-
-    #[inline(always)]
-    fn try_loan(&self) -> Option<Loan<'_>> {
-        let &Self { data, size, datatype, reserved: 0, num_dims: ..=MAX_DIMS, .. } = self else {
-            return None;
-        };
-        let (dims, strides) = (self.dims().ok()?, self.strides().ok()?);
-        Some(Loan {
-            data: data.cast(),
-            size,
-            datatype: Datatype::from_repr(datatype.number())?,
-            dims,
-            strides,
-        })
-    }
-
-    fn check_absent(&self) -> Result<()> {
-        match self.outline()? {
-            None if self.data.is_null() && self.size == 0 && self.strides.is_null() => Ok(()),
-            None => self.datatype.decode().map(drop),
-            Some(_) => self.strides().map(drop),
-        }
+        let datatype = datatype.decode()?;
+        check_rank(num_dims)?;
+        // SAFETY: only C makes an array, and it passes that many dims and strides.
+        let per_dim = |values, name| unsafe { array(values, num_dims, name) };
+        let dims = per_dim(dims, "dims")?;
+        let strides = if strides.is_null() { None } else { Some(per_dim(strides, "strides")?) };
+        Ok(Some(Loan { data, size, datatype, dims, strides }))
     }
 }
 
@@ -137,14 +99,14 @@ pub extern "C" fn tc_infer_operator<'n, 'm>(
 /// may drop a category, except in convert and quantize.
 ///
 /// Outputs may overlap inputs as in `tc_binary`, but not one another. The call allocates only for a top_k of
-/// more than 1024, to accumulate into fp16 or bf16, and to copy an input that an output overlaps. An x with the
-/// first output's address and layout needs no copy, except in index, gather and pad; nor does any such input of
-/// an elementwise operator.
+/// more than 1024, for more than 18 inputs, to accumulate into fp16 or bf16, and to copy an input that an output
+/// overlaps. An x with the first output's address and layout needs no copy, except in index, gather and pad; nor
+/// does any such input of an elementwise operator.
 ///
 /// The call takes no lock, except that work large enough to share among threads briefly locks the pool's handle.
 ///
 /// On the same layouts an operator gives the same bits here, on tensors and in a graph, on any pool and any
-/// instruction set. An input that is copied has the copy's layout, without gaps. In a graph, an operand without
+/// instruction set. An input that is copied has the copy's layout, without gaps, unless it overlaps itself. In a graph, an operand without
 /// dims promotes like any other, which may change the result. Over the last axes of a contiguous input, a row's
 /// bits do not depend on the other rows, their number or its address: a batch of 1 and a batch of 64 agree.
 ///
@@ -160,38 +122,12 @@ pub extern "C" fn tc_run_operator<'n, 'm>(
     threadpool: tc_threadpool_t,
 ) -> Status {
     operator_boundary("tc_run_operator", || {
-        if let (2, 1, 0, Some(binary)) =
-            (*num_inputs, *num_outputs, flags, op.current().and_then(tc_operator::as_plain_binary))
-            && let (Ok([a, b]), Ok([output]), Ok(pool)) =
-                (inputs.slice(num_inputs, ""), outputs.slice(num_outputs, ""), pool(threadpool))
-            && output.is_plainly_like(a)
-            && output.is_plainly_like(b)
-            && call::try_flat_binary(binary, [output, a, b], pool).is_some()
-        {
-            return Ok(());
-        }
-        run_any_operator(op, (inputs, num_inputs), (outputs, num_outputs), flags, threadpool)
+        take_flags(flags, [])?;
+        let mut copy = OperatorCopy::default();
+        let attributes = copy.read(op)?;
+        let (inputs, outputs) = (inputs.slice(num_inputs, "inputs")?, outputs.slice(num_outputs, "outputs")?);
+        call::run(&attributes, inputs, outputs, pool(threadpool)?)
     })
-}
-
-/// Apart from its caller, which keeps the most common call in registers.
-#[inline(never)]
-fn run_any_operator<'n, 'm>(
-    op: In<tc_operator>,
-    (inputs, num_inputs): (In<'n, tc_array>, Count<'n>),
-    (outputs, num_outputs): (In<'m, tc_array>, Count<'m>),
-    flags: u32,
-    threadpool: tc_threadpool_t,
-) -> Result<()> {
-    take_flags(flags, [])?;
-    let mut copy = OperatorCopy::default();
-    let attributes = copy.read(op)?;
-    call::run(
-        &attributes,
-        inputs.slice(num_inputs, "inputs")?,
-        outputs.slice(num_outputs, "outputs")?,
-        pool(threadpool)?,
-    )
 }
 
 /// As `tc_run_operator`, on tensors, and it sizes the outputs as `tc_binary` does. A NULL tensor is an absent

@@ -8,10 +8,11 @@ use super::datatype::tc_scalar;
 use super::tensor::tc_tensor_t;
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::abi::TC_FLAG_STRICT_OUTPUT;
-use crate::call::{self, Options};
+use crate::call::{Options, Sizing, apply_elementwise};
 use crate::datatype::Scalar;
 use crate::error::{Result, Status};
 use crate::operator::{BinaryOp, UnaryOp};
+use crate::operators::{Attributes, OperatorType};
 use crate::shape::MemoryFormat;
 
 c_enum!(UnaryOp, "tc_unary_op");
@@ -52,15 +53,16 @@ pub extern "C" fn tc_fill(
 ) -> Status {
     boundary("tc_fill", || {
         take_flags(flags, [])?;
-        call::fill(handle(tensor), value.decode()?, pool(threadpool)?)
+        let params = [value.decode()?];
+        let attributes = Attributes::new(OperatorType::FullLike, &params);
+        apply_elementwise(&attributes, [handle(tensor); 2], Sizing::Kept, options(0, threadpool)?)
     })
 }
 
 /// Gives `output` the shape of `input`, whose elements are not read, and fills it as `tc_fill` does.
 ///
 /// With the default format the output is sized as in `tc_binary`. Any other format also restrides
-/// it; preserve takes the input's dim order. As with `tc_resize`, an output that has the shape already
-/// but has gaps is then packed from its offset, over what lay in them. Flags: TC_FLAG_STRICT_OUTPUT.
+/// it, under the same rule; preserve takes the input's dim order. Flags: TC_FLAG_STRICT_OUTPUT.
 ///
 /// Returns the statuses of `tc_binary`.
 #[unsafe(no_mangle)]
@@ -73,13 +75,15 @@ pub extern "C" fn tc_full_like(
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_full_like", || {
-        call::full_like(
-            handle(input),
-            value.decode()?,
-            format.decode()?,
-            handle(output),
-            options(flags, threadpool)?,
-        )
+        let (params, sizing) = (
+            [value.decode()?],
+            match format.decode()? {
+                MemoryFormat::Default => Sizing::OfResult,
+                format => Sizing::InFormat(format),
+            },
+        );
+        let attributes = Attributes::new(OperatorType::FullLike, &params);
+        apply_elementwise(&attributes, [output, input].map(handle), sizing, options(flags, threadpool)?)
     })
 }
 
@@ -99,7 +103,12 @@ pub extern "C" fn tc_copy(
 ) -> Status {
     boundary("tc_copy", || {
         take_flags(flags, [])?;
-        call::copy(handle(input), handle(output), pool(threadpool)?)
+        apply_elementwise(
+            &Attributes::unary(UnaryOp::Convert, &[]),
+            [output, input].map(handle),
+            Sizing::Kept,
+            options(0, threadpool)?,
+        )
     })
 }
 
@@ -122,7 +131,13 @@ pub extern "C" fn tc_unary<'n>(
     boundary("tc_unary", || {
         let op = op.decode()?;
         let params = read_params(op, num_params, params)?;
-        call::unary(op, &params, handle(input), handle(output), options(flags, threadpool)?)
+        let attributes = Attributes::unary(op, &params);
+        apply_elementwise(
+            &attributes,
+            [output, input].map(handle),
+            Sizing::OfResult,
+            options(flags, threadpool)?,
+        )
     })
 }
 
@@ -134,7 +149,8 @@ pub extern "C" fn tc_unary<'n>(
 ///
 /// An output of the right shape keeps its strides. Any other is resized as by `tc_resize_output`,
 /// in the dim order of the first input with the result's shape and no zero stride, else contiguous;
-/// that is refused if it is also an input, or has elements and is not dense.
+/// that is refused if it is also an input, or has elements and is not dense. While another tensor is
+/// on its storage, it may take only bytes that it has covered before, and those past the storage's end.
 ///
 /// The output may overlap the inputs: the result is as if every input were read first, which may
 /// allocate unless the two coincide. It must not overlap itself: with its dims above 1 sorted by
@@ -153,7 +169,13 @@ pub extern "C" fn tc_binary(
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_binary", || {
-        call::binary(op.decode()?, handle(a), handle(b), handle(output), options(flags, threadpool)?)
+        let attributes = Attributes::binary(op.decode()?, &[]);
+        apply_elementwise(
+            &attributes,
+            [output, a, b].map(handle),
+            Sizing::OfResult,
+            options(flags, threadpool)?,
+        )
     })
 }
 
@@ -175,6 +197,8 @@ pub extern "C" fn tc_binary_scalar(
     threadpool: tc_threadpool_t,
 ) -> Status {
     boundary("tc_binary_scalar", || {
-        call::binary_scalar(op.decode()?, handle(a), b.decode()?, handle(output), options(flags, threadpool)?)
+        let (op, params) = (op.decode()?, [b.decode()?]);
+        let attributes = Attributes::binary(op, &params);
+        apply_elementwise(&attributes, [output, a].map(handle), Sizing::OfResult, options(flags, threadpool)?)
     })
 }

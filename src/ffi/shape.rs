@@ -65,11 +65,8 @@ impl tc_layout {
         check_rank(self.shape.num_dims.0)?;
         let (dims, strides) =
             (&self.shape.dims[..self.shape.num_dims.0], &self.strides[..self.shape.num_dims.0]);
-        let Some(shape) = ShapeRef::try_new(dims) else { return Err(ShapeRef::refusal(dims)) };
-        match LayoutRef::try_new(shape, strides, self.offset) {
-            Some(layout) => user(layout),
-            None => Err(LayoutRef::refusal(dims, strides, self.offset)),
-        }
+        let shape = ShapeRef::new(dims)?;
+        user(LayoutRef::new(shape, strides, self.offset)?)
     }
 
     #[inline(never)]

@@ -75,7 +75,7 @@ pub extern "C" fn tc_create_tensor<'n>(
             tensor_out.place("tensor_out")?,
         );
         let [fixed, static_shape] = take_flags(options.flags, [TC_FLAG_FIXED_STORAGE, TC_FLAG_STATIC_SHAPE])?;
-        let Some(shape) = ShapeRef::try_new(dims) else { return Err(ShapeRef::refusal(dims)) };
+        let shape = ShapeRef::new(dims)?;
         let permuted = &mut None;
         let layout = match options.memory_format.decode()? {
             MemoryFormat::Default | MemoryFormat::Contiguous => LayoutRef::contiguous(shape),
@@ -192,7 +192,7 @@ pub extern "C" fn tc_resize<'n>(
 ) -> Status {
     boundary("tc_resize", || {
         let dims = per_dim(dims, num_dims, "dims")?;
-        let Some(shape) = ShapeRef::try_new(dims) else { return Err(ShapeRef::refusal(dims)) };
+        let shape = ShapeRef::new(dims)?;
         tensor::resize(handle(tensor), shape, format.decode()?)
     })
 }

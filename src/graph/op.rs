@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
+
 use super::custom::CustomTraits;
 use super::model::Id;
 use crate::abi::TC_NO_VALUE;
 use crate::fallible::Arc;
-use crate::operators::{Elementwise, Operator};
+use crate::operators::{Concatenate, Elementwise, MAX_FIXED_INPUTS, Operator, Outline};
 
 /// The output shares the bytes of the first input, where that can be done.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +32,21 @@ pub struct Selected {
     pub outputs: Positions,
     /// The node's first inputs. The others only lend their shapes.
     pub num_read: usize,
+}
+
+/// An operator's inputs. A concatenation that has more is given them one by one.
+pub type Gathered<'a> = ArrayVec<Option<Outline<'a>>, MAX_FIXED_INPUTS>;
+
+impl Selected {
+    pub fn as_long_concatenation(&self) -> Option<&Concatenate> {
+        self.operator.as_concatenate().filter(|_| self.inputs.len > MAX_FIXED_INPUTS)
+    }
+
+    /// Lists the inputs, from those that are `present`.
+    pub fn gather<'a>(&self, present: &[Id], outline: impl Fn(Id) -> Outline<'a>, list: &mut Gathered<'a>) {
+        (0..self.inputs.len)
+            .for_each(|position| list.push(self.inputs.pick(present, position).map(&outline)));
+    }
 }
 
 /// The operands of an operator, of which a node keeps those that are present.

@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::{Attributes, Family, Job, OperatorType, Shapes, Signature, Work, select};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Scalar, Strength};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernels::training::ScaledOp;
 use crate::kernels::{Kernel, MAX_INPUTS};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -33,31 +33,59 @@ pub struct Elementwise {
 impl Elementwise {
     pub const COPY: Self = Self { work: Work::Copy, formula: Formula::Unary(UnaryOp::Convert) };
 
+    /// Whether `of` is worth asking.
+    #[inline]
+    pub fn may_be(attributes: &Attributes) -> bool {
+        use OperatorType::*;
+        matches!(attributes.kind, Unary | Binary | AddScaled | Where | FullLike)
+            && attributes.axes.is_empty()
+            && attributes.flags == 0
+    }
+
+    /// `None` if the type takes no such op, inputs or params. `output` is `None` while it is being inferred.
     #[inline(always)]
-    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
-        let (inputs, params) = (signature.inputs, attributes.params);
-        let first = inputs.get(0);
-        let output = signature.outputs[0];
-        let selected = match attributes.kind {
-            OperatorType::Unary => {
-                Self::unary(attributes.op_as("tc_unary_op", UnaryOp::from_repr)?, params, first.0, output)
-            }
-            OperatorType::Binary => {
-                let op = attributes.op_as("tc_binary_op", BinaryOp::from_repr)?;
-                let b = inputs.optional(1);
-                let (name, count) =
-                    if b.is_some() { ("binary with two inputs", 0) } else { ("binary with one input", 1) };
-                attributes.check_num_params(name, count..=count)?;
-                b.map_or_else(|| Self::binary_scalar(op, first.0, params[0]), |b| Self::binary(op, first, b))
-            }
-            OperatorType::AddScaled => {
-                let datatype = select::promote(first, inputs.get(1))?;
-                select::scaled(ScaledOp::AddScaled, datatype, params[0]).map(Self::other)
-            }
-            OperatorType::Where => select::choose(first.0, inputs.get(1), inputs.get(2)).map(Self::other),
+    pub fn of(
+        attributes: &Attributes,
+        inputs: &[(Datatype, Strength)],
+        output: Option<Datatype>,
+    ) -> Option<Result<Self>> {
+        use OperatorType::*;
+        let &Attributes { kind, op, params, .. } = attributes;
+        Some(match (kind, op, inputs, params) {
+            (Unary, _, &[x], _) => Self::unary(UnaryOp::from_repr(op)?, params, x.0, output),
+            (Binary, _, &[a, b], []) => Self::binary(BinaryOp::from_repr(op)?, a, b),
+            (Binary, _, &[a], &[b]) => Self::binary_scalar(BinaryOp::from_repr(op)?, a.0, b),
+            (AddScaled, 0, &[a, b], &[alpha]) => select::promote(a, b)
+                .and_then(|datatype| select::scaled(ScaledOp::AddScaled, datatype, alpha))
+                .map(Self::other),
+            (Where, 0, &[condition, a, b], []) => select::choose(condition.0, a, b).map(Self::other),
             // The caller has yet to choose the datatype, so any value may turn out to fit.
-            _ => Self::fill(params[0], output.unwrap_or(Datatype::Complex128)),
-        }?;
+            (FullLike, 0, [_], &[value]) => Self::fill(value, output.unwrap_or(Datatype::Complex128)),
+            _ => return None,
+        })
+    }
+
+    /// Why `of` gave nothing for attributes that the table allows.
+    #[cold]
+    fn refusal(attributes: &Attributes, num_inputs: usize) -> Error {
+        let (name, count) =
+            if num_inputs == 2 { ("binary with two inputs", 0) } else { ("binary with one input", 1) };
+        match attributes.kind {
+            OperatorType::Unary => Error::unknown_value("tc_unary_op", attributes.op),
+            _ if BinaryOp::from_repr(attributes.op).is_none() => {
+                Error::unknown_value("tc_binary_op", attributes.op)
+            }
+            _ => attributes.check_num_params(name, count..=count).expect_err("nothing else can be wrong"),
+        }
+    }
+
+    #[inline]
+    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+        let (first, count) = (signature.inputs.get(0), signature.inputs.len());
+        let inputs: [_; MAX_INPUTS] =
+            std::array::from_fn(|position| signature.inputs.optional(position).unwrap_or(first));
+        let selected = Self::of(attributes, &inputs[..count], signature.outputs[0]);
+        let selected = selected.ok_or_else(|| Self::refusal(attributes, count))??;
         match selected.work {
             Work::Compute(kernel) => _ = signature.result(0, kernel.output)?,
             Work::Fill(_) | Work::Copy => _ = signature.chosen(0, first.0),
@@ -147,10 +175,6 @@ impl Elementwise {
 }
 
 impl Family for Elementwise {
-    fn reads(&self, input: usize) -> bool {
-        input < self.work.num_inputs()
-    }
-
     fn works_in_place(&self, _: usize, _: usize) -> bool {
         true
     }
@@ -166,7 +190,8 @@ impl Family for Elementwise {
     }
 
     fn run(&self, job: Job) {
-        let inputs: ArrayVec<Array, MAX_INPUTS> = job.inputs.from(0).collect();
+        let mut inputs = ArrayVec::<Array, MAX_INPUTS>::new();
+        job.inputs.from(0).for_each(|input| inputs.push(input));
         self.run_on(job.output(), &inputs, job.pool);
     }
 }

@@ -4,19 +4,22 @@
 //! datatypes, find each output's `shape`, and `run`. All that can fail comes before the first write.
 
 mod attributes;
-pub mod concatenate;
+mod concatenate;
 mod elementwise;
 mod indexing;
 mod operands;
-pub mod rows;
+mod rows;
 pub mod select;
+mod table;
 mod work;
 
-pub use attributes::{
-    Attributes, Flag, MAX_FIXED_INPUTS, MAX_OUTPUTS, MAX_PARAMS, OperatorType, PadOp, ReduceOp,
-};
+pub use attributes::{Attributes, Flag, OperatorType, PadOp, ReduceOp};
+pub use concatenate::Concatenate;
 pub use elementwise::{Elementwise, Formula};
-pub use operands::{Inputs, Job, Operands, Shapes, Signature};
+use indexing::{Indexed, Pad, Quantization, Range, TopK};
+pub use operands::{Inputs, Job, Outline, Shapes, Signature};
+use rows::{Norm, Reduce, Scan, Softmax};
+pub use table::{MAX_FIXED_INPUTS, MAX_OUTPUTS, MAX_PARAMS};
 pub use work::Work;
 
 use crate::error::Result;
@@ -27,12 +30,7 @@ use crate::threadpool::Pool;
 pub const SCRATCH_ALIGNMENT: usize = 16;
 
 /// Operators that share their checks and their loops. Each has a `select` that makes it.
-trait Family {
-    /// Whether it reads the input's elements, and not only its shape.
-    fn reads(&self, _input: usize) -> bool {
-        true
-    }
-
+pub(crate) trait Family {
     /// Whether it is right when the output is the same as the input. If not, it gets a copy of the input.
     fn works_in_place(&self, _input: usize, _output: usize) -> bool {
         false
@@ -60,62 +58,43 @@ trait Family {
 #[derive(Debug, Clone)]
 pub struct Operator(Selected);
 
-#[derive(Debug, Clone)]
-enum Selected {
-    Elementwise(Elementwise),
-    Concatenate(concatenate::Concatenate),
-    Rows(rows::Selected),
-    Indexing(indexing::Selected),
+/// Lists the families. Each gets a function `operator`, for its rows of the table.
+macro_rules! families {
+    ($($Family:ident),*) => {
+        #[derive(Debug, Clone)]
+        enum Selected {
+            $($Family($Family),)*
+        }
+
+        impl Operator {
+            #[inline]
+            pub(crate) fn family(&self) -> &dyn Family {
+                match &self.0 {
+                    $(Selected::$Family(family) => family,)*
+                }
+            }
+        }
+
+        $(impl $Family {
+            fn operator(attributes: &Attributes, signature: &mut Signature) -> Result<Operator> {
+                Self::select(attributes, signature).map(|family| Operator(Selected::$Family(family)))
+            }
+        })*
+    };
 }
 
-impl From<Elementwise> for Operator {
-    #[inline(always)]
-    fn from(elementwise: Elementwise) -> Self {
-        Self(Selected::Elementwise(elementwise))
-    }
-}
+families!(Concatenate, Elementwise, Indexed, Norm, Pad, Quantization, Range, Reduce, Scan, Softmax, TopK);
 
 impl Operator {
-    /// Checks the attributes and the operands' number and datatypes. It gives `signature` the datatypes
-    /// of the outputs that are to be inferred.
-    #[inline(never)]
-    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
-        use OperatorType::*;
-        attributes.check(signature)?;
-        Ok(Self(match attributes.kind {
-            Unary | Binary | AddScaled | Where | FullLike => {
-                Selected::Elementwise(Elementwise::select(attributes, signature)?)
-            }
-            Concatenate => Selected::Concatenate(concatenate::Concatenate::select(attributes, signature)?),
-            Reduce | CumulativeSum | Softmax | LogSoftmax | LayerNorm | RmsNorm => {
-                Selected::Rows(rows::select(attributes, signature)?)
-            }
-            RangeLike | TopK | Index | IndexPut | Gather | Scatter | Pad | Quantize | Dequantize => {
-                return indexing::select(attributes, signature);
-            }
-        }))
-    }
-
-    #[inline(always)]
-    fn family(&self) -> &dyn Family {
-        match &self.0 {
-            Selected::Elementwise(family) => family,
-            Selected::Concatenate(family) => family,
-            Selected::Rows(selected) => selected.family(),
-            Selected::Indexing(selected) => selected.family(),
-        }
+    /// For a graph, which may join more inputs than it has room to list.
+    pub fn as_concatenate(&self) -> Option<&Concatenate> {
+        if let Selected::Concatenate(concatenate) = &self.0 { Some(concatenate) } else { None }
     }
 
     /// For a graph, which fuses these.
     #[inline(always)]
     pub fn as_elementwise(&self) -> Option<&Elementwise> {
         if let Selected::Elementwise(elementwise) = &self.0 { Some(elementwise) } else { None }
-    }
-
-    /// Whether it reads the input's elements. One that lends only its shape is absent from `Inputs`.
-    #[inline(always)]
-    pub fn reads(&self, input: usize) -> bool {
-        self.family().reads(input)
     }
 
     /// Whether the output may be the same as the input. Otherwise the two must be apart.

@@ -1,57 +1,122 @@
 //! An operator's operands as each of its steps sees them: datatypes, then shapes, then arrays.
 
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use super::{MAX_OUTPUTS, select};
-use crate::array::{Array, ArrayMut};
+use crate::array::{Array, ArrayMut, Footprint};
 use crate::datatype::{Datatype, Strength};
 use crate::error::{Result, invalid};
-use crate::shape::Shape;
+use crate::shape::{Layout, Shape};
 use crate::threadpool::Pool;
 
-/// Any number of operands, some perhaps absent. Each caller keeps them its own way, and nothing is gathered.
-#[derive(Clone, Copy)]
-pub struct Operands<'a, T> {
-    len: usize,
-    get: &'a (dyn Fn(usize) -> Option<T> + 'a),
+/// An operand as it is described. It promises nothing: its layout and its address may be unknown yet.
+#[derive(Debug, Clone, Copy)]
+pub struct Outline<'a> {
+    pub datatype: Datatype,
+    pub strength: Strength,
+    pub layout: &'a Layout,
+    /// Where the layout's offset counts from.
+    pub base: *mut u8,
 }
 
-impl<'a, T: 'a> Operands<'a, T> {
-    /// `get` is asked only for positions below `len`.
-    #[inline(always)]
-    pub fn new(len: usize, get: &'a (dyn Fn(usize) -> Option<T> + 'a)) -> Self {
-        Self { len, get }
+impl<'a> Outline<'a> {
+    pub fn new(datatype: Datatype, layout: &'a Layout, base: *mut u8) -> Self {
+        Self { datatype, strength: Strength::of_rank(layout.shape().rank()), layout, base }
     }
 
-    #[inline(always)]
+    /// Enough to select an operator. It promotes as one with dims.
+    pub fn of_type(datatype: Datatype) -> Self {
+        Self {
+            datatype,
+            strength: Strength::Dimensioned,
+            layout: &Layout::SCALAR,
+            base: std::ptr::null_mut(),
+        }
+    }
+
+    #[inline]
+    pub fn footprint(&self) -> Footprint<'a> {
+        Footprint::of_layout(self.base.addr(), self.datatype, self.layout)
+    }
+}
+
+impl<'a> From<Array<'a>> for Outline<'a> {
+    fn from(array: Array<'a>) -> Self {
+        Self::new(array.datatype(), array.layout(), array.base())
+    }
+}
+
+/// What a step sees of an operand. Only `Operands` can name this trait.
+pub trait Aspect<'a>: 'a {
+    fn of(operand: &Outline<'a>) -> Self;
+}
+
+impl Aspect<'_> for (Datatype, Strength) {
+    fn of(operand: &Outline) -> Self {
+        (operand.datatype, operand.strength)
+    }
+}
+
+impl<'a> Aspect<'a> for &'a Shape {
+    fn of(operand: &Outline<'a>) -> Self {
+        operand.layout.shape()
+    }
+}
+
+impl<'a> Aspect<'a> for Array<'a> {
+    fn of(operand: &Outline<'a>) -> Self {
+        // SAFETY: the promise made to `Inputs::new`.
+        unsafe { Array::new(operand.base, operand.datatype, operand.layout) }
+    }
+}
+
+/// An operator's inputs, some perhaps absent. One list serves every step.
+#[derive(Clone, Copy)]
+pub struct Operands<'a, T>(&'a [Option<Outline<'a>>], PhantomData<T>);
+
+impl<'a, T: Aspect<'a>> Operands<'a, T> {
     #[expect(clippy::len_without_is_empty, reason = "every operator has an input")]
     pub fn len(&self) -> usize {
-        self.len
+        self.0.len()
     }
 
     /// `None` for one that is absent, or left out at the end.
-    #[inline(always)]
     pub fn optional(&self, position: usize) -> Option<T> {
-        if position < self.len { (self.get)(position) } else { None }
+        self.0.get(position)?.as_ref().map(T::of)
     }
 
     /// For one that the operator cannot do without.
-    #[inline(always)]
     pub fn get(&self, position: usize) -> T {
         self.optional(position).expect("selecting the operator checked its operands")
     }
 
     /// Those that are present, from position `first` on.
-    #[inline(always)]
     pub fn from(&self, first: usize) -> impl Iterator<Item = T> + Clone + use<'a, T> {
-        (first..self.len).filter_map(self.get)
+        self.0[first..].iter().filter_map(|operand| operand.as_ref().map(T::of))
     }
 }
 
 pub type Shapes<'a> = Operands<'a, &'a Shape>;
 pub type Inputs<'a> = Operands<'a, Array<'a>>;
 
-impl Shapes<'_> {
+impl<'a> Inputs<'a> {
+    /// # Safety
+    /// Each operand keeps A1 and A2.
+    pub unsafe fn new(operands: &'a [Option<Outline<'a>>]) -> Self {
+        Self(operands, PhantomData)
+    }
+
+    pub fn shapes(&self) -> Shapes<'a> {
+        Shapes::new(self.0)
+    }
+}
+
+impl<'a> Shapes<'a> {
+    pub fn new(operands: &'a [Option<Outline<'a>>]) -> Self {
+        Self(operands, PhantomData)
+    }
+
     /// Checks that the input, if it is present, broadcasts to `to`.
     #[inline(always)]
     pub fn check_broadcasts(&self, position: usize, role: &'static str, to: &Shape) -> Result<()> {
@@ -78,11 +143,11 @@ pub struct Signature<'a> {
 impl<'a> Signature<'a> {
     #[inline(always)]
     pub fn new(
-        inputs: Operands<'a, (Datatype, Strength)>,
+        inputs: &'a [Option<Outline<'a>>],
         num_outputs: usize,
         outputs: &'a mut [Option<Datatype>; MAX_OUTPUTS],
     ) -> Self {
-        Self { inputs, num_outputs, outputs, infers: false }
+        Self { inputs: Operands(inputs, PhantomData), num_outputs, outputs, infers: false }
     }
 
     #[inline(always)]

@@ -40,7 +40,7 @@ pub(super) fn check_cast_at(position: usize, result: Datatype, output: Datatype)
 
 #[inline]
 pub fn check_num_params(op: UnaryOp, found: usize) -> Result<()> {
-    check_count(op.into(), "params", found, op.num_params()..=op.num_params())
+    check_count(op, "params", found, op.num_params()..=op.num_params())
 }
 
 /// `output` is the datatype in which the result will be stored, if that is known.

@@ -35,7 +35,7 @@ impl Work {
     ///
     /// # Safety
     /// The work is direct for the operands, and each input is apart from the output or the same.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn run_flat(
         &self,
         datatype: Datatype,
@@ -58,15 +58,5 @@ impl Work {
     #[inline(always)]
     pub fn cost(&self) -> usize {
         if let Self::Compute(kernel) = self { kernel.cost.into() } else { 1 }
-    }
-
-    /// How many of a call's inputs are read.
-    #[inline]
-    pub fn num_inputs(&self) -> usize {
-        match self {
-            Self::Fill(_) => 0,
-            Self::Copy => 1,
-            Self::Compute(kernel) => kernel.num_inputs.into(),
-        }
     }
 }

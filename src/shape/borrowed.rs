@@ -1,12 +1,11 @@
 //! Shapes and layouts that are checked where they lie, in the caller's arrays or in a `Layout`.
 //!
 //! An owned layout has room for every dim, and copying it about would cost more than the rest of a
-//! resize. These keep the same invariants in a few words. The `try_` constructors leave them in
-//! registers; a `Result` shares their place with a large error, and so goes through memory.
+//! resize. These keep the same invariants in a few words.
 
-use super::{Layout, MAX_DIMS, check_rank};
+use super::{Layout, check_rank};
 use crate::datatype::Datatype;
-use crate::error::{Error, Result, Values, invalid, unsupported};
+use crate::error::{Error, Result, Values, cold, invalid, unsupported};
 
 /// `count`, unless it has overflowed or is past what the target can address.
 #[inline(always)]
@@ -24,28 +23,25 @@ pub struct ShapeRef<'a> {
 impl<'a> ShapeRef<'a> {
     #[inline(always)]
     pub fn new(dims: &'a [i64]) -> Result<Self> {
-        Self::try_new(dims).ok_or_else(|| Self::refusal(dims))
-    }
-
-    #[inline(always)]
-    pub fn try_new(dims: &'a [i64]) -> Option<Self> {
-        if dims.len() > MAX_DIMS {
-            return None;
-        }
+        check_rank(dims.len())?;
         let (mut product, mut smallest) = (1i64, 1);
         for &dim in dims {
-            (product, smallest) = (addressable(product.checked_mul(dim.max(1)))?, smallest.min(dim));
+            product = addressable(product.checked_mul(dim.max(1))).ok_or_else(|| Self::refusal(dims))?;
+            smallest = smallest.min(dim);
         }
-        (smallest >= 0).then(|| Self { dims, num_elements: product * smallest })
+        if smallest < 0 {
+            Err(Self::refusal(dims))
+        } else {
+            Ok(Self { dims, num_elements: product * smallest })
+        }
     }
 
-    /// Why `try_new` failed.
     #[cold]
-    pub fn refusal(dims: &[i64]) -> Error {
-        match check_rank(dims.len()) {
-            Err(error) => error,
-            Ok(()) if dims.iter().any(|&dim| dim < 0) => invalid!("shape {dims:?} has a negative dim"),
-            Ok(()) => invalid!("the product of the non-zero dims of {dims:?} passes PTRDIFF_MAX"),
+    fn refusal(dims: &[i64]) -> Error {
+        if dims.iter().any(|&dim| dim < 0) {
+            invalid!("shape {dims:?} has a negative dim")
+        } else {
+            invalid!("the product of the non-zero dims of {dims:?} passes PTRDIFF_MAX")
         }
     }
 
@@ -111,36 +107,30 @@ impl<'a> LayoutRef<'a> {
     /// `strides` has one value for each dim.
     #[inline(always)]
     pub fn new(shape: ShapeRef<'a>, strides: &'a [i64], offset: i64) -> Result<Self> {
-        Self::try_new(shape, strides, offset).ok_or_else(|| Self::refusal(shape.dims, strides, offset))
-    }
-
-    #[inline(always)]
-    pub fn try_new(shape: ShapeRef<'a>, strides: &'a [i64], offset: i64) -> Option<Self> {
         assert_eq!(strides.len(), shape.dims.len());
-        let mut layout =
-            Self { shape, strides: Some(strides), offset, span: 0, packing: Packing::Contiguous };
-        if strides.iter().any(|&stride| stride < 0) {
-            return None;
-        }
-        if shape.num_elements != 0 {
-            let (mut span, mut inner_elements, mut is_contiguous) = (1i64, 1, true);
-            for (&dim, &stride) in shape.dims.iter().zip(strides).rev() {
-                span = span.checked_add(stride.checked_mul(dim - 1)?)?;
-                is_contiguous &= dim == 1 || stride == inner_elements;
-                inner_elements *= dim; // S2
+        let (mut span, mut inner_elements, mut is_contiguous) = (Some(1i64), 1, true);
+        for (&dim, &stride) in shape.dims.iter().zip(strides).rev() {
+            if stride < 0 {
+                return Err(Self::refusal(shape.dims, strides, offset));
             }
-            layout.span = span;
-            if !is_contiguous {
-                let is_dense = span == shape.num_elements && !may_overlap(shape.dims, strides);
-                layout.packing = if is_dense { Packing::Dense } else { Packing::Other };
-            }
+            is_contiguous &= dim == 1 || stride == inner_elements;
+            inner_elements *= dim; // S2
         }
-        layout.try_at_offset(offset)
+        let mut layout = Self { strides: Some(strides), ..Self::contiguous(shape) };
+        if !is_contiguous && shape.num_elements != 0 {
+            for (&dim, &stride) in shape.dims.iter().zip(strides) {
+                span = span.and_then(|span| span.checked_add(stride.checked_mul(dim - 1)?));
+            }
+            layout.span = span.ok_or_else(|| Self::refusal(shape.dims, strides, offset))?;
+            let is_dense = layout.span == shape.num_elements && !may_overlap(shape.dims, strides);
+            layout.packing = if is_dense { Packing::Dense } else { Packing::Other };
+        }
+        layout.at_offset(offset)
     }
 
-    /// Why `try_new` or `try_at_offset` failed, or why the bytes cannot be counted.
+    /// Why these make no layout, or one whose bytes cannot be counted.
     #[cold]
-    pub fn refusal(dims: &[i64], strides: &[i64], offset: i64) -> Error {
+    pub(super) fn refusal(dims: &[i64], strides: &[i64], offset: i64) -> Error {
         if strides.iter().any(|&stride| stride < 0) {
             unsupported!("strides ({found}) has a negative stride", found = Values::from(strides))
         } else if offset < 0 {
@@ -161,39 +151,15 @@ impl<'a> LayoutRef<'a> {
 
     #[inline(always)]
     pub fn at_offset(self, offset: i64) -> Result<Self> {
-        self.try_at_offset(offset).ok_or_else(|| self.refusal_at(offset))
-    }
-
-    #[inline(always)]
-    pub fn try_at_offset(self, offset: i64) -> Option<Self> {
-        (offset >= 0 && (addressable(offset.checked_add(self.span)).is_some() || self.span == 0))
-            .then_some(Self { offset, ..self })
-    }
-
-    /// Why `try_at_offset` failed.
-    #[inline(always)]
-    pub fn refusal_at(self, offset: i64) -> Error {
-        self.explain(|layout| Self::refusal(layout.dims(), layout.strides(), offset))
-    }
-
-    /// Makes an error from an owned copy, out of line. The fields go one by one, since passing
-    /// the whole would keep it in memory on the path that succeeds, too.
-    #[inline(always)]
-    pub fn explain(self, error: impl FnOnce(&Layout) -> Error) -> Error {
-        #[cold]
-        #[inline(never)]
-        fn owned(
-            dims: &[i64],
-            num_elements: i64,
-            strides: Option<&[i64]>,
-            offset: i64,
-            span: i64,
-            packing: Packing,
-        ) -> Layout {
-            LayoutRef { shape: ShapeRef { dims, num_elements }, strides, offset, span, packing }.into()
+        if offset >= 0 && (addressable(offset.checked_add(self.span)).is_some() || self.span == 0) {
+            return Ok(Self { offset, ..self });
         }
-        let Self { shape, strides, offset, span, packing } = self;
-        error(&owned(shape.dims, shape.num_elements, strides, offset, span, packing))
+        Err(self.refusal_at(offset))
+    }
+
+    #[inline(always)]
+    fn refusal_at(self, offset: i64) -> Error {
+        cold(move || Layout::from(Self { offset, ..self }).too_large())
     }
 
     #[inline(always)]

@@ -103,24 +103,14 @@ impl Layout {
     #[inline(always)]
     fn check_in_place(&mut self, rank: usize, is_contiguous: bool, offset: i64) -> Result<()> {
         let (dims, strides) = (&self.shape.dims[..rank], &self.strides[..rank]);
-        let checked = ShapeRef::try_new(dims).and_then(|shape| match is_contiguous {
-            true => Some(LayoutRef::contiguous(shape)),
-            false => LayoutRef::try_new(shape, strides, offset),
+        let checked = ShapeRef::new(dims).and_then(|shape| match is_contiguous {
+            true => Ok(LayoutRef::contiguous(shape)),
+            false => LayoutRef::new(shape, strides, offset),
         });
-        let Some(LayoutRef { shape: ShapeRef { num_elements, .. }, span, packing, .. }) = checked else {
-            return Err(self.refuse(rank, offset));
-        };
-        (self.packing, self.offset, self.span) = (packing, offset, span);
-        (self.shape.rank, self.shape.num_elements) = (rank, num_elements);
+        let checked = checked.map(|layout| (layout.packing, layout.span, layout.shape.num_elements));
+        (self.packing, self.span, self.shape.num_elements) = checked.inspect_err(|_| *self = Self::SCALAR)?;
+        (self.offset, self.shape.rank) = (offset, rank);
         Ok(())
-    }
-
-    #[cold]
-    fn refuse(&mut self, rank: usize, offset: i64) -> Error {
-        let Self { shape: Shape { dims, .. }, strides, .. } = std::mem::replace(self, Self::SCALAR);
-        ShapeRef::new(&dims[..rank])
-            .err()
-            .unwrap_or_else(|| LayoutRef::refusal(&dims[..rank], &strides[..rank], offset))
     }
 
     /// Whether `assign` would change nothing.
@@ -309,6 +299,11 @@ impl Layout {
             strides[num_new + axis] = if dim == 1 { 0 } else { stride };
         }
         &strides[..target.rank()]
+    }
+
+    /// The larger of its span and its number of elements.
+    pub fn extent(&self) -> usize {
+        self.span.max(self.shape.num_elements) as usize
     }
 
     /// The bytes that a storage needs to hold the layout, offset included; 0 without elements.

@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::ops::Deref;
 use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, Ordering};
 
 use super::allocator::DEFAULT_ALIGNMENT;
 use super::usage::Usage;
@@ -26,6 +26,8 @@ pub struct State {
     pub(super) traits: Traits,
     /// The most that a tensor on these bytes has needed.
     pub(super) element_alignment: AtomicU8,
+    /// The references that are tensors'.
+    pub num_tensors: AtomicU32,
     /// Of the allocation that this state heads.
     footprint: u32,
     /// Its lock orders growth and rebinding, and is held throughout a `Move`.
@@ -71,6 +73,7 @@ impl Storage {
             device,
             traits,
             element_alignment: AtomicU8::new(1),
+            num_tensors: AtomicU32::new(0),
             footprint: footprint as u32,
             block: Mutex::new(block),
         };

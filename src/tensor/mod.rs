@@ -1,12 +1,13 @@
 //! Tensors: a datatype and a layout that always lies inside its storage.
 
-mod aftermath;
 mod resize;
+mod tenant;
 
+use std::cell::Cell;
 use std::ops::Range;
 
-pub use aftermath::Aftermath;
 pub use resize::{resize, resize_output, resize_strided, set_storage, set_strided};
+use tenant::Tenant;
 
 use crate::array::check_room;
 use crate::datatype::Datatype;
@@ -21,10 +22,12 @@ use crate::storage::{Allocator, Pin, State, Storage};
 /// - T2: `layout.storage_size(datatype)` succeeds, and is at most the storage's size, which never falls.
 #[repr(C)]
 pub struct Tensor {
-    storage: Storage,
+    storage: Tenant,
     datatype: Datatype,
     static_shape: bool,
     layout: Layout,
+    /// The start and the end of bytes that its earlier layouts have filled. An operator may resize it into them.
+    covered: Cell<[usize; 2]>,
 }
 
 handle_object!(
@@ -37,11 +40,6 @@ handle_object!(
 );
 
 pub type TensorHandle = Handle<Tensor>;
-
-#[inline]
-fn check_plain(datatype: Datatype) -> Result<()> {
-    if datatype.is_quantized() { Err(Error::quantized_datatype(datatype)) } else { Ok(()) }
-}
 
 /// Puts a tensor, whose layout has been checked against its storage, into its slot.
 #[inline(always)]
@@ -58,7 +56,8 @@ fn install(
         vacancy.fill_in_place(
             #[inline(always)]
             |tensor| {
-                (&raw mut (*tensor).storage).write(storage);
+                (&raw mut (*tensor).storage).write(Tenant::new(storage));
+                (&raw mut (*tensor).covered).write(Cell::default());
                 (&raw mut (*tensor).datatype).write(datatype);
                 (&raw mut (*tensor).static_shape).write(static_shape);
                 (*tensor).layout.assign(layout);
@@ -76,7 +75,7 @@ pub fn create(
     fixed_storage: bool,
     static_shape: bool,
 ) -> Result<TensorHandle> {
-    check_plain(datatype)?;
+    datatype.check_plain()?;
     let size = layout.storage_size(datatype)?;
     let vacancy = Handle::reserve()?;
     let storage = Storage::create(size, allocator, fixed_storage)?;
@@ -107,7 +106,8 @@ impl Tensor {
     ) -> Result<Self> {
         check_room(layout.borrowed(), datatype, storage.size())?;
         storage.require_alignment(datatype.alignment())?;
-        Ok(Self { storage: storage.clone(), datatype, static_shape, layout: *layout })
+        let (storage, covered) = (Tenant::new(storage.clone()), Cell::default());
+        Ok(Self { storage, datatype, static_shape, layout: *layout, covered })
     }
 
     #[inline]

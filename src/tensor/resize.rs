@@ -1,102 +1,120 @@
-//! Changing a tensor's layout or storage: validate, allocate, commit.
+//! Changing a tensor's layout or storage. A storage grows with the tensor unlocked, and the change then starts again.
 
-use super::{Aftermath, Tensor, TensorHandle};
+use std::ops::Range;
+
+use super::{Tenant, Tensor, TensorHandle};
 use crate::array::check_room;
 use crate::error::{Result, invalid};
 use crate::handle::Guard;
+use crate::log;
 use crate::shape::{Layout, LayoutRef, MemoryFormat, Shape, ShapeRef};
 use crate::storage::Storage;
 
+/// A storage, and the size that it must reach before a change can be made.
+#[must_use]
+pub struct Growth(Storage, usize);
+
+impl Growth {
+    /// The caller holds no lock, and has copied its arguments, which may lie in the bytes that move.
+    pub fn run(self) -> Result<()> {
+        self.0.reserve(self.1).map(drop)
+    }
+}
+
 impl Tensor {
-    /// Takes on `layout`, growing the storage if it needs more.
+    /// Takes on `layout`, or changes nothing and says what must grow first.
     #[inline(always)]
-    pub fn relayout(tensor: &mut Guard<Self>, layout: LayoutRef, aftermath: &mut Aftermath) -> Result<()> {
+    pub fn relayout(mut tensor: Guard<Self>, layout: LayoutRef) -> Result<Option<Growth>> {
         tensor.check_may_become(layout.shape())?;
         let needed = layout.storage_size(tensor.datatype)?;
         if needed > tensor.storage.size() {
-            return Self::grow_into(tensor, &layout.into(), aftermath);
+            return Ok(Some(Growth(tensor.storage.clone(), needed)));
         }
         // Only a real change is a new revision, which makes the plans that hold the tensor stale.
         if !tensor.layout.is(layout) {
+            tensor.cover_own();
             tensor.modify().layout.assign(layout); // T2
         }
-        Ok(())
+        Ok(None)
     }
 
-    /// Takes a copy of the layout, since the caller's arrays may lie in the bytes that move.
-    #[inline(never)]
-    fn grow_into(tensor: &mut Guard<Self>, layout: &Layout, aftermath: &mut Aftermath) -> Result<()> {
-        Self::make_room(tensor, layout, aftermath)?;
-        tensor.modify().layout = *layout; // T2
-        Ok(())
-    }
-
-    /// Grows the storage, so that taking on `layout` will not.
-    pub fn make_room(tensor: &mut Guard<Self>, layout: &Layout, aftermath: &mut Aftermath) -> Result<()> {
-        aftermath.left_block = tensor.storage.reserve(layout.storage_size(tensor.datatype)?)?;
-        Ok(())
+    /// `relayout`, with a warning if the output had elements in another shape.
+    pub fn relayout_output(output: Guard<Self>, layout: &Layout) -> Result<Option<Growth>> {
+        let (from, to) = (*output.shape(), layout.shape());
+        let growth = Self::relayout(output, layout.borrowed())?;
+        if growth.is_none() && !from.is_empty() && from != *to {
+            log::warn(format_args!(
+                "an output of shape {from} was resized to {to}; to reuse an output on purpose, first resize it to [0]"
+            ));
+        }
+        Ok(growth)
     }
 
     /// Checks that an output may be given `shape`.
-    #[inline]
     pub fn check_output_may_become(&self, shape: &Shape, strict: bool) -> Result<()> {
-        if strict && !self.shape().is_empty() && self.shape() != shape {
+        let own = self.shape();
+        if strict && !own.is_empty() && own != shape {
             return Err(invalid!(
-                "the output has shape {from}, but the result has {shape} and TC_FLAG_STRICT_OUTPUT is set",
-                from = self.shape()
+                "the output has shape {own}, but the result has {shape} and TC_FLAG_STRICT_OUTPUT is set"
             ));
         }
         self.check_may_become(shape.borrowed())
     }
 
-    /// `relayout`, with a warning if the output had elements in another shape.
-    pub fn relayout_output(
-        output: &mut Guard<Self>,
-        layout: &Layout,
-        aftermath: &mut Aftermath,
-    ) -> Result<()> {
-        let old_shape = *output.shape();
-        Self::relayout(output, layout.borrowed(), aftermath)?;
-        if !old_shape.is_empty() && old_shape != *layout.shape() {
-            aftermath.resized_output = Some((old_shape, *layout.shape()));
+    /// Notes that these bytes are its own. Of two ranges that do not touch, it remembers the later.
+    #[inline]
+    pub fn cover(&self, bytes: Range<usize>) {
+        let [start, end] = self.covered.get();
+        if bytes.start <= end && start <= bytes.end {
+            self.covered.set([start.min(bytes.start), end.max(bytes.end)]);
+        } else if !bytes.is_empty() {
+            self.covered.set([bytes.start, bytes.end]);
         }
-        Ok(())
     }
 
-    /// Moves to `storage`, growing it if `layout` needs more.
-    pub fn move_to(
-        tensor: &mut Guard<Self>,
-        storage: &Storage,
-        layout: &Layout,
-        aftermath: &mut Aftermath,
-    ) -> Result<()> {
-        if tensor.storage.is(storage) {
-            return Self::relayout(tensor, layout.borrowed(), aftermath);
+    /// The gaps of a layout may hold another tensor's elements.
+    #[inline]
+    fn cover_own(&self) {
+        if self.layout.is_dense() {
+            self.cover(self.byte_range());
         }
-        let (own_device, device) = (tensor.storage.device(), storage.device());
-        if own_device != device {
-            return Err(invalid!(
-                "the tensor is on device {tensor:?}, but the storage is on {storage:?}",
-                tensor = own_device.kind_and_index(),
-                storage = device.kind_and_index()
-            ));
+    }
+
+    /// Those of `bytes` that may be another tensor's, since this one has never covered them.
+    pub fn foreign_bytes(&self, bytes: Range<usize>) -> Option<Range<usize>> {
+        self.cover_own();
+        let [start, end] = self.covered.get();
+        let foreign = if (start..end).contains(&bytes.start) { end..bytes.end } else { bytes };
+        (!foreign.is_empty() && !self.storage.is_alone()).then_some(foreign)
+    }
+
+    /// Moves to `storage`, or changes nothing and says what must grow first.
+    pub fn move_to(mut tensor: Guard<Self>, storage: &Storage, layout: &Layout) -> Result<Option<Growth>> {
+        if tensor.storage.is(storage) {
+            return Self::relayout(tensor, layout.borrowed());
+        }
+        let [own, other] = [tensor.storage.device(), storage.device()].map(|device| device.kind_and_index());
+        if own != other {
+            return Err(invalid!("the tensor is on device {own:?}, but the storage is on {other:?}"));
         }
         tensor.check_may_become(layout.shape().borrowed())?;
         storage.check_alignment(tensor.datatype.alignment())?;
-        aftermath.left_block = storage.reserve(layout.storage_size(tensor.datatype)?)?;
-        // This fails only if another thread has just rebound the storage, which sets its size anew.
+        let needed = layout.storage_size(tensor.datatype)?;
+        if needed > storage.size() {
+            return Ok(Some(Growth(storage.clone(), needed)));
+        }
         storage.require_alignment(tensor.datatype.alignment())?;
-        let tensor = tensor.modify();
-        aftermath.left_storage = Some(std::mem::replace(&mut tensor.storage, storage.clone()));
-        tensor.layout = *layout; // T2
-        Ok(())
+        let moved = tensor.modify();
+        (moved.layout, moved.covered) = (*layout, Default::default()); // T2
+        let _left = std::mem::replace(&mut moved.storage, Tenant::new(storage.clone()));
+        // The storage that it has left may call back as it dies.
+        drop(tensor);
+        Ok(None)
     }
 }
 
-#[inline(always)]
 pub fn resize(handle: TensorHandle, shape: ShapeRef, format: MemoryFormat) -> Result<()> {
-    let mut aftermath = Aftermath::default();
-    let mut tensor = handle.lock()?;
+    let tensor = handle.lock()?;
     let permuted;
     let layout = match format {
         MemoryFormat::Default if tensor.shape().borrowed() == shape => return Ok(()),
@@ -106,38 +124,42 @@ pub fn resize(handle: TensorHandle, shape: ShapeRef, format: MemoryFormat) -> Re
             permuted.borrowed()
         }
     };
-    let offset = tensor.layout.offset();
-    let Some(layout) = layout.try_at_offset(offset) else { return Err(layout.refusal_at(offset)) };
-    Tensor::relayout(&mut tensor, layout, &mut aftermath)
+    let layout = layout.at_offset(tensor.layout.offset())?;
+    let Some(growth) = Tensor::relayout(tensor, layout)? else { return Ok(()) };
+    let shape = Shape::from(shape);
+    growth.run().and_then(|()| resize(handle, shape.borrowed(), format))
 }
 
 pub fn resize_strided(handle: TensorHandle, shape: ShapeRef, strides: &[i64]) -> Result<()> {
-    let mut aftermath = Aftermath::default();
-    let mut tensor = handle.lock()?;
+    let tensor = handle.lock()?;
     let layout = LayoutRef::new(shape, strides, tensor.layout.offset())?;
-    Tensor::relayout(&mut tensor, layout, &mut aftermath)
+    let Some(growth) = Tensor::relayout(tensor, layout)? else { return Ok(()) };
+    let layout = Layout::from(layout);
+    growth.run().and_then(|()| resize_strided(handle, layout.shape().borrowed(), layout.strides()))
 }
 
 pub fn resize_output(handle: TensorHandle, shape: &Shape, strict: bool) -> Result<()> {
-    let mut aftermath = Aftermath::default();
-    let mut output = handle.lock()?;
-    if output.shape() == shape {
-        return Ok(());
+    loop {
+        let output = handle.lock()?;
+        if output.shape() == shape {
+            return Ok(());
+        }
+        output.check_output_may_become(shape, strict)?;
+        let layout = Layout::contiguous(shape).at_offset(output.layout.offset())?;
+        let Some(growth) = Tensor::relayout_output(output, &layout)? else { return Ok(()) };
+        growth.run()?;
     }
-    output.check_output_may_become(shape, strict)?;
-    let layout = Layout::contiguous(shape).at_offset(output.layout.offset())?;
-    Tensor::relayout_output(&mut output, &layout, &mut aftermath)
 }
 
 pub fn set_strided(handle: TensorHandle, layout: LayoutRef) -> Result<()> {
-    let mut aftermath = Aftermath::default();
-    let mut tensor = handle.lock()?;
+    let tensor = handle.lock()?;
     check_room(layout, tensor.datatype, tensor.storage.size())?;
-    Tensor::relayout(&mut tensor, layout, &mut aftermath)
+    Tensor::relayout(tensor, layout).map(drop)
 }
 
 pub fn set_storage(handle: TensorHandle, storage: &Storage, layout: &Layout) -> Result<()> {
-    let mut aftermath = Aftermath::default();
-    let mut tensor = handle.lock()?;
-    Tensor::move_to(&mut tensor, storage, layout, &mut aftermath)
+    while let Some(growth) = Tensor::move_to(handle.lock()?, storage, layout)? {
+        growth.run()?;
+    }
+    Ok(())
 }

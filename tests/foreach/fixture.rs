@@ -3,10 +3,12 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use tensorcore::call;
 use tensorcore::call::lists::{List, ListName, Plan, Source};
+use tensorcore::call::{Options, Sizing, apply_elementwise};
 use tensorcore::datatype::Datatype;
 use tensorcore::error::Result;
+use tensorcore::operator::UnaryOp;
+use tensorcore::operators::Attributes;
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::tensor::{Tensor, TensorHandle};
 use tensorcore::threadpool::Pool;
@@ -83,7 +85,7 @@ impl Owned {
 
     fn copied(&self, datatype: Datatype, layout: &Layout) -> Self {
         let copy = Self::new(datatype, layout);
-        call::copy(self.0, copy.0, Pool::NONE).unwrap();
+        apply(Attributes::unary(UnaryOp::Convert, &[]), [copy.0, self.0]).unwrap();
         copy
     }
 
@@ -168,4 +170,9 @@ pub fn numbered(handles: &[Vec<TensorHandle>]) -> Vec<List<'_>> {
 
 pub fn direct<'a>(lists: &'a [List<'a>]) -> Source<'a> {
     Source::Direct { lists, may_mix: true, strict: false }
+}
+
+/// The call on single tensors: the output, which keeps its shape, and then the inputs.
+pub fn apply<const N: usize>(attributes: Attributes, tensors: [TensorHandle; N]) -> Result<()> {
+    apply_elementwise(&attributes, tensors, Sizing::Kept, Options { strict: true, pool: Pool::NONE })
 }

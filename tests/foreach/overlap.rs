@@ -3,13 +3,13 @@
 use fastrand::Rng;
 use tensorcore::array::ranges_meet;
 use tensorcore::call::lists;
-use tensorcore::call::{self, Options};
 use tensorcore::datatype::Datatype;
 use tensorcore::operator::BinaryOp;
+use tensorcore::operators::Attributes;
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::threadpool::Pool;
 
-use crate::fixture::{Owned, direct, handles_of, numbered};
+use crate::fixture::{Owned, apply, direct, handles_of, numbered};
 
 #[test]
 fn a_call_is_refused_just_when_an_output_meets_another_entry() {
@@ -54,14 +54,7 @@ fn a_call_is_refused_just_when_an_output_meets_another_entry() {
             result.unwrap();
             let [a, b, outputs] = views_of(&expected);
             for ((a, b), output) in a.iter().zip(&b).zip(&outputs) {
-                call::binary(
-                    BinaryOp::Subtract,
-                    a.0,
-                    b.0,
-                    output.0,
-                    Options { strict: true, pool: Pool::NONE },
-                )
-                .unwrap();
+                apply(Attributes::binary(BinaryOp::Subtract, &[]), [output.0, a.0, b.0]).unwrap();
             }
             assert_eq!(base.bytes(), expected.bytes(), "round {round}");
         }
@@ -86,8 +79,7 @@ fn lists_may_share_handles_throughout_or_in_some_entries() {
             }
             handles.iter_mut().zip(picks).for_each(|(list, pick)| list.push(entry[pick].0));
             let [a, b, output] = picks.map(|pick| expected[pick].0);
-            call::binary(BinaryOp::Subtract, a, b, output, Options { strict: true, pool: Pool::NONE })
-                .unwrap();
+            apply(Attributes::binary(BinaryOp::Subtract, &[]), [output, a, b]).unwrap();
         }
         lists::binary(BinaryOp::Subtract, direct(&numbered(&handles)), Pool::NONE).unwrap();
         for (found, expected) in entries.iter().flatten().zip(expected.iter().flatten()) {

@@ -3,16 +3,16 @@
 use fastrand::Rng;
 use strum::VariantArray;
 use tensorcore::call::lists::{self, Adam, Optimizer, Scalars, Sgd, Source};
-use tensorcore::call::{self, Options};
 use tensorcore::datatype::{Category, Datatype, Scalar};
 use tensorcore::error::Result;
 use tensorcore::kernels::Isa;
 use tensorcore::kernels::training::{self, Norm, ScaledOp};
 use tensorcore::operator::{BinaryOp, UnaryOp};
+use tensorcore::operators::{Attributes, OperatorType};
 use tensorcore::tensor::TensorHandle;
 use tensorcore::threadpool::Pool;
 
-use crate::fixture::{FLOATS, Owned, Route, pick, random_shapes};
+use crate::fixture::{FLOATS, Owned, Route, apply, pick, random_shapes};
 
 const SCALARS: [Scalar; 6] = [
     Scalar::Int(2),
@@ -69,13 +69,13 @@ impl Call {
     }
 
     fn on_tensors(self, tensors: &[TensorHandle], scalar: Scalar) -> Result<()> {
-        let (output, options) = (tensors[self.num_inputs()], Options { strict: true, pool: Pool::NONE });
+        let output = tensors[self.num_inputs()];
         Ok(match self {
-            Self::Fill => call::fill(output, scalar, Pool::NONE),
-            Self::Copy => call::copy(tensors[0], output, Pool::NONE),
-            Self::Unary(op) => call::unary(op, Self::params(op), tensors[0], output, options),
-            Self::Binary(op) => call::binary(op, tensors[0], tensors[1], output, options),
-            Self::BinaryScalar(op) => call::binary_scalar(op, tensors[0], scalar, output, options),
+            Self::Fill => apply(Attributes::new(OperatorType::FullLike, &[scalar]), [output; 2]),
+            Self::Copy => apply(Attributes::unary(UnaryOp::Convert, &[]), [output, tensors[0]]),
+            Self::Unary(op) => apply(Attributes::unary(op, Self::params(op)), [output, tensors[0]]),
+            Self::Binary(op) => apply(Attributes::binary(op, &[]), [output, tensors[0], tensors[1]]),
+            Self::BinaryScalar(op) => apply(Attributes::binary(op, &[scalar]), [output, tensors[0]]),
             // These have no single form but a list of one.
             Self::Scaled(_) => {
                 let lists: Vec<_> = tensors.iter().map(|&tensor| vec![tensor]).collect();

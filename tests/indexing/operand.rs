@@ -3,11 +3,11 @@
 use std::mem::MaybeUninit;
 
 use fastrand::Rng;
-use tensorcore::array::{Array, ArrayMut};
-use tensorcore::datatype::{Datatype, Scalar, Strength};
+use tensorcore::array::ArrayMut;
+use tensorcore::datatype::{Datatype, Scalar};
 use tensorcore::error::Result;
 use tensorcore::kernels::{Run, cast};
-use tensorcore::operators::{Attributes, Job, Operands, Operator, Signature};
+use tensorcore::operators::{Attributes, Inputs, Job, Operator, Outline, Shapes, Signature};
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::threadpool::Pool;
 
@@ -200,16 +200,11 @@ pub fn run_with(
     checks: bool,
 ) -> Result<()> {
     let output = |position: usize| outputs.get(position).copied().flatten();
-    let datatypes = |position: usize| Some((inputs[position].datatype, Strength::Dimensioned));
-    let mut signature = Signature {
-        inputs: Operands::new(inputs.len(), &datatypes),
-        num_outputs: outputs.len(),
-        outputs: &mut std::array::from_fn(|position| Some(output(position)?.datatype)),
-        infers: false,
-    };
-    let operator = Operator::select(attributes, &mut signature)?;
-    let shapes = |position: usize| Some(inputs[position].layout.shape());
-    let shapes = Operands::new(inputs.len(), &shapes);
+    let outlines: Vec<_> =
+        inputs.iter().map(|x| Some(Outline::new(x.datatype, &x.layout, x.memory.data))).collect();
+    let datatypes = &mut std::array::from_fn(|position| Some(output(position)?.datatype));
+    let operator = Operator::select(attributes, &mut Signature::new(&outlines, outputs.len(), datatypes))?;
+    let shapes = Shapes::new(&outlines);
     for (position, output) in
         outputs.iter().enumerate().filter_map(|(position, output)| Some((position, (*output)?)))
     {
@@ -220,11 +215,7 @@ pub fn run_with(
     let mut scratch = Guarded::new(operator.scratch_size(shapes, pool)?.next_multiple_of(16), true);
     // SAFETY: each operand owns memory for its layout, and the shapes are the operator's.
     unsafe {
-        let arrays = |position: usize| {
-            let input: &Operand = inputs[position];
-            Some(Array::new(input.memory.data, input.datatype, &input.layout))
-        };
-        let inputs = Operands::new(inputs.len(), &arrays);
+        let inputs = Inputs::new(&outlines);
         if checks {
             operator.check(inputs, pool)?;
         }

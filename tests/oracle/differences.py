@@ -20,6 +20,7 @@ class Rule(StrEnum):
     RESIZE_PRESERVE = "resize-preserve"
     SET_STORAGE_GROWS = "set-storage-grows"
     OUTPUT_DIM_ORDER = "output-dim-order"
+    OUTPUT_OVER_OTHERS = "output-over-others"
     OUTPUT_WITH_GAPS = "output-with-gaps"
     SELF_OVERLAP = "self-overlap"
     INPUTS_READ_FIRST = "inputs-read-first"

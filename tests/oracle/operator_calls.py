@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, permutations
+from math import prod
 
 import reference
 import torch
@@ -46,12 +47,21 @@ def _check_resizable(output: Pair, dims: Dims, inputs: Sequence[Pair], flags: in
     check_may_become(output, dims, flags)
 
 
+def _check_own_bytes(output: Pair, dims: Dims) -> None:
+    start = output.twin.storage_offset() * output.twin.itemsize
+    taken = range(start, min(start + prod(dims) * output.twin.itemsize, output.store.num_defined))
+    is_foreign = bool(taken) and not (taken[0] in output.covered and taken[-1] in output.covered)
+    if Rule.OUTPUT_OVER_OTHERS.applies(is_foreign and output.store.num_tensors > 1):
+        raise Refusal("the output would take another tensor's bytes", INVALID)
+
+
 def _place(output: Pair, dims: Dims, inputs: Sequence[Pair], flags: int) -> Placement:
     if dims == output.twin.shape:
         if Rule.SELF_OVERLAP.applies(may_overlap_itself(dims, output.twin.stride())):
             raise Refusal("the output may overlap itself", INVALID)
         return Placement(output, dims, output.twin.stride(), inputs)
     _check_resizable(output, dims, inputs, flags)
+    _check_own_bytes(output, dims)
     model = next((each.twin for each in inputs if each.twin.shape == dims and 0 not in each.twin.stride()), None)
     strides = in_format(dims, "contiguous") if model is None else in_order_of(model, dims)
     return Placement(output, dims, strides, inputs)
@@ -146,6 +156,7 @@ def full_like(twins: Twins, source: str, value: Number, memory_format: str, targ
         strides = like.stride() if memory_format == "preserve" else in_format(dims, memory_format)
         if dims != output.twin.shape:
             _check_resizable(output, dims, [origin], flags)
+        _check_own_bytes(output, dims)
         return Placement(output, dims, strides)
 
     def model() -> None:

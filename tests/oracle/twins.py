@@ -33,6 +33,7 @@ class Store:
     flags: int
     # The bytes past these are new, and have no defined value yet.
     num_defined: int = 0
+    num_tensors: int = 0
 
 
 @dataclass(eq=False)
@@ -41,6 +42,18 @@ class Pair:
     twin: torch.Tensor
     store: Store
     flags: int
+    # The latest run of bytes that its dense layouts have filled, and the storage that they are of.
+    covered: range = range(0)
+    covered_store: Store | None = None
+
+    def note_covered(self) -> None:
+        if self.covered_store is not self.store:
+            self.covered, self.covered_store = range(0), self.store
+        if self.twin.numel() and torch.ops.aten.is_non_overlapping_and_dense(self.twin):
+            start, old = self.twin.storage_offset() * self.twin.itemsize, self.covered
+            stop = start + self.twin.nbytes
+            touches = start <= old.stop and old.start <= stop
+            self.covered = range(min(start, old.start), max(stop, old.stop)) if touches else range(start, stop)
 
 
 class UnknownName(Exception):
@@ -122,7 +135,7 @@ class Twins:
         assert self.warnings_logged == self.warnings_expected, f"{self.warnings_logged} warnings were logged"
         snapshot, addresses = [], {}
         for store in dict.fromkeys(pair.store for pair in self.live.values()):
-            info = _STORAGE_INFO
+            info, store.num_tensors = _STORAGE_INFO, 0
             check(lib.tc_get_storage_info(store.ours, info))
             assert (info.size, info.flags) == (store.twin.nbytes(), store.flags), f"a storage has {info.size} bytes"
             ours = ffi.buffer(info.data, info.size) if info.size else bytearray()
@@ -137,6 +150,8 @@ class Twins:
         self._filled.clear()
         for name, pair in self.live.items():
             info, twin, store = _TENSOR_INFO, pair.twin, pair.store
+            store.num_tensors += 1
+            pair.note_covered()
             check(lib.tc_get_tensor_info(pair.ours, info))
             layout, expected = unpack_layout(info.layout), torch_layout(twin)
             assert layout == expected, f"{name} has the layout {layout}, not {expected}"

@@ -1,9 +1,11 @@
 //! Operands in guarded memory, and calls on them.
 
-use tensorcore::array::{Array, ArrayMut};
-use tensorcore::datatype::{Category, Datatype, Scalar, Strength};
+use tensorcore::array::ArrayMut;
+use tensorcore::datatype::{Category, Datatype, Scalar};
 use tensorcore::kernels::{Run, cast};
-use tensorcore::operators::{Attributes, Flag, Job, Operands, Operator, OperatorType, ReduceOp, Signature};
+use tensorcore::operators::{
+    Attributes, Flag, Inputs, Job, Operator, OperatorType, Outline, ReduceOp, Shapes, Signature,
+};
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::threadpool::Pool;
 
@@ -177,29 +179,26 @@ impl Call {
             self.outputs.get(1).and_then(Option::as_ref),
             self.outputs.get(2).and_then(Option::as_ref),
         ];
-        let (count, input) = (self.inputs.len(), |position: usize| self.inputs[position].as_ref());
-        let datatypes = |position| input(position).map(|input| (input.datatype, Strength::Dimensioned));
-        let mut signature = Signature {
-            inputs: Operands::new(count, &datatypes),
-            num_outputs: self.outputs.len(),
-            outputs: &mut outputs.map(|output| output.map(|output| output.datatype)),
-            infers: false,
-        };
+        let outlines = self
+            .inputs
+            .iter()
+            .map(|x| x.as_ref().map(|x| Outline::new(x.datatype, &x.layout, x.memory.data)));
+        let inputs: Vec<_> = outlines.collect();
+        let datatypes = &mut outputs.map(|output| output.map(|output| output.datatype));
+        let mut signature = Signature::new(&inputs, self.outputs.len(), datatypes);
         let operator =
             Operator::select(&Attributes { kind, op, axes: &self.axes, params, flags }, &mut signature)
                 .unwrap();
-        let shapes = |position| input(position).map(|input| input.layout.shape());
         for output in 0..self.outputs.len() {
             assert_eq!(
-                operator.shape(Operands::new(count, &shapes), output).unwrap().dims(),
+                operator.shape(Shapes::new(&inputs), output).unwrap().dims(),
                 self.output_dims(output)
             );
         }
         // SAFETY: each operand has memory of its own for its layout, and the shapes were just checked.
         unsafe {
-            let arrays = |position| input(position).map(|x| Array::new(x.memory.data, x.datatype, &x.layout));
             let outputs = outputs.map(|y| y.map(|y| ArrayMut::new(y.memory.data, y.datatype, &y.layout)));
-            operator.run(Job { inputs: Operands::new(count, &arrays), outputs, scratch: &mut [], pool });
+            operator.run(Job { inputs: Inputs::new(&inputs), outputs, scratch: &mut [], pool });
         }
     }
 }

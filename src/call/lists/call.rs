@@ -6,12 +6,11 @@ use super::list::{List, ListName, ListSet, MAX_LISTS, Usage};
 use super::operation::{self, Operation};
 use super::overlap;
 use super::plan::Plan;
-use super::resize::Resizes;
 use super::restrictions::OneDatatype;
 use super::table::Table;
 use super::view::View;
-use crate::array::Array;
-use crate::call::Snapshot;
+use crate::call::resizes::Resizes;
+use crate::call::snapshot::Snapshot;
 use crate::error::Result;
 use crate::fallible::TryGrow;
 use crate::threadpool::Pool;
@@ -87,7 +86,7 @@ impl<'a> Source<'a> {
                     check_one_datatype(view, if may_mix { ListSet::default() } else { usage.alike })?;
                     check(view)
                 };
-                holdings.acquire(lists, usage, Resizes::new(strict), &mut check, pool)?;
+                holdings.acquire(lists, usage, Resizes { strict, ..Resizes::default() }, &mut check, pool)?;
                 Ok(whole_view(&holdings.table, lists, usage.optional))
             }
         }
@@ -125,8 +124,8 @@ impl Holdings {
         loop {
             self.table.read(lists, usage, &mut resizes)?;
             check(&whole_view(&self.table, lists, usage.optional))?;
-            if !resizes.is_empty() {
-                resizes.check_unique(lists)?;
+            if !resizes.all.is_empty() {
+                overlap::check_unique(&resizes, lists)?;
             }
             let mut note = |index, column, _| Ok(hazards.try_push((index, column))?);
             overlap::check(&self.table, lists, usage.written, &resizes, &mut note)?;
@@ -135,23 +134,26 @@ impl Holdings {
             }
             self.table = Table::default();
             hazards.clear();
-            resizes.grow()?;
+            let place = |index| lists[lists.len() - 1].place(index);
+            resizes.grow(&|error, index| error.within(place(index)), &|a, b| {
+                overlap::clash(place(a), place(b))
+            })?;
+            resizes.all.clear();
         }
         hazards.dedup();
-        let describe = |table: &Table, index: usize, column| {
-            let row = &table.rows()[index];
-            (row.datatypes.get(column).expect("a NULL overlaps nothing"), table.layout(row, column))
-        };
         for (index, column) in hazards {
-            let (datatype, layout) = describe(&self.table, index, column);
-            self.snapshots.try_push((index, column, Snapshot::allocate(datatype, &layout)?))?;
+            let row = &self.table.rows()[index];
+            let datatype = row.datatypes.get(column).expect("a NULL overlaps nothing");
+            self.snapshots.try_push((
+                index,
+                column,
+                Snapshot::allocate(datatype, &self.table.layout(row, column))?,
+            ))?;
         }
         resizes.commit()?;
         for &(index, column, ref snapshot) in &self.snapshots {
-            let (datatype, layout) = describe(&self.table, index, column);
-            // SAFETY: the table's tensors are pinned.
-            snapshot.take(unsafe { Array::new(self.table.data(index)[column], datatype, &layout) }, pool);
-            self.table.divert(index, column, snapshot.array());
+            // SAFETY: the table's tensors are pinned, and the snapshot is of this one, and lives as long as the table.
+            unsafe { self.table.divert(index, column, snapshot.take(self.table.data(index)[column], pool)) };
         }
         Ok(())
     }

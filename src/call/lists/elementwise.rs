@@ -85,7 +85,13 @@ impl Operation for OnEachEntry<'_> {
         unsafe {
             match &choice.direct {
                 Some(Work::Compute(kernel)) => kernel.run(&Run::new(len, output, inputs)),
-                _ => choice.move_flat(len, output, inputs),
+                work => work.as_ref().expect("the choice takes arrays").run_flat(
+                    choice.output,
+                    len,
+                    output,
+                    inputs,
+                    Pool::NONE,
+                ),
             }
         }
     }
@@ -107,26 +113,6 @@ impl Operation for OnEachEntry<'_> {
             )
         };
         operator.run_on(output, &inputs, part.pool);
-    }
-}
-
-impl Choice {
-    /// Out of the way of the kernels' loop over rows.
-    ///
-    /// # Safety
-    /// As for `run_arrays`.
-    #[inline(never)]
-    unsafe fn move_flat(&self, len: usize, output: *mut u8, inputs: [*const u8; MAX_INPUTS]) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.direct.expect("the choice takes arrays").run_flat(
-                self.output,
-                len,
-                output,
-                inputs,
-                Pool::NONE,
-            )
-        }
     }
 }
 

@@ -17,7 +17,6 @@ mod overlap;
 mod plain;
 mod plan;
 mod reading;
-mod resize;
 mod restrictions;
 mod table;
 mod view;

@@ -2,12 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::list::{List, ListSet};
-use super::resize::Resizes;
+use super::list::{List, ListSet, Place};
 use super::table::{Row, Table};
-use crate::array::{Footprint, Overlap};
-use crate::error::{Result, invalid};
-use crate::fallible::reserve;
+use crate::array::Footprint;
+use crate::call::resizes::{Resize, Resizes};
+use crate::error::{Error, Result, invalid};
+use crate::fallible::{reserve, try_collect};
 
 #[derive(Clone, Copy)]
 struct Extent {
@@ -51,6 +51,30 @@ impl Extents<'_> {
     }
 }
 
+pub fn clash(written: Place, other: Place) -> Error {
+    invalid!("{written} is written, and its byte range meets that of {other}")
+}
+
+/// Checks that no output that is resized stands anywhere else in the lists, even without elements.
+pub fn check_unique(resizes: &Resizes, lists: &[List]) -> Result<()> {
+    // Three words, like the keys of `Resizes::grow`, so that one sort serves both.
+    let mut resized =
+        try_collect(resizes.all.iter().map(|resize| [resize.handle.bits() as usize, resize.position, 0]))?;
+    resized.sort_unstable();
+    let outputs = lists.len() - 1;
+    for (column, list) in lists.iter().enumerate() {
+        for (index, handle) in list.tensors.iter().enumerate() {
+            if let Ok(found) = resized.binary_search_by_key(&(handle.bits() as usize), |&[bits, ..]| bits)
+                && (column, index) != (outputs, resized[found][1])
+            {
+                let (output, other) = (lists[outputs].place(resized[found][1]), list.place(index));
+                return Err(invalid!("{output} must be resized, but it is the same tensor as {other}"));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Refuses any overlap with a written tensor, except that of an input in the same entry. Unless the
 /// two coincide, `hazard` is told of that one: the entry, the input's column and the written column.
 pub fn check(
@@ -67,11 +91,7 @@ pub fn check(
     let extents = Extents { table, rows: table.rows(), data: table.arrays.addresses() };
     let refusal = |written: &Extent, other: &Extent| {
         let place = |extent: &Extent| lists[extent.column as usize].place(extent.index as usize);
-        invalid!(
-            "{written} is written, and its byte range meets that of {other}",
-            written = place(written),
-            other = place(other)
-        )
+        clash(place(written), place(other))
     };
 
     let mut outputs = SmallVec::<[Extent; 48]>::new();
@@ -79,7 +99,7 @@ pub fn check(
     for column in written.members() {
         for index in 0..length {
             let mut output = extents.get(index, column);
-            output.end = output.end.min(resizes.end_of_storage(index).unwrap_or(usize::MAX));
+            output.end = output.end.min(resizes.get(index).map_or(usize::MAX, Resize::end_of_storage));
             if output.start < output.end {
                 outputs.push(output);
             }
@@ -100,7 +120,7 @@ pub fn check(
             let output = extents.get(index, written.lowest());
             let is_output =
                 (input.start, input.end) == (output.start, output.end) && extents.rows[index].is_flat();
-            if input.start == input.end || is_output && resizes.is_empty() {
+            if input.start == input.end || is_output && resizes.all.is_empty() {
                 continue;
             }
             // Neighbours in a list are often neighbours in memory, which spares the search.
@@ -113,7 +133,7 @@ pub fn check(
                 if output.index != input.index {
                     return Err(refusal(output, &input));
                 }
-                if extents.footprint(output).overlap(&extents.footprint(&input)) == Overlap::Partial {
+                if extents.footprint(output).overlap(&extents.footprint(&input)).is_hazard(|| true) {
                     hazard(index, column, output.column as usize)?;
                 }
             }

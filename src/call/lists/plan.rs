@@ -3,9 +3,9 @@
 use super::call::{check_one_datatype, whole_view};
 use super::list::{List, ListName, ListSet, Place, Usage};
 use super::overlap;
-use super::resize::Resizes;
 use super::table::Table;
 use super::view::View;
+use crate::call::resizes::Resizes;
 use crate::error::{Result, bad_state, invalid};
 use crate::fallible::{Arc, try_arc, try_filled};
 use crate::handle::{Revision, handle_object};
@@ -46,11 +46,7 @@ impl Plan {
         }
         // A copy of the input would have to be allocated for each run.
         overlap::check(&table, lists, written, &Resizes::default(), &mut |index, input, output| {
-            Err(invalid!(
-                "{written} is written, and its byte range meets that of {other}",
-                written = lists[output].place(index),
-                other = lists[input].place(index)
-            ))
+            Err(overlap::clash(lists[output].place(index), lists[input].place(index)))
         })?;
         Ok(SharedPlan(try_arc(Self { table, num_lists, written, revisions })?))
     }

@@ -4,10 +4,10 @@ use arrayvec::ArrayVec;
 
 use super::list::{List, ListSet, MAX_LISTS, Usage};
 use super::plain::DistinctLists;
-use super::resize::Resizes;
 use super::restrictions::check_same_shape;
 use super::table::{Datatypes, Table};
 use crate::array::check_no_self_overlap;
+use crate::call::resizes::{Resizes, like_inputs};
 use crate::error::{Error, Result};
 use crate::fallible::reserve;
 use crate::handle::{Guard, LockSet, Revision};
@@ -121,7 +121,10 @@ impl Table {
             (datatypes, data[column]) = (datatypes.with(column, tensor.datatype()), tensor.data());
         }
         if is_resized {
-            let resize = resizes.add(&lists[last], index, &tensors, locked.get(last).revision())?;
+            let layout = like_inputs(first.shape(), &mut layouts[..last].iter().copied());
+            let resize = resizes
+                .add(index, locked.get(last), &layout)
+                .map_err(|error| error.within(lists[last].place(index)))?;
             (layouts[last], data[last]) = (&resize.layout, resize.data());
         }
 

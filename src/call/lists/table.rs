@@ -193,8 +193,11 @@ impl Table {
         layout
     }
 
-    /// Points a tensor at a copy of its elements, which has the shape of `layout`.
-    pub fn divert(&mut self, index: usize, column: usize, copy: Array) {
+    /// Points a tensor that is only read at a copy of its elements.
+    ///
+    /// # Safety
+    /// The copy has the tensor's datatype and the shape of `layout`, is dense if the row is flat, and outlives the table's use.
+    pub unsafe fn divert(&mut self, index: usize, column: usize, copy: Array) {
         let strides = copy.layout().strides();
         self.arrays.addresses_mut()[index * self.width + column] = copy.data().cast_mut();
         let row = self.rows()[index];

@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::dims::{Term, check_no_code};
 use super::{MAX_NODES, MAX_OPERANDS, Subgraph};
 use crate::abi::TC_NO_VALUE;
-use crate::datatype::{Category, Datatype, Strength};
+use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::fallible::{TryGrow, try_arc, try_collect};
 use crate::graph::custom::{CustomTraits, SharedCustom};
@@ -13,7 +13,7 @@ use crate::graph::model::{Id, Role, Title};
 use crate::graph::op::{Op, Positions, Selected, View};
 use crate::graph::text::Name;
 use crate::operator::{BinaryOp, UnaryOp};
-use crate::operators::{Attributes, Operands, Operator, OperatorType, ReduceOp, Signature};
+use crate::operators::{Attributes, Operator, OperatorType, Outline, ReduceOp, Signature};
 use crate::shape::{DimOrder, MAX_DIMS, check_rank};
 
 type Terms = ArrayVec<Term, MAX_DIMS>;
@@ -99,13 +99,11 @@ impl Subgraph {
         attributes.params.iter().try_for_each(check_param).map_err(|error| title.blame(error))?;
         // Quantized values are unknown to the operators, which are selected as if for floats.
         let plain = |id| self.datatype(id).map(|own| if own.is_quantized() { Datatype::Fp32 } else { own });
-        let input = |position: usize| Some((plain(inputs[position])?, Strength::Dimensioned));
+        let outlines = try_collect(inputs.iter().map(|&id| plain(id).map(Outline::of_type)))?;
         let stored = &mut std::array::from_fn(|position| plain(*outputs.get(position)?));
-        let mut signature = Signature::new(Operands::new(inputs.len(), &input), outputs.len(), stored);
+        let mut signature = Signature::new(&outlines, outputs.len(), stored);
         let selection = Operator::select(attributes, &mut signature);
-        let is_read =
-            |position: &usize| selection.as_ref().map_or(true, |operator| operator.reads(*position));
-        let read = &inputs[..(0..inputs.len()).rfind(is_read).map_or(0, |last| last + 1)];
+        let read = if attributes.kind.reads_inputs() { inputs } else { &[] };
         let is_convert = attributes.kind == OperatorType::Unary && attributes.op == UnaryOp::Convert as u32;
         let dynamic =
             (is_convert && selection.is_ok()).then(|| self.dynamic_conversion(inputs[0], outputs[0]));

@@ -4,11 +4,11 @@ use std::fmt;
 
 use super::layouts::{Key, Layouts, NO_LAYOUT};
 use crate::graph::model::{Graph, Id, Node};
-use crate::graph::op::Selected;
+use crate::graph::op::{Gathered, Selected};
 
 use crate::error::{Error, Result};
 use crate::fallible::{OutOfMemory, try_collect, try_with_capacity};
-use crate::operators::{Operands, SCRATCH_ALIGNMENT};
+use crate::operators::{Outline, SCRATCH_ALIGNMENT, Shapes};
 use crate::shape::{Layout, Shape};
 use crate::threadpool::Pool;
 
@@ -98,10 +98,19 @@ impl Geometry {
         self.layouts.contiguous(shape, self.placement(id).layout)
     }
 
+    /// Without an address.
+    pub fn outline(&self, graph: &Graph, id: Id) -> Outline<'_> {
+        Outline { layout: self.layout(id), ..Outline::of_type(graph.value(id).datatype) }
+    }
+
     /// What an operator's node needs at its inputs' present shapes, with room to align it in any workspace.
     pub fn scratch_size(&self, graph: &Graph, node: &Node, selected: &Selected, pool: Pool) -> Result<usize> {
-        let shape = |position| Some(self.shape(selected.inputs.pick(graph.inputs(node), position)?));
-        let size = selected.operator.scratch_size(Operands::new(selected.inputs.len, &shape), pool)?;
+        if selected.as_long_concatenation().is_some() {
+            return Ok(0);
+        }
+        let list = &mut Gathered::new();
+        selected.gather(graph.inputs(node), |id| self.outline(graph, id), list);
+        let size = selected.operator.scratch_size(Shapes::new(list), pool)?;
         Ok(if size == 0 { 0 } else { size.saturating_add(SCRATCH_ALIGNMENT) })
     }
 

@@ -16,10 +16,10 @@ use self::requests::Requests;
 use super::compile::Program;
 use super::compile::schedule::Need;
 use super::model::{Id, Node, Origin, Role};
-use super::op::{Op, Selected};
+use super::op::{Gathered, Op, Selected};
 use super::setup::memory::Plan;
 use crate::error::{Error, Result, bad_state, invalid};
-use crate::operators::Operands;
+use crate::operators::Shapes;
 use crate::shape::{Extent, Shape};
 use crate::threadpool::Pool;
 
@@ -163,8 +163,12 @@ impl Propagation<'_> {
 
     pub fn shape_of(&self, node: &Node, selected: &Selected, output: usize) -> Result<Shape> {
         let inputs = self.program.graph.inputs(node);
-        let shape = |position| Some(self.geometry.shape(selected.inputs.pick(inputs, position)?));
-        selected.operator.shape(Operands::new(selected.inputs.len, &shape), output)
+        if let Some(concatenate) = selected.as_long_concatenation() {
+            return concatenate.shape_of(inputs.iter().map(|&id| self.geometry.shape(id)));
+        }
+        let list = &mut Gathered::new();
+        selected.gather(inputs, |id| self.geometry.outline(&self.program.graph, id), list);
+        selected.operator.shape(Shapes::new(list), output)
     }
 
     #[inline(never)]

@@ -81,7 +81,7 @@ impl Runtime {
             return Err(value.wrong_role("an external input"));
         };
         let blame = |error| self.program.graph.blame(id, error);
-        let Some(shape) = ShapeRef::try_new(dims) else { return Err(blame(ShapeRef::refusal(dims))) };
+        let shape = ShapeRef::new(dims).map_err(blame)?;
         shape.size(value.datatype).map_err(blame)?;
         if value.params.is_some() {
             Extent::of(&shape.into(), value.datatype, value.num_nonbatch_dims.into()).map_err(blame)?;

@@ -11,7 +11,7 @@ use super::compile::Program;
 use super::compile::fusion::Membership;
 use super::custom::{Argument, Customs};
 use super::model::{Id, Node};
-use super::op::{Op, Selected};
+use super::op::{Gathered, Op, Selected};
 use super::reshape::geometry::Geometry;
 use super::setup::memory::Plan;
 use crate::array::{Array, ArrayMut};
@@ -19,7 +19,7 @@ use crate::call::quantize::{dequantize_rows, quantize_rows};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 use crate::kernels::QuantizationParams;
-use crate::operators::{Job, Operands, SCRATCH_ALIGNMENT};
+use crate::operators::{Inputs, Job, SCRATCH_ALIGNMENT};
 use crate::shape::Layout;
 use crate::threadpool::Pool;
 
@@ -193,13 +193,18 @@ impl<'a> Frame<'a> {
             (outputs, scratch) = (own, Some(room).filter(|room| !room.is_null()));
         }
         let read = graph.read_inputs(node);
-        let input = |position| Some(self.input(selected.inputs.pick(read, position)?));
-        let inputs = Operands::new(selected.inputs.len, &input);
+        if let Some(concatenate) = selected.as_long_concatenation() {
+            let place = |start, &id| concatenate.place(self.input(id), self.output(outputs[0]), start, pool);
+            return read.iter().try_fold(0, place).map(drop);
+        }
+        let list = &mut Gathered::new();
+        selected.gather(read, |id| self.input(id).into(), list);
         let outputs =
             std::array::from_fn(|position| Some(self.output(selected.outputs.pick(outputs, position)?)));
         // SAFETY: the operator was selected for these values and gave the outputs their shapes. The scratch
         // is planned at the size that it asked for, apart from everything else.
         unsafe {
+            let inputs = Inputs::new(list);
             selected.operator.check(inputs, self.pool)?;
             let scratch = scratch.map_or(&mut [][..], |room| &mut *(room as *mut [MaybeUninit<u8>]));
             let (_, scratch) =

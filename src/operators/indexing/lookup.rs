@@ -26,7 +26,7 @@ pub struct Indexed {
 }
 
 impl Indexed {
-    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         use OperatorType::*;
         let mut indexed = Self {
             axis: attributes.axes[0],
@@ -113,9 +113,7 @@ impl Indexed {
     #[inline(never)]
     fn add_halves(&self, job: Job) {
         let (inputs, y) = (job.inputs, job.output());
-        if let Some(sums) =
-            self.half_sums(Shapes::new(inputs.len(), &|input| Some(inputs.get(input).shape())))
-        {
+        if let Some(sums) = self.half_sums(inputs.shapes()) {
             let follow = |lookup: Lookup, axis| self.follow(inputs, &lookup, axis);
             sums.run(y, inputs.get(1), &follow, job.scratch, job.pool).expect("the shapes were accepted");
         }

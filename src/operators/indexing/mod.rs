@@ -7,53 +7,16 @@ mod quantize;
 mod range;
 mod top_k;
 
-use super::{Attributes, Family, Operator, OperatorType, Signature};
+pub use lookup::Indexed;
+pub use pad::Pad;
+pub use quantize::Quantization;
+pub use range::Range;
+pub use top_k::TopK;
+
+use super::Attributes;
 use crate::datatype::{Datatype, Scalar};
 use crate::error::{Error, Result, invalid};
 use crate::shape::{Shape, resolve_axis};
-
-#[derive(Debug, Clone)]
-pub enum Selected {
-    Range(range::Range),
-    TopK(top_k::TopK),
-    Lookup(lookup::Indexed),
-    Pad(pad::Pad),
-    Quantization(quantize::Quantization),
-}
-
-impl Selected {
-    #[inline(always)]
-    pub(super) fn family(&self) -> &dyn Family {
-        match self {
-            Self::Range(family) => family,
-            Self::TopK(family) => family,
-            Self::Lookup(family) => family,
-            Self::Pad(family) => family,
-            Self::Quantization(family) => family,
-        }
-    }
-}
-
-/// Each family goes straight into the result, since a move of a `Selected` is as long as that of a pad.
-#[inline(always)]
-pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Operator> {
-    use OperatorType::*;
-    macro_rules! selected {
-        ($Variant:ident, $Family:ty) => {
-            match <$Family>::select(attributes, signature) {
-                Ok(family) => Ok(Operator(super::Selected::Indexing(Selected::$Variant(family)))),
-                Err(error) => Err(error),
-            }
-        };
-    }
-    match attributes.kind {
-        RangeLike => selected!(Range, range::Range),
-        TopK => selected!(TopK, top_k::TopK),
-        Pad => selected!(Pad, pad::Pad),
-        Quantize | Dequantize => selected!(Quantization, quantize::Quantization),
-        _ => selected!(Lookup, lookup::Indexed),
-    }
-}
 
 /// The dims of a shape, where one without any counts as `[1]`.
 #[inline(always)]

@@ -23,7 +23,7 @@ pub struct Pad {
 
 impl Pad {
     #[inline]
-    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let op = attributes.op_as("tc_pad_op", PadOp::from_repr)?;
         let num_amounts = 2 * attributes.axes.len();
         attributes.check_num_params("pad", num_amounts..=num_amounts + usize::from(op == PadOp::Constant))?;

@@ -12,7 +12,7 @@ use crate::shape::Shape;
 pub struct Quantization(Affine);
 
 impl Quantization {
-    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let (quantizes, x) = (attributes.kind == OperatorType::Quantize, signature.input(0));
         if x.category() != if quantizes { Category::Float } else { Category::Integer } {
             return Err(Error::no_kernel(attributes.kind.into(), x).of_input(0));

@@ -17,7 +17,7 @@ pub struct Range {
 }
 
 impl Range {
-    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let params = attributes.params;
         if let Some(position) = params.iter().position(|param| matches!(param, Scalar::Complex(..))) {
             return Err(bad_param(attributes, position, "real"));
@@ -49,10 +49,6 @@ impl Range {
 }
 
 impl Family for Range {
-    fn reads(&self, _: usize) -> bool {
-        false
-    }
-
     fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
         let like = inputs.get(0);
         axis_of(self.axis, like)?;

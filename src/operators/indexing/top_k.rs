@@ -19,7 +19,7 @@ pub struct TopK {
 }
 
 impl TopK {
-    pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
+    pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let datatype = signature.input(0);
         if datatype.category() == Category::Complex {
             return Err(Error::no_kernel(attributes.kind.into(), datatype).of_input(0));

@@ -6,35 +6,19 @@ mod reduce;
 mod scan;
 mod softmax;
 
-use super::{Attributes, Family, OperatorType, Signature};
+pub use norm::Norm;
+pub use reduce::Reduce;
+pub use scan::Scan;
+pub use softmax::Softmax;
+
 use crate::datatype::{Category, Datatype, Scalar};
 use crate::error::{Error, Result, invalid};
 use crate::kernels::rows::Loop;
 use crate::loops::rows::{Batch, Needs, Rows};
 use crate::threadpool::Pool;
 
-#[derive(Debug, Clone)]
-pub enum Selected {
-    Reduce(reduce::Reduce),
-    Scan(scan::Scan),
-    Softmax(softmax::Softmax),
-    Norm(norm::Norm),
-}
-
-impl Selected {
-    #[inline(always)]
-    pub(super) fn family(&self) -> &dyn Family {
-        match self {
-            Self::Reduce(family) => family,
-            Self::Scan(family) => family,
-            Self::Softmax(family) => family,
-            Self::Norm(family) => family,
-        }
-    }
-}
-
 /// What each family does with a batch of rows.
-pub trait OnRows: Sync {
+trait OnRows: Sync {
     fn needs(&self) -> Needs;
     fn run_batch(&self, batch: &Batch);
 }
@@ -42,36 +26,6 @@ pub trait OnRows: Sync {
 #[inline(never)]
 fn run_on(operator: &dyn OnRows, rows: &Rows, pool: Pool) {
     rows.for_each_batch(operator.needs(), pool, &|batch| operator.run_batch(batch));
-}
-
-/// Calls `work` with the operator, if it is one of these and can be selected. It is for callers that check
-/// the shapes themselves.
-#[inline(always)]
-pub fn try_with_operator(
-    attributes: &Attributes,
-    signature: &mut Signature,
-    work: impl FnOnce(&dyn OnRows) -> Option<()>,
-) -> Option<()> {
-    attributes.check(signature).ok()?;
-    work(match &select(attributes, signature) {
-        Ok(Selected::Reduce(operator)) => operator,
-        Ok(Selected::Scan(operator)) => operator,
-        Ok(Selected::Softmax(operator)) => operator,
-        Ok(Selected::Norm(operator)) => operator,
-        Err(_) => return None,
-    })
-}
-
-#[inline(never)]
-pub(super) fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Selected> {
-    Ok(match attributes.kind {
-        OperatorType::Reduce => Selected::Reduce(reduce::Reduce::select(attributes, signature)?),
-        OperatorType::CumulativeSum => Selected::Scan(scan::Scan::select(attributes, signature)?),
-        OperatorType::LayerNorm | OperatorType::RmsNorm => {
-            Selected::Norm(norm::Norm::select(attributes, signature)?)
-        }
-        _ => Selected::Softmax(softmax::Softmax::select(attributes, signature)?),
-    })
 }
 
 /// The precision that floats are worked in.

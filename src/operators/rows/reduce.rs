@@ -4,15 +4,12 @@ use std::cell::Cell;
 
 use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, parts_of, real_param, run_on};
-use crate::array::{Array, ArrayMut};
-use crate::datatype::{Category, Datatype, Element, Scalar};
+use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid};
 use crate::kernels::rows::{self as loops, CENTRED, Key, Loop, Method, Table, WIDE, canonical};
 use crate::loops::rows::{Batch, Needs, Rows};
-use crate::operator::BinaryOp;
-use crate::operators::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature, select};
+use crate::operators::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
 use crate::shape::{Shape, rules};
-use crate::threadpool::Pool;
 
 #[derive(Debug, Clone)]
 pub struct Reduce {
@@ -129,28 +126,6 @@ impl Reduce {
         totals.merge_field(first, 0, |again, first| {
             if first.is_finite() && (first != 0.0 || self.op != ReduceOp::Product) { first } else { again }
         });
-    }
-
-    /// Rows of one element need no table of totals: an elementwise kernel gives the same bits.
-    #[inline(never)]
-    fn try_single_elements(&self, x: Array, y: ArrayMut, pool: Pool) -> Option<()> {
-        use ReduceOp::*;
-        let (op, operand, datatype) = match (self.op, x.datatype().category()) {
-            (Variance, _) | (_, Category::Complex) => return None,
-            (Argmax | Argmin, _) => {
-                y.fill(&Element::default(), pool);
-                return Some(());
-            }
-            (Any | All, _) => (BinaryOp::NotEqual, false, x.datatype()),
-            (Sum | Mean, Category::Float) => (BinaryOp::Add, false, self.working.arithmetic()),
-            (_, Category::Float) => (BinaryOp::Multiply, true, self.working),
-            _ => return None,
-        };
-        // A bool is a 0 or a 1 that promotes nothing.
-        let kernel = select::binary_scalar(op, datatype, Scalar::Bool(operand)).ok()?;
-        let layout = x.layout().reshape(y.shape().dims()).ok()?;
-        y.compute(&kernel, &[x.view(&layout)], pool);
-        Some(())
     }
 }
 
@@ -287,11 +262,6 @@ impl Family for Reduce {
     fn run(&self, job: Job) {
         let x = job.inputs.get(0);
         let axes = self.axes.mask(x.shape());
-        if x.shape().num_elements() == job.output().shape().num_elements()
-            && self.try_single_elements(x, job.output(), job.pool).is_some()
-        {
-            return;
-        }
         let parts = if matches!(self.recipe, Recipe::Float(_)) { parts_of(x.datatype()) } else { &[None] };
         for &part in parts {
             let rows = Rows {

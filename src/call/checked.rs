@@ -1,0 +1,160 @@
+//! The one way from a call's operands to its operator. The calls on arrays and on tensors only fill it in.
+
+use std::mem::MaybeUninit;
+use std::slice::IterMut;
+
+use arrayvec::ArrayVec;
+
+use super::snapshot::Snapshot;
+use crate::array::{ArrayMut, Footprint, Overlap};
+use crate::error::{Error, Result};
+use crate::fallible::{TryGrow, try_filled, try_with_capacity};
+use crate::operators::{
+    Attributes, Family, Inputs, Job, MAX_FIXED_INPUTS, MAX_OUTPUTS, Operator, Outline, SCRATCH_ALIGNMENT,
+    Shapes, Signature,
+};
+use crate::shape::{Layout, Shape};
+use crate::threadpool::Pool;
+
+/// The operands of all but the rarest calls, whose frame is kept small for the sake of the kernels below it.
+const FEW: usize = 14;
+
+/// The memory that a call needs only while it runs.
+#[derive(Default)]
+struct Temporaries {
+    /// Each with its input's position.
+    snapshots: Vec<(usize, Snapshot)>,
+    /// Only its capacity is used.
+    scratch: Vec<u8>,
+}
+
+/// A call's operands, each `None` until it is filled in. It has its own copies of their layouts, since the
+/// originals may change, or lie in an output.
+pub struct Call<'a> {
+    pub inputs: &'a mut [Option<Outline<'a>>],
+    pub outputs: &'a mut [Option<Outline<'a>>],
+    /// Where the memory of an output that has yet to grow ends. What lies beyond says nothing of overlap.
+    pub ends: [usize; MAX_OUTPUTS],
+    layouts: IterMut<'a, MaybeUninit<Layout>>,
+    temporaries: &'a mut Temporaries,
+}
+
+type Work<'w> = &'w mut dyn FnMut(Call) -> Result<()>;
+
+/// Gives `work` an empty call. Only a concatenation can have so many inputs that this allocates.
+pub fn with_call(num_inputs: usize, num_outputs: usize, work: Work) -> Result<()> {
+    #[inline(never)]
+    fn on_stack<const N: usize>(count: usize, num_outputs: usize, work: Work) -> Result<()> {
+        let (layouts, temporaries) = (&mut [const { MaybeUninit::uninit() }; N], &mut Temporaries::default());
+        work(Call::new(&mut [None; N][..count], num_outputs, layouts, temporaries))
+    }
+    #[cold]
+    fn on_heap(count: usize, num_outputs: usize, work: Work) -> Result<()> {
+        let (mut layouts, temporaries) = (try_with_capacity(count)?, &mut Temporaries::default());
+        work(Call::new(&mut try_filled(None, count)?, num_outputs, layouts.spare_capacity_mut(), temporaries))
+    }
+    match num_inputs + num_outputs {
+        count @ ..=FEW => on_stack::<FEW>(count, num_outputs, work),
+        count if count <= MAX_FIXED_INPUTS + 1 => {
+            on_stack::<{ MAX_FIXED_INPUTS + 1 }>(count, num_outputs, work)
+        }
+        count => on_heap(count, num_outputs, work),
+    }
+}
+
+impl<'a> Call<'a> {
+    fn new(
+        operands: &'a mut [Option<Outline<'a>>],
+        num_outputs: usize,
+        layouts: &'a mut [MaybeUninit<Layout>],
+        temporaries: &'a mut Temporaries,
+    ) -> Self {
+        let (outputs, inputs) = operands.split_at_mut(num_outputs);
+        Self { inputs, outputs, ends: [usize::MAX; _], layouts: layouts.iter_mut(), temporaries }
+    }
+
+    /// Room for one operand's layout.
+    #[inline]
+    pub fn new_layout(&mut self) -> &'a mut Layout {
+        self.layouts.next().expect("each operand has one layout").write(Layout::SCALAR)
+    }
+
+    /// Needs only the operands' datatypes.
+    #[inline]
+    pub fn select(&self, attributes: &Attributes) -> Result<Operator> {
+        let datatypes =
+            &mut std::array::from_fn(|position| Some(self.outputs.get(position)?.as_ref()?.datatype));
+        Operator::select(attributes, &mut Signature::new(self.inputs, self.outputs.len(), datatypes))
+    }
+
+    /// That of a result, from the inputs' layouts.
+    #[inline]
+    pub fn shape(&self, operator: &dyn Family, output: usize) -> Result<Shape> {
+        operator.shape(Shapes::new(self.inputs), output)
+    }
+
+    /// The last step that can fail: checks overlap and the inputs' elements, and finds the memory for a run.
+    ///
+    /// # Safety
+    /// The operator was selected for these operands, and has accepted their shapes. If it `reads` the inputs, they
+    /// keep A1 and A2.
+    pub unsafe fn prepare(&mut self, operator: &dyn Family, reads: bool, pool: Pool) -> Result<()> {
+        let mut written = ArrayVec::<(usize, Footprint), MAX_OUTPUTS>::new();
+        for (position, (output, end)) in self.outputs.iter().zip(self.ends).enumerate() {
+            let Some(output) = output.map(|output| output.footprint().up_to(end)) else { continue };
+            if let Some(&(other, _)) =
+                written.iter().find(|(_, other)| other.overlap(&output) != Overlap::Apart)
+            {
+                return Err(Error::outputs_overlap(other).of_output(position));
+            }
+            written.push((position, output));
+        }
+        let scratch_size = operator.scratch_size(Shapes::new(self.inputs), pool)?;
+        if !reads {
+            self.inputs.fill(None);
+        }
+        // SAFETY: the caller's promise.
+        operator.check(unsafe { Inputs::new(self.inputs) }, pool)?;
+        for (position, input) in self.inputs.iter().enumerate() {
+            let Some(input) = input else { continue };
+            let read = input.footprint();
+            let spoils = |(output, own): &(usize, Footprint)| {
+                own.overlap(&read).is_hazard(|| operator.works_in_place(position, *output))
+            };
+            if written.iter().any(spoils) {
+                self.temporaries
+                    .snapshots
+                    .try_push((position, Snapshot::allocate(input.datatype, input.layout)?))?;
+            }
+        }
+        if scratch_size > 0 {
+            self.temporaries.scratch = try_with_capacity(scratch_size.saturating_add(SCRATCH_ALIGNMENT))?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `prepare` has passed, and its conditions still hold. The outputs have their results' shapes, and keep A1 to A3.
+    pub unsafe fn run(self, operator: &dyn Family, pool: Pool) {
+        let Temporaries { snapshots, scratch } = self.temporaries;
+        let scratch = scratch.spare_capacity_mut();
+        let skipped = (scratch.as_ptr().addr().wrapping_neg() % SCRATCH_ALIGNMENT).min(scratch.len());
+        // SAFETY: the caller's promise, and with the snapshots in place of their inputs the outputs keep A4.
+        unsafe {
+            for (position, snapshot) in snapshots {
+                self.inputs[*position] =
+                    self.inputs[*position].map(|input| snapshot.take(input.base, pool).into());
+            }
+            let outputs = std::array::from_fn(|position| {
+                let Outline { base, datatype, layout, .. } = (*self.outputs.get(position)?)?;
+                Some(ArrayMut::new(base, datatype, layout))
+            });
+            operator.run(Job {
+                inputs: Inputs::new(self.inputs),
+                outputs,
+                scratch: &mut scratch[skipped..],
+                pool,
+            });
+        }
+    }
+}
