@@ -115,6 +115,10 @@ pub fn num_failures() -> u64 {
     JOURNAL.peek(|journal| journal.num_failures.get()).unwrap_or(0)
 }
 
+pub fn last_message() -> Message {
+    JOURNAL.peek(|journal| journal.last_error.get()).unwrap_or([0; _])
+}
+
 /// Valid for as long as this thread lives.
 pub fn last_error() -> *const c_char {
     JOURNAL.peek(|journal| journal.last_error.as_ptr().cast_const().cast()).unwrap_or(c"".as_ptr())

@@ -1,9 +1,9 @@
 //! The caller's own nodes.
 
 use std::ffi::{c_char, c_void};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::boundary::boundary;
+use super::callback::{Context, MESSAGE_SIZE, NodeValues, call_back};
 use super::convert::{Count, Growable, In, Raw, handle, take_flags};
 use super::shape::{tc_layout, tc_shape};
 use super::subgraph::{read_ids, read_name, tc_subgraph_t};
@@ -11,12 +11,11 @@ use super::threadpool::tc_threadpool_t;
 use crate::abi::{TC_FLAG_IN_PLACE, TC_FLAG_STRIDED_INPUTS};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
-use crate::fallible::{OutOfMemory, try_arc, try_box, try_filled, try_with_capacity};
-use crate::graph::{Argument, Custom, CustomTraits, Reshaped, Room, callback_failure};
+use crate::fallible::{OutOfMemory, try_arc, try_box, try_filled};
+use crate::graph::{Argument, Custom, CustomTraits, Reshaped, Room};
 use crate::kernels::QuantizationParams;
-use crate::log;
-use crate::platform::uncancelled;
-use crate::shape::{Layout, Shape};
+
+use crate::shape::Shape;
 use crate::threadpool::Pool;
 
 /// What a custom node's `reshape` is given, and fills in. It is valid until the callback returns.
@@ -135,73 +134,24 @@ pub extern "C" fn tc_define_custom<'n, 'm>(
         let [accepts_strides, works_in_place] =
             take_flags(flags, [TC_FLAG_STRIDED_INPUTS, TC_FLAG_IN_PLACE])?;
         let traits = CustomTraits { accepts_strides, works_in_place };
-        let (node, name, inputs, outputs) = {
-            let node = node.read("node")?;
-            let name = read_name(node.name)?;
-            (
-                node,
-                name,
-                read_ids(input_ids, num_inputs, "input_ids")?,
-                read_ids(output_ids, num_outputs, "output_ids")?,
-            )
-        };
+        let node = node.read("node")?;
+        let (name, inputs) = (read_name(node.name)?, read_ids(input_ids, num_inputs, "input_ids")?);
+        let outputs = read_ids(output_ids, num_outputs, "output_ids")?;
         let run = node.run.ok_or_else(|| Error::null_pointer("the node's run"))?;
-        let tc_custom_node { context, reshape, release, .. } = node;
-        let is_adopted = AtomicBool::new(false);
         let (num_inputs, num_outputs) = (*num_inputs as u32, *num_outputs as u32);
-        let callbacks = Callbacks { context, reshape, run, release, num_inputs, num_outputs, is_adopted };
+        let context = Context::new(node.context, node.release);
+        let callbacks = Callbacks { context, reshape: node.reshape, run, num_inputs, num_outputs };
         let custom = try_arc(try_box(callbacks)? as Box<dyn Custom>)?;
         handle(subgraph).with(|subgraph| subgraph.define_custom(&custom, name, traits, inputs, outputs))
     })
 }
 
 struct Callbacks {
-    context: *mut c_void,
+    context: Context,
     reshape: Option<unsafe extern "C" fn(*mut c_void, *mut tc_reshape_call) -> Raw<Status>>,
     run: unsafe extern "C" fn(*mut c_void, *const tc_run_call) -> Raw<Status>,
-    release: Option<unsafe extern "C" fn(*mut c_void)>,
     num_inputs: u32,
     num_outputs: u32,
-    /// The definition succeeded, so `release` is owed.
-    is_adopted: AtomicBool,
-}
-
-// SAFETY: the header lets any thread call the callbacks, and several at once.
-unsafe impl Send for Callbacks {}
-// SAFETY: as above.
-unsafe impl Sync for Callbacks {}
-
-impl Drop for Callbacks {
-    fn drop(&mut self) {
-        if let Some(release) = self.release.filter(|_| *self.is_adopted.get_mut()) {
-            // SAFETY: the module's contract; this is the last use of the context.
-            uncancelled(|| unsafe { release(self.context) });
-        }
-    }
-}
-
-/// Room for the values that a callback is given.
-pub(super) struct NodeValues {
-    values: Vec<tc_node_value>,
-    /// To each of `values`, so that the struct can grow.
-    pointers: Vec<*const tc_node_value>,
-}
-
-// SAFETY: the pointers mean nothing between calls.
-unsafe impl Send for NodeValues {}
-
-impl NodeValues {
-    pub fn new(capacity: usize) -> Result<Self, OutOfMemory> {
-        Ok(Self { values: try_with_capacity(capacity)?, pointers: try_with_capacity(capacity)? })
-    }
-
-    pub fn present(&mut self, arguments: &mut dyn Iterator<Item = Argument>) -> &[*const tc_node_value] {
-        self.values.clear();
-        self.values.extend(arguments.map(tc_node_value::from));
-        self.pointers.clear();
-        self.pointers.extend(self.values.iter().map(std::ptr::from_ref));
-        &self.pointers
-    }
 }
 
 /// The room of a runtime's custom nodes. Both have the inputs and then the outputs.
@@ -217,49 +167,13 @@ impl Arguments {
     }
 }
 
-pub(super) const MESSAGE_SIZE: usize = 256;
-
-/// Calls a callback with room for its message, and turns what it returns into a result.
-#[inline]
-pub(super) fn call_back(callback: &'static str, call: impl FnOnce(*mut c_char) -> Raw<Status>) -> Result<()> {
-    let mut message = [0; MESSAGE_SIZE];
-    let num_failures = log::num_failures();
-    let returned = uncancelled(|| call(message.as_mut_ptr())).number();
-    if returned == Status::Success as u32 {
-        return Ok(());
-    }
-    // SAFETY: the first is read within its size, and the last error is NUL-terminated.
-    let (own, last) = unsafe { (In::new(message.as_ptr()), In::new(log::last_error())) };
-    let reason = match own.text(MESSAGE_SIZE) {
-        [] if log::num_failures() != num_failures => last.text(usize::MAX),
-        own => own,
-    };
-    Err(callback_failure(callback, returned, reason))
-}
-
-impl From<Argument<'_>> for tc_node_value {
-    fn from(Argument { datatype, layout, data, params, num_nonbatch_dims }: Argument) -> Self {
-        let layout = if layout.is_contiguous() { &Layout::contiguous(layout.shape()) } else { layout };
-        Self {
-            struct_size: size_of::<Self>(),
-            data: data.cast(),
-            num_elements: layout.shape().num_elements() as i64,
-            params,
-            num_nonbatch_dims,
-            datatype,
-            reserved: 0,
-            layout: tc_layout { offset: 0, ..layout.into() },
-        }
-    }
-}
-
 impl Custom for Callbacks {
     fn adopt(&self) {
-        self.is_adopted.store(true, Ordering::Relaxed);
+        self.context.adopt();
     }
 
     fn context(&self) -> *const u8 {
-        self.context.cast()
+        self.context.pointer.cast()
     }
 
     fn num_arguments(&self) -> usize {
@@ -292,7 +206,7 @@ impl Custom for Callbacks {
         call_back("reshape", |message| {
             call.message = message;
             // SAFETY: the module's contract.
-            unsafe { reshape(self.context, &mut call) }
+            unsafe { reshape(self.context.pointer, &mut call) }
         })?;
         Ok(Reshaped { scratch_size: call.scratch_size, is_pure: call.is_pure != 0 })
     }
@@ -324,7 +238,7 @@ impl Custom for Callbacks {
                 message_size: MESSAGE_SIZE,
             };
             // SAFETY: the module's contract, and the caller's promise.
-            unsafe { (self.run)(self.context, &call) }
+            unsafe { (self.run)(self.context.pointer, &call) }
         })
     }
 }

@@ -7,6 +7,7 @@
 #![expect(clippy::missing_safety_doc, reason = "the contract is stated once, above")]
 
 mod boundary;
+mod callback;
 mod convert;
 
 // The header follows this order; the blank lines keep rustfmt from sorting it.

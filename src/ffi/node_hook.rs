@@ -3,14 +3,14 @@
 use std::ffi::{c_char, c_void};
 
 use super::boundary::boundary;
+use super::callback::{Context, MESSAGE_SIZE, NodeValues, call_back};
 use super::convert::{Growable, In, Raw, handle, take_flags};
-use super::custom_node::{MESSAGE_SIZE, NodeValues, call_back, tc_node_value};
+use super::custom_node::tc_node_value;
 use super::runtime::tc_runtime_t;
 use crate::abi::TC_FLAG_NO_FUSION;
 use crate::error::{Result, Status};
 use crate::fallible::{OutOfMemory, try_box, try_with_capacity};
 use crate::graph::{Argument, Event, Hook, Id};
-use crate::platform::uncancelled;
 
 /// One step of an invoke, as a hook is given it. It is valid until the callback returns.
 ///
@@ -81,46 +81,33 @@ pub extern "C" fn tc_set_node_hook(runtime: tc_runtime_t, hook: In<tc_node_hook>
 
 /// A hook, with room for its arguments.
 struct Watcher {
-    hook: tc_node_hook,
+    context: Context,
+    /// Before a step, and after it.
+    callbacks: [Option<unsafe extern "C" fn(*mut c_void, *const tc_node_event) -> Raw<Status>>; 2],
     ids: Vec<Id>,
     values: NodeValues,
-    is_adopted: bool,
 }
-
-impl Drop for Watcher {
-    fn drop(&mut self) {
-        if let Some(release) = self.hook.release.filter(|_| self.is_adopted) {
-            // SAFETY: the module's contract; this is the last use of the context.
-            uncancelled(|| unsafe { release(self.hook.context) });
-        }
-    }
-}
-
-// SAFETY: the header lets any thread invoke a runtime, and so call its hook.
-unsafe impl Send for Watcher {}
 
 impl Watcher {
     fn boxed(hook: tc_node_hook, capacity: usize) -> Result<Box<dyn Hook>, OutOfMemory> {
+        let (context, callbacks) = (Context::new(hook.context, hook.release), [hook.before, hook.after]);
         Ok(try_box(Self {
-            hook,
+            context,
+            callbacks,
             ids: try_with_capacity(capacity)?,
             values: NodeValues::new(capacity)?,
-            is_adopted: false,
         })?)
     }
 }
 
 impl Hook for Watcher {
     fn adopt(&mut self) {
-        self.is_adopted = true;
+        self.context.adopt();
     }
 
     fn notify(&mut self, event: Event, values: &mut dyn Iterator<Item = (Id, Argument)>) -> Result<()> {
-        let (role, callback) = match event.time {
-            None => ("hook's before", self.hook.before),
-            Some(_) => ("hook's after", self.hook.after),
-        };
-        let Some(callback) = callback else { return Ok(()) };
+        let Some(callback) = self.callbacks[usize::from(event.time.is_some())] else { return Ok(()) };
+        let role = if event.time.is_some() { "hook's after" } else { "hook's before" };
         self.ids.clear();
         let mut arguments = values.inspect(|&(id, _)| self.ids.push(id)).map(|(_, argument)| argument);
         let (inputs, outputs) = self.values.present(&mut arguments).split_at(event.num_inputs);
@@ -144,7 +131,7 @@ impl Hook for Watcher {
                 nanoseconds: event.time.map_or(0, |time| time.as_nanos() as u64),
             };
             // SAFETY: the module's contract.
-            unsafe { callback(self.hook.context, &event) }
+            unsafe { callback(self.context.pointer, &event) }
         })
     }
 }

@@ -178,10 +178,8 @@ pub extern "C" fn tc_define_operator<'n, 'm>(
 ) -> Status {
     define_node("tc_define_operator", subgraph, flags, &|subgraph| {
         let mut copy = OperatorCopy::default();
-        let (attributes, inputs, outputs) = {
-            let inputs = read_ids(input_ids, num_inputs, "input_ids")?;
-            (copy.read(op)?, inputs, read_ids(output_ids, num_outputs, "output_ids")?)
-        };
+        let (inputs, attributes) = (read_ids(input_ids, num_inputs, "input_ids")?, copy.read(op)?);
+        let outputs = read_ids(output_ids, num_outputs, "output_ids")?;
         subgraph.define_operator(&attributes, inputs, outputs)
     })
 }

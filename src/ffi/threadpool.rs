@@ -1,7 +1,6 @@
 //! Threadpools.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 
 use super::boundary::boundary;
 use super::convert::{Opaque, Out, handle, take_flags};
@@ -84,6 +83,8 @@ pub extern "C" fn tc_get_num_threads(threadpool: tc_threadpool_t, num_threads_ou
     })
 }
 
+type OptionalTask = Option<TaskFn>;
+
 /// On 32 bits, few enough that threads can count past the last.
 const MAX_TASKS: usize = 1 << if usize::BITS < 64 { 30 } else { 32 };
 
@@ -97,7 +98,7 @@ const MAX_TASKS: usize = 1 << if usize::BITS < 64 { 30 } else { 32 };
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tc_parallel_for(
     num_tasks: usize,
-    task: MaybeUninit<TaskFn>,
+    task: OptionalTask,
     task_context: *mut c_void,
     flags: u32,
     threadpool: tc_threadpool_t,
@@ -105,8 +106,6 @@ pub unsafe extern "C" fn tc_parallel_for(
     boundary("tc_parallel_for", || {
         take_flags(flags, [])?;
         Error::check_limit("tasks", num_tasks, MAX_TASKS)?;
-        // SAFETY: C passed a function or NULL, and an `Option` of one is laid out as just that.
-        let task = unsafe { task.as_ptr().cast::<Option<TaskFn>>().read() };
         let task = task.ok_or_else(|| Error::null_pointer("task"))?;
         // As a number, the context can go to other threads.
         let context = task_context.expose_provenance();
