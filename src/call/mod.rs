@@ -5,7 +5,6 @@ mod checked;
 mod flat;
 pub mod lists;
 pub mod quantize;
-mod quantize_rows;
 mod resize_axis;
 mod resizes;
 mod snapshot;

@@ -1,13 +1,13 @@
 //! Dynamic quantization of tensors, and its inverse.
 
 use super::checked::with_call;
-pub use super::quantize_rows::{dequantize_rows, quantize_rows};
 use super::tensors::{Options, Sizing, check_present};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid};
 use crate::handle::LockSet;
 use crate::kernels::QuantizationParams;
+use crate::operators::dynamic_quantization::{dequantize_rows, quantize_rows};
 use crate::operators::{Family, Job, Shapes, select};
 use crate::shape::Shape;
 use crate::tensor::TensorHandle;

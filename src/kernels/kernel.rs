@@ -123,6 +123,16 @@ impl Kernel {
         }
     }
 
+    /// As `run`, with any number of rows.
+    ///
+    /// # Safety
+    /// As for `run`, in each row.
+    #[inline(always)]
+    pub unsafe fn run_rows(&self, run: &Run) {
+        // SAFETY: the caller's promise.
+        unsafe { if self.takes_rows { self.run(run) } else { run.for_each_row(|row| self.run(row)) } }
+    }
+
     #[inline(never)]
     unsafe fn run_rearranged(&self, run: &Run) {
         let run = match self.arguments {

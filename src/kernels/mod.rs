@@ -20,7 +20,7 @@ pub mod movement;
 pub mod number;
 mod padding;
 mod precise;
-mod quantization;
+pub mod quantize;
 pub mod rows;
 mod scalar_loop;
 mod select;
@@ -33,8 +33,8 @@ mod truncation;
 mod unaligned;
 mod vector_loop;
 
+pub use crate::abi::QuantizationParams;
 pub use caches::{LEAST_CACHE_SIZE, cache_size};
 pub use isa::{Isa, isa};
 pub use kernel::{Arguments, Kernel, MAX_INPUTS, Params, Run};
-pub use quantization::{QuantizationParams, Quantizer, Range};
 pub use select::{binary, binary_scalar, cast, choose, copy_bytes, unary};

@@ -1,6 +1,6 @@
-//! The engine on checked arrays, which keep the operands' contract by their invariants.
+//! The loops on checked arrays, which keep the operands' contract by their invariants.
 
-use super::{Operand, apply, copy, copy_flat, fill, fill_flat, run_flat};
+use super::{Operand, apply, copy, fill, run_flat};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Element, Scalar};
 use crate::kernels::{Kernel, MAX_INPUTS, cast};
@@ -33,68 +33,32 @@ impl<'a> Array<'a> {
             _ => Scalar::Complex(f64::from_bits(parts[0]), f64::from_bits(parts[1])),
         }
     }
-
-    /// Whether both are one run of elements, in the same order.
-    #[inline(always)]
-    fn is_flat_with(&self, output: &Array) -> bool {
-        output.layout().is_dense() && self.layout().is_arranged_like(output.layout())
-    }
 }
 
 impl ArrayMut<'_> {
     /// `value` is of the array's datatype.
     pub fn fill(&self, value: &Element, pool: Pool) {
         // SAFETY: A2 and A3.
-        unsafe {
-            if self.layout().is_dense() {
-                fill_flat(self.datatype(), self.shape().num_elements(), self.data_mut(), value, pool)
-            } else {
-                fill(self.shape().dims(), self.operand(), self.data_mut(), value, pool)
-            }
-        }
+        unsafe { fill(self.shape().dims(), self.operand(), self.data_mut(), value, pool) }
     }
 
     /// Broadcasts and casts `input`.
     pub fn copy_from(&self, input: Array, pool: Pool) {
-        if input.datatype() != self.datatype() {
-            return self.compute(&cast(input.datatype(), self.datatype()), &[input], pool);
-        }
+        let mut strides = Strides::default();
+        let operand = input.broadcast_operand(self, &mut strides);
         // SAFETY: A2 to A4.
-        unsafe {
-            if input.is_flat_with(self) {
-                return copy_flat(
-                    self.datatype(),
-                    self.shape().num_elements(),
-                    self.data_mut(),
-                    input.data(),
-                    pool,
-                );
-            }
-            let mut strides = Strides::default();
-            let operand = input.broadcast_operand(self, &mut strides);
-            copy(self.shape().dims(), self.operand(), self.data_mut(), operand, input.data(), pool)
-        }
+        unsafe { copy(self.shape().dims(), self.operand(), self.data_mut(), operand, input.data(), pool) }
     }
 
     /// Broadcasts the inputs, casts them for `kernel`, and casts its results.
     pub fn compute(&self, kernel: &Kernel, inputs: &[Array], pool: Pool) {
-        let count = inputs.len();
-        assert!(count == kernel.num_inputs.into());
-        let input = |position: usize| &inputs[position.min(count - 1)];
-        let data: [_; MAX_INPUTS] = std::array::from_fn(|position| input(position).data());
-        let is_direct = |(input, &taken): (&Array, _)| input.datatype() == taken && input.is_flat_with(self);
-        // SAFETY: A2 to A4.
-        unsafe {
-            if kernel.output == self.datatype() && inputs.iter().zip(&kernel.inputs).all(is_direct) {
-                return run_flat(kernel, self.shape().num_elements(), self.data_mut(), data, pool);
-            }
-            let (mut strides, mut operands) =
-                ([Strides::default(); MAX_INPUTS], [self.operand(); MAX_INPUTS]);
-            for ((operand, strides), input) in operands.iter_mut().zip(&mut strides).zip(inputs) {
-                *operand = input.broadcast_operand(self, strides);
-            }
-            let dims = self.shape().dims();
-            apply(kernel, dims, self.operand(), self.data_mut(), &operands[..count], &data[..count], pool)
+        let mut strides = [Strides::default(); MAX_INPUTS];
+        let (mut operands, mut data) = ([self.operand(); MAX_INPUTS], [std::ptr::null(); MAX_INPUTS]);
+        for (position, (input, strides)) in inputs.iter().zip(&mut strides).enumerate() {
+            (operands[position], data[position]) = (input.broadcast_operand(self, strides), input.data());
         }
+        let (dims, operands) = (self.shape().dims(), &operands[..inputs.len()]);
+        // SAFETY: A2 to A4.
+        unsafe { apply(kernel, dims, self.operand(), self.data_mut(), operands, &data, pool) }
     }
 }

@@ -3,23 +3,21 @@
 use std::mem::MaybeUninit;
 
 use super::nest::Operand;
-use super::walk::{Access, Role, Span, Starts, Walk, WalkOptions};
+use super::walk::{Access, MAX_OPERANDS, Role, Span, Walk, WalkOptions};
 use crate::datatype::Element;
 use crate::kernels::movement::{Axis, Mover, fence};
 use crate::kernels::{Isa, Kernel, MAX_INPUTS, Run, isa};
 use crate::threadpool::Pool;
 
-/// The output, then the inputs.
-const OPERANDS: usize = 1 + MAX_INPUTS;
 /// A unary kernel runs once for a constant row of this much work, which repays starting a fill.
-const MIN_FILLED_WORK: usize = 32;
+const MIN_FILLED_WORK: u8 = 32;
 
 /// A plan that casts the inputs to the kernel's datatype, runs it, and casts its result to the
 /// output's datatype.
 #[derive(Debug, Clone)]
 pub struct Elementwise {
     kernel: Kernel,
-    walk: Walk<OPERANDS>,
+    walk: Walk,
 }
 
 impl Elementwise {
@@ -43,7 +41,7 @@ impl Elementwise {
 ///
 /// # Safety
 /// The operands' contract.
-#[inline]
+#[inline(never)]
 pub unsafe fn apply(
     kernel: &Kernel,
     dims: &[i64],
@@ -59,27 +57,14 @@ pub unsafe fn apply(
     unsafe { run(&walk, kernel, output_data, input_data, pool) }
 }
 
-fn plan(walk: &mut Walk<OPERANDS>, kernel: &Kernel, dims: &[i64], output: Operand, inputs: &[Operand]) {
-    debug_assert_eq!(inputs.len(), kernel.num_inputs.into());
-    let role = |index: usize| match index {
-        0 => Some(Role { operand: output, presented: kernel.output, access: Access::Write }),
-        _ => Some(Role {
-            operand: *inputs.get(index - 1)?,
-            presented: kernel.inputs[index - 1],
-            access: Access::Read,
-        }),
-    };
-    let options = WalkOptions { cost: kernel.cost.into(), ..WalkOptions::default() };
-    let max_repeated = match inputs {
-        [input] => {
-            (constant_row_len(dims, output, *input).saturating_mul(options.cost) >= MIN_FILLED_WORK).into()
-        }
-        _ => kernel.max_repeated(),
-    };
-    walk.plan(dims, role, WalkOptions { max_repeated, ..options }, starts(kernel));
-}
-
-fn starts(kernel: &Kernel) -> Starts {
+#[inline(always)]
+fn plan(walk: &mut Walk, kernel: &Kernel, dims: &[i64], output: Operand, inputs: &[Operand]) {
+    assert!(inputs.len() == kernel.num_inputs.into());
+    let mut roles =
+        [Role { operand: output, presented: kernel.output, access: Access::Write }; 1 + MAX_INPUTS];
+    for ((role, &operand), &presented) in roles[1..].iter_mut().zip(inputs).zip(&kernel.inputs) {
+        *role = Role { operand, presented, access: Access::Read };
+    }
     // A kernel that takes rows is quick if they hold a step of its loop, which is a cache line at most.
     let step_size = match isa() {
         Isa::Portable => None,
@@ -88,43 +73,51 @@ fn starts(kernel: &Kernel) -> Starts {
     };
     let input = kernel.inputs[MAX_INPUTS - 1];
     let narrowest = input.size().min(kernel.output.size());
-    let cheap_len = step_size.filter(|_| kernel.takes_rows).map(|size| size >> narrowest.ilog2());
-    Starts { cheap_len, casts: input != kernel.output }
+    let (max_repeated, min_repeated_len) = match inputs {
+        [_] => (1, MIN_FILLED_WORK.div_ceil(kernel.cost.max(1)).into()),
+        _ => (kernel.max_repeated(), 0),
+    };
+    let options = WalkOptions {
+        cost: kernel.cost.into(),
+        starts: 1 + usize::from(input != kernel.output),
+        cheap_len: step_size.filter(|_| kernel.takes_rows).map(|size| size >> narrowest.trailing_zeros()),
+        max_repeated,
+        min_repeated_len,
+        ..WalkOptions::default()
+    };
+    walk.plan(dims, &roles[..=inputs.len()], &options);
 }
 
-/// The elements in the output's innermost dims along which the input stays in place.
 #[inline(always)]
-fn constant_row_len(dims: &[i64], output: Operand, input: Operand) -> usize {
-    if !input.strides.contains(&0) {
-        return 1;
+unsafe fn run(walk: &Walk, kernel: &Kernel, output: *mut u8, inputs: &[*const u8], pool: Pool) {
+    let mut data = [output; MAX_OPERANDS];
+    for operand in 0..MAX_INPUTS {
+        data[1 + operand] = inputs.get(operand).map_or(output, |input| input.cast_mut());
     }
-    let all = || dims.iter().zip(output.strides).zip(input.strides).filter(|&((&len, _), _)| len > 1);
-    let first_moving = all().filter(|&(_, &stride)| stride != 0).map(|((_, &stride), _)| stride).min();
-    let inner = all().filter(|&((_, &stride), _)| first_moving.is_none_or(|moving| stride < moving));
-    inner.fold(1, |count, ((&len, _), _)| count.saturating_mul(len as usize))
-}
-
-unsafe fn run(walk: &Walk<OPERANDS>, kernel: &Kernel, output: *mut u8, inputs: &[*const u8], pool: Pool) {
-    let data: [_; OPERANDS] = std::array::from_fn(|index| {
-        inputs.get(index.wrapping_sub(1)).map_or(output, |input| input.cast_mut())
-    });
     // SAFETY: the caller's promise, and a span is what the kernel takes.
     unsafe {
-        walk.run_by_rows(&data, pool, |first, rows| {
-            let run_of = |&Span { len, data: [output, a, b, c], repeated, stream }: &Span<OPERANDS>| Run {
-                repeated: (repeated >> 1) as u8,
-                stream,
-                ..Run::new(len, output, [a, b, c])
-            };
-            let all_rows = || Run { rows: *rows, ..run_of(first) };
-            if first.repeated != 0 && kernel.num_inputs == 1 {
-                run_once_and_fill(kernel, &all_rows())
-            } else if kernel.takes_rows {
-                kernel.run(&all_rows())
+        walk.run_by_rows(data, pool, &|first, rows| {
+            let run = first.with_rows(rows);
+            if run.repeated != 0 && kernel.num_inputs == 1 {
+                run_once_and_fill(kernel, &run)
             } else {
-                first.for_each_row(rows, |span| kernel.run(&run_of(span)))
+                kernel.run_rows(&run)
             }
         });
+    }
+}
+
+impl Span {
+    /// As a kernel takes it, whose output is the first operand.
+    #[inline(always)]
+    pub(super) fn with_rows(&self, rows: &Axis<MAX_OPERANDS>) -> Run {
+        let ([output, a, b, c, ..], [to, x, y, z, ..]) = (self.data, rows.strides);
+        Run {
+            repeated: (self.repeated >> 1) as u8,
+            stream: self.stream,
+            rows: Axis { len: rows.len, strides: [to, x, y, z] },
+            ..Run::new(self.len, output, [a, b, c])
+        }
     }
 }
 

@@ -1,12 +1,15 @@
-//! Operands that are dense and alike, and so need no plan.
+//! Operands that are dense and alike. Small ones need no plan.
 
-use std::ops::Range;
-
-use super::split::{is_small, outgrows_cache, spread};
+use super::split::is_small;
+use super::{Operand, apply, copy, fill};
 use crate::datatype::{Datatype, Element};
-use crate::kernels::movement::{Axis, CACHE_LINE, Mover, fence};
+use crate::kernels::movement::{Axis, Mover};
 use crate::kernels::{Kernel, MAX_INPUTS, Run, copy_bytes};
 use crate::threadpool::Pool;
+
+const fn row(datatype: Datatype) -> Operand<'static> {
+    Operand { datatype, strides: &[1] }
+}
 
 /// Runs `kernel` over `len` consecutive elements that are already in its datatypes.
 ///
@@ -20,26 +23,16 @@ pub unsafe fn run_flat(
     inputs: [*const u8; MAX_INPUTS],
     pool: Pool,
 ) {
+    #[inline(never)]
+    unsafe fn run_large(kernel: &Kernel, run: &Run, pool: Pool) {
+        let inputs = &kernel.inputs.map(row)[..kernel.num_inputs.into()];
+        // SAFETY: the caller's promise.
+        unsafe { apply(kernel, &[run.len as i64], row(kernel.output), run.output, inputs, &run.inputs, pool) }
+    }
     let run = Run::new(len, output, inputs);
     // SAFETY: the caller's promise.
     unsafe {
         if is_small(len, kernel.cost.into()) { kernel.run(&run) } else { run_large(kernel, &run, pool) }
-    }
-}
-
-unsafe fn run_large(kernel: &Kernel, whole: &Run, pool: Pool) {
-    let (input_sizes, output_size) = (kernel.inputs.map(Datatype::size), kernel.output.size());
-    let in_place = whole.inputs[..kernel.num_inputs.into()].contains(&whole.output.cast_const());
-    // A wider input pushes the output out of the cache sooner.
-    let size = output_size.max(output_size.midpoint(input_sizes[0]));
-    let stream = outgrows_cache(whole.len, size) && !in_place;
-    // SAFETY: each range is a part of the caller's operands that no other range has.
-    unsafe {
-        spread_row(pool, whole.output, whole.len, output_size, kernel.cost.into(), |range| {
-            let output = whole.output.add(range.start * output_size);
-            let inputs = std::array::from_fn(|i| whole.inputs[i].wrapping_add(range.start * input_sizes[i]));
-            kernel.run(&Run { stream, ..Run::new(range.len(), output, inputs) });
-        });
     }
 }
 
@@ -50,13 +43,13 @@ unsafe fn run_large(kernel: &Kernel, whole: &Run, pool: Pool) {
 #[inline]
 pub unsafe fn fill_flat(datatype: Datatype, len: usize, data: *mut u8, value: &Element, pool: Pool) {
     let size = datatype.size();
-    let stream = outgrows_cache(len, size);
-    // SAFETY: each range is a part of the caller's elements that no other range has.
+    // SAFETY: the caller's promise.
     unsafe {
-        move_row(pool, data, len, size, |range| {
-            let row = [Axis { len: range.len(), strides: [size, 0] }];
-            Mover::new().copy_in_order(size, &row, data.add(range.start * size), value.as_ptr(), stream);
-        });
+        if len != 0 && is_small(len * size / size_of::<f32>(), 1) {
+            Mover::new().copy_in_order(size, &[Axis { len, strides: [size, 0] }], data, value.as_ptr(), false)
+        } else {
+            fill(&[len as i64], row(datatype), data, value, pool)
+        }
     }
 }
 
@@ -66,62 +59,13 @@ pub unsafe fn fill_flat(datatype: Datatype, len: usize, data: *mut u8, value: &E
 /// Both pointers are valid for `len` elements, and are equal or do not overlap.
 #[inline]
 pub unsafe fn copy_flat(datatype: Datatype, len: usize, output: *mut u8, input: *const u8, pool: Pool) {
-    let size = datatype.size();
-    if output.cast_const() == input {
-        return;
-    }
-    // SAFETY: each range is a part of the caller's elements that no other range has.
-    unsafe {
-        move_row(pool, output, len, size, |range| {
-            let (dst, src) = (output.add(range.start * size), input.add(range.start * size));
-            if outgrows_cache(len, size) {
-                let row = [Axis { len: range.len(), strides: [size; 2] }];
-                Mover::new().copy_in_order(size, &row, dst, src, true);
-            } else {
-                copy_bytes(dst, src, range.len() * size);
-            }
-        });
-    }
-}
-
-/// `spread_row` for work that only moves bytes, and so costs by their number.
-#[inline(always)]
-unsafe fn move_row(pool: Pool, output: *mut u8, len: usize, size: usize, work: impl Fn(Range<usize>)) {
-    let words = len * size / size_of::<f32>();
-    if len == 0 {
-    } else if is_small(words, 1) {
-        work(0..len);
-    } else {
-        // SAFETY: the caller's promise.
-        unsafe {
-            spread_row(pool, output, len, size, size.div_ceil(size_of::<f32>()), |range| {
-                work(range);
-                if outgrows_cache(len, size) {
-                    fence();
-                }
-            });
-        }
-    }
-}
-
-/// Spreads a row over the pool in ranges, none empty, that share no cache line of `output`.
-#[inline(always)]
-pub(super) unsafe fn spread_row(
-    pool: Pool,
-    output: *mut u8,
-    len: usize,
-    size: usize,
-    cost: usize,
-    work: impl Fn(Range<usize>),
-) {
-    // This many elements of any size are whole cache lines.
-    const PIECE: usize = CACHE_LINE;
-    let lead = output.addr() % CACHE_LINE / size;
-    let start = |piece: usize| (piece * PIECE).saturating_sub(lead).min(len);
+    let bytes = len * datatype.size();
     // SAFETY: the caller's promise.
     unsafe {
-        spread(pool, (lead + len).div_ceil(PIECE), len, cost, &|pieces| {
-            work(start(pieces.start)..start(pieces.end))
-        })
+        if output.cast_const() != input && is_small(bytes / size_of::<f32>(), 1) {
+            copy_bytes(output, input, bytes)
+        } else {
+            copy(&[len as i64], row(datatype), output, row(datatype), input, pool)
+        }
     }
 }

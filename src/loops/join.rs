@@ -1,74 +1,95 @@
-//! Contiguous arrays side by side in a contiguous output, which needs no plan.
+//! Arrays side by side in one output.
 
 use arrayvec::ArrayVec;
 
-use super::flat::copy_flat;
+use super::copy;
 use super::split::{outgrows_cache, spread};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::Element;
-use crate::kernels::movement::{Axis, MIN_JOINED_BYTES, Mover, Source, fence, join_rows};
+use crate::kernels::movement::{Axis, MIN_JOINED_BYTES, Mover, Strip, fence, join_rows};
 use crate::threadpool::Pool;
 
-/// The inputs fill this much of the output in turn, while it is in a near cache.
+/// Contiguous inputs fill this much of the output in turn, while it is in a near cache.
 const BLOCK_BYTES: usize = 32 << 10;
-pub const MAX_PARTS: usize = 16;
+const MAX_STRIPS: usize = 16;
 
-/// Each of the output's `num_rows` rows gets a row of each input. No input is empty, and together they have the
-/// output's elements. Returns false, and does nothing, if the arrays do not suit it.
-pub fn try_join(output: ArrayMut, inputs: &ArrayVec<Array, MAX_PARTS>, num_rows: usize, pool: Pool) -> bool {
-    let (datatype, count) = (output.datatype(), output.shape().num_elements());
-    let is_plain = |array: &Array| array.datatype() == datatype && array.layout().is_contiguous();
-    if inputs.len() < 2 || !is_plain(&output) || !inputs.iter().all(is_plain) {
+/// Copies inputs to the output one after another along `axis`, from index `start` on, and returns where they end.
+/// Those without elements are skipped, and the others have the output's other dims.
+pub fn join<'a>(
+    output: ArrayMut,
+    axis: usize,
+    mut start: i64,
+    inputs: impl Iterator<Item = Array<'a>> + Clone,
+    pool: Pool,
+) -> i64 {
+    let (dims, inputs) = (output.shape().dims(), inputs.filter(|input| !input.shape().is_empty()));
+    if start == 0 && output.layout().is_contiguous() && try_by_rows(output, axis, inputs.clone(), pool) {
+        return dims[axis];
+    }
+    let step = (output.layout().strides()[axis] as usize).wrapping_mul(output.datatype().size());
+    for input in inputs {
+        let (own, to) =
+            (input.shape().with_an_axis().dims(), output.data_mut().wrapping_add(start as usize * step));
+        let fits = |index: usize| {
+            if index == axis { own[axis] <= dims[axis] - start } else { own[index] == dims[index] }
+        };
+        assert!(start >= 0 && own.len() == dims.len() && (0..dims.len()).all(fits));
+        // SAFETY: A2 to A4, and the input's part lies in the output.
+        unsafe { copy(input.shape().dims(), output.operand(), to, input.operand(), input.data(), pool) };
+        start += own[axis];
+    }
+    start
+}
+
+/// Writes a contiguous output once and in order, where a copy for each input would pass over all of it. Does nothing
+/// unless the inputs are contiguous too, and make it up.
+#[inline(always)]
+fn try_by_rows<'a>(
+    output: ArrayMut,
+    axis: usize,
+    inputs: impl Iterator<Item = Array<'a>>,
+    pool: Pool,
+) -> bool {
+    let (count, size) = (output.shape().num_elements(), output.datatype().size());
+    let num_rows = output.shape().dims()[..axis].iter().product::<i64>() as usize;
+    if num_rows <= 1 || count / num_rows * size > BLOCK_BYTES {
         return false;
     }
-    assert!(inputs.iter().map(|input| input.shape().num_elements()).sum::<usize>() == count);
-    let size = datatype.size();
-    let (row_bytes, streams) = (count / num_rows * size, outgrows_cache(count, size));
-    if num_rows == 1 {
-        inputs.iter().fold(output.data_mut(), |to, input| {
-            let len = input.shape().num_elements();
-            // SAFETY: A2 to A4, and the inputs have as many elements as the output.
-            unsafe { copy_flat(datatype, len, to, input.data(), pool) };
-            to.wrapping_add(len * size)
-        });
-        return true;
-    }
-    let (block_rows, mover) = (BLOCK_BYTES / row_bytes, Mover::new());
-    let mut parts = ArrayVec::<_, MAX_PARTS>::new();
+    let (mut strips, mut row_bytes) = (ArrayVec::<_, MAX_STRIPS>::new(), 0);
     for input in inputs {
-        parts.push(Source { data: input.data(), bytes: input.shape().num_elements() / num_rows * size });
-    }
-    let goes_in_order = !streams && parts.iter().all(|part| part.bytes >= MIN_JOINED_BYTES);
-    let copy_block = |first: usize| {
-        let (to, len) = (output.data_mut().wrapping_add(first * row_bytes), block_rows.min(num_rows - first));
-        if goes_in_order {
-            // SAFETY: as above, so the rows lie in the arrays. An input that is not the only one is apart.
-            return unsafe { join_rows(&parts, first, len, to) };
+        if input.datatype() != output.datatype() || !input.layout().is_contiguous() || strips.is_full() {
+            return false;
         }
-        parts.iter().fold(to, |to, &Source { data: from, bytes }| {
-            let rows = Axis { len, strides: [row_bytes, bytes] };
-            // SAFETY: as above.
-            unsafe {
-                let from = from.add(first * bytes);
+        let bytes = input.shape().num_elements() / num_rows * size;
+        strips.push(Strip { data: input.data(), bytes });
+        row_bytes += bytes;
+    }
+    if strips.len() < 2 || row_bytes * num_rows != count * size {
+        return false;
+    }
+    let (block_rows, mover, streams) = (BLOCK_BYTES / row_bytes, Mover::new(), outgrows_cache(count, size));
+    let goes_in_order = !streams && strips.iter().all(|strip| strip.bytes >= MIN_JOINED_BYTES);
+    spread(pool, num_rows.div_ceil(block_rows), count * size / size_of::<f32>(), 1, &|blocks| {
+        // SAFETY: A2 to A4, and the rows lie in the arrays. An input that is not the only one is apart from the
+        // output, and blocks are different rows of that.
+        blocks.map(|block| block * block_rows).for_each(|first| unsafe {
+            let (mut to, len) = (output.data_mut().add(first * row_bytes), block_rows.min(num_rows - first));
+            if goes_in_order {
+                return join_rows(&strips, first, len, to);
+            }
+            for &Strip { data, bytes } in &strips {
+                let (from, rows) = (data.add(first * bytes), Axis { len, strides: [row_bytes, bytes] });
                 if bytes <= size_of::<Element>() && bytes.is_power_of_two() {
                     mover.copy_in_order(bytes, &[rows], to, from, streams);
                 } else {
                     mover.copy_in_order(1, &[Axis { len: bytes, strides: [1; 2] }, rows], to, from, streams);
                 }
+                to = to.add(bytes);
             }
-            to.wrapping_add(bytes)
         });
-    };
-    if block_rows != 0 {
-        // SAFETY: blocks are different rows of the output.
-        unsafe {
-            spread(pool, num_rows.div_ceil(block_rows), count * size / size_of::<f32>(), 1, &|blocks| {
-                blocks.for_each(|block| copy_block(block * block_rows));
-                if streams {
-                    fence();
-                }
-            })
-        };
-    }
-    block_rows != 0
+        if streams {
+            fence();
+        }
+    });
+    true
 }

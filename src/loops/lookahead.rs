@@ -1,14 +1,14 @@
 //! Fetches the next tile while this one is streamed out. A transposing tile touches a few lines in each
 //! of many pages, which is a pattern that the processor does not foresee.
 
-use super::tiling::{Tile, Tiling};
-use crate::kernels::movement::{CACHE_LINE, prefetch_far};
+use super::tiling::Tile;
+use crate::kernels::movement::{Axis, CACHE_LINE, SRC, prefetch_far};
 
 /// A tile's work is cut into this many slices, each with its share of the fetching: a burst of
 /// prefetches would stall like the loads that it is meant to spare.
 const SLICES: usize = 16;
 
-/// One operand's part of the next tile, as pieces that are each close together in memory.
+/// The source's part of the next tile, as pieces that are each close together in memory.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Lookahead {
     start: *const u8,
@@ -18,20 +18,21 @@ pub struct Lookahead {
 }
 
 impl Lookahead {
-    pub fn new<const N: usize>(tiling: &Tiling<N>, tile: &Tile<N>, operand: usize, base: *const u8) -> Self {
-        let axis = |index: usize| (tile.extents[index] as usize, tiling.axes[index].strides[operand]);
-        let innermost = tiling.innermost_axis(operand);
-        let ((lead_len, lead_stride), (len, stride)) = (axis(tiling.lead_axis()), axis(innermost));
+    /// For the tile of the source that starts at `data`, when tiles follow one another along loop `lead`.
+    pub fn new(axes: &[Axis<2>], tile: &Tile, lead: usize, data: *const u8) -> Self {
+        let axis = |index: usize| (tile.turns[index].len(), axes[index].strides[SRC]);
+        let innermost = innermost_in_source(axes);
+        let ((lead_len, lead_stride), (len, stride)) = (axis(lead), axis(innermost));
         if lead_stride == 0 || stride > CACHE_LINE {
             return Self::default();
         }
-        let others = (0..tiling.axes.len()).filter(|&index| index != innermost).map(axis);
+        let others = (0..axes.len()).filter(|&index| index != innermost).map(axis);
         let (num_pieces, step) = others.filter(|&(_, step)| step != 0).max().unwrap_or((1, 0));
         // Pieces that follow each other closely are a stream, which the processor foresees.
         if step <= CACHE_LINE.max(len * stride) {
             return Self::default();
         }
-        let start = base.wrapping_add(tile.offsets[operand]).wrapping_add(lead_len * lead_stride);
+        let start = data.wrapping_add(lead_len * lead_stride);
         Self { start, piece_bytes: len * stride, num_pieces, step }
     }
 
@@ -54,4 +55,9 @@ pub fn in_slices(len: usize, lookahead: &Lookahead, mut work: impl FnMut(usize, 
             work(start, end - start);
         }
     }
+}
+
+/// The loop along which the source is closest together.
+pub fn innermost_in_source(axes: &[Axis<2>]) -> usize {
+    (0..axes.len()).min_by_key(|&axis| axes[axis].strides[SRC].wrapping_sub(1)).unwrap_or(0)
 }

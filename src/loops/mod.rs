@@ -1,7 +1,7 @@
-//! The iteration engine: turns strided operands into contiguous runs for kernels.
+//! The loops that every operator shares. They turn strided operands into contiguous runs for kernels.
 //!
-//! It knows nothing of tensors, never allocates and never fails. docs/iteration.md says how it
-//! picks a path.
+//! They know nothing of tensors, never allocate and never fail. docs/iteration.md says how they
+//! pick a path.
 //!
 //! # The operands' contract
 //! Every `unsafe fn` here asks the same of its caller:
@@ -11,13 +11,11 @@
 //! 4. An operand that is written shares no element with another, or coincides with it: the same
 //!    address, strides and element size.
 //!
-//! In return the engine reads nothing outside that span, and writes nothing but elements.
+//! In return they read nothing outside that span, and write nothing but elements.
 
 mod arrays;
-mod buffer;
 mod copy;
 mod elementwise;
-mod fill;
 mod flat;
 pub mod indexing;
 mod join;
@@ -25,19 +23,16 @@ mod lookahead;
 mod moves;
 mod nest;
 pub mod rows;
-mod sequence;
 mod split;
 mod stack;
-mod staging;
+mod stage;
 mod tiling;
 mod walk;
 
-pub use copy::{Transfer, copy};
+pub use copy::{Transfer, broadcast_in_place, copy, fill};
 pub use elementwise::{Elementwise, apply};
-pub use fill::fill;
 pub use flat::{copy_flat, fill_flat, run_flat};
-pub use join::{MAX_PARTS, try_join};
+pub use join::join;
 pub use nest::{Operand, members};
-pub use sequence::Sequence;
-pub use split::spread;
+pub use split::{is_small, spread};
 pub use walk::{Access, Role, Span, Walk, WalkOptions};

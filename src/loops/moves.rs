@@ -1,12 +1,12 @@
 //! Copies within one datatype, which need no kernel.
 
-use super::buffer::{Buffered, with_scratch};
-use super::flat::{copy_flat, fill_flat};
-use super::lookahead::{Lookahead, in_slices};
-use super::nest::{self, Operand};
-use super::split::{grain, outgrows_cache, spread};
+use super::lookahead::{Lookahead, in_slices, innermost_in_source};
+use super::nest::{Operand, advanced, describe, merge, volume};
+use super::split::{Shared, grain, outgrows_cache, spread, spread_boxes};
+use super::stack::with_scratch;
+use super::stage::push_dense;
 use super::tiling::{BLOCKS, Tile, Tiling};
-use crate::datatype::{Datatype, Element};
+use crate::datatype::Datatype;
 use crate::kernels::movement::{
     ALIASING_STRIDE, Axes, Axis, CACHE_LINE, DST, Mover, SRC, fence, push_merged,
 };
@@ -20,9 +20,13 @@ const MIN_TRANSPOSED_STREAM_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Move {
-    pub tiling: Tiling<2>,
-    datatype: Datatype,
-    cost: usize,
+    axes: Axes<2>,
+    count: usize,
+    size: usize,
+    /// One row needs no tiles, and nor does what fits one.
+    tiling: Tiling,
+    /// The cost of it all.
+    work: usize,
     /// Each tile is transposed into a buffer, and then written out row by row.
     buffered: bool,
     streams: bool,
@@ -31,124 +35,165 @@ pub struct Move {
 impl Move {
     #[inline(always)]
     pub fn empty(datatype: Datatype) -> Self {
-        Self { tiling: Tiling::empty(), datatype, cost: 1, buffered: false, streams: false }
+        let (axes, size, tiling) = (Axes::new(), datatype.size(), Tiling::new());
+        Self { axes, count: 0, size, tiling, work: 0, buffered: false, streams: false }
     }
 
+    #[inline(never)]
     pub fn plan(&mut self, dims: &[i64], output: Operand, input: Operand) {
-        let Tiling { axes, count, .. } = &mut self.tiling;
-        *count = nest::push_dims(axes, dims, [output.strides, input.strides], [self.datatype.size(); 2]);
-        if *count != 0 {
-            nest::sort(axes, DST);
-            self.choose_tiles();
+        self.count = describe(&mut self.axes, dims, [output, input].iter());
+        self.choose_tiles();
+    }
+
+    /// Drops or joins loops that revisit the output's elements, as broadcasts and sliding windows do. Returns
+    /// whether some may still be revisited.
+    pub fn plan_fill(&mut self, dims: &[i64], output: Operand) -> bool {
+        let axes = &mut self.axes;
+        if describe(axes, dims, [output].iter()) == 0 {
+            return false;
+        }
+        let (mut kept, mut reach, mut overlaps) = (0, 0, false);
+        for next in 0..axes.len() {
+            let (len, stride) = (axes[next].len, axes[next].strides[DST]);
+            if stride == 0 {
+                break;
+            }
+            let absorbing = axes[..kept].iter_mut().find(|inner| {
+                stride <= inner.len * inner.strides[DST] && stride.is_multiple_of(inner.strides[DST])
+            });
+            if let Some(inner) = absorbing {
+                inner.len += (len - 1) * (stride / inner.strides[DST]);
+            } else {
+                axes[kept] = axes[next];
+                kept += 1;
+            }
+        }
+        axes.truncate(kept);
+        merge(axes);
+        for axis in axes.iter() {
+            overlaps |= axis.strides[DST] <= reach;
+            reach += (axis.len - 1) * axis.strides[DST];
+        }
+        self.count = volume(axes);
+        self.choose_tiles();
+        overlaps
+    }
+
+    #[inline(always)]
+    fn choose_tiles(&mut self) {
+        if self.count.saturating_mul(self.size) > TILE_BYTES {
+            self.choose_several_tiles();
         }
     }
 
-    /// Finishes a plan whose loops are sorted and counted.
-    pub fn choose_tiles(&mut self) {
-        let size = self.datatype.size();
-        nest::merge(&mut self.tiling.axes, [size; 2]);
-        let Tiling { ref axes, count, .. } = self.tiling;
-        let bytes = count.saturating_mul(size);
-        if bytes <= TILE_BYTES {
-            self.tiling.cut(count, 0, 0, &BLOCKS);
-            return;
-        }
-        let (row, across) = (axes[0], self.tiling.innermost_axis(SRC));
+    #[inline(never)]
+    fn choose_several_tiles(&mut self) {
+        let Self { ref axes, count, size, .. } = *self;
+        let (bytes, row, across) = (count.saturating_mul(size), axes[0], innermost_in_source(axes));
         let has_rows = row.strides[DST] == size && row.len * size >= CACHE_LINE;
         let by_rows = has_rows && row.strides[SRC] <= size;
-        let transposes = has_rows && across != 0 && row.strides[SRC] >= CACHE_LINE;
-        self.cost = size.div_ceil(size_of::<f32>()) + usize::from(!by_rows);
+        let words = size.div_ceil(size_of::<f32>());
+        self.work = if by_rows { bytes / size_of::<f32>() } else { count.saturating_mul(words + 1) };
         self.streams = outgrows_cache(count, size);
-        if by_rows {
-            self.tiling.cut(grain(self.cost), 0, 0, &BLOCKS);
-        } else if transposes {
+        let (capacity, strided) = if axes.len() == 1 {
+            return;
+        } else if by_rows {
+            (grain(words), 0)
+        } else if has_rows && across != 0 && row.strides[SRC] >= CACHE_LINE {
             let row_stride = axes[across].strides[DST];
             // Rows that start within a line would be written partly through the cache and partly past it.
             self.streams |= bytes >= MIN_TRANSPOSED_STREAM_BYTES && row_stride.is_multiple_of(CACHE_LINE);
             let aliases = row_stride.is_multiple_of(ALIASING_STRIDE) && row.len * size > ALIASING_STRIDE;
             self.buffered = aliases || self.streams;
-            self.tiling.cut(TRANSPOSED_TILE_BYTES / size, 0, 1 << SRC, &BLOCKS);
+            (TRANSPOSED_TILE_BYTES / size, 1 << SRC)
         } else {
-            self.tiling.cut(TILE_BYTES / size, 0, 1 << SRC, &BLOCKS);
-        }
+            (TILE_BYTES / size, 1 << SRC)
+        };
+        self.tiling.cut((axes, count), capacity, 0, strided, &BLOCKS);
     }
 
     /// # Safety
     /// The operands' contract.
+    #[inline(always)]
     pub unsafe fn run(&self, dst: *mut u8, src: *const u8, pool: Pool) {
-        let Self { ref tiling, datatype, cost, .. } = *self;
-        let size = datatype.size();
-        // SAFETY: the operands' contract, and tiles share no element of the destination.
+        // SAFETY: the caller's promise.
         unsafe {
-            match &tiling.axes[..] {
-                [] => {}
-                _ if dst.cast_const() == src => {}
-                [row] if row.strides == [size; 2] => copy_flat(datatype, row.len, dst, src, pool),
-                [row] if row.strides == [size, 0] => {
-                    let mut value = Element::default();
-                    value.0.as_mut_ptr().copy_from_nonoverlapping(src, size);
-                    fill_flat(datatype, row.len, dst, &value, pool);
-                }
-                _ if tiling.num_tiles == 1 && !self.buffered => {
-                    self.copy_tile(&tiling.first_tile(), dst, src)
-                }
-                _ => spread(pool, tiling.num_tiles, tiling.count, cost, &|tiles| {
-                    if self.buffered {
-                        with_scratch(TRANSPOSED_TILE_BYTES, &mut |buffer| {
-                            tiling.for_each(tiles.clone(), |tile| self.copy_through(buffer, tile, dst, src));
-                        });
-                    } else {
-                        tiling.for_each(tiles, |tile| self.copy_tile(tile, dst, src));
-                    }
-                    if self.streams {
-                        fence();
-                    }
-                }),
+            if self.count == 0 || dst.cast_const() == src {
+            } else if self.work == 0 {
+                self.copy(&self.axes, [dst, src.cast_mut()]);
+            } else {
+                self.spread(&Shared([dst, src.cast_mut()]), pool);
             }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn spread(&self, data: &Shared<2>, pool: Pool) {
+        let finish = || {
+            if self.streams {
+                fence();
+            }
+        };
+        // SAFETY: the caller's promise, and neither boxes nor tiles share an element of the destination.
+        unsafe {
+            if self.tiling.num_tiles == 0 {
+                return spread_boxes(
+                    pool,
+                    (&self.axes, self.count),
+                    self.work,
+                    data.0[DST],
+                    |offsets, row| {
+                        self.copy(row, advanced(data.get(), offsets));
+                        finish();
+                    },
+                );
+            }
+            spread(pool, self.tiling.num_tiles, self.work, 1, &|tiles| {
+                with_scratch(if self.buffered { TRANSPOSED_TILE_BYTES } else { 0 }, &mut |buffer| {
+                    let buffer = buffer.as_mut_ptr().cast();
+                    self.tiling.for_each(tiles.clone(), &mut |tile| self.copy_tile(tile, data.get(), buffer));
+                });
+                finish();
+            });
         }
     }
 
     #[inline(always)]
-    unsafe fn copy_tile(&self, tile: &Tile<2>, dst: *mut u8, src: *const u8) {
+    unsafe fn copy(&self, axes: &[Axis<2>], [dst, src]: [*mut u8; 2]) {
         let mut block = Axes::new();
-        for (axis, &extent) in self.tiling.axes.iter().zip(&tile.extents) {
-            push_merged(&mut block, Axis { len: extent as usize, ..*axis });
-        }
-        // SAFETY: the tile is part of both operands.
-        unsafe {
-            let (dst, src) = (dst.add(tile.offsets[DST]), src.add(tile.offsets[SRC]));
-            Mover::new().copy(self.datatype.size(), &mut block, dst, src, self.streams);
-        }
+        axes.iter().for_each(|&axis| block.push(axis));
+        // SAFETY: the caller's loops lie in both operands.
+        unsafe { Mover::new().copy(self.size, &mut block, dst, src, self.streams) }
     }
 
-    unsafe fn copy_through(&self, buffer: *mut u8, tile: &Tile<2>, dst: *mut u8, src: *const u8) {
-        let (tiling, size) = (&self.tiling, self.datatype.size());
-        let mut rows = Axes::new();
-        let mut dense = size;
-        for (len, stride) in tiling.axes_of(tile, DST) {
-            push_merged(&mut rows, Axis { len, strides: [stride, dense] });
-            dense *= len;
+    unsafe fn copy_tile(&self, tile: &Tile, mut data: [*mut u8; 2], buffer: *mut u8) {
+        let (mover, size, mut block) = (Mover::new(), self.size, Axes::new());
+        for (axis, turns) in self.axes.iter().zip(&tile.turns) {
+            data = advanced(data, axis.strides.map(|stride| turns.start * stride));
+            push_merged(&mut block, Axis { len: turns.len(), ..*axis });
         }
-        let outermost = rows.last().copied().unwrap_or(Axis::ONCE);
+        let [dst, src] = data;
         // SAFETY: the tile is part of both operands and fits the buffer, and the slices make up the tile.
         unsafe {
-            let memory = src.add(tile.offsets[SRC]).cast_mut();
-            Buffered { size, axes: tiling.axes_of(tile, SRC), memory, buffer }.gather();
-            if !self.streams {
-                return Mover::new().copy_in_order(size, &rows, dst.add(tile.offsets[DST]), buffer, false);
+            if !self.buffered {
+                return mover.copy(size, &mut block, dst, src, self.streams);
             }
-            in_slices(outermost.len, &Lookahead::new(tiling, tile, SRC, src), |start, len| {
+            let (mut columns, mut rows) = (Axes::new(), Axes::new());
+            push_dense(&mut columns, size, tile.loops(&self.axes, SRC));
+            push_dense(&mut rows, size, tile.loops(&self.axes, DST));
+            rows.iter_mut().for_each(|axis| axis.strides.reverse());
+            mover.copy(size, &mut columns, buffer, src, false);
+            if !self.streams {
+                return mover.copy_in_order(size, &rows, dst, buffer, false);
+            }
+            let outermost = rows.last().copied().unwrap_or(Axis::ONCE);
+            let next = Lookahead::new(&self.axes, tile, self.tiling.lead_axis(), src);
+            in_slices(outermost.len, &next, |start, len| {
                 if let Some(slice) = rows.last_mut() {
                     slice.len = len;
                 }
-                let [to, from] = outermost.strides.map(|stride| start * stride);
-                Mover::new().copy_in_order(
-                    size,
-                    &rows,
-                    dst.add(tile.offsets[DST] + to),
-                    buffer.add(from),
-                    true,
-                );
+                let [to, from] = advanced([dst, buffer], outermost.strides.map(|stride| start * stride));
+                mover.copy_in_order(size, &rows, to, from, true);
             });
         }
     }

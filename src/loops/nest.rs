@@ -1,7 +1,9 @@
-//! From dims and strides to as few nested loops as possible.
+//! From dims and strides to as few nested loops as possible, and from an element's number to its place.
+
+use std::ops::Range;
 
 use crate::datatype::Datatype;
-use crate::kernels::movement::{Axes, Axis, MAX_AXES, push_merged};
+use crate::kernels::movement::{Axes, Axis, MAX_AXES};
 
 /// A tensor's part in an iteration.
 #[derive(Debug, Clone, Copy)]
@@ -11,63 +13,128 @@ pub struct Operand<'a> {
     pub strides: &'a [i64],
 }
 
-/// The strides of an operand that stays in place.
-pub const UNUSED_STRIDES: [i64; MAX_AXES] = [0; MAX_AXES];
+impl Operand<'_> {
+    /// One element, for every turn of any loops.
+    pub const fn constant(datatype: Datatype) -> Self {
+        Self { datatype, strides: &[0; MAX_AXES] }
+    }
+}
 
-/// Adds loops for the dims above 1, the last dim first, and returns the number of elements.
+/// Fills the empty `axes` with at least one loop, in the memory order of the first operand, and returns the number
+/// of elements. If that is 0, the loops mean nothing.
 #[inline(always)]
-pub fn push_dims<const N: usize>(
+pub fn describe<'a, const N: usize>(
     axes: &mut Axes<N>,
     dims: &[i64],
-    strides: [&[i64]; N],
-    sizes: [usize; N],
+    operands: impl Iterator<Item = &'a Operand<'a>> + Clone,
 ) -> usize {
+    // Wrapping, because nothing bounds the other dims and the strides of an empty operand.
     let mut count: usize = 1;
-    for (dim, &len) in dims.iter().enumerate().rev() {
-        if len != 1 {
-            // Wrapping, because nothing bounds the other dims and the strides of an empty operand.
-            let strides =
-                std::array::from_fn(|operand| (strides[operand][dim] as usize).wrapping_mul(sizes[operand]));
-            let axis = Axis { len: len as usize, strides };
-            count = count.wrapping_mul(axis.len);
-            push_merged(axes, axis);
+    for (dim, &len) in dims.iter().enumerate().rev().filter(|&(_, &len)| len != 1) {
+        count = count.wrapping_mul(len as usize);
+        axes.push(Axis { len: len as usize, strides: [0; N] });
+        let last = axes.len() - 1;
+        for (stride, operand) in axes[last].strides.iter_mut().zip(operands.clone()) {
+            *stride = (operand.strides[dim] as usize).wrapping_mul(operand.datatype.size());
         }
     }
-    if count == 0 {
-        axes.clear();
+    if axes.is_empty() {
+        axes.push(Axis::ONCE);
+        axes[0].strides.iter_mut().zip(operands).for_each(|(stride, own)| *stride = own.datatype.size());
     }
+    arrange(axes, 0);
     count
 }
 
-/// Puts the loops in the memory order of `operand`, with those that do not move it outermost.
+/// Puts the loops in the memory order of `operand`, with those that do not move it outermost, and merges them.
 #[inline(always)]
-pub fn sort<const N: usize>(axes: &mut [Axis<N>], operand: usize) {
+pub fn arrange<const N: usize>(axes: &mut Axes<N>, operand: usize) {
     let key = |axis: &Axis<N>| axis.strides[operand].wrapping_sub(1);
+    sort(axes, |inner, outer| key(inner) > key(outer));
+    merge(axes);
+}
+
+/// Moves each loop inwards past those that it `overtakes`.
+#[inline(always)]
+pub fn sort<T>(axes: &mut [T], overtakes: impl Fn(&T, &T) -> bool) {
     for next in 1..axes.len() {
         let mut place = next;
-        while place > 0 && key(&axes[place - 1]) > key(&axes[place]) {
+        while place > 0 && overtakes(&axes[place - 1], &axes[place]) {
             axes.swap(place - 1, place);
             place -= 1;
         }
     }
 }
 
-/// Joins neighbouring loops that act as one, and leaves at least one loop.
+/// Joins neighbouring loops that act as one.
 #[inline(always)]
-pub fn merge<const N: usize>(axes: &mut Axes<N>, sizes: [usize; N]) {
-    if axes.is_empty() {
-        return axes.push(Axis { len: 1, strides: sizes });
-    }
+pub fn merge<const N: usize>(axes: &mut Axes<N>) {
     let mut last = 0;
     for next in 1..axes.len() {
         if axes[last].continues_in(&axes[next]) {
-            axes[last].len *= axes[next].len;
+            axes[last].len = axes[last].len.wrapping_mul(axes[next].len);
         } else {
             last += 1;
-            axes[last] = axes[next];
+            if last != next {
+                axes[last] = axes[next];
+            }
         }
     }
     axes.truncate(last + 1);
+}
+
+/// The turns of all the loops together.
+#[inline(always)]
+pub fn volume<const N: usize>(axes: &[Axis<N>]) -> usize {
+    axes.iter().fold(1, |count, axis| count.wrapping_mul(axis.len))
+}
+
+/// The operands' offsets at a turn of the loops, counted with the first loop innermost.
+#[inline(always)]
+pub fn offsets_at<const N: usize>(axes: &[Axis<N>], mut turn: usize) -> [usize; N] {
+    let mut offsets = [0_usize; N];
+    for axis in axes {
+        if turn == 0 {
+            break;
+        }
+        let index;
+        (index, turn) = if turn < axis.len { (turn, 0) } else { (turn % axis.len, turn / axis.len) };
+        offsets = std::array::from_fn(|operand| {
+            offsets[operand].wrapping_add(index.wrapping_mul(axis.strides[operand]))
+        });
+    }
+    offsets
+}
+
+/// Each operand's address, so many bytes further on.
+#[inline(always)]
+pub fn advanced<const N: usize>(data: [*mut u8; N], offsets: [usize; N]) -> [*mut u8; N] {
+    std::array::from_fn(|operand| data[operand].wrapping_add(offsets[operand]))
+}
+
+/// Visits a range of the loops' turns as a few boxes, each the largest that starts where the last one ended.
+/// `visit` gets a box's offsets and its loops.
+#[inline(always)]
+pub fn for_each_box<const N: usize>(
+    axes: &[Axis<N>],
+    mut turns: Range<usize>,
+    mut visit: impl FnMut([usize; N], &mut Axes<N>),
+) {
+    while !turns.is_empty() {
+        let (mut part, mut volume, mut index) = (Axes::new(), 1, turns.start);
+        for axis in axes {
+            let len = (axis.len - index % axis.len).min(turns.len() / volume);
+            if len > 1 || part.is_empty() {
+                part.push(Axis { len, ..*axis });
+            }
+            (volume, index) = (volume * len, index / axis.len);
+            if len < axis.len {
+                break;
+            }
+        }
+        visit(offsets_at(axes, turns.start), &mut part);
+        turns.start += volume;
+    }
 }
 
 /// The operands whose bits are set in `mask`.
@@ -80,8 +147,8 @@ pub fn members(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
-/// The mask of the first `count` operands that pass `test`.
+/// The operands in `mask` that pass `test`.
 #[inline(always)]
-pub fn mask_where(count: usize, test: impl Fn(usize) -> bool) -> u32 {
-    (0..count).fold(0, |mask, operand| mask | u32::from(test(operand)) << operand)
+pub fn those(mask: u32, test: impl Fn(usize) -> bool) -> u32 {
+    members(mask).fold(0, |passed, operand| passed | u32::from(test(operand)) << operand)
 }

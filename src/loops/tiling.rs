@@ -1,9 +1,11 @@
-//! Cuts a loop nest into tiles: boxes that are worked on whole, and that pools share out.
+//! Cuts loops into tiles: boxes that are worked on whole, and that pools share out.
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
+
 use super::nest::members;
-use crate::kernels::movement::{Axes, Axis, CACHE_LINE, MAX_AXES};
+use crate::kernels::movement::{Axis, CACHE_LINE, MAX_AXES};
 
 /// How much a tile should cover in one piece, of the first operand and of each strided one. A line's
 /// worth for everyone comes before more for anyone.
@@ -12,95 +14,126 @@ pub const BLOCKS: Pieces = [[CACHE_LINE; 2], [8 * CACHE_LINE, 4 * CACHE_LINE], [
 /// The processor prefetches long rows well, if the strided operands' lines stay in the cache meanwhile.
 pub const LONG_ROWS: Pieces = [[CACHE_LINE; 2], [128 * CACHE_LINE, CACHE_LINE], [0, 8 * CACHE_LINE]];
 /// Transposed operands may not squeeze a tile's rows below this many elements.
-const MIN_ROW: usize = 16;
+pub const MIN_ROW: usize = 16;
 
-#[derive(Debug, Clone)]
-pub struct Tiling<const N: usize> {
-    pub axes: Axes<N>,
-    /// The elements in the whole nest.
-    pub count: usize,
-    pub num_tiles: usize,
-
-    /// A whole tile's length along each axis.
-    extents: [u32; MAX_AXES],
+/// A loop's length, and that of a whole tile along it.
+#[derive(Debug, Clone, Copy)]
+struct Side {
+    len: usize,
+    extent: usize,
 }
 
-#[derive(Debug)]
-pub struct Tile<const N: usize> {
-    /// Of each operand's first element, in bytes.
-    pub offsets: [usize; N],
-    pub extents: [u32; MAX_AXES],
-    /// The axes along which the nest ends before the tile is whole.
+/// It has no tiles until it is cut, which is done once and where it lies.
+#[derive(Debug, Clone)]
+pub struct Tiling {
+    sides: ArrayVec<Side, MAX_AXES>,
+    pub num_tiles: usize,
+    /// The elements in a whole tile.
+    pub tile_len: usize,
+}
+
+pub struct Tile {
+    /// The turns of each loop.
+    pub turns: ArrayVec<Range<usize>, MAX_AXES>,
+    /// The loops that end before the tile is whole.
     pub clipped: u32,
 }
 
-impl<const N: usize> Tile<N> {
-    /// The elements along the first `num_axes` axes.
+impl Tile {
+    /// Its length and an operand's stride, along each loop.
     #[inline(always)]
-    pub fn len_along(&self, num_axes: usize) -> usize {
-        self.extents[..num_axes].iter().map(|&extent| extent as usize).product()
+    pub fn loops<const N: usize>(
+        &self,
+        axes: &[Axis<N>],
+        operand: usize,
+    ) -> impl Iterator<Item = (usize, usize)> {
+        axes.iter()
+            .zip(&self.turns)
+            .map(move |(axis, turns)| (turns.end - turns.start, axis.strides[operand]))
     }
 }
 
-impl<const N: usize> Tiling<N> {
+impl Tiling {
     #[inline(always)]
-    pub fn empty() -> Self {
-        Self { axes: Axes::new(), count: 0, num_tiles: 0, extents: [1; MAX_AXES] }
+    pub fn new() -> Self {
+        Self { sides: ArrayVec::new(), num_tiles: 0, tile_len: 1 }
     }
 
-    /// Chooses tiles of at most `capacity` elements, and returns how many a whole one has. They span
-    /// the first `whole_axes` axes, which must fit, and use the cache lines of the `strided` operands.
-    #[inline]
-    pub fn cut(&mut self, capacity: usize, whole_axes: usize, strided: u32, pieces: &Pieces) -> usize {
-        if self.count > capacity {
-            return self.cut_several(capacity, whole_axes, strided, pieces);
-        }
-        self.extents.iter_mut().zip(&self.axes).for_each(|(extent, axis)| *extent = axis.len as u32);
+    /// Chooses tiles of at most `capacity` elements that follow one another in the loops' order.
+    pub fn cut_in_order(&mut self, lens: &[usize], mut capacity: usize) {
         self.num_tiles = 1;
-        self.count
+        for &len in lens {
+            self.sides.push(Side { len, extent: len.min(capacity) });
+            self.tile_len *= len.min(capacity);
+            self.num_tiles *= len.div_ceil(capacity);
+            capacity = (capacity / len).max(1);
+        }
     }
 
-    fn cut_several(&mut self, capacity: usize, whole_axes: usize, strided: u32, pieces: &Pieces) -> usize {
-        let mut volume = 1;
-        for axis in 0..whole_axes {
-            self.grow(axis, usize::MAX, capacity, &mut volume);
+    /// Chooses tiles of at most `capacity` elements. They span the first `whole_axes` loops, which must fit, and
+    /// use the cache lines of the `strided` operands.
+    #[inline(always)]
+    pub fn cut<const N: usize>(
+        &mut self,
+        (axes, count): (&[Axis<N>], usize),
+        capacity: usize,
+        whole_axes: usize,
+        strided: u32,
+        pieces: &Pieces,
+    ) {
+        let fits = count <= capacity;
+        for axis in axes {
+            self.sides.push(Side { len: axis.len, extent: if fits { axis.len } else { 1 } });
         }
-        let reserved = MIN_ROW.div_ceil(volume).min(self.axes[whole_axes].len);
-        self.grow(whole_axes, reserved, capacity, &mut volume);
+        if fits {
+            (self.num_tiles, self.tile_len) = (1, count);
+        } else {
+            self.shape(capacity, whole_axes, strided, pieces, &|axis, operand| axes[axis].strides[operand]);
+        }
+    }
+
+    #[inline(never)]
+    fn shape(
+        &mut self,
+        capacity: usize,
+        whole_axes: usize,
+        strided: u32,
+        pieces: &Pieces,
+        stride: &dyn Fn(usize, usize) -> usize,
+    ) {
+        (0..whole_axes).for_each(|axis| self.grow(axis, usize::MAX, capacity));
+        self.grow(whole_axes, MIN_ROW.div_ceil(self.tile_len), capacity);
         for bytes in pieces {
             for operand in members(strided | 1) {
-                self.cover(operand, bytes[operand.min(1)], capacity, &mut volume);
+                // Along the operand's own innermost loops, until the tile spans so many bytes of it.
+                let (bytes, mut previous) = (bytes[operand.min(1)], 0);
+                while let Some((stride, axis)) = (0..self.sides.len())
+                    .map(|axis| (stride(axis, operand), axis))
+                    .filter(|&(stride, _)| previous < stride && stride < bytes)
+                    .min()
+                {
+                    self.grow(axis, bytes.div_ceil(stride), capacity);
+                    previous = stride;
+                }
             }
         }
-        for axis in 0..self.axes.len() {
-            self.grow(axis, usize::MAX, capacity, &mut volume);
-            if (self.extents[axis] as usize) < self.axes[axis].len {
+        for axis in 0..self.sides.len() {
+            self.grow(axis, usize::MAX, capacity);
+            if self.sides[axis].extent < self.sides[axis].len {
                 break;
             }
         }
-        self.num_tiles = (0..self.axes.len()).map(|axis| self.tiles_along(axis)).product();
-        volume
-    }
-
-    /// Grows the tile along the operand's own innermost axes, until it spans `bytes` of it.
-    fn cover(&mut self, operand: usize, bytes: usize, capacity: usize, volume: &mut usize) {
-        let mut previous = 0;
-        while let Some((stride, axis)) = (self.axes.iter().map(|axis| axis.strides[operand]).zip(0..))
-            .filter(|&(stride, _)| previous < stride && stride < bytes)
-            .min()
-        {
-            self.grow(axis, bytes.div_ceil(stride), capacity, volume);
-            previous = stride;
-        }
+        self.num_tiles = self.sides.iter().map(|side| side.len.div_ceil(side.extent)).product();
     }
 
     /// Lengthens the tile along `axis` towards `wanted`, as far as `capacity` allows.
-    fn grow(&mut self, axis: usize, wanted: usize, capacity: usize, volume: &mut usize) {
-        let (len, extent) = (self.axes[axis].len, self.extents[axis] as usize);
+    #[inline(never)]
+    fn grow(&mut self, axis: usize, wanted: usize, capacity: usize) {
+        let Side { len, extent } = self.sides[axis];
         if extent >= wanted.min(len) {
             return;
         }
-        let others = *volume / extent;
+        let others = self.tile_len / extent;
         let room = capacity / others;
         // Rather than leave a sliver of the axis, take all of it.
         let mut grown = if len <= room && len / 2 < wanted { len } else { wanted.min(room) };
@@ -108,79 +141,45 @@ impl<const N: usize> Tiling<N> {
             // Whole vectors and whole cache lines, so that no run has a tail and no line two writers.
             grown -= grown % (1 << grown.ilog2()).min(CACHE_LINE);
         }
-        grown = grown.max(extent);
-        self.extents[axis] = grown as u32;
-        *volume = others * grown;
+        self.sides[axis].extent = grown.max(extent);
+        self.tile_len = others * grown.max(extent);
     }
 
-    /// The axis along which one tile follows another, most of the time.
+    /// The elements of a whole tile along the first `num_axes` loops.
+    pub fn len_along(&self, num_axes: usize) -> usize {
+        self.sides[..num_axes].iter().map(|side| side.extent).product()
+    }
+
+    /// The loop along which one tile follows another, most of the time.
     pub fn lead_axis(&self) -> usize {
-        self.axes.iter().zip(self.extents).position(|(axis, extent)| axis.len > extent as usize).unwrap_or(0)
+        self.sides.iter().position(|side| side.len > side.extent).unwrap_or(0)
     }
 
-    /// The axis along which `operand` is closest together.
-    pub fn innermost_axis(&self, operand: usize) -> usize {
-        (0..self.axes.len()).min_by_key(|&axis| self.axes[axis].strides[operand].wrapping_sub(1)).unwrap_or(0)
-    }
-
-    #[inline(always)]
-    pub fn first_tile(&self) -> Tile<N> {
-        Tile { offsets: [0; N], extents: self.extents, clipped: 0 }
-    }
-
-    fn tiles_along(&self, axis: usize) -> usize {
-        self.axes[axis].len.div_ceil(self.extents[axis] as usize)
-    }
-
-    /// A tile's length and an operand's stride, along each axis.
-    #[inline(always)]
-    pub fn axes_of(&self, tile: &Tile<N>, operand: usize) -> impl Iterator<Item = (usize, usize)> {
-        self.axes
-            .iter()
-            .zip(&tile.extents)
-            .map(move |(axis, &extent)| (extent as usize, axis.strides[operand]))
-    }
-
-    /// Visits the tiles with the given numbers, of which there is at least one.
-    #[inline(always)]
-    pub fn for_each(&self, tiles: Range<usize>, mut visit: impl FnMut(&Tile<N>)) {
-        let mut tile = self.first_tile();
-        let mut starts = [0; MAX_AXES];
-        let mut rest = tiles.start;
-        for (axis, start) in starts.iter_mut().enumerate() {
-            if rest == 0 {
-                break;
+    /// Visits the tiles with the given numbers.
+    #[inline(never)]
+    pub fn for_each(&self, tiles: Range<usize>, visit: &mut dyn FnMut(&Tile)) {
+        let (mut tile, mut rest) = (Tile { turns: ArrayVec::new(), clipped: 0 }, tiles.start);
+        let place = |tile: &mut Tile, axis: usize, Side { len, extent }: Side, start: usize| {
+            tile.turns[axis] = start..len.min(start + extent);
+            tile.clipped = tile.clipped & !(1 << axis) | u32::from(start + extent > len) << axis;
+        };
+        for (axis, &side) in self.sides.iter().enumerate() {
+            tile.turns.push(0..side.extent);
+            if rest != 0 {
+                let along = side.len.div_ceil(side.extent);
+                place(&mut tile, axis, side, rest % along * side.extent);
+                rest /= along;
             }
-            let along = self.tiles_along(axis);
-            self.place(&mut tile, axis, start, rest % along * self.extents[axis] as usize);
-            rest /= along;
         }
-        for remaining in (0..tiles.len()).rev() {
+        for left in (0..tiles.len()).rev() {
             visit(&tile);
-            if remaining == 0 {
-                break;
-            }
-            for (axis, start) in starts.iter_mut().enumerate() {
-                let next = *start + self.extents[axis] as usize;
-                let has_next = next < self.axes[axis].len;
-                self.place(&mut tile, axis, start, if has_next { next } else { 0 });
-                if has_next {
+            for (axis, &side) in self.sides.iter().enumerate().take_while(|_| left != 0) {
+                let next = tile.turns[axis].end;
+                place(&mut tile, axis, side, if next < side.len { next } else { 0 });
+                if next < side.len {
                     break;
                 }
             }
         }
-    }
-
-    /// Moves the tile along `axis`, from `start` to `target`.
-    #[inline(always)]
-    fn place(&self, tile: &mut Tile<N>, axis: usize, start: &mut usize, target: usize) {
-        let Axis { len, strides } = self.axes[axis];
-        for (offset, stride) in tile.offsets.iter_mut().zip(strides) {
-            *offset = *offset - *start * stride + target * stride;
-        }
-        *start = target;
-        tile.extents[axis] = (len - target).min(self.extents[axis] as usize) as u32;
-        tile.clipped =
-            tile.clipped & !(1 << axis) | u32::from(tile.extents[axis] < self.extents[axis]) << axis;
     }
 }

@@ -2,12 +2,10 @@
 
 use std::borrow::Borrow;
 
-use arrayvec::ArrayVec;
-
 use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::array::{Array, ArrayMut};
 use crate::error::{Error, Result};
-use crate::loops::{MAX_PARTS, try_join};
+use crate::loops::join;
 use crate::shape::{Shape, resolve_axis, rules};
 use crate::threadpool::Pool;
 
@@ -46,20 +44,7 @@ impl Concatenate {
         if input.shape().is_empty() {
             return Ok(start);
         }
-        let axis = resolve_axis(self.axis, output.shape().rank())?;
-        let end = start + input.shape().dims().get(axis).unwrap_or(&1);
-        let part = output.layout().slice(self.axis, start, end, 1)?;
-        input.shape().check_broadcasts_to(part.shape())?;
-        output.part(&part).copy_from(input, pool);
-        Ok(end)
-    }
-
-    #[inline(never)]
-    fn try_contiguous(&self, job: &Job) -> bool {
-        let (output, mut inputs) = (job.output(), ArrayVec::<Array, MAX_PARTS>::new());
-        job.inputs.from(0).filter(|input| !input.shape().is_empty()).for_each(|input| inputs.push(input));
-        let Ok(axis) = resolve_axis(self.axis, output.shape().rank()) else { return false };
-        try_join(output, &inputs, output.shape().dims()[..axis].iter().product::<i64>() as usize, job.pool)
+        Ok(join(output, resolve_axis(self.axis, output.shape().rank())?, start, [input].into_iter(), pool))
     }
 }
 
@@ -74,10 +59,9 @@ impl Family for Concatenate {
     }
 
     fn run(&self, job: Job) {
-        if job.inputs.len() <= MAX_PARTS && self.try_contiguous(&job) {
-            return;
+        if !job.output().shape().is_empty() {
+            let axis = resolve_axis(self.axis, job.output().shape().rank()).expect("the shape was checked");
+            join(job.output(), axis, 0, job.inputs.from(0), job.pool);
         }
-        let place = |start, input| self.place(input, job.output(), start, job.pool);
-        job.inputs.from(0).try_fold(0, place).expect("the inputs make up the output");
     }
 }

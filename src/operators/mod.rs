@@ -5,6 +5,7 @@
 
 mod attributes;
 mod concatenate;
+pub mod dynamic_quantization;
 mod elementwise;
 mod indexing;
 mod operands;

@@ -5,7 +5,6 @@ mod cases;
 mod exceptions;
 mod guarded;
 mod operators;
-mod quantization;
 mod real;
 mod reference;
 mod scalars;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tensorcore::datatype::{Datatype::Uint8, Element};
-use tensorcore::loops::{Access, Operand, Role, Sequence, Walk, WalkOptions, copy, fill};
+use tensorcore::loops::{Access, Operand, Role, Walk, WalkOptions, copy, fill};
 
 use crate::fixture::{Guarded, three_threads};
 
@@ -20,7 +20,7 @@ fn a_walk_counts_past_32_bits() {
     let (count, end) = (AtomicUsize::new(0), AtomicUsize::new(0));
     // SAFETY: the operand is the mapping.
     unsafe {
-        Walk::<1>::new(&[FAR], &roles, WalkOptions::default()).run(&[memory.data], three_threads(), |span| {
+        Walk::new(&[FAR], &roles, WalkOptions::default()).run(&[memory.data], three_threads(), &|span| {
             count.fetch_add(span.len, Ordering::Relaxed);
             end.fetch_max(span.data[0].addr() + span.len, Ordering::Relaxed);
         });
@@ -29,22 +29,17 @@ fn a_walk_counts_past_32_bits() {
 }
 
 #[test]
-fn copies_and_sequences_reach_past_32_bits() {
+fn copies_reach_past_32_bits() {
     let mut memory = Guarded::new(2 * FAR as usize + 100, true);
     let packed: Vec<u8> = (0..300).map(|index| (index % 251) as u8).collect();
-    let mut seen: Vec<u8> = Vec::new();
-    // SAFETY: the operands lie in the mapping and the vector, and a block has `len` elements.
+    let mut seen = [0; 3];
+    // SAFETY: the operands lie in the mapping and the buffers.
     unsafe {
         copy(&[3, 100], bytes(&[FAR, 1]), memory.data, bytes(&[1, 3]), packed.as_ptr(), three_threads());
-        let last = 2 * FAR as usize + 99;
-        Sequence::new(&[1 << 20, last as i64 + 1], bytes(&[0, 1]), Uint8).read(
-            memory.data,
-            5 * last + 3..5 * last + 8,
-            |block, len| seen.extend(std::slice::from_raw_parts(block, len)),
-        );
+        copy(&[3], bytes(&[1]), seen.as_mut_ptr(), bytes(&[FAR]), memory.data.add(99), three_threads());
     }
     assert_eq!(memory.bytes()[FAR as usize + 7], packed[22]);
-    assert_eq!(seen, [296, 299, 0, 3, 6].map(|index| packed[index]));
+    assert_eq!(seen, [297, 298, 299].map(|index| packed[index]));
 }
 
 #[test]

@@ -3,5 +3,4 @@
 mod copies;
 mod fixture;
 mod huge;
-mod sequences;
 mod walks;

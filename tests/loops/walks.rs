@@ -134,7 +134,7 @@ fn flat_runs_cover_each_element_once() {
 
 #[test]
 fn walks_read_and_write_many_operands_within_their_limits() {
-    const N: usize = 9;
+    const N: usize = 8;
     for_each_seed(500, |rng| {
         let dims = any_dims(rng);
         let mut accesses = vec![pick(rng, &[Access::Write, Access::ReadWrite])];
@@ -158,10 +158,12 @@ fn walks_read_and_write_many_operands_within_their_limits() {
             cost: pick(rng, &[1, 100]),
             max_len: pick(rng, &[1, 7, 256, 1000, usize::MAX]),
             max_repeated: pick(rng, &[0, 1, N]),
+            starts: pick(rng, &[1, 8]),
+            ..WalkOptions::default()
         };
         let context = format!("{dims:?} {roles:?} {options:?}");
         let visited = AtomicUsize::new(0);
-        let body = |span: &Span<N>| {
+        let body = |span: &Span| {
             assert!((1..=options.max_len).contains(&span.len));
             assert!(span.repeated.count_ones() as usize <= options.max_repeated);
             visited.fetch_add(span.len, Ordering::Relaxed);
@@ -179,7 +181,7 @@ fn walks_read_and_write_many_operands_within_their_limits() {
         };
         let data: Vec<_> = arrays.iter().map(Array::data).collect();
         // SAFETY: the arrays have these dims, and are apart.
-        unsafe { Walk::new(&dims, &roles, options).run(&data, any_pool(rng), body) };
+        unsafe { Walk::new(&dims, &roles, options).run(&data, any_pool(rng), &body) };
 
         assert_eq!(visited.into_inner(), expected.len(), "{context}");
         for &role in &written {

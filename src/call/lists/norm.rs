@@ -120,11 +120,17 @@ fn reduce_block(norm: Norm, entry: &Entry, first_slice: usize) -> Total {
     dims[axis] = num_slices as i64;
     let role = Role { operand, presented: datatype, access: Access::Read };
     let total = Mutex::new(Total::default());
+    // The rows of a slice that is far longer than a block are summed in parts.
+    let max_len = if num_slices * cut.slice_len < 4 * BLOCK_LEN { usize::MAX } else { BLOCK_LEN };
     // SAFETY: as above, and a span holds `len` elements.
     unsafe {
-        Walk::<1>::new(&dims, &[role], WalkOptions::default()).run(&[data], Pool::NONE, |span| {
-            total.lock().add(norm, &Total::of(norm, datatype, span.data[0], span.len));
-        });
+        Walk::new(&dims, &[role], WalkOptions { max_len, ..WalkOptions::default() }).run(
+            &[data],
+            Pool::NONE,
+            &|span| {
+                total.lock().add(norm, &Total::of(norm, datatype, span.data[0], span.len));
+            },
+        );
     }
     total.into_inner()
 }
@@ -157,8 +163,7 @@ impl Tally<'_> {
                 *block.total.lock() = reduce_block(norm, &entry, block.first_slice);
             }
         };
-        // SAFETY: `reduce` only reads the tensors.
-        unsafe { spread(pool, blocks.len(), count, 1, &reduce) };
+        spread(pool, blocks.len(), count, 1, &reduce);
         for block in blocks.drain(..) {
             self.advance_to(block.index);
             self.tensor.add(norm, &block.total.into_inner());

@@ -263,11 +263,10 @@ impl<O: Optimizer> Operation for Stepping<'_, O> {
                 for (list, array) in arrays[..entry.num_lists()].iter_mut().enumerate() {
                     *array = part.data(list).wrapping_add(start * entry.datatype(list).size());
                 }
-                // SAFETY: the caller's promise, and the pieces lie within the part.
+                // SAFETY: the caller's promise, and the pieces lie within the part, apart from the others.
                 unsafe { self.run_arrays(choice, entry.index, end - start, &arrays) }
             };
-            // SAFETY: stretches share no element.
-            return unsafe { spread(*pool, range.len().div_ceil(PIECE), range.len(), O::COST, &stretch) };
+            return spread(*pool, range.len().div_ceil(PIECE), range.len(), O::COST, &stretch);
         }
         // SAFETY: the caller's promise, and the presentation has the kernel's datatypes.
         unsafe {

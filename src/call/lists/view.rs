@@ -186,10 +186,10 @@ impl Part<'_> {
                 lists.push(list);
             }
         }
-        let walk = self.with_dims(|dims| Walk::<MAX_LISTS>::new(dims, &roles, *options));
+        let walk = self.with_dims(|dims| Walk::new(dims, &roles, *options));
         // SAFETY: the table's invariants and the caller's promise make up the operands' contract.
         unsafe {
-            walk.run(&data, self.pool, |span| {
+            walk.run(&data, self.pool, &|span| {
                 let mut arrays = [std::ptr::null_mut(); MAX_LISTS];
                 lists.iter().zip(span.data).for_each(|(&list, array)| arrays[list] = array);
                 body(span.len, &arrays);

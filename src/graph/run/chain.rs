@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::fallible::{OutOfMemory, try_with_capacity};
 use crate::graph::compile::fusion::{CARRIED, Chain, Fusion, Link};
 use crate::kernels::fused::Source;
-use crate::loops::{Access, Role, Sequence, Walk, WalkOptions};
+use crate::loops::{self, Access, Role, Walk, WalkOptions};
 use crate::shape::Strides;
 
 /// The values that a pass reads, each with its position among the sources.
@@ -117,11 +117,11 @@ impl Frame<'_> {
         // In registers, a link takes about a quarter of its kernel's time.
         let (cost, max_len) =
             if is_one_loop(links) { (cost.div_ceil(4), usize::MAX) } else { (cost, tile_len) };
-        let options = WalkOptions { cost, max_len, max_repeated: SOURCES };
-        let walk = Walk::<{ 1 + SOURCES }>::new(output.shape().dims(), &roles, options);
+        let options = WalkOptions { cost, max_len, max_repeated: SOURCES, ..WalkOptions::default() };
+        let walk = Walk::new(output.shape().dims(), &roles, options);
         // SAFETY: the arrays' invariants, and a span is at most `max_len` of each operand.
         unsafe {
-            walk.run(&data, self.pool, |span| {
+            walk.run(&data, self.pool, &|span| {
                 let mut sources = [NO_SOURCE; SOURCES];
                 for (operand, &(source, _)) in (1..).zip(inputs) {
                     sources[usize::from(source)] =
@@ -140,8 +140,6 @@ fn spread_for<'a>(output: ArrayMut<'a>, input: Array<'a>) -> Array<'a> {
     if is_smaller && input.data() == output.data() { broadcast_in_place(input, output) } else { input }
 }
 
-/// Turns an input at the output's address into its broadcast to the output. No element moves
-/// towards the start, so going backwards overwrites only what has been read.
 #[cold]
 #[inline(never)]
 fn broadcast_in_place<'a>(input: Array<'a>, output: ArrayMut<'a>) -> Array<'a> {
@@ -150,15 +148,10 @@ fn broadcast_in_place<'a>(input: Array<'a>, output: ArrayMut<'a>) -> Array<'a> {
     assert!(
         input.layout().is_contiguous() && output.layout().is_contiguous() && size == output.datatype().size()
     );
-    let sequence =
-        Sequence::new(output.shape().dims(), input.broadcast_operand(&output, &mut strides), datatype);
-    // SAFETY: the output has room for as many elements of this size, and each block is read whole before
-    // it is written.
+    let operand = input.broadcast_operand(&output, &mut strides);
+    // SAFETY: A2 and A3, and what was just asserted.
     unsafe {
-        for start in (0..sequence.len()).step_by(Sequence::BLOCK).rev() {
-            let range = start..sequence.len().min(start + Sequence::BLOCK);
-            sequence.read(data, range, |block, len| data.add(start * size).copy_from(block, len * size));
-        }
+        loops::broadcast_in_place(output.shape().dims(), output.operand(), operand, data);
         Array::new(data, datatype, output.layout())
     }
 }

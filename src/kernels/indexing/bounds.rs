@@ -1,6 +1,7 @@
 //! Finds out whether indices lie within their bounds.
 
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicI32, AtomicIsize, Ordering};
 
 use crate::kernels::isa;
 use crate::kernels::simd::{Compiled, Routine, Simd};
@@ -22,13 +23,23 @@ impl IndexType {
         if self == Self::Int32 { 4 } else { 8 }
     }
 
+    /// Another thread may be writing the index. The load is atomic, so that the value which is checked is the one
+    /// which is used. Where 64 bits may tear, they are read as two halves, which still make some number.
+    ///
     /// # Safety
-    /// An index of this type is readable at `index`.
+    /// An index of this type is readable at `index`, and aligned.
     #[inline(always)]
     pub unsafe fn read(self, index: *const u8) -> i64 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller's promise, and a relaxed load of at most a word works on read-only memory too.
         unsafe {
-            if self == Self::Int32 { index.cast::<i32>().get().into() } else { index.cast::<i64>().get() }
+            let half = |half: usize| (*index.cast::<AtomicI32>().add(half)).load(Ordering::Relaxed);
+            if self == Self::Int32 {
+                half(0).into()
+            } else if cfg!(target_pointer_width = "64") {
+                (*index.cast::<AtomicIsize>()).load(Ordering::Relaxed) as i64
+            } else {
+                std::mem::transmute::<[i32; 2], i64>([half(0), half(1)])
+            }
         }
     }
 }

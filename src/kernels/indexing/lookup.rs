@@ -138,7 +138,7 @@ summands! {
 
 struct Elements<A, I>(PhantomData<(A, I)>);
 
-impl<A: Action, I: Copy + Into<i64>> Routine for Elements<A, I> {
+impl<A: Action, I> Routine for Elements<A, I> {
     type Data = Plane;
     type Params = IndexedDim;
     type Output = ();
@@ -155,7 +155,7 @@ impl<A: Action, I: Copy + Into<i64>> Routine for Elements<A, I> {
                 if done != len {
                     let mut data = advanced(start, strides, done);
                     for _ in done..len {
-                        let index = data[INDICES].cast_const().cast::<I>().get().into();
+                        let index = Self::INDEX.read(data[INDICES]);
                         A::apply(data[PLAIN], data[TABLE].wrapping_add(dim.offset(index)));
                         data = advanced(data, strides, 1);
                     }
@@ -166,7 +166,9 @@ impl<A: Action, I: Copy + Into<i64>> Routine for Elements<A, I> {
     }
 }
 
-impl<A: Action, I: Copy + Into<i64>> Elements<A, I> {
+impl<A: Action, I> Elements<A, I> {
+    const INDEX: IndexType = if size_of::<I>() == 4 { IndexType::Int32 } else { IndexType::Int64 };
+
     /// For operands that are all contiguous. It stops before an index that is negative or out of range, and
     /// returns how many elements it has visited.
     #[inline(always)]
@@ -181,7 +183,7 @@ impl<A: Action, I: Copy + Into<i64>> Elements<A, I> {
             for _ in 0..UNROLLED {
                 // SAFETY: the caller's promise, and the index is in range.
                 unsafe {
-                    let index = indices.cast_const().cast::<I>().add(done).get().into() as u64;
+                    let index = Self::INDEX.read(indices.add(done * size_of::<I>())) as u64;
                     if index >= dim {
                         return rarely(done);
                     }

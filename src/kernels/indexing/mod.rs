@@ -1,7 +1,5 @@
-//! Loops that follow indices, rank elements, count, and quantize with given scales.
+//! Loops that follow indices, rank elements and count.
 
-pub mod affine;
-mod affine_bytes;
 pub mod bounds;
 pub mod counting;
 pub mod keys;

@@ -10,13 +10,16 @@ pub const MIN_JOINED_BYTES: usize = CACHE_LINE;
 
 /// Contiguous rows of `bytes` each.
 #[derive(Clone, Copy)]
-pub struct Source {
+pub struct Strip {
     pub data: *const u8,
     pub bytes: usize,
 }
 
+// SAFETY: it is only an address, and whoever reads from that answers for races.
+unsafe impl Sync for Strip {}
+
 struct Join {
-    sources: *const [Source],
+    sources: *const [Strip],
     first_row: usize,
     num_rows: usize,
     dst: *mut u8,
@@ -26,7 +29,7 @@ struct Join {
 ///
 /// # Safety
 /// The rows are readable and have at least `MIN_JOINED_BYTES`. As many bytes are writable, apart from them.
-pub unsafe fn join_rows(sources: &[Source], first_row: usize, num_rows: usize, dst: *mut u8) {
+pub unsafe fn join_rows(sources: &[Strip], first_row: usize, num_rows: usize, dst: *mut u8) {
     static CODE: Compiled<Join, ()> = Compiled::up_to_avx2::<Join>();
     // SAFETY: the caller's promise.
     unsafe { CODE.get(isa())(&Join { sources, first_row, num_rows, dst }, &()) }
@@ -42,7 +45,7 @@ impl Routine for Join {
         // SAFETY: the conditions of `join_rows`.
         unsafe {
             for row in first_row..first_row + num_rows {
-                for &Source { data, bytes } in &*sources {
+                for &Strip { data, bytes } in &*sources {
                     copy_row(dst, data.add(row * bytes), bytes, dst.wrapping_add(AHEAD / 2));
                     dst = dst.add(bytes);
                 }

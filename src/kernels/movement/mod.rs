@@ -15,7 +15,7 @@ mod transpose;
 
 pub use axes::{Axes, Axis, MAX_AXES, for_each_offset, push_merged};
 pub use block::{DST, Mover, SRC};
-pub use join::{MIN_JOINED_BYTES, Source, join_rows};
+pub use join::{MIN_JOINED_BYTES, Strip, join_rows};
 
 pub const CACHE_LINE: usize = 64;
 /// Rows that lie a multiple of this apart compete for a few sets of the L1 cache.

@@ -24,4 +24,5 @@ pub use moments::{CENTRED, Method, UNCENTRED, WIDE};
 pub use plain::{COMPLEX_PRODUCT, INTEGER_PRODUCT, KEY_MAXIMUM, SCALED_PRODUCT, integer_sum, unscaled};
 pub use scan::{INTEGER_SCAN, SCAN};
 pub use table::{Table, canonical};
+pub(super) use tile::both_forms;
 pub use tile::{CACHED_BYTES, Form, Key, Lines, Loop, MAX_TILE_BYTES, TABLE_PADDING, Tile};

@@ -71,7 +71,7 @@ impl<'a> Table<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn merge_bits(self, later: Table, merge: impl Fn(u64, u64) -> u64) {
+    pub(in crate::kernels) fn merge_bits(self, later: Table, merge: impl Fn(u64, u64) -> u64) {
         self.merge_field(later, 0, |a, b| f64::from_bits(merge(a.to_bits(), b.to_bits())));
     }
 

@@ -91,7 +91,7 @@ impl Tile {
     }
 
     #[inline(always)]
-    pub(super) fn arg(&self, field: usize, row: usize) -> *const f64 {
+    pub(in crate::kernels) fn arg(&self, field: usize, row: usize) -> *const f64 {
         self.args.wrapping_add(field * self.pitch + row)
     }
 
@@ -112,7 +112,7 @@ pub struct Key {
 /// A loop over tiles, in both forms and for each instruction set.
 #[derive(Debug)]
 pub struct Loop {
-    pub(super) code: [Compiled<Tile, Key>; 2],
+    pub(in crate::kernels) code: [Compiled<Tile, Key>; 2],
     pub element_size: usize,
     /// The fields that it uses of each table.
     pub num_args: usize,
@@ -139,4 +139,4 @@ macro_rules! both_forms {
         [Compiled::$compile::<$Routine<$($($Parameter,)*)? false>>(), Compiled::$compile::<$Routine<$($($Parameter,)*)? true>>()]
     }};
 }
-pub(super) use both_forms;
+pub(in crate::kernels) use both_forms;

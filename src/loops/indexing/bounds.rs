@@ -2,12 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::offsets_at;
 use crate::array::Array;
 use crate::kernels::indexing::bounds::Bounds;
-use crate::kernels::movement::{Axes, Axis, push_merged};
-use crate::loops::split::is_small;
-use crate::loops::{nest, spread};
+use crate::kernels::movement::{Axes, Axis, for_each_offset};
+use crate::loops::nest::{arrange, for_each_box, offsets_at, volume};
+use crate::loops::{is_small, spread};
 use crate::shape::Strides;
 use crate::threadpool::Pool;
 
@@ -29,36 +28,30 @@ pub fn find_outside(indices: Array, bounds: Bounds, pool: Pool) -> Option<(i64, 
 
 /// The length and the stride of each dim, the last first. An index that repeats is looked at once.
 fn distinct_loops(indices: Array) -> impl Iterator<Item = Axis<1>> {
-    (0..indices.shape().rank()).map(move |place| {
+    (0..indices.num_places()).map(move |place| {
         let (len, stride) = indices.loop_at(place);
         Axis { len: if stride == 0 { 1 } else { len }, strides: [stride] }
     })
 }
 
 fn scan(indices: Array, bounds: Bounds, pool: Pool) -> bool {
-    let (kind, mut axes) = (indices.index_type(), Axes::new());
-    distinct_loops(indices).for_each(|axis| push_merged(&mut axes, axis));
-    nest::sort(&mut axes, 0);
-    nest::merge(&mut axes, [kind.size()]);
-    let count: usize = axes.iter().map(|axis| axis.len).product();
-    let (Axis { len, strides: [stride] }, outer) = (axes[0], &axes[1..]);
-    let found = AtomicBool::new(false);
-    // SAFETY: the loops reach the array's elements, and only read them.
-    unsafe {
-        spread(pool, count.div_ceil(PIECE), count, 1, &|pieces| {
-            // Backwards, which leaves the indices that are needed first in the cache.
-            for first in pieces.rev().map(|piece| piece * PIECE) {
-                let (mut left, mut row, mut start) = (PIECE.min(count - first), first / len, first % len);
-                while left != 0 {
-                    let (run, [offset]) = (left.min(len - start), offsets_at(outer, row));
-                    if bounds.excludes_any(kind, indices.data().add(offset + start * stride), stride, run) {
-                        return found.store(true, Ordering::Relaxed);
+    let mut axes: Axes<1> = distinct_loops(indices).collect();
+    arrange(&mut axes, 0);
+    let (kind, count, found) = (indices.index_type(), volume(&axes), AtomicBool::new(false));
+    spread(pool, count.div_ceil(PIECE), count, 1, &|pieces| {
+        // Backwards, which leaves the indices that are needed first in the cache.
+        for first in pieces.rev().map(|piece| piece * PIECE) {
+            for_each_box(&axes, first..count.min(first + PIECE), |[start], part| {
+                let Axis { len, strides: [stride] } = part[0];
+                for_each_offset(&part[1..], |[row]| {
+                    // SAFETY: the loops reach the array's elements.
+                    if unsafe { bounds.excludes_any(kind, indices.data().add(start + row), stride, len) } {
+                        found.store(true, Ordering::Relaxed);
                     }
-                    (left, row, start) = (left - run, row + 1, 0);
-                }
-            }
-        });
-    }
+                });
+            });
+        }
+    });
     found.into_inner()
 }
 
@@ -68,7 +61,7 @@ fn locate(indices: Array, bounds: Bounds) -> Option<(i64, Strides)> {
     let axes: Axes<1> = distinct_loops(indices).collect();
     // SAFETY: the loops reach the array's elements.
     let read = |turn| unsafe { indices.index_type().read(indices.data().add(offsets_at(&axes, turn)[0])) };
-    let turns = 0..axes.iter().map(|axis| axis.len).product();
+    let turns = 0..volume(&axes);
     let (mut turn, index) =
         turns.map(|turn| (turn, read(turn))).find(|&(_, index)| bounds.excludes(index))?;
     let mut position = Strides::default();

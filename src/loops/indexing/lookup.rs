@@ -6,8 +6,8 @@ use std::ptr::null_mut;
 
 use arrayvec::ArrayVec;
 
+use super::for_each_window;
 use super::transfer::{Action, Transfer, for_each_plane};
-use super::windows::for_each_window;
 use crate::array::{Array, ArrayMut};
 use crate::kernels::indexing::bounds::IndexType;
 use crate::kernels::indexing::lookup::{IndexedDim, add_offsets};
@@ -90,7 +90,8 @@ impl<'a> Lookup<'a> {
             }
             let mut axes = Axes::new();
             // SAFETY: the window lies in each array, and fits the buffer. Each offset is a sum of clamped
-            // indices times their strides, and so that of an element of the table.
+            // indices times their strides, and so that of an element of the table. Only windows that take
+            // run at once, and they have different parts of the output.
             unsafe {
                 offsets.write_bytes(0, bytes);
                 for (indices, table_place) in arrays.iter().zip(indexed.clone().rev()) {
@@ -112,8 +113,7 @@ impl<'a> Lookup<'a> {
             }
         };
         let work = (self.action == Action::Take).then(|| self.plain.shape().num_elements().saturating_mul(4));
-        // SAFETY: windows have different parts of an output that is taken into.
-        unsafe { for_each_window(&dims, OFFSETS, work, self.pool, &visit) }
+        for_each_window(&dims, OFFSETS, work, self.pool, &visit)
     }
 
     /// Adds the table's loops, with `rank` loops over indices instead of those at the `indexed` places.

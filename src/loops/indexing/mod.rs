@@ -1,25 +1,27 @@
-//! Iteration for the operators that follow indices, rank, pad, count and quantize. docs/indexing.md says
+//! Iteration for the operators that follow indices, rank, pad and count. docs/indexing.md says
 //! how each one works.
 
-mod affine;
 mod bounds;
 mod lookup;
 mod padding;
 mod progression;
 mod ranking;
 mod transfer;
-mod windows;
 
-pub use affine::apply_affine;
 pub use bounds::find_outside;
 pub use lookup::Lookup;
 pub use padding::{Border, pad};
 pub use progression::write_progression;
 pub use ranking::Ranking;
 
+use std::ops::Range;
+
+use super::spread;
+use super::tiling::Tiling;
 use crate::array::Array;
 use crate::datatype::Datatype;
 use crate::kernels::indexing::bounds::IndexType;
+use crate::threadpool::Pool;
 
 impl Array<'_> {
     /// The dim and the stride in bytes at a place that counts from the last dim, which is how shapes line
@@ -56,23 +58,28 @@ impl Array<'_> {
     }
 }
 
-/// The bytes of a buffer on the way to or from a cast: so few that the cast's own buffers are small too.
+/// The bytes of a buffer on the way to or from a cast.
 const STAGED_BYTES: usize = 2048;
+/// With fewer windows than this, a pool is better used within each.
+const MIN_SPREAD: usize = 8;
 
-/// How many elements may be cast at once.
-#[inline]
-fn staged_len(from: Datatype, to: Datatype) -> usize {
-    STAGED_BYTES / (from.size() + to.size())
-}
-
-/// The operands' offsets at a turn of some loops, counted with the first loop innermost.
-#[inline(always)]
-fn offsets_at<const N: usize>(axes: &[crate::kernels::movement::Axis<N>], mut turn: usize) -> [usize; N] {
-    let mut offsets = [0; N];
-    for axis in axes {
-        let index;
-        (index, turn) = if turn < axis.len { (turn, 0) } else { (turn % axis.len, turn / axis.len) };
-        offsets = std::array::from_fn(|operand| offsets[operand] + index * axis.strides[operand]);
+/// Calls `visit` with a range of each dim, for windows of at most `capacity` turns that cover the dims in row-major
+/// order. The dims come innermost first, and none is 0.
+///
+/// If there are enough windows, and `work` gives the cost of them all, they are spread over the pool.
+/// Otherwise they are visited in order, and `visit` gets the pool.
+fn for_each_window(
+    dims: &[usize],
+    capacity: usize,
+    work: Option<usize>,
+    pool: Pool,
+    visit: &(dyn Fn(&[Range<usize>], Pool) + Sync),
+) {
+    let mut tiling = Tiling::new();
+    tiling.cut_in_order(dims, capacity);
+    let visit_all = |tiles, pool| tiling.for_each(tiles, &mut |tile| visit(&tile.turns, pool));
+    match work.filter(|_| tiling.num_tiles >= MIN_SPREAD) {
+        Some(work) => spread(pool, tiling.num_tiles, work, 1, &|tiles| visit_all(tiles, Pool::NONE)),
+        None => visit_all(0..tiling.num_tiles, pool),
     }
-    offsets
 }

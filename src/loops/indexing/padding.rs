@@ -7,13 +7,14 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use super::for_each_window;
 use super::transfer::{Action, Transfer};
-use super::windows::for_each_window;
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Element};
 use crate::kernels::indexing::bounds::IndexType;
 use crate::kernels::indexing::lookup::IndexedDim;
 use crate::kernels::movement::{Axes, Axis, Mover, fence, push_merged};
+use crate::loops::nest::sort;
 use crate::loops::split::outgrows_cache;
 use crate::shape::MAX_DIMS;
 use crate::threadpool::Pool;
@@ -70,16 +71,11 @@ pub fn pad(output: ArrayMut, input: Array, before: &[i64; MAX_DIMS], border: &Bo
             let after = output_len as i128 - input_len as i128 - i128::from(before);
             assert!(before < dim.input_len && after < dim.input_len.into());
         }
-        if output_len == 1 && input_len == 1 && before == 0 {
-            continue;
-        }
-        dims.push(dim);
-        for next in (1..dims.len()).rev() {
-            if dims[next - 1].output_stride > dims[next].output_stride {
-                dims.swap(next - 1, next);
-            }
+        if output_len != 1 || input_len != 1 || before != 0 {
+            dims.push(dim);
         }
     }
+    sort(&mut dims, |inner, outer| inner.output_stride > outer.output_stride);
     dims.iter().for_each(|dim| lens.push(dim.output_len));
     for dim in &dims {
         row_len *= dim.output_len;
@@ -91,15 +87,15 @@ pub fn pad(output: ArrayMut, input: Array, before: &[i64; MAX_DIMS], border: &Bo
     let padding =
         Padding { dims: &dims, border, input: input.datatype(), output: output.datatype(), streams };
     let visit = |window: &[Range<usize>], _| {
-        // SAFETY: the window lies in the output, and the assertions above keep every source in the input.
+        // SAFETY: the window is a part of the output that no other has, and the assertions above keep every
+        // source in the input.
         unsafe { padding.place(window, &mut Axes::new(), output.data_mut(), input.data()) };
         if streams {
             fence();
         }
     };
     let work = count * size.div_ceil(size_of::<f32>());
-    // SAFETY: windows are different parts of the output.
-    unsafe { for_each_window(&lens, WINDOW_BYTES >> size.ilog2(), Some(work), pool, &visit) }
+    for_each_window(&lens, WINDOW_BYTES >> size.ilog2(), Some(work), pool, &visit)
 }
 
 impl Padding<'_> {

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::windows::for_each_window;
+use super::for_each_window;
 use crate::array::ArrayMut;
 use crate::datatype::{Datatype, Element};
 use crate::kernels::indexing::progression::Progression;
@@ -42,7 +42,7 @@ pub fn write_progression(
         let (mut wide, mut narrowed) =
             (MaybeUninit::<[u64; BLOCK]>::uninit(), MaybeUninit::<[Element; BLOCK]>::uninit());
         let (first, len) = (window[0].start, window[0].len());
-        // SAFETY: the window lies in the output, and each buffer holds its terms.
+        // SAFETY: the window is a part of the output that no other has, and each buffer holds its terms.
         unsafe {
             let part = output.data_mut().add(first * stride);
             let row = if is_one_run { part } else { narrowed.as_mut_ptr().cast() };
@@ -62,6 +62,5 @@ pub fn write_progression(
             }
         }
     };
-    // SAFETY: windows are different parts of the output.
-    unsafe { for_each_window(&[len], BLOCK, Some(count.saturating_mul(2)), pool, &visit) }
+    for_each_window(&[len], BLOCK, Some(count.saturating_mul(2)), pool, &visit)
 }

@@ -5,15 +5,16 @@
 
 use std::mem::MaybeUninit;
 
-use super::{STAGED_BYTES, staged_len};
+use super::STAGED_BYTES;
 use crate::datatype::{Datatype, Element};
 use crate::kernels::indexing::lookup::{
     self, ElementLoop, INDICES, IndexedDim, PLAIN, Plane, TABLE, advanced, copy_rows, for_each_row,
 };
 use crate::kernels::movement::{Axes, Axis, Mover, fence, for_each_offset};
 use crate::kernels::{self, Kernel, Run, cast};
-use crate::loops::split::{is_small, outgrows_cache};
-use crate::loops::{Operand, copy, nest, spread};
+use crate::loops::split::{Shared, is_small, outgrows_cache};
+use crate::loops::stage::{Direction, Stage, push_dense};
+use crate::loops::{nest, spread};
 use crate::operator::BinaryOp;
 use crate::threadpool::Pool;
 
@@ -58,7 +59,7 @@ impl Transfer {
         if axes.len() > 1 {
             self.order(axes);
         }
-        let count: usize = axes.iter().map(|axis| axis.len).product();
+        let count = nest::volume(axes);
         // SAFETY: the caller's promise.
         unsafe {
             if is_small(count, 4) {
@@ -80,17 +81,10 @@ impl Transfer {
             [0, 0, _] => self.dim.stride,
             [0, stride, _] | [stride, ..] => stride,
         };
-        for next in 1..axes.len() {
-            let mut place = next;
-            while place > 0
-                && key(&axes[place - 1]) > key(&axes[place])
-                && !(self.may_collide(&axes[place - 1]) && self.may_collide(&axes[place]))
-            {
-                axes.swap(place - 1, place);
-                place -= 1;
-            }
-        }
-        nest::merge(axes, [0; 3]);
+        nest::sort(axes, |inner, outer| {
+            key(inner) > key(outer) && !(self.may_collide(inner) && self.may_collide(outer))
+        });
+        nest::merge(axes);
         // A plane of a few elements costs more to start than to run, so it takes a longer loop instead.
         if let [first, second, _, ..] = axes[..]
             && first.len * second.len < MIN_PLANE
@@ -117,7 +111,7 @@ impl Transfer {
             if pieces <= 1 {
                 return self.run_nest(axes, data, streams);
             }
-            let whole = axes[shared];
+            let (whole, data) = (axes[shared], Shared(data));
             // A thread that has a part of every row reads all the indices, so it should get only one.
             let pieces = if shared + 1 < axes.len() { pieces.min(pool.num_threads()) } else { pieces };
             let step = num_pieces(&whole) / pieces * grain(&whole);
@@ -125,7 +119,7 @@ impl Transfer {
                 let start = range.start * step;
                 let mut part = axes.clone();
                 part[shared].len = if range.end == pieces { whole.len } else { range.end * step } - start;
-                self.run_nest(&part, advanced(data, whole.strides, start), streams);
+                self.run_nest(&part, advanced(data.get(), whole.strides, start), streams);
             });
         }
     }
@@ -235,10 +229,8 @@ impl Transfer {
     unsafe fn cast_plane(&self, plane: &Plane, visit: ElementLoop) {
         let mut buffer = MaybeUninit::<[u64; STAGED_BYTES / 8]>::uninit();
         let buffer = buffer.as_mut_ptr().cast::<u8>();
-        let (capacity, size) = (staged_len(self.plain, self.table), self.table.size());
+        let (capacity, size) = (STAGED_BYTES / self.table.size(), self.table.size());
         let (max_cols, max_rows) = (capacity.min(plane.cols.len), (capacity / plane.cols.len).max(1));
-        let strides = [plane.rows, plane.cols].map(|axis| (axis.strides[PLAIN] / self.plain.size()) as i64);
-        let stored = Operand { datatype: self.plain, strides: &strides };
         for row in (0..plane.rows.len).step_by(max_rows) {
             for col in (0..plane.cols.len).step_by(max_cols) {
                 let mut piece = Plane { data: plane.at(row, col), ..*plane };
@@ -246,20 +238,21 @@ impl Transfer {
                 piece.cols.len = max_cols.min(plane.cols.len - col);
                 piece.rows.len = max_rows.min(plane.rows.len - row);
                 (piece.cols.strides[PLAIN], piece.rows.strides[PLAIN]) = (size, piece.cols.len * size);
-                let dims = [piece.rows.len as i64, piece.cols.len as i64];
-                let staged = Operand { datatype: self.table, strides: &[dims[1], 1] };
+                let (mut axes, ends, datatypes) = (Axes::new(), [buffer, plain], [self.table, self.plain]);
+                let loops = [
+                    (piece.cols.len, plane.cols.strides[PLAIN]),
+                    (piece.rows.len, plane.rows.strides[PLAIN]),
+                ];
+                push_dense(&mut axes, size, loops.into_iter());
                 // SAFETY: the piece is part of the plane, and fits the buffer.
                 unsafe {
                     if self.action == Action::Take {
                         visit(&piece, &self.dim);
-                        copy(&dims, stored, plain, staged, buffer, Pool::NONE);
+                        Stage::new(Direction::ToMemory, ends, datatypes).run(&mut axes);
                     } else {
-                        copy(&dims, staged, buffer, stored, plain, Pool::NONE);
-                        Self { plain: self.table, ..*self }.run_nest(
-                            &[piece.cols, piece.rows],
-                            piece.data,
-                            false,
-                        );
+                        Stage::new(Direction::ToBuffer, ends, datatypes).run(&mut axes);
+                        let uncast = Self { plain: self.table, ..*self };
+                        uncast.run_nest(&[piece.cols, piece.rows], piece.data, false);
                     }
                 }
             }

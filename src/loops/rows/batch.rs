@@ -1,125 +1,75 @@
-//! A batch of rows, and the passes that an operator can make over it.
+//! A batch of rows, the passes that an operator can make over it, and how threads share them.
 
 use std::cell::Cell;
+use std::ops::Range;
 
-use super::nest::{Addresses, BIAS, Datatypes, RESULT, WEIGHT, X, Y};
-use super::plan::Needs;
-use super::tiled::Tiled;
+use super::batching::{Batching, Needs, SHARED_BYTES, STAGED_SHARED_BYTES};
+use super::nest::{RESULT, RowNest, Rows, Y};
+use super::worker::{Band, Origin, Pass, Worker, zeroed};
 use crate::datatype::Datatype;
-use crate::kernels::rows::{Form, Key, Lines, Loop, Table, Tile};
-use crate::kernels::{Run, cast};
+use crate::kernels::movement::Axes;
+use crate::kernels::rows::{Key, Loop, Table};
+use crate::loops::split::{is_small, spread};
+use crate::loops::stack::with_stack;
+use crate::loops::stage::{Direction, Stage, push_dense};
+use crate::threadpool::Pool;
 
-/// Where a pass takes its elements from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Source {
-    X,
-    /// What the pass before wrote: see [`Batch::keeps_y`].
-    Y,
-}
-
-/// Loops that run one after another on each tile.
-#[derive(Clone, Copy)]
-pub struct Pass<'a> {
-    pub loops: &'a [&'a Loop],
-    pub key: Key,
-    pub source: Source,
-    /// Whether the loops get y, from which all but the first then read.
-    pub writes: bool,
-    /// Whether y is then final, and must leave its buffer.
-    pub is_last: bool,
-}
-
-impl Pass<'_> {
-    /// # Safety
-    /// The tile is as `Loop::run` asks for elements of `working`, and its tables have `room` values each.
-    #[inline(always)]
-    pub unsafe fn run(&self, form: Form, mut tile: Tile, working: Datatype, room: [usize; 2]) {
-        if self.source == Source::Y {
-            assert!(self.writes);
-            tile.x = tile.y;
+impl Rows<'_> {
+    /// Calls `work` on batches that together have each row once, perhaps on several threads at once.
+    #[inline(never)]
+    pub fn for_each_batch(&self, needs: Needs, pool: Pool, work: &(dyn Fn(&Batch) + Sync)) {
+        assert!(needs.rereads || needs.scans || self.y.is_none());
+        let mut nest = RowNest::empty();
+        nest.describe(self);
+        // There may be any number of empty rows, and only a result has an element for each.
+        if nest.num_rows == 0 || nest.len == 0 && self.results.iter().all(Option::is_none) {
+            return;
         }
-        for code in self.loops {
-            assert!(code.element_size == working.size());
-            assert!(code.num_args * tile.pitch <= room[0] && code.num_totals * tile.pitch <= room[1]);
-            // SAFETY: the caller's promise, and the fields were just counted.
-            unsafe { code.run(form, &tile, &self.key) };
-            if self.writes {
-                tile.x = tile.y;
-            }
-        }
-    }
-}
-
-/// A batch that is one tile in the operands' own memory.
-pub struct Whole<'a> {
-    form: Form,
-    len: usize,
-    /// By the operands' places.
-    lines: [Lines; RESULT],
-    results: [(*mut u8, Option<Datatype>); 2],
-    table: Table<'a>,
-}
-
-impl<'a> Whole<'a> {
-    /// # Safety
-    /// The operands that are present have the table's rows of `len` elements, in lines that lie `stride`
-    /// apart and make a tile, in the working datatype. Each result has its elements side by side.
-    #[inline(always)]
-    pub unsafe fn new(
-        form: Form,
-        len: usize,
-        data: &Addresses,
-        datatypes: &Datatypes,
-        stride: impl Fn(usize) -> usize,
-        table: Table<'a>,
-    ) -> Self {
-        let lines = |place: usize| {
-            if datatypes[place].is_some() {
-                Lines { data: data[place], stride: stride(place) }
-            } else {
-                Lines::ABSENT
+        let (count, cost) = (nest.num_rows * nest.len.max(1), usize::from(needs.cost));
+        let num_threads = if is_small(count, cost) { 1 } else { pool.num_threads() };
+        let plan = &Batching::new(&mut nest, needs, num_threads);
+        let run = |batches: Range<usize>, cells: &[Cell<f64>], crew: Crew| {
+            for index in batches {
+                let band = &Band::new(plan, index);
+                work(&Batch { band, table: band.table(cells), crew });
             }
         };
-        let results = [(data[RESULT], datatypes[RESULT]), (data[RESULT + 1], datatypes[RESULT + 1])];
-        Self { form, len, lines: [lines(X), lines(WEIGHT), lines(BIAS), lines(Y)], results, table }
-    }
-
-    #[inline(always)]
-    pub fn batch(&self, needs: Needs) -> Batch<'_> {
-        Batch { table: self.table, len: self.len, needs, tiles: Tiles::Whole(self) }
+        if plan.max_pieces == 0 {
+            return spread(pool, plan.num_batches, count, cost, &|batches| {
+                Worker::with(plan, &|worker| run(batches.clone(), worker.cells, Crew::Alone(worker)))
+            });
+        }
+        let with_stack = if plan.staged != 0 {
+            with_stack::<u8, STAGED_SHARED_BYTES>
+        } else {
+            with_stack::<u8, SHARED_BYTES>
+        };
+        with_stack(&mut |stack| {
+            run(0..plan.num_batches, zeroed(stack, plan.num_shared_fields() * plan.pitch), Crew::Shared(pool))
+        });
     }
 }
 
 #[derive(Clone, Copy)]
-enum Tiles<'a> {
-    Whole(&'a Whole<'a>),
-    Tiled(&'a Tiled<'a>),
+enum Crew<'a> {
+    Alone(&'a Worker<'a>),
+    /// The threads take pieces of the rows, each with a worker of its own.
+    Shared(Pool),
 }
 
 /// Some rows, with a table of args for the loops and one of their totals.
 pub struct Batch<'a> {
-    /// The args, and then the totals.
+    band: &'a Band<'a>,
+    /// The args, and then the totals at each level of the pairwise merge, or of each piece.
     table: Table<'a>,
-    len: usize,
-    needs: Needs,
-    tiles: Tiles<'a>,
+    crew: Crew<'a>,
 }
 
 impl<'a> Batch<'a> {
-    #[inline(always)]
-    pub(super) fn tiled(tiled: &'a Tiled<'a>) -> Self {
-        Self {
-            table: tiled.table,
-            len: tiled.plan.nest.len,
-            needs: tiled.plan.needs,
-            tiles: Tiles::Tiled(tiled),
-        }
-    }
-
     /// The elements in each row.
     #[inline(always)]
     pub fn row_len(&self) -> usize {
-        self.len
+        self.band.plan().nest.len
     }
 
     #[inline(always)]
@@ -128,24 +78,22 @@ impl<'a> Batch<'a> {
     }
 
     #[inline(always)]
-    fn totals(&self) -> Table<'a> {
-        self.table.skip(self.needs.num_args.into())
+    fn totals<'b>(&self, table: Table<'b>, level: usize) -> Table<'b> {
+        let needs = &self.band.plan().needs;
+        table.skip(usize::from(needs.num_args) + level * usize::from(needs.num_totals))
     }
 
     /// Whether what `fold_into_y` writes is there for the next pass, at full precision.
     #[inline(always)]
     pub fn keeps_y(&self) -> bool {
-        match self.tiles {
-            Tiles::Whole(_) => true,
-            Tiles::Tiled(tiled) => tiled.plan.num_tiles == 1 || tiled.plan.is_direct(Y),
-        }
+        self.band.plan().num_tiles == 1 || !self.band.plan().is_staged(Y)
     }
 
     /// The totals of each row. The loops run in turn on each tile, and the last one's merge joins the tiles.
     #[inline(always)]
     pub fn fold(&self, loops: &[&Loop], key: Key) -> Table<'a> {
-        self.run(&Pass { loops, key, source: Source::X, writes: false, is_last: false });
-        self.totals()
+        self.run(&Pass { loops, key, origin: Origin::X, writes: false, is_last: false });
+        self.totals(self.table, 0)
     }
 
     /// As `fold`, for a loop that writes its terms to y.
@@ -154,79 +102,114 @@ impl<'a> Batch<'a> {
         self.run(&Pass {
             loops: &[code],
             key: Key::default(),
-            source: Source::X,
+            origin: Origin::X,
             writes: true,
             is_last: false,
         });
-        self.totals()
+        self.totals(self.table, 0)
     }
 
     /// Computes y by loops of which each takes what the one before gave. Their totals are dropped.
     #[inline(always)]
-    pub fn map(&self, loops: &[&Loop], source: Source) {
-        assert!(source == Source::X || self.keeps_y());
-        self.run(&Pass { loops, key: Key::default(), source, writes: true, is_last: true });
+    pub fn map(&self, loops: &[&Loop], origin: Origin) {
+        assert!(origin == Origin::X || self.keeps_y());
+        self.run(&Pass { loops, key: Key::default(), origin, writes: true, is_last: true });
     }
 
     /// Computes y by a cumulative loop.
     #[inline(always)]
     pub fn scan(&self, code: &Loop) {
-        self.totals().fill(0, 0.0);
-        self.map(&[code], Source::X);
+        self.totals(self.table, 0).fill(0, 0.0);
+        self.map(&[code], Origin::X);
     }
 
+    /// Leaves the totals in the table's first level.
     #[inline(never)]
     fn run(&self, pass: &Pass) {
-        match self.tiles {
-            Tiles::Tiled(tiled) if pass.is_last => tiled.map(pass),
-            Tiles::Tiled(tiled) => tiled.fold(pass),
-            Tiles::Whole(Whole { form, lines, .. }) => {
-                let (args, totals) = (self.args(), self.totals());
-                let y = if pass.writes { lines[Y] } else { Lines::ABSENT };
-                assert!(!pass.writes || y.is_present());
-                let tile = Tile {
-                    x: lines[X],
-                    y,
-                    weight: lines[WEIGHT],
-                    bias: lines[BIAS],
-                    ..Tile::new(0..self.len, args, totals)
-                };
-                // SAFETY: the promise made to `Whole::new`.
-                unsafe { pass.run(*form, tile, self.needs.working, [args.cells.len(), totals.cells.len()]) }
+        match (self.crew, self.band.plan().num_tiles) {
+            (Crew::Alone(worker), 1) => {
+                worker.run(pass, self.band, 0, self.table, self.totals(self.table, 0))
+            }
+            (Crew::Alone(worker), num_tiles) => self.run_tiles(worker, pass, 0..num_tiles),
+            (Crew::Shared(pool), _) => self.run_pieces(pool, pass),
+        }
+    }
+
+    /// Leaves the totals in the worker's first level. Neighbours merge as soon as they cover equally many
+    /// tiles, and what is left merges from the end.
+    #[inline(never)]
+    fn run_tiles(&self, worker: &Worker, pass: &Pass, tiles: Range<usize>) {
+        let merge = pass.loops[pass.loops.len() - 1].merge;
+        let level = |index: usize| self.totals(self.band.table(worker.cells), index);
+        let mut depth = 0;
+        for (done, tile) in tiles.clone().enumerate() {
+            worker.run(pass, self.band, tile, self.table, level(depth));
+            if !pass.is_last {
+                for _ in 0..if tile + 1 == tiles.end { depth } else { done.trailing_ones() as usize } {
+                    depth -= 1;
+                    merge(level(depth), level(depth + 1));
+                }
+                depth += 1;
+            }
+        }
+    }
+
+    /// A piece of a fold has a power of two of tiles, so it is a subtree of the merges that `run_tiles` would make.
+    #[inline(never)]
+    fn run_pieces(&self, pool: Pool, pass: &Pass) {
+        struct Lent<'a>(&'a Batch<'a>);
+        // SAFETY: threads only read the args, and each piece has totals and elements of y of its own.
+        unsafe impl Sync for Lent<'_> {}
+
+        let (plan, code, lent) = (self.band.plan(), pass.loops[pass.loops.len() - 1], &Lent(self));
+        let piece_len =
+            if pass.is_last { 1 } else { plan.num_tiles.div_ceil(plan.max_pieces).next_power_of_two() };
+        let num_pieces = plan.num_tiles.div_ceil(piece_len);
+        spread(pool, num_pieces, self.table.num_rows * plan.nest.len, plan.needs.cost.into(), &|pieces| {
+            let Lent(batch) = &{ lent };
+            Worker::with(plan, &|worker| {
+                for piece in pieces.clone() {
+                    batch.run_tiles(
+                        worker,
+                        pass,
+                        piece * piece_len..plan.num_tiles.min((piece + 1) * piece_len),
+                    );
+                    let own = batch.totals(batch.band.table(worker.cells), 0);
+                    for field in 0..if pass.is_last { 0 } else { code.num_totals } {
+                        batch.totals(batch.table, piece).derive(field, own.field(field), |total| total);
+                    }
+                }
+            })
+        });
+        let num_levels = if pass.is_last { 0 } else { num_pieces.next_power_of_two().ilog2() };
+        for gap in (0..num_levels).map(|level| 1 << level) {
+            for piece in (gap..num_pieces).step_by(2 * gap) {
+                (code.merge)(self.totals(self.table, piece - gap), self.totals(self.table, piece));
             }
         }
     }
 
     #[inline(always)]
     pub fn has_result(&self, result: usize) -> bool {
-        match self.tiles {
-            Tiles::Whole(whole) => whole.results[result].1.is_some(),
-            Tiles::Tiled(tiled) => tiled.plan.nest.datatypes[RESULT + result].is_some(),
-        }
+        self.band.plan().nest.datatypes[RESULT + result].is_some()
     }
 
     /// Casts a value of `datatype` for each row into one of the results.
     #[inline(never)]
     pub fn put(&self, result: usize, values: &[Cell<f64>], datatype: Datatype) {
-        let num_rows = self.table.num_rows;
+        let (nest, place, num_rows) = (self.band.plan().nest, RESULT + result, self.table.num_rows);
+        let (to, stored) = (self.band.origin()[place], nest.datatypes[place].expect("the result is present"));
         assert!(num_rows * datatype.size() <= size_of_val(values));
         // SAFETY: there is a value for each row, and the rows lie in the result.
         unsafe {
-            let (to, stored) = match self.tiles {
-                Tiles::Whole(whole) => whole.results[result],
-                Tiles::Tiled(tiled) => {
-                    return tiled.band.put(tiled.plan, result, values.as_ptr().cast(), datatype);
-                }
-            };
-            match (num_rows, datatype, stored.expect("the result is present")) {
-                // A cast's vector would wait for the narrower store that has just written the value.
-                (1, Datatype::Fp64, Datatype::Fp32) => {
-                    to.cast::<f32>().write_unaligned(values[0].get() as f32)
-                }
-                (_, _, stored) => {
-                    cast(datatype, stored).run(&Run::new(num_rows, to, [values.as_ptr().cast(); _]))
-                }
+            // A cast's vector would wait for the narrower store that has just written the value.
+            if (num_rows, datatype, stored) == (1, Datatype::Fp64, Datatype::Fp32) {
+                return to.cast::<f32>().write_unaligned(values[0].get() as f32);
             }
+            let mut axes = Axes::new();
+            push_dense(&mut axes, datatype.size(), [(num_rows, nest.across[0].strides[place])].into_iter());
+            Stage::new(Direction::ToMemory, [values.as_ptr().cast_mut().cast(), to], [datatype, stored])
+                .run(&mut axes)
         }
     }
 }

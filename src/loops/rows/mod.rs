@@ -8,15 +8,11 @@
 //! rows in a batch, and what a pool's threads each take, change no bit.
 
 mod batch;
+mod batching;
 mod nest;
-mod plan;
-mod run;
-mod small;
-mod staging;
-mod tiled;
 mod worker;
 
-pub use batch::{Batch, Source};
-pub use nest::{BIAS, NUM_OPERANDS, RESULT, Rows, WEIGHT, X, Y};
-pub use plan::Needs;
-pub use small::Small;
+pub use batch::Batch;
+pub use batching::Needs;
+pub use nest::Rows;
+pub use worker::Origin;

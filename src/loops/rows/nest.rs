@@ -6,7 +6,7 @@ use crate::array::{Array, ArrayMut};
 use crate::datatype::Datatype;
 use crate::kernels::movement::{Axes, Axis};
 use crate::kernels::rows::Form;
-use crate::loops::nest::{merge, sort};
+use crate::loops::nest::{arrange, merge};
 
 /// The places of the operands in an axis's strides. Those before `RESULT` have x's shape.
 pub const X: usize = 0;
@@ -17,8 +17,6 @@ pub const RESULT: usize = 4;
 pub const NUM_OPERANDS: usize = 6;
 
 pub type Addresses = [*mut u8; NUM_OPERANDS];
-/// `None` for an absent operand.
-pub type Datatypes = [Option<Datatype>; NUM_OPERANDS];
 
 /// The operands of an operator on rows.
 #[derive(Clone, Copy)]
@@ -44,30 +42,23 @@ impl<'a> Rows<'a> {
     pub fn of(x: Array<'a>, axes: u32) -> Self {
         Self { x, axes, weight: None, bias: None, y: None, results: [None; 2], is_ordered: false, part: None }
     }
-
-    #[inline(always)]
-    pub(super) fn operand(&self, place: usize) -> Option<&Array<'a>> {
-        match place {
-            X => Some(&self.x),
-            WEIGHT => self.weight.as_ref(),
-            BIAS => self.bias.as_ref(),
-            Y => self.y.as_deref(),
-            _ => self.results[place - RESULT].as_deref(),
-        }
-    }
 }
 
-pub struct Nest {
+pub struct RowNest {
     /// Both have at least one loop.
     pub along: Axes<NUM_OPERANDS>,
     pub across: Axes<NUM_OPERANDS>,
     pub len: usize,
     pub num_rows: usize,
     pub data: Addresses,
-    pub datatypes: Datatypes,
+    /// `None` for an absent operand.
+    pub datatypes: [Option<Datatype>; NUM_OPERANDS],
 }
 
-impl Nest {
+// SAFETY: its addresses are those of arrays, which any thread may use.
+unsafe impl Sync for RowNest {}
+
+impl RowNest {
     #[inline(always)]
     pub fn empty() -> Self {
         let (data, datatypes) = ([std::ptr::null_mut(); _], [None; _]);
@@ -88,8 +79,17 @@ impl Nest {
             loops.push(Axis { len: dim as usize, strides: [0; _] });
             *count *= dim as usize; // S2
         }
-        for place in 0..NUM_OPERANDS {
-            let Some(array) = rows.operand(place) else { continue };
+        let [first, second] = &rows.results;
+        let operands = [
+            Some(&rows.x),
+            rows.weight.as_ref(),
+            rows.bias.as_ref(),
+            rows.y.as_deref(),
+            first.as_deref(),
+            second.as_deref(),
+        ];
+        for (place, array) in operands.into_iter().enumerate() {
+            let Some(array) = array else { continue };
             let (datatype, size) = (array.datatype(), array.datatype().size());
             self.datatypes[place] = Some(if rows.part.is_some() { datatype.real() } else { datatype });
             self.data[place] = array.data().cast_mut().wrapping_add(rows.part.unwrap_or(0) * (size / 2));
@@ -111,8 +111,8 @@ impl Nest {
             }
             assert!(own.next().is_none());
         }
-        arrange(&mut self.along, !rows.is_ordered);
-        arrange(&mut self.across, true);
+        tidy(&mut self.along, self.len, !rows.is_ordered);
+        tidy(&mut self.across, self.num_rows, true);
     }
 
     #[inline(always)]
@@ -126,35 +126,6 @@ impl Nest {
         if form == Form::Rows { &self.across[0] } else { &self.along[0] }
     }
 
-    /// Where each operand's row lies that is `first` on the innermost loop, at turn `outer` of the others.
-    #[inline(always)]
-    pub fn origin(&self, first: usize, mut outer: usize) -> Addresses {
-        let mut origin = self.data;
-        let mut advance = |axis: &Axis<NUM_OPERANDS>, turns: usize| {
-            for (address, stride) in origin.iter_mut().zip(axis.strides) {
-                *address = address.wrapping_add(turns.wrapping_mul(stride));
-            }
-        };
-        advance(&self.across[0], first);
-        for axis in &self.across[1..] {
-            advance(axis, outer % axis.len);
-            outer /= axis.len;
-        }
-        origin
-    }
-
-    /// The bytes from the start of an operand's row to one of its elements.
-    #[inline(always)]
-    pub fn offset(&self, place: usize, mut index: usize) -> usize {
-        let (last, inner) = self.along.split_last().expect("there is a loop");
-        let mut offset = 0;
-        for axis in inner {
-            offset += index % axis.len * axis.strides[place];
-            index /= axis.len;
-        }
-        offset + index * last.strides[place]
-    }
-
     /// Whether these elements of an operand's row, of which there are some, lie one stride apart.
     #[inline(always)]
     pub fn is_one_run(&self, place: usize, elements: &Range<usize>) -> bool {
@@ -165,22 +136,19 @@ impl Nest {
     }
 }
 
+/// Leaves at least one loop, and only one if there are no turns.
 #[inline(always)]
-fn arrange(axes: &mut Axes<NUM_OPERANDS>, in_memory_order: bool) {
+fn tidy(axes: &mut Axes<NUM_OPERANDS>, count: usize, in_memory_order: bool) {
     #[inline(never)]
-    fn arrange_several(axes: &mut Axes<NUM_OPERANDS>, in_memory_order: bool) {
-        if in_memory_order {
-            sort(axes, X);
-        }
-        merge(axes, [0; _]);
+    fn tidy_several(axes: &mut Axes<NUM_OPERANDS>, in_memory_order: bool) {
+        if in_memory_order { arrange(axes, X) } else { merge(axes) }
     }
 
-    if axes.is_empty() || axes.iter().any(|axis| axis.len == 0) {
-        let len = usize::from(axes.is_empty());
+    if count <= 1 {
         axes.clear();
-        axes.push(Axis { len, ..Axis::ONCE });
+        axes.push(Axis { len: count, ..Axis::ONCE });
     } else if axes.len() > 1 {
-        arrange_several(axes, in_memory_order);
+        tidy_several(axes, in_memory_order);
     }
 }
 

@@ -1,15 +1,16 @@
 //! Quantization with given scales and zero points, and its inverse.
 
 use super::{bad_input, integer_param};
+use crate::array::Array;
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid};
-use crate::kernels::indexing::affine::Affine;
-use crate::loops::indexing::apply_affine;
+use crate::kernels::Kernel;
+use crate::kernels::quantize::{Scaling, dequantize, quantize};
 use crate::operators::{Attributes, Family, Flag, Job, OperatorType, Shapes, Signature};
-use crate::shape::Shape;
+use crate::shape::{Layout, Shape};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Quantization(Affine);
+pub struct Quantization(Kernel);
 
 impl Quantization {
     pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
@@ -28,7 +29,7 @@ impl Quantization {
         }
         if !quantizes {
             let output = signature.result(0, Datatype::Fp32)?;
-            return Ok(Self(Affine::dequantize(x, output.real() == Datatype::Fp64)));
+            return Ok(Self(dequantize(x, output.real() == Datatype::Fp64)));
         }
 
         let datatype = signature.chosen(0, Datatype::Int8);
@@ -49,7 +50,9 @@ impl Quantization {
                 ));
             }
         }
-        Ok(Self(Affine::quantize(datatype, least, greatest, attributes.has(Flag::ReciprocalScale))))
+        let scaling =
+            if attributes.has(Flag::ReciprocalScale) { Scaling::ByReciprocal } else { Scaling::Divide };
+        Ok(Self(quantize(datatype, [least, greatest], scaling)))
     }
 }
 
@@ -66,7 +69,16 @@ impl Family for Quantization {
     }
 
     fn run(&self, job: Job) {
-        let params = [job.inputs.optional(1), job.inputs.optional(2)];
-        apply_affine(&self.0, job.output(), job.inputs.get(0), params, job.pool);
+        // A zero point that is absent is 0, and a single one is converted here, which spares the loop its buffers.
+        let (given, real) = (job.inputs.optional(2), self.0.inputs[2]);
+        let zero_points = given.filter(|array| array.shape().num_elements() != 1);
+        let value =
+            given.filter(|_| zero_points.is_none()).map_or(0.0, |array| array.only_element().parts().0);
+        let single = value as f32;
+        let data =
+            if real == Datatype::Fp32 { (&raw const single).cast() } else { (&raw const value).cast() };
+        // SAFETY: it is one element of that datatype, which outlives the array.
+        let zero_points = zero_points.unwrap_or(unsafe { Array::new(data, real, &Layout::SCALAR) });
+        job.output().compute(&self.0, &[job.inputs.get(0), job.inputs.get(1), zero_points], job.pool);
     }
 }

@@ -5,7 +5,7 @@ use super::{OnRows, Precision, check_is_float, real_param, run_on};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result};
 use crate::kernels::rows::{AFFINE, CENTRED, Key, Method, UNCENTRED};
-use crate::loops::rows::{Batch, Needs, Rows, Source};
+use crate::loops::rows::{Batch, Needs, Origin, Rows};
 use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::shape::{Shape, rules};
 
@@ -46,14 +46,7 @@ impl Norm {
 
 impl OnRows for Norm {
     fn needs(&self) -> Needs {
-        Needs {
-            working: self.precision.datatype(),
-            num_args: 4,
-            num_totals: 2,
-            cost: 3,
-            rereads: true,
-            scans: false,
-        }
+        Needs { num_args: 4, num_totals: 2, cost: 3, rereads: true, ..Needs::new(self.precision.datatype()) }
     }
 
     fn run_batch(&self, batch: &Batch) {
@@ -67,7 +60,7 @@ impl OnRows for Norm {
         for result in (0..2).filter(|&result| batch.has_result(result)) {
             batch.put(result, statistics.field(result), Datatype::Fp64);
         }
-        batch.map(&[self.precision.pick(&AFFINE)], Source::X);
+        batch.map(&[self.precision.pick(&AFFINE)], Origin::X);
     }
 }
 

@@ -139,7 +139,7 @@ impl OnRows for Reduce {
             _ => (0, 1, 1),
         };
         let is_index = matches!(self.recipe, Recipe::Index(..));
-        Needs { working: self.working, num_args, num_totals, cost, rereads: is_index, scans: false }
+        Needs { num_args, num_totals, cost, rereads: is_index, ..Needs::new(self.working) }
     }
 
     fn run_batch(&self, batch: &Batch) {

@@ -31,7 +31,7 @@ impl Scan {
 
 impl OnRows for Scan {
     fn needs(&self) -> Needs {
-        Needs { working: self.working, num_args: 0, num_totals: 1, cost: 3, rereads: false, scans: true }
+        Needs { cost: 3, scans: true, ..Needs::new(self.working) }
     }
 
     fn run_batch(&self, batch: &Batch) {

@@ -4,7 +4,7 @@ use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, run_on};
 use crate::error::Result;
 use crate::kernels::rows::{AFFINE, EXPONENTIALS, Key, LARGEST, SCALING, exponential_boost};
-use crate::loops::rows::{Batch, Needs, Rows, Source};
+use crate::loops::rows::{Batch, Needs, Origin, Rows};
 use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::shape::Shape;
 
@@ -31,14 +31,7 @@ impl Softmax {
 
 impl OnRows for Softmax {
     fn needs(&self) -> Needs {
-        Needs {
-            working: self.precision.datatype(),
-            num_args: 4,
-            num_totals: 1,
-            cost: 6,
-            rereads: true,
-            scans: false,
-        }
+        Needs { num_args: 4, cost: 6, rereads: true, ..Needs::new(self.precision.datatype()) }
     }
 
     fn run_batch(&self, batch: &Batch) {
@@ -60,13 +53,13 @@ impl OnRows for Softmax {
             args.derive(1, args.field(0), |shift| shift);
             args.fill(0, 1.0);
             args.fill(2, 1.0);
-            return batch.map(&[self.precision.pick(&AFFINE)], Source::X);
+            return batch.map(&[self.precision.pick(&AFFINE)], Origin::X);
         }
         args.derive(1, sums.field(0), |sum| 1.0 / sum);
         if keeps_terms {
-            batch.map(&[scaling], Source::Y)
+            batch.map(&[scaling], Origin::Y)
         } else {
-            batch.map(&[exponentials, scaling], Source::X)
+            batch.map(&[exponentials, scaling], Origin::X)
         }
     }
 }

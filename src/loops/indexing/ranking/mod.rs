@@ -73,9 +73,9 @@ impl Ranking {
             let [values, indices] = strides(place, len);
             push_merged(&mut axes, Axis { len, strides: [stride, values, indices] });
         }
-        nest::sort(&mut axes, 0);
+        nest::arrange(&mut axes, 0);
         assert!(self.k <= self.len && self.datatype == input.datatype());
-        let rows = Rows {
+        let rows = RankedRows {
             ranking: self,
             keys: Keys::new(self.datatype, self.ascending),
             axes: &axes,
@@ -94,7 +94,7 @@ impl Ranking {
     }
 }
 
-struct Rows<'a> {
+struct RankedRows<'a> {
     ranking: &'a Ranking,
     keys: Keys,
     /// The loops from row to row, over the input and the two outputs.

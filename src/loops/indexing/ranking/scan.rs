@@ -7,14 +7,15 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
-use super::{BLOCK, MAX_K_ON_STACK, Ranking, Rows, SORT_COST};
-use crate::array::ArrayMut;
+use super::{BLOCK, MAX_K_ON_STACK, RankedRows, Ranking, SORT_COST};
 use crate::datatype::{Category, Datatype};
 use crate::kernels::indexing::ranking::{Item, keep_least, read_bits, sort, write_bits};
-use crate::kernels::movement::{Axis, Mover};
-use crate::loops::indexing::{STAGED_BYTES, offsets_at, staged_len};
+use crate::kernels::movement::{Axes, Axis, Mover};
+use crate::loops::indexing::STAGED_BYTES;
+use crate::loops::nest::{offsets_at, volume};
+use crate::loops::split::{share, spread, spread_chunks};
 use crate::loops::stack::with_stack;
-use crate::loops::{Operand, copy, spread};
+use crate::loops::stage::{Direction, Stage, push_dense};
 use crate::threadpool::{MIN_PARALLEL_WORK, Pool};
 
 /// Holds `MAX_K_ON_STACK` of the widest items, and a block more.
@@ -24,39 +25,24 @@ const SHARED_ITEM_BYTES: usize = 8 << 10;
 /// Holds twice the k of such a thread, and a block more.
 const SEGMENT_ITEM_BYTES: usize = SHARED_ITEM_BYTES + BLOCK * size_of::<i128>();
 
-/// The first of `total` things in a part, when they are cut into `parts`.
-fn share(total: usize, part: usize, parts: usize) -> usize {
-    (total as u128 * part as u128 / parts as u128) as usize
-}
-
-impl Rows<'_> {
+impl RankedRows<'_> {
     pub(super) fn run<I: Item>(&self, scratch: &mut [MaybeUninit<u8>], pool: Pool) {
-        let (ranking, num_rows) = (self.ranking, self.axes.iter().map(|axis| axis.len).product::<usize>());
+        let (ranking, num_rows) = (self.ranking, volume(self.axes));
         // Only a long row gets the pool, so a small call never takes its lock.
         let shares_rows = ranking.cost() >= 2 * MIN_PARALLEL_WORK && num_rows < pool.num_threads();
         let (outer_pool, inner_pool) = if shares_rows { (Pool::NONE, pool) } else { (pool, Pool::NONE) };
         if ranking.k <= MAX_K_ON_STACK {
-            // SAFETY: threads write different rows of the outputs.
-            return unsafe {
-                spread(outer_pool, num_rows, num_rows, ranking.cost(), &|rows| {
-                    self.rank_on_stack::<I>(rows, inner_pool)
-                })
-            };
+            let rank = |rows| self.rank_on_stack::<I>(rows, inner_pool);
+            return spread(outer_pool, num_rows, num_rows, ranking.cost(), &rank);
         }
-        let (capacity, items) = (ranking.capacity(), scratch.as_mut_ptr().cast::<MaybeUninit<I>>());
-        let slots = num_rows.min(scratch.len() / size_of::<I>() / capacity);
-        assert!(slots != 0 && items.is_aligned());
-        // SAFETY: as above, and each range of slots has the scratch of its first.
-        unsafe {
-            spread(outer_pool, slots, num_rows, ranking.cost(), &|range| {
-                let rows = share(num_rows, range.start, slots)..share(num_rows, range.end, slots);
-                self.rank(
-                    rows,
-                    slice::from_raw_parts_mut(items.add(range.start * capacity), capacity),
-                    inner_pool,
-                )
-            });
-        }
+        // SAFETY: room for bytes is room for items.
+        let (capacity, (_, items, _)) =
+            (ranking.capacity(), unsafe { scratch.align_to_mut::<MaybeUninit<I>>() });
+        let (slots, total) = (num_rows.min(items.len() / capacity), num_rows.saturating_mul(ranking.cost()));
+        assert!(slots != 0);
+        spread_chunks(outer_pool, &mut items[..slots * capacity], capacity, total, &|slot, room| {
+            self.rank(share(num_rows, slot, slots)..share(num_rows, slot + 1, slots), room, inner_pool)
+        });
     }
 
     #[inline(never)]
@@ -64,7 +50,7 @@ impl Rows<'_> {
         if pool.num_threads() > 1 && 2 * self.ranking.k * size_of::<I>() <= SHARED_ITEM_BYTES {
             rows.for_each(|row| self.rank_in_segments::<I>(row, pool));
         } else {
-            with_stack::<I, STACK_ITEM_BYTES>(|items| self.rank(rows, items, pool));
+            with_stack::<I, STACK_ITEM_BYTES>(&mut |items| self.rank(rows.clone(), items, pool));
         }
     }
 
@@ -80,21 +66,17 @@ impl Rows<'_> {
     /// Each thread finds the best of a part of the row, and the best of those are the row's.
     fn rank_in_segments<I: Item>(&self, row: usize, pool: Pool) {
         let (Ranking { len, k, .. }, offsets) = (*self.ranking, offsets_at(self.axes, row));
-        with_stack::<I, SHARED_ITEM_BYTES>(|shared| {
+        with_stack::<I, SHARED_ITEM_BYTES>(&mut |shared| {
             let segments = (shared.len() / k).min(len / k).min(pool.num_threads());
-            let found = shared.as_mut_ptr().cast::<I>();
-            // SAFETY: each segment has at least k elements, and fills its own k items.
-            let items = unsafe {
-                spread(pool, segments, len, 2, &|range| {
-                    with_stack::<I, SEGMENT_ITEM_BYTES>(|room| {
-                        for segment in range.clone() {
-                            let part = share(len, segment, segments)..share(len, segment + 1, segments);
-                            found.add(segment * k).copy_from(self.select(offsets[0], part, room).as_ptr(), k);
-                        }
-                    })
-                });
-                slice::from_raw_parts_mut(found, segments * k)
-            };
+            let found = &mut shared[..segments * k];
+            spread_chunks(pool, found, k, len.saturating_mul(2), &|segment, best| {
+                let part = share(len, segment, segments)..share(len, segment + 1, segments);
+                with_stack::<I, SEGMENT_ITEM_BYTES>(&mut |room| {
+                    best.write_copy_of_slice(self.select(offsets[0], part.clone(), room));
+                })
+            });
+            // SAFETY: each segment has filled its k items.
+            let items = unsafe { found.assume_init_mut() };
             sort(items);
             self.write(offsets, &mut items[..k]);
         });
@@ -145,87 +127,71 @@ impl Rows<'_> {
         let datatype = self.ranking.datatype;
         // SAFETY: an item's index lies in the row, and each output has a row of k elements.
         unsafe {
-            if let Some(values) = self.outputs[0] {
+            if self.outputs[0].is_some() {
                 read_bits(items, datatype.size(), self.input.data().add(offsets[0]), self.stride);
-                write_row(items, false, datatype, values, offsets[1], self.output_strides[0]);
             }
-            if let Some(indices) = self.outputs[1] {
+            for (position, output) in self.outputs.iter().enumerate() {
+                let Some(output) = output else { continue };
+                let (are_indices, stored) = (position == 1, output.datatype());
+                let (row, stride) =
+                    (output.data_mut().add(offsets[1 + position]), self.output_strides[position]);
                 // Dropping an index's high bits is the cast to any integer.
-                let is_integer = indices.datatype().category() == Category::Integer;
-                let datatype = if is_integer { indices.datatype() } else { Datatype::Int64 };
-                write_row(items, true, datatype, indices, offsets[2], self.output_strides[1]);
+                let is_integer = stored.category() == Category::Integer;
+                let own = if !are_indices {
+                    datatype
+                } else if is_integer {
+                    stored
+                } else {
+                    Datatype::Int64
+                };
+                if own == stored {
+                    write_bits(items, are_indices, own.size(), row, stride)
+                } else {
+                    write_cast(items, are_indices, [own, stored], row, stride)
+                }
             }
         }
     }
 }
 
-/// Writes the items' indices or bits, which are of `datatype`, to a row of the output.
-#[inline(always)]
-unsafe fn write_row<I: Item>(
+/// Casts the items' indices or bits into a row.
+#[inline(never)]
+unsafe fn write_cast<I: Item>(
     items: &[I],
-    indices: bool,
-    datatype: Datatype,
-    output: ArrayMut,
-    offset: usize,
+    are_indices: bool,
+    datatypes: [Datatype; 2],
+    mut row: *mut u8,
     stride: usize,
 ) {
-    #[inline(never)]
-    unsafe fn cast<I: Item>(
-        items: &[I],
-        indices: bool,
-        from: Datatype,
-        to: Datatype,
-        mut row: *mut u8,
-        stride: usize,
-    ) {
-        let mut buffer = MaybeUninit::<[u64; STAGED_BYTES / 8]>::uninit();
-        let buffer = buffer.as_mut_ptr().cast::<u8>();
-        let stored = Operand { datatype: to, strides: &[(stride / to.size()) as i64] };
-        for piece in items.chunks(staged_len(from, to)) {
-            // SAFETY: the piece fits the buffer, and lies in the row.
-            unsafe {
-                write_bits(piece, indices, from.size(), buffer, from.size());
-                copy(
-                    &[piece.len() as i64],
-                    stored,
-                    row,
-                    Operand { datatype: from, strides: &[1] },
-                    buffer,
-                    Pool::NONE,
-                );
-            }
-            row = row.wrapping_add(piece.len() * stride);
+    let mut buffer = MaybeUninit::<[u64; STAGED_BYTES / 8]>::uninit();
+    let (buffer, size) = (buffer.as_mut_ptr().cast::<u8>(), datatypes[0].size());
+    for piece in items.chunks(STAGED_BYTES / size) {
+        let mut axes = Axes::new();
+        push_dense(&mut axes, size, [(piece.len(), stride)].into_iter());
+        // SAFETY: the piece fits the buffer, and lies in the row.
+        unsafe {
+            write_bits(piece, are_indices, size, buffer, size);
+            Stage::new(Direction::ToMemory, [buffer, row], datatypes).run(&mut axes);
         }
-    }
-    // SAFETY: the caller's promise.
-    unsafe {
-        let row = output.data_mut().add(offset);
-        if datatype == output.datatype() {
-            write_bits(items, indices, datatype.size(), row, stride)
-        } else {
-            cast(items, indices, datatype, output.datatype(), row, stride)
-        }
+        row = row.wrapping_add(piece.len() * stride);
     }
 }
 
 /// Halves the items around their median until each thread has a part, and sorts the parts.
 fn sort_on<I: Item>(items: &mut [I], pool: Pool) {
-    let len = items.len();
-    let most_parts = pool.num_threads().min(len / (MIN_PARALLEL_WORK / SORT_COST));
+    let most_parts = pool.num_threads().min(items.len() / (MIN_PARALLEL_WORK / SORT_COST));
     if most_parts <= 1 || items.is_sorted() {
         return sort(items);
     }
-    let first = items.as_mut_ptr();
-    for parts in (0..=most_parts.next_power_of_two().ilog2()).map(|level| 1 << level) {
-        let work = |range: Range<usize>| {
-            for part in range {
-                let [start, middle, end] = [0, 1, 2].map(|half| share(len, 2 * part + half, 2 * parts));
-                // SAFETY: the parts of one level are apart.
-                let items = unsafe { slice::from_raw_parts_mut(first.add(start), end - start) };
-                if parts < most_parts { _ = keep_least(items, middle - start) } else { sort(items) }
+    let (parts, total) = (most_parts.next_power_of_two(), items.len().saturating_mul(SORT_COST));
+    let least = items.len().div_ceil(parts);
+    for len in (0..=parts.ilog2()).rev().map(|level| least << level) {
+        spread_chunks(pool, items, len, total, &|_, part| {
+            if len == least {
+                sort(part)
+            } else if part.len() > len / 2 {
+                keep_least(part, len / 2);
             }
-        };
-        // SAFETY: as above.
-        unsafe { spread(pool, parts, len, SORT_COST, &work) };
+        });
     }
 }

@@ -3,14 +3,14 @@
 use std::array::from_fn;
 use std::mem::MaybeUninit;
 
-use super::{Ranking, Rows};
+use super::{RankedRows, Ranking};
 use crate::datatype::Datatype;
 use crate::kernels::indexing::bounds::IndexType;
 use crate::kernels::indexing::counting::{LANES, MAX_LEN, sort_columns};
 use crate::kernels::indexing::lookup::IndexedDim;
 use crate::kernels::movement::{Axes, Axis, Mover, push_merged};
-use crate::loops::indexing::offsets_at;
 use crate::loops::indexing::transfer::{Action, Transfer};
+use crate::loops::nest::{offsets_at, volume};
 use crate::loops::spread;
 use crate::threadpool::Pool;
 
@@ -26,7 +26,7 @@ static INDICES: [i64; MAX_LEN] = {
     indices
 };
 
-impl Rows<'_> {
+impl RankedRows<'_> {
     /// Whether they are, and enough of them lie along one loop.
     #[inline(always)]
     pub(super) fn are_short(&self) -> bool {
@@ -38,20 +38,19 @@ impl Rows<'_> {
         let mut outer: Axes<3> = self.axes.iter().copied().collect();
         let rows = outer.remove(outer.iter().position(|axis| axis.len >= LANES / 2).unwrap_or(0));
         let batches = rows.len.div_ceil(LANES);
-        let total = batches * outer.iter().map(|axis| axis.len).product::<usize>();
-        // SAFETY: a batch is some of the rows, and no other has them.
-        unsafe {
-            spread(pool, total, self.input.shape().num_elements(), COST, &|numbers| {
-                for number in numbers {
-                    let (first, offsets) = (number % batches * LANES, offsets_at(&outer, number / batches));
-                    let batch = Axis { len: LANES.min(rows.len - first), ..rows };
+        spread(pool, batches * volume(&outer), self.input.shape().num_elements(), COST, &|numbers| {
+            for number in numbers {
+                let (first, offsets) = (number % batches * LANES, offsets_at(&outer, number / batches));
+                let batch = Axis { len: LANES.min(rows.len - first), ..rows };
+                // SAFETY: a batch is some of the rows, and no other has them.
+                unsafe {
                     self.rank_batch(
                         batch,
                         from_fn(|operand| offsets[operand] + first * rows.strides[operand]),
-                    );
-                }
-            });
-        }
+                    )
+                };
+            }
+        });
     }
 
     unsafe fn rank_batch(&self, rows: Axis<3>, offsets: [usize; 3]) {

@@ -1,107 +1,111 @@
-//! Quantization with given scales and zero points, and its inverse.
+//! Quantization and its inverse, as kernels of three inputs: the elements, the scales and the zero points.
+
+mod bytes;
+pub mod dynamic;
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::affine_bytes::{SHIFTER, dequantize_steps, quantize_steps, store_step};
-use crate::datatype::Datatype;
-use crate::kernels::isa;
-use crate::kernels::movement::Axis;
-use crate::kernels::simd::{Compiled, Float, Pair, Routine, Simd, Vector};
-use crate::kernels::unaligned::{Read, Write};
+use bytes::{SHIFTER, dequantize_steps, quantize_steps, store_step};
 
-/// Where each operand stands in a run.
+use super::simd::{Compiled, Float, Pair, Routine, Simd, Vector};
+use super::unaligned::{Read, Write};
+use super::{Arguments, Kernel, Params, Run, isa};
+use crate::datatype::{Datatype, Element};
+
+/// Where each operand stands in a row.
 const OUTPUT: usize = 0;
 const INPUT: usize = 1;
 const SCALES: usize = 2;
 const ZERO_POINTS: usize = 3;
-
-/// Rows of consecutive elements, none empty. The output is apart from each input, or coincides with it.
-#[derive(Debug, Clone, Copy)]
-pub struct Run {
-    pub len: usize,
-    /// The output, the input, the scales and the zero points.
-    pub data: [*mut u8; 4],
-    /// Bit `i` says that operand `i` has one element for a whole row.
-    pub repeated: u32,
-    /// The hint of `kernels::Run::stream`.
-    pub stream: bool,
-    pub rows: Axis<4>,
-}
-
-impl Run {
-    /// The `repeated` of rows that each have one scale and one zero point.
-    pub const ONE_SCALE: u32 = 1 << SCALES | 1 << ZERO_POINTS;
-}
+/// The repeated operands of a row that has one scale and one zero point.
+const ONE_SCALE: u32 = 1 << SCALES | 1 << ZERO_POINTS;
 
 /// What a loop works on at once.
-pub(super) type Step<V> = Pair<Pair<V>>;
+type Step<V> = Pair<Pair<V>>;
 
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Rule {
-    pub least: f64,
-    pub greatest: f64,
-    pub multiplies: bool,
+/// How an element meets its scale.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scaling {
+    Divide,
+    ByReciprocal,
+    /// The scale is given as its reciprocal.
+    Multiply,
+}
+
+/// A kernel's params, unpacked.
+#[derive(Clone, Copy)]
+struct Rule {
+    least: f64,
+    greatest: f64,
+    scaling: Scaling,
     /// Is xored into a byte to go between uint8 and int8.
-    pub flip: u8,
+    flip: u8,
 }
 
-/// A loop, with the datatypes that it works on.
-#[derive(Debug, Clone, Copy)]
-pub struct Affine {
-    function: unsafe fn(&Run, &Rule),
-    rule: Rule,
-    pub output: Datatype,
-    pub input: Datatype,
-    /// Of the scales and the zero points.
-    pub params: Datatype,
-}
-
-impl Affine {
-    /// To levels from `least` to `greatest`, which `datatype` holds. Its output casts to that exactly.
-    #[inline]
-    pub fn quantize(datatype: Datatype, least: i64, greatest: i64, multiplies: bool) -> Self {
-        static CODE: [Compiled<Run, Rule>; 3] = [
-            Compiled::new::<Loop<Quantize<u8>>>(),
-            Compiled::new::<Loop<Quantize<f32>>>(),
-            Compiled::new::<Loop<QuantizeWide>>(),
-        ];
-        let width = datatype.size().ilog2() as usize;
-        let rule = Rule { least: least as f64, greatest: greatest as f64, multiplies, flip: flip(datatype) };
-        let output = [datatype, Datatype::Fp32, Datatype::Fp64][width];
-        let params = if width == 2 { Datatype::Fp64 } else { Datatype::Fp32 };
-        Self { function: CODE[width].get(isa()), rule, output, input: Datatype::Fp32, params }
-    }
-
-    /// From levels of `datatype`, in fp64 if `is_double` or if fp32 would round them, and otherwise in fp32.
-    #[inline]
-    pub fn dequantize(datatype: Datatype, is_double: bool) -> Self {
-        static CODE: [Compiled<Run, Rule>; 3] = [
-            Compiled::new::<Loop<Dequantize<u8, f32>>>(),
-            Compiled::new::<Loop<Dequantize<f32, f32>>>(),
-            Compiled::new::<Loop<Dequantize<f64, f64>>>(),
-        ];
-        let (form, input, real) = match datatype.size() {
-            size if is_double || size > 2 => (2, Datatype::Fp64, Datatype::Fp64),
-            1 => (0, datatype, Datatype::Fp32),
-            _ => (1, Datatype::Fp32, Datatype::Fp32),
-        };
-        let rule = Rule { flip: flip(datatype), ..Rule::default() };
-        Self { function: CODE[form].get(isa()), rule, output: real, input, params: real }
-    }
-
-    /// # Safety
-    /// The run's operands are valid for its length, in this loop's datatypes.
+impl Rule {
     #[inline(always)]
-    pub unsafe fn run(&self, run: &Run) {
-        // SAFETY: the caller's promise.
-        unsafe { (self.function)(run, &self.rule) }
+    fn pack([least, greatest]: [i64; 2], scaling: Scaling, levels: Datatype) -> Params {
+        let flip = if levels == Datatype::Uint8 { 0x80 } else { 0 };
+        let bounds = Element::from_parts((least as f64).to_ne_bytes(), (greatest as f64).to_ne_bytes());
+        [bounds, Element::from_bytes([scaling as u8, flip])]
     }
+
+    #[inline(always)]
+    fn unpack([bounds, Element([scaling, flip, ..])]: &Params) -> Self {
+        let bound = |index: usize| f64::from_ne_bytes(bounds.0.as_chunks().0[index]);
+        let scaling = match scaling {
+            0 => Scaling::Divide,
+            1 => Scaling::ByReciprocal,
+            _ => Scaling::Multiply,
+        };
+        Self { least: bound(0), greatest: bound(1), scaling, flip: *flip }
+    }
+}
+
+/// To levels within `bounds`, which `datatype` holds. The kernel's output casts to that exactly.
+#[inline]
+pub fn quantize(datatype: Datatype, bounds: [i64; 2], scaling: Scaling) -> Kernel {
+    static CODE: [Compiled<Run, Params>; 3] = [
+        Compiled::new::<Loop<Quantize<u8>>>(),
+        Compiled::new::<Loop<Quantize<f32>>>(),
+        Compiled::new::<Loop<QuantizeWide>>(),
+    ];
+    let width = datatype.size().ilog2() as usize;
+    let output = [datatype, Datatype::Fp32, Datatype::Fp64][width];
+    let real = if width == 2 { Datatype::Fp64 } else { Datatype::Fp32 };
+    kernel(&CODE[width], Rule::pack(bounds, scaling, datatype), [Datatype::Fp32, real, real], output)
+}
+
+/// From levels of `datatype`, in fp64 if `is_double` or if fp32 would round them, and otherwise in fp32.
+#[inline]
+pub fn dequantize(datatype: Datatype, is_double: bool) -> Kernel {
+    static CODE: [Compiled<Run, Params>; 3] = [
+        Compiled::new::<Loop<Dequantize<u8, f32>>>(),
+        Compiled::new::<Loop<Dequantize<f32, f32>>>(),
+        Compiled::new::<Loop<Dequantize<f64, f64>>>(),
+    ];
+    let (form, input, real) = match datatype.size() {
+        size if is_double || size > 2 => (2, Datatype::Fp64, Datatype::Fp64),
+        1 => (0, datatype, Datatype::Fp32),
+        _ => (1, Datatype::Fp32, Datatype::Fp32),
+    };
+    kernel(&CODE[form], Rule::pack([0; 2], Scaling::Multiply, datatype), [input, real, real], real)
 }
 
 #[inline(always)]
-fn flip(datatype: Datatype) -> u8 {
-    if datatype == Datatype::Uint8 { 0x80 } else { 0 }
+fn kernel(code: &Compiled<Run, Params>, params: Params, inputs: [Datatype; 3], output: Datatype) -> Kernel {
+    let (function, cost) = (code.get(isa()), if output.size() == 8 { 8 } else { 2 });
+    Kernel {
+        function,
+        params,
+        arguments: Arguments::AsGiven,
+        inputs,
+        output,
+        num_inputs: 3,
+        cost,
+        takes_rows: true,
+    }
 }
 
 /// The arithmetic of one direction.
@@ -154,7 +158,11 @@ impl<Out: Copy> Formula for Quantize<Out> {
 
     #[inline(always)]
     fn apply<V: Vector<Scalar = f32>>(x: V, scale: V, zero_point: V, rule: &Rule) -> V {
-        let ratio = if rule.multiplies { x * (V::constant(1.0) / scale) } else { x / scale };
+        let ratio = match rule.scaling {
+            Scaling::Divide => x / scale,
+            Scaling::ByReciprocal => x * (V::constant(1.0) / scale),
+            Scaling::Multiply => x * scale,
+        };
         level(ratio, zero_point, rule)
     }
 
@@ -194,7 +202,11 @@ impl Formula for QuantizeWide {
     fn apply<V: Vector<Scalar = f64>>(mut x: V, scale: V, zero_point: V, rule: &Rule) -> V {
         for lane in 0..V::LANES {
             let (real, scale) = (x.lanes()[lane] as f32, scale.lanes()[lane] as f32);
-            x.lanes_mut()[lane] = if rule.multiplies { real * (1.0 / scale) } else { real / scale }.into();
+            x.lanes_mut()[lane] = f64::from(match rule.scaling {
+                Scaling::Divide => real / scale,
+                Scaling::ByReciprocal => real * (1.0 / scale),
+                Scaling::Multiply => real * scale,
+            });
         }
         level(x, zero_point, rule)
     }
@@ -271,7 +283,8 @@ impl<F: Formula> Loop<F> {
         let sizes = [size_of::<F::Out>(), size_of::<F::In>(), size_of::<F::Real>(), size_of::<F::Real>()];
         // Quantizing tries its shortcut on a piece at a time, so that one NaN slows only its own piece.
         const PIECE: usize = 4096;
-        let mut left_at_next_try = if repeated == Run::ONE_SCALE { len } else { 0 };
+        let mut left_at_next_try = if repeated == ONE_SCALE { len } else { 0 };
+        let may_overlap = len >= lanes && !data[INPUT..].contains(&data[OUTPUT]);
         while len != 0 {
             // SAFETY: `len` elements are left, and the buffer holds the longest step of the widest elements.
             let done = unsafe {
@@ -304,6 +317,8 @@ impl<F: Formula> Loop<F> {
                     }
                 }
             };
+            // The last vector goes back over the one before, unless that has overwritten an input.
+            let done = if may_overlap && (1..lanes).contains(&(len - done)) { len - lanes } else { done };
             len -= done;
             for operand in 0..data.len() {
                 let size = if repeated >> operand & 1 == 1 { 0 } else { sizes[operand] };
@@ -315,13 +330,18 @@ impl<F: Formula> Loop<F> {
 
 impl<F: Formula> Routine for Loop<F> {
     type Data = Run;
-    type Params = Rule;
+    type Params = Params;
     type Output = ();
 
     #[inline(always)]
-    unsafe fn run<S: Simd>(&Run { len, mut data, repeated, stream, ref rows }: &Run, &rule: &Rule) {
+    unsafe fn run<S: Simd>(
+        &Run { len, output, inputs: [a, b, c], repeated, stream, ref rows }: &Run,
+        params: &Params,
+    ) {
+        let (mut data, rule) = ([output, a.cast_mut(), b.cast_mut(), c.cast_mut()], Rule::unpack(params));
+        let repeated = u32::from(repeated) << INPUT;
         for _ in 0..rows.len {
-            // SAFETY: the conditions of `Affine::run`.
+            // SAFETY: the conditions of `Kernel::run`.
             unsafe { Self::run_row::<S>(len, data, repeated, stream, &rule) };
             for (pointer, &stride) in data.iter_mut().zip(&rows.strides) {
                 *pointer = pointer.wrapping_add(stride);

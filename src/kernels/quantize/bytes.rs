@@ -1,9 +1,9 @@
-//! Quicker loops for the common case of static quantization: bytes, with one scale for a row.
+//! Quicker loops for the common case of quantization: bytes, with one scale for a row.
 //!
 //! They give the bits of the general loops, and leave to those whatever they are not sure of. An input and
 //! an output of different sizes are apart, so the last step may overlap the one before.
 
-use super::affine::{Rule, Step};
+use super::{Rule, Scaling, Step};
 use crate::kernels::movement::{AHEAD, CACHE_LINE, OUTPUT_AHEAD, prefetch_lines};
 use crate::kernels::simd::{Mask, Pair, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
@@ -72,7 +72,7 @@ pub(super) unsafe fn quantize_steps<S: Simd>(len: usize, data: [*mut u8; 4], rul
     let clamps = rule.greatest - rule.least < 255.0;
     // SAFETY: as above.
     let all_bits = unsafe {
-        match (rule.multiplies, clamps) {
+        match (rule.scaling != Scaling::Divide, clamps) {
             (true, false) => quantize_row::<S, true, false>(len, data, rule),
             (false, false) => quantize_row::<S, false, false>(len, data, rule),
             (true, true) => quantize_row::<S, true, true>(len, data, rule),
@@ -92,7 +92,8 @@ unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
 ) -> S::F32 {
     // SAFETY: the caller's promise.
     let (scale, zero_point) = unsafe { scale_and_zero_point(data) };
-    let (reciprocal, negated) = (Vector::splat(1.0 / scale), Vector::splat(-scale));
+    let reciprocal = if rule.scaling == Scaling::Multiply { scale } else { 1.0 / scale };
+    let (reciprocal, negated) = (Vector::splat(reciprocal), Vector::splat(-scale));
     let (least, greatest) =
         (rule.least as f32 - zero_point + SHIFTER, rule.greatest as f32 - zero_point + SHIFTER);
     let zero_point = (zero_point + SHIFTER).to_bits() as i32 - SHIFTER.to_bits() as i32;

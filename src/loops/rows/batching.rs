@@ -1,18 +1,17 @@
 //! The form and the size of the tiles, and the layout of a thread's scratch.
 
-use std::ops::Range;
-
-use super::nest::{BIAS, NUM_OPERANDS, Nest, RESULT, WEIGHT, X, Y, first_run};
+use super::nest::{BIAS, RowNest, WEIGHT, X, Y, first_run};
 use crate::datatype::Datatype;
 use crate::kernels::movement::CACHE_LINE;
 use crate::kernels::rows::{CACHED_BYTES, Form, MAX_TILE_BYTES, TABLE_PADDING};
+use crate::loops::nest::members;
+use crate::loops::stack::WALK_SCRATCH;
 
 /// The stack that a thread takes for its tables and buffers.
-pub const WORKER_BYTES: usize = 3 * CACHED_BYTES + (2 << 10);
-/// The stack that the calling thread takes beside that, when threads share the same rows.
+const WORKER_BYTES: usize = 3 * CACHED_BYTES + (1 << 10);
+/// The stack that the calling thread takes beside that, when threads share the same rows. Staging goes deeper, so
+/// it then takes only what the narrowest batch needs.
 pub const SHARED_BYTES: usize = 8 << 10;
-/// Staging goes deeper, so threads that share staged rows get only what the narrowest batch needs.
-pub const STAGED_WORKER_BYTES: usize = 3 * CACHED_BYTES + (1 << 10);
 pub const STAGED_SHARED_BYTES: usize = (ENOUGH_PIECES + 2) * TABLE_PADDING * size_of::<f64>();
 /// So many pieces of a row are enough for any pool to share.
 const ENOUGH_PIECES: usize = 32;
@@ -25,15 +24,19 @@ const MIN_SHARED_WIDTH: usize = 64;
 const DIRECT_TILE_LEN: usize = 1 << 14;
 const BUFFERED_TILE_LEN: usize = 1 << 11;
 const MIN_LINES: usize = 16;
-pub const MAX_LINES: usize = 256;
+const MAX_LINES: usize = 256;
 /// A batch with fewer elements costs more to start than to run.
 const MIN_BATCH_LEN: usize = 96;
+/// A loop that narrows to bytes takes this many elements at once.
+const NARROWED_STEP: usize = 64;
 
 /// What an operator's passes ask for.
 #[derive(Debug, Clone, Copy)]
 pub struct Needs {
     /// The datatype in which the loops get x, the weight and the bias, and give y.
     pub working: Datatype,
+    /// A datatype of one byte, if they give y in that instead.
+    pub narrows_to: Option<Datatype>,
     /// The most fields that a loop uses of each table.
     pub num_args: u8,
     pub num_totals: u8,
@@ -45,16 +48,21 @@ pub struct Needs {
 }
 
 impl Needs {
-    /// Shorter rows are transposed into the column form, where they fill the vectors. A cumulative sum has
-    /// no lanes to merge, so its rows can be shorter.
+    /// For one pass of a cheap loop with one total.
+    pub const fn new(working: Datatype) -> Self {
+        Self { working, narrows_to: None, num_args: 0, num_totals: 1, cost: 1, rereads: false, scans: false }
+    }
+
+    /// The datatype in which the loops see an operand.
     #[inline(always)]
-    pub(super) fn min_row_len(&self) -> usize {
-        if self.scans { 4 } else { 8 }
+    pub(super) fn presented(&self, place: usize) -> Datatype {
+        self.narrows_to.filter(|_| place == Y).unwrap_or(self.working)
     }
 }
 
-pub struct Plan<'a> {
-    pub nest: &'a Nest,
+/// How the rows of one call are cut into batches, and those into tiles.
+pub struct Batching<'a> {
+    pub nest: &'a RowNest,
     pub needs: Needs,
     pub form: Form,
     /// The elements of a row in a tile: a power of two.
@@ -63,26 +71,33 @@ pub struct Plan<'a> {
     /// The most rows in a batch, and the room for them in a field of a table.
     pub width: usize,
     pub pitch: usize,
-    /// The fields of a thread's tables: the args, and the totals at each level of the pairwise merge.
-    pub num_fields: usize,
+    /// The batches along the innermost loop across, and along all of them.
+    pub bands: usize,
+    pub num_batches: usize,
     /// If threads share each batch, the most pieces into which its rows are cut; otherwise 0.
     pub max_pieces: usize,
-    /// Where the buffers of x and y, of the weight and of the bias start in the scratch, and where it ends.
-    pub buffers: [usize; 4],
+    /// A bit for each operand of which some tile may pass through a buffer, and where that starts.
+    pub staged: u32,
+    pub buffers: [usize; Y + 1],
+    /// A thread's scratch: the args and the totals at each level of the pairwise merge, and then the buffers.
+    pub table_bytes: usize,
+    pub buffer_bytes: usize,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Batching<'a> {
     /// For a nest with rows.
     #[inline(always)]
-    pub fn new(nest: &'a mut Nest, needs: Needs, num_threads: usize) -> Self {
+    pub fn new(nest: &'a mut RowNest, needs: Needs, num_threads: usize) -> Self {
+        const { assert!(WORKER_BYTES == WALK_SCRATCH) };
         let (form, tile_len) = tiling(nest, needs);
         if nest.across.len() > 1 && nest.across[0].len.saturating_mul(nest.len) < MIN_BATCH_LEN {
             let longest = (0..nest.across.len()).rev().max_by_key(|&index| nest.across[index].len);
             nest.across[..=longest.unwrap_or(0)].rotate_right(1);
         }
         let num_tiles = (nest.len.saturating_sub(1) >> tile_len.trailing_zeros()) + 1;
-        let num_levels = 1 + num_tiles.ilog2() as usize + usize::from(!num_tiles.is_power_of_two());
-        let num_fields = usize::from(needs.num_args) + usize::from(needs.num_totals) * num_levels;
+        let num_levels = 1 + num_tiles.next_power_of_two().trailing_zeros() as usize;
+        let field_bytes =
+            (usize::from(needs.num_args) + usize::from(needs.num_totals) * num_levels) * size_of::<f64>();
         let mut plan = Self {
             nest,
             needs,
@@ -91,50 +106,77 @@ impl<'a> Plan<'a> {
             num_tiles,
             width: 1,
             pitch: 1,
-            num_fields,
+            bands: 1,
+            num_batches: 1,
             max_pieces: 0,
+            staged: 0,
             buffers: [0; _],
+            table_bytes: 0,
+            buffer_bytes: 0,
         };
-
-        let row_bytes = tile_len.min(plan.nest.len) * needs.working.size();
-        let buffered = |place: usize| if plan.is_direct(place) { 0 } else { row_bytes };
-        let buffer_bytes = [buffered(X).max(buffered(Y)), buffered(WEIGHT), buffered(BIAS)];
+        for place in X..=Y {
+            let is_direct = || plan.suits_loops(place) && plan.nest.is_one_run(place, &(0..plan.nest.len));
+            plan.staged |= u32::from(plan.nest.datatypes[place].is_some() && !is_direct()) << place;
+        }
         if plan.nest.num_rows > 1 {
-            plan.width = plan.widest(WORKER_BYTES, row_bytes, buffer_bytes);
+            plan.width = plan.widest(field_bytes);
         }
         if num_threads > 1 {
             plan.share(num_threads);
-            if plan.shares_staged_rows() {
-                plan.width = plan.width.min(plan.widest(STAGED_WORKER_BYTES, row_bytes, buffer_bytes));
-            }
         }
-        plan.pitch = if (form, plan.width) == (Form::Rows, 1) {
-            1
-        } else {
-            plan.width.next_multiple_of(TABLE_PADDING)
-        };
-        plan.buffers[0] = (num_fields * plan.pitch * size_of::<f64>()).next_multiple_of(CACHE_LINE);
-        for (place, bytes) in buffer_bytes.iter().enumerate() {
+        if plan.width < plan.nest.num_rows {
+            plan.bands = plan.nest.across[0].len.div_ceil(plan.width);
+            plan.num_batches = plan.bands * (plan.nest.num_rows / plan.nest.across[0].len);
+        }
+        if (form, plan.width) != (Form::Rows, 1) {
+            plan.pitch = plan.width.next_multiple_of(TABLE_PADDING);
+        }
+        plan.table_bytes = (field_bytes * plan.pitch).next_multiple_of(CACHE_LINE);
+        // x's buffer comes first, so a y without one of its own has that.
+        for place in members(plan.buffered()) {
             let num_rows = if plan.is_repeated(place) { 1 } else { plan.width };
-            plan.buffers[place + 1] = plan.buffers[place] + (num_rows * bytes).next_multiple_of(CACHE_LINE);
+            plan.buffers[place] = plan.buffer_bytes;
+            plan.buffer_bytes += (num_rows * plan.row_bytes(place)).next_multiple_of(CACHE_LINE);
         }
         plan
     }
 
-    fn widest(&self, worker_bytes: usize, row_bytes: usize, buffer_bytes: [usize; 3]) -> usize {
+    /// The operands that have a buffer of their own. y shares x's, unless it is narrower.
+    #[inline(always)]
+    fn buffered(&self) -> u32 {
+        if self.is_staged(Y) && self.needs.narrows_to.is_none() {
+            self.staged & !(1 << Y) | 1 << X
+        } else {
+            self.staged
+        }
+    }
+
+    /// Of one row in a tile.
+    #[inline(always)]
+    fn row_bytes(&self, place: usize) -> usize {
+        self.tile_len.min(self.nest.len) * self.needs.presented(place).size()
+    }
+
+    fn widest(&self, field_bytes: usize) -> usize {
         if self.form == Form::Rows && self.num_tiles > 1 {
             return 1;
         }
-        let mut per_row = self.num_fields * size_of::<f64>();
-        let padding = (TABLE_PADDING - 1) * per_row;
-        let mut room = worker_bytes - padding - self.buffers.len() * CACHE_LINE;
-        for (place, &bytes) in buffer_bytes.iter().enumerate() {
-            if self.is_repeated(place) { room -= bytes } else { per_row += bytes }
+        let (buffered, available) = (self.buffered(), self.nest.across[0].len);
+        let (mut room, mut per_row) =
+            (WORKER_BYTES - (TABLE_PADDING - 1) * field_bytes - 4 * CACHE_LINE, field_bytes);
+        for place in members(buffered) {
+            if self.is_repeated(place) {
+                room -= self.row_bytes(place)
+            } else {
+                per_row += self.row_bytes(place)
+            }
         }
-        let (mut width, available) = ((room / per_row).min(MAX_WIDTH), self.nest.across[0].len);
+        let mut width = (room / per_row).min(MAX_WIDTH);
         match self.form {
-            Form::Rows if self.needs.rereads || buffer_bytes[X] != 0 => {
-                width = width.min(CACHED_BYTES / row_bytes.max(1))
+            Form::Rows if self.needs.rereads || buffered >> X & 1 != 0 => {
+                // A narrow y leaves x more of the cache.
+                let cached = if self.needs.narrows_to.is_some() { 2 * CACHED_BYTES } else { CACHED_BYTES };
+                width = width.min(cached / self.row_bytes(X).max(1))
             }
             Form::Columns if width < available => width = in_whole_vectors(width),
             _ => {}
@@ -159,7 +201,7 @@ impl<'a> Plan<'a> {
         }
         let (num_args, num_totals) = (usize::from(self.needs.num_args), usize::from(self.needs.num_totals));
         let padding = if self.form == Form::Rows { 1 } else { TABLE_PADDING };
-        let room = if self.is_staged() { STAGED_SHARED_BYTES } else { SHARED_BYTES } / size_of::<f64>();
+        let room = if self.staged != 0 { STAGED_SHARED_BYTES } else { SHARED_BYTES } / size_of::<f64>();
         let most = (room / padding - num_args) / num_totals - 1;
         self.max_pieces = (2 * wanted).min(most);
         self.width = self.width.min(room / self.num_shared_fields() / padding * padding);
@@ -170,52 +212,23 @@ impl<'a> Plan<'a> {
         usize::from(self.needs.num_args) + usize::from(self.needs.num_totals) * (self.max_pieces + 1)
     }
 
-    /// Whether each batch is one tile in the operands' own memory.
-    pub fn is_whole(&self) -> bool {
-        let is_dense =
-            |place: usize| self.nest.datatypes[place].is_none() || self.has_dense_lines(place, Form::Columns);
-        self.num_tiles == 1
-            && self.nest.len > 0
-            && self.buffers[3] == self.buffers[0]
-            && (RESULT..NUM_OPERANDS).all(is_dense)
-    }
-
-    /// Whether some tile may pass through a buffer.
-    fn is_staged(&self) -> bool {
-        !(X..RESULT).all(|place| self.is_direct(place))
-    }
-
     #[inline(always)]
-    pub fn shares_staged_rows(&self) -> bool {
-        self.max_pieces != 0 && self.is_staged()
+    pub fn is_staged(&self, place: usize) -> bool {
+        self.staged >> place & 1 != 0
     }
 
-    /// Whether the loops reach every tile of the operand in its own memory, or it is absent.
-    pub fn is_direct(&self, place: usize) -> bool {
-        let nest = self.nest;
-        nest.datatypes[place].is_none_or(|datatype| {
-            datatype == self.needs.working
-                && self.has_dense_lines(place, self.form)
-                && nest.is_one_run(place, &(0..nest.len))
-        })
-    }
-
+    /// Whether the operand has the loops' datatype, and dense lines.
     #[inline(always)]
-    pub fn has_dense_lines(&self, place: usize, form: Form) -> bool {
-        let axis = if form == Form::Rows { &self.nest.along[0] } else { &self.nest.across[0] };
-        axis.len == 1 || axis.strides[place] == self.nest.size(place)
+    pub fn suits_loops(&self, place: usize) -> bool {
+        let axis = if self.form == Form::Rows { &self.nest.along[0] } else { &self.nest.across[0] };
+        self.nest.datatypes[place] == Some(self.needs.presented(place))
+            && (axis.len == 1 || axis.strides[place] == self.nest.size(place))
     }
 
     /// Whether one line of a weight or a bias serves all the rows of a batch.
     #[inline(always)]
     pub fn is_repeated(&self, place: usize) -> bool {
         matches!(place, WEIGHT | BIAS) && self.form == Form::Rows && self.nest.across[0].strides[place] == 0
-    }
-
-    #[inline(always)]
-    pub fn elements(&self, tile: usize) -> Range<usize> {
-        let start = tile * self.tile_len;
-        start..start + self.tile_len.min(self.nest.len - start)
     }
 }
 
@@ -228,13 +241,18 @@ fn in_whole_vectors(width: usize) -> usize {
 
 /// The form of the tiles and their length. Over the last axes of a contiguous x, only a row's length counts.
 #[inline(always)]
-fn tiling(nest: &Nest, needs @ Needs { working, rereads, scans, .. }: Needs) -> (Form, usize) {
+fn tiling(nest: &RowNest, Needs { working, narrows_to, rereads, scans, .. }: Needs) -> (Form, usize) {
     let (along, across) = (nest.along[0].strides[X], nest.across[0].strides[X]);
     let is_direct = |stride: usize| nest.datatypes[X] == Some(working) && stride == working.size();
-    if nest.len < needs.min_row_len() {
+    // Short rows are transposed into the column form, where they fill the vectors. A cumulative sum has no lanes to
+    // merge, so its rows can be shorter.
+    if nest.len < if scans { 4 } else { 8 } {
         (Form::Columns, MIN_LINES)
+    } else if narrows_to.is_some() && nest.len < NARROWED_STEP && nest.num_rows >= TABLE_PADDING {
+        (Form::Columns, NARROWED_STEP)
     } else if across == 0 || across >= along {
-        let needs_no_buffer = !rereads && !scans && is_direct(along) && nest.along.len() == 1;
+        let needs_no_buffer =
+            (narrows_to.is_some() || !rereads && !scans) && is_direct(along) && nest.along.len() == 1;
         (
             Form::Rows,
             if needs_no_buffer { MAX_TILE_BYTES } else { CACHED_BYTES } >> working.size().trailing_zeros(),
