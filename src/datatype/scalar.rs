@@ -89,7 +89,7 @@ impl Scalar {
     }
 
     /// Whether an element of `datatype` is this number, but for rounding: it neither wraps, nor overflows, nor vanishes.
-    #[inline]
+    #[inline(always)]
     pub fn is_within(self, datatype: Datatype) -> bool {
         // Half the least subnormal, and half a unit past the largest, by the bits of fp64.
         let (vanishing, overflowing) = match datatype {

@@ -46,8 +46,9 @@ vector_formulas! {;
 
     Divide(x, y) { x / y }
     SquaredDifference(x, y) { (x - y) * (x - y) }
-    // The minimum keeps the product that is dropped from overflowing.
-    Prelu(x, slope) { V::select(V::constant(0.0).lt(x), x, V::constant(0.0).min(x) * slope) }
+    // The compiler cannot see the NaN's bits. Given a plain 1, it would multiply by the slope in every lane, and
+    // a product that is dropped could overflow.
+    Prelu(x, slope) { x * V::select(V::constant(0.0).lt(x), V::constant(1.0) & V::nan(), slope) }
 }
 
 vector_formulas! { const IS_COMMON;

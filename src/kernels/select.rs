@@ -136,7 +136,7 @@ impl Isa {
         Some(Kernel { output: op.result_datatype(datatype), ..self.kernel(entry, datatype, 2, params) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn binary_scalar(self, op: BinaryOp, datatype: Datatype, mut scalar: Element) -> Option<Kernel> {
         let forms = find(&BINARY, op as usize, datatype)?;
         let mut entry = forms.scalar.unwrap_or(forms.tensors.with_param());
@@ -177,7 +177,7 @@ pub fn binary(op: BinaryOp, datatype: Datatype) -> Option<Kernel> {
 }
 
 /// As [`binary`], with one input: the second operand is `scalar`, in `op.scalar_datatype(datatype)`.
-#[inline]
+#[inline(always)]
 pub fn binary_scalar(op: BinaryOp, datatype: Datatype, scalar: Element) -> Option<Kernel> {
     isa().binary_scalar(op, datatype, scalar)
 }

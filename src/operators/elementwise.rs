@@ -127,12 +127,9 @@ impl Elementwise {
 
     #[inline(always)]
     pub fn binary_scalar(op: BinaryOp, a: Datatype, b: Scalar) -> Result<Self> {
-        let kernel = select::binary_scalar(op, a, b)?;
-        let is_param = select::stands_in(op, kernel.inputs[0], b);
-        Ok(Self {
-            work: Work::Compute(kernel),
-            formula: if is_param { Formula::Binary(op) } else { Formula::Other },
-        })
+        // Those who fuse read the param as an fp32.
+        let formula = if b.is_within(Datatype::Fp32) { Formula::Binary(op) } else { Formula::Other };
+        Ok(Self { work: Work::Compute(select::binary_scalar(op, a, b)?), formula })
     }
 
     /// Checks that storing the result in `output` drops no category, which only a copy may do.

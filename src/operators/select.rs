@@ -120,7 +120,7 @@ pub fn binary_scalar(op: BinaryOp, a: Datatype, b: Scalar) -> Result<Kernel> {
 }
 
 /// For operands of `datatype`.
-#[inline]
+#[inline(always)]
 pub(super) fn with_scalar(op: BinaryOp, datatype: Datatype, b: Scalar) -> Option<Kernel> {
     let held = op.scalar_datatype(datatype);
     if stands_in(op, held, b) {
@@ -131,7 +131,7 @@ pub(super) fn with_scalar(op: BinaryOp, datatype: Datatype, b: Scalar) -> Option
 }
 
 /// Whether `op` gives the same, but for rounding, with `value` as an element of `datatype`.
-#[inline]
+#[inline(always)]
 pub(super) fn stands_in(op: BinaryOp, datatype: Datatype, value: Scalar) -> bool {
     use BinaryOp::*;
     match (op, datatype.category()) {

@@ -64,20 +64,25 @@ fn gate<V: Vector>(x: V, tail: V) -> V {
     (x | V::constant(-0.0)).mul_add(tail, V::constant(-0.0).max(x))
 }
 
-/// `x Phi(x)`, given `Phi(-a)` as an expression in `a`, which is `|x|` and below `$limit`. From there on the
+/// `x Phi(x)`, given `Phi(-a)` as an expression in `a`, which is `|x|` up to `$limit`. From there on the
 /// result is `x` or -0, and the expression could overflow.
 macro_rules! gated {
     ($x:ident, $limit:expr, |$a:ident| $tail:expr) => {{
-        let (are_near, is_near) = (all_below($x.abs(), $limit), $x.abs().lt(either($limit[0], $limit[1])));
-        let mut near = $x;
+        let mut magnitude = $x.abs();
+        let are_near = all_below(magnitude, $limit);
         if !are_near {
-            // Keeps this a branch, which is cheaper than choosing in every lane.
+            // Keeps this a branch, which is cheaper than a minimum in every lane.
             keep_rolled();
-            near = V::select(is_near, $x, V::constant(0.0));
+            magnitude = magnitude.min(either($limit[0], $limit[1]));
         }
-        let $a = lifted(near.abs());
-        let result = gate(near, $tail);
-        if are_near { result } else { V::select(is_near, result, V::constant(-0.0).max($x).canonical()) }
+        let $a = lifted(magnitude);
+        let result = gate($x, $tail);
+        if are_near {
+            result
+        } else {
+            let far = V::constant(-0.0).max($x).canonical();
+            V::select($x.abs().lt(either($limit[0], $limit[1])), result, far)
+        }
     }};
 }
 

@@ -1,6 +1,7 @@
 //! Remainders, and the division that goes with them. The remainder of a truncating division is exact.
 
 use crate::kernels::simd::{Float, Mask, Vector};
+use crate::kernels::steps::keep_rolled;
 
 #[inline(always)]
 pub fn truncate<V: Vector>(x: V) -> V {
@@ -14,7 +15,13 @@ pub fn truncating_remainder<V: Vector>(x: V, y: V) -> V {
     // While every integer is a float, rounding makes the quotient too large by one at most.
     let is_exact =
         (a * V::constant(1.0 / (2u64 << V::Scalar::MANTISSA_BITS) as f64)).lt(b).and(b.is_finite());
-    let quotient = (V::select(is_exact, a, zero) / b).floor();
+    let mut dividend = a;
+    if !is_exact.all() {
+        // A branch, so that no ordinary division waits for the test. The others could overflow.
+        keep_rolled();
+        dividend = V::select(is_exact, a, zero);
+    }
+    let quotient = (dividend / b).floor();
     let rest = quotient.negate().mul_add(b, a);
     let mut result = (rest + V::select(rest.lt(zero), b, zero)) | x.sign();
     if !is_exact.all() {

@@ -1,5 +1,6 @@
 //! Cumulative sums. A loop adds each element to the row's total, and writes that to y.
 
+use std::f64::consts::FRAC_1_PI;
 use std::marker::PhantomData;
 
 use super::part::{GROUP_LINES, Part, for_each_part};
@@ -42,8 +43,9 @@ impl<T: Stored, const COLUMNS: bool> Scan<T, COLUMNS> {
             let others = pairs.swap_lanes(2);
             let lower = V::select(is_upper, others, V::constant(0.0));
             let sums = V::select(is_odd, pairs, x) + lower;
-            let least =
-                (sums.abs() + lower.abs()).mul_add(V::constant(CANCELLED), V::constant(-f64::MIN_POSITIVE));
+            // No sum of the data cancels an irrational share of another, so this is as large as either.
+            let terms = lower.mul_add(V::constant(FRAC_1_PI), sums).abs();
+            let least = terms.mul_add(V::constant(CANCELLED), V::constant(-f64::MIN_POSITIVE));
             if least.lt((total + sums).abs()).all() {
                 part.store::<T>(tile.y.line(row), total + sums);
                 return total + (pairs + others);

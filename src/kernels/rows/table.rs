@@ -17,6 +17,12 @@ pub struct Table<'a> {
     pub num_rows: usize,
 }
 
+/// What some values turned out to be.
+pub struct Found {
+    pub all_finite: bool,
+    pub any_zero: bool,
+}
+
 impl<'a> Table<'a> {
     #[inline(always)]
     pub fn field(self, field: usize) -> &'a [Cell<f64>] {
@@ -45,14 +51,14 @@ impl<'a> Table<'a> {
         self.field(field).iter().zip(source).for_each(|(cell, source)| cell.set(derive(source.get())));
     }
 
-    /// Multiplies a field by `factor`, and makes its NaNs the canonical one. Gives whether all are then finite.
+    /// Multiplies a field by `factor`, and makes its NaNs the canonical one.
     #[inline(always)]
-    pub fn finish(self, field: usize, factor: f64) -> bool {
+    pub fn finish(self, field: usize, factor: f64) -> Found {
         match self.field(field) {
             // A vector would wait for the narrower store that has just written the value.
             [value] => {
                 value.set(canonical(value.get() * factor));
-                value.get().is_finite()
+                Found { all_finite: value.get().is_finite(), any_zero: value.get() == 0.0 }
             }
             values => transform::<false>(values, factor),
         }
@@ -94,7 +100,7 @@ pub fn canonical(value: f64) -> f64 {
 }
 
 #[inline(always)]
-fn transform<const LOG: bool>(values: &[Cell<f64>], factor: f64) -> bool {
+fn transform<const LOG: bool>(values: &[Cell<f64>], factor: f64) -> Found {
     let code = const { Compiled::up_to_avx2::<Transform<LOG>>() };
     // SAFETY: cells may be written through a shared reference.
     unsafe { code.get(isa())(&(values.as_ptr().cast_mut().cast(), values.len()), &factor) }
@@ -105,22 +111,23 @@ struct Transform<const LOG: bool>;
 impl<const LOG: bool> Routine for Transform<LOG> {
     type Data = (*mut u8, usize);
     type Params = f64;
-    type Output = bool;
+    type Output = Found;
 
     #[inline(always)]
-    unsafe fn run<S: Simd>(&(values, len): &Self::Data, &factor: &f64) -> bool {
-        let (mut start, mut are_finite) = (0, S::F64::splat(0.0).is_finite());
+    unsafe fn run<S: Simd>(&(values, len): &Self::Data, &factor: &f64) -> Found {
+        let (mut start, zero) = (0, S::F64::splat(0.0));
+        let (mut are_finite, mut are_zero) = (zero.eq(zero), zero.lt(zero));
         while start < len {
             keep_rolled();
             let part = Part::<S::F64, false>::new(start, len);
             // SAFETY: `values` holds `len` of fp64.
             unsafe {
                 let product = part.padded(part.load::<f64>(values), 1.0) * S::F64::splat(factor);
-                are_finite = are_finite.and(product.is_finite());
+                (are_finite, are_zero) = (are_finite.and(product.is_finite()), are_zero.or(product.eq(zero)));
                 part.store::<f64>(values, if LOG { log(product).negate() } else { product.canonical() });
             }
             start += S::F64::LANES;
         }
-        are_finite.all()
+        Found { all_finite: are_finite.all(), any_zero: are_zero.any() }
     }
 }

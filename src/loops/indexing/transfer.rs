@@ -200,28 +200,21 @@ impl Transfer {
                 if streams {
                     fence();
                 }
-            } else if let Some(kernel) = self.row_kernel().filter(|_| is_dense) {
-                each_row(&|to, from| {
-                    let mut inputs = [from.cast_const(); _];
-                    if self.action == Action::Add {
-                        inputs[0] = to;
-                    }
-                    kernel.run(&Run::new(row.len, to, inputs))
+            } else if !is_dense {
+                return false;
+            } else if self.action == Action::Add {
+                let add = kernels::binary(BinaryOp::Add, self.table).expect("every datatype can be added");
+                let widen = (self.plain != self.table).then(|| cast(self.plain, self.table));
+                each_row(&|to, from| match &widen {
+                    None => add.run(&Run::new(row.len, to, [to, from, from])),
+                    Some(widen) => cast_and_add(widen, &add, row.len, to, from),
                 });
             } else {
-                return false;
+                let kernel = if puts { cast(self.plain, self.table) } else { cast(self.table, self.plain) };
+                each_row(&|to, from| kernel.run(&Run::new(row.len, to, [from.cast_const(); _])));
             }
         }
         true
-    }
-
-    fn row_kernel(&self) -> Option<Kernel> {
-        match self.action {
-            Action::Take => Some(cast(self.table, self.plain)),
-            Action::Put => Some(cast(self.plain, self.table)),
-            Action::Add if self.plain == self.table => kernels::binary(BinaryOp::Add, self.table),
-            Action::Add => None,
-        }
     }
 
     /// Visits the plane in pieces, with a buffer of the table's datatype in the plain array's place.
@@ -251,11 +244,27 @@ impl Transfer {
                         Stage::new(Direction::ToMemory, ends, datatypes).run(&mut axes);
                     } else {
                         Stage::new(Direction::ToBuffer, ends, datatypes).run(&mut axes);
-                        let uncast = Self { plain: self.table, ..*self };
-                        uncast.run_nest(&[piece.cols, piece.rows], piece.data, false);
+                        visit(&piece, &self.dim);
                     }
                 }
             }
+        }
+    }
+}
+
+/// # Safety
+/// `from` has `len` inputs of `cast`, and `to`, which is apart, as many of its outputs.
+#[inline(never)]
+unsafe fn cast_and_add(cast: &Kernel, add: &Kernel, len: usize, to: *mut u8, from: *const u8) {
+    let mut buffer = MaybeUninit::<[u64; STAGED_BYTES / 8]>::uninit();
+    let (buffer, size) = (buffer.as_mut_ptr().cast::<u8>(), cast.output.size());
+    for start in (0..len).step_by(STAGED_BYTES / size) {
+        let len = (STAGED_BYTES / size).min(len - start);
+        // SAFETY: the caller's promise, and the piece fits the buffer.
+        unsafe {
+            let (to, from) = (to.add(start * size), from.add(start * cast.inputs[0].size()));
+            cast.run(&Run::new(len, buffer, [from; _]));
+            add.run(&Run::new(len, to, [to, buffer, buffer]));
         }
     }
 }

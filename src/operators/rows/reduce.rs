@@ -1,7 +1,5 @@
 //! The ten reductions.
 
-use std::cell::Cell;
-
 use super::axes::RowAxes;
 use super::{OnRows, Precision, check_is_float, parts_of, real_param, run_on};
 use crate::datatype::{Category, Datatype};
@@ -94,7 +92,7 @@ impl Reduce {
 }
 
 impl Reduce {
-    /// Turns totals, which lack `factor`, into results. Gives whether all are finite.
+    /// Turns totals, which lack `factor`, into results. Gives whether all have surely stayed in range.
     #[inline(always)]
     fn finish(&self, totals: Table, len: f64, mut factor: f64) -> bool {
         match (self.op, self.working) {
@@ -103,7 +101,8 @@ impl Reduce {
             (ReduceOp::Mean, _) => factor /= len,
             _ => {}
         }
-        totals.finish(0, factor)
+        let found = totals.finish(0, factor);
+        found.all_finite && !(found.any_zero && self.op == ReduceOp::Product)
     }
 
     /// Works the rows again where nothing leaves the range on the way. Those that stayed in it keep their bits.
@@ -148,10 +147,7 @@ impl OnRows for Reduce {
             Recipe::Integer(code) => (batch.fold(&[code], Key::default()).field(0), Datatype::Int64),
             Recipe::Float(code) => {
                 let totals = batch.fold(&[code], Key::default());
-                let is_zero = |total: &Cell<f64>| total.get() == 0.0;
-                if !self.finish(totals, len, 1.0)
-                    || self.op == ReduceOp::Product && totals.field(0).iter().any(is_zero)
-                {
+                if !self.finish(totals, len, 1.0) {
                     self.redo_wider(batch, totals);
                 }
                 (totals.field(0), Datatype::Fp64)
