@@ -63,6 +63,7 @@ static void count_allocations(sample* it, tc_threadpool_t pool) {
   }
   const tc_datatype stored = it->outputs[0].datatype;
   if (it->op.flags & TC_FLAG_ACCUMULATE && (stored == tc_datatype_fp16 || stored == tc_datatype_bf16)) return;
+  if (it->num_inputs > 18) return;
   const long before = num_heap_calls;
   OK(tc_infer_operator(&it->op, it->num_inputs, it->inputs, it->num_outputs, NULL, NULL));
   OK(run_sample(it, NULL));

@@ -12,7 +12,7 @@ TEST(a_pinned_storage_grows_to_the_end_of_its_block_and_outlives_its_tensors) {
   tc_tensor_t base = tensor_with((tc_tensor_options){.allocator = &allocator}, DIMS(10));
   OK(tc_resize(base, DIMS(11), tc_memory_format_default));
   int64_t room = (int64_t)(record.live_size / sizeof(float));
-  tc_tensor_t output = view_of(base, DIMS(0), LIST(1), 0), fits = counting(DIMS(room)), more = counting(DIMS(room + 1));
+  tc_tensor_t output = view_of(base, DIMS(11), LIST(1), 0), fits = counting(DIMS(room)), more = counting(DIMS(room + 1));
   float* data = floats_of(base);
   tc_foreach_plan_t pin = NULL;
   OK(tc_create_foreach_plan(LISTS(TENSORS(base)), 0, 0, &pin));

@@ -7,7 +7,7 @@ mod overlap;
 
 use std::ops::Deref;
 
-pub use overlap::{Footprint, Overlap, greatest_common_divisor, overlap_of_runs, ranges_meet};
+pub use overlap::{Footprint, Overlap, greatest_common_divisor, ranges_meet, spoils_run};
 
 use crate::datatype::Datatype;
 use crate::error::{Result, Values, cold, invalid};

@@ -46,14 +46,10 @@ pub fn ranges_meet(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
-/// For the bytes of two dense arrays that are arranged alike.
+/// `Overlap::is_hazard` for the bytes of two dense arrays that are arranged alike, and have elements.
 #[inline(always)]
-pub fn overlap_of_runs(a: Range<usize>, b: Range<usize>) -> Overlap {
-    match ranges_meet(&a, &b) {
-        false => Overlap::Apart,
-        true if a == b => Overlap::Same,
-        true => Overlap::Partial,
-    }
+pub fn spoils_run(written: Range<usize>, read: Range<usize>, works_in_place: bool) -> bool {
+    read.start < written.end && written.start < read.end && !(works_in_place && read == written)
 }
 
 impl<'a> Footprint<'a> {
@@ -95,6 +91,7 @@ impl<'a> Footprint<'a> {
         reaches(&axes, way, slack, &mut { MAX_SEARCH_STEPS })
     }
 
+    #[inline(never)]
     fn overlap_within_range(&self, other: &Footprint) -> Overlap {
         let starts_alike = self.bytes.start == other.bytes.start && self.element_size == other.element_size;
         if starts_alike && self.steps().eq(other.steps()) {

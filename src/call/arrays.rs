@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::checked::{Call, with_call};
 use super::flat;
 use crate::array::check_no_self_overlap;
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Element};
 use crate::error::{Error, Result, Values, invalid, lent};
 use crate::operators::{Attributes, MAX_OUTPUTS, Operator, Outline, Signature};
 use crate::shape::{Layout, Shape};
@@ -17,6 +17,7 @@ use crate::threadpool::Pool;
 pub struct Loan<'a> {
     pub data: *mut u8,
     pub size: usize,
+    /// Not quantized.
     pub datatype: Datatype,
     pub dims: &'a [i64],
     /// One for each dim; `None` for contiguous ones.
@@ -28,8 +29,12 @@ pub struct Loan<'a> {
 /// # Safety
 /// A loan's `size` bytes at `data`, if they are a range of addresses, may be used for the rest of the call.
 pub unsafe trait Describe {
-    /// `None` for an absent operand. Unless it `needs_memory`, the data, the size and the strides are not looked at.
-    fn loan(&self, needs_memory: bool) -> Result<Option<Loan<'_>>>;
+    /// `None` for one that is absent or faulty. Unless it `needs_memory`, the data, the size and the strides are
+    /// not looked at.
+    fn loan(&self, needs_memory: bool) -> Option<Loan<'_>>;
+
+    /// Says which of the two it is.
+    fn check_absent(&self, needs_memory: bool) -> Result<()>;
 }
 
 impl Loan<'_> {
@@ -38,17 +43,16 @@ impl Loan<'_> {
     pub(super) fn plainly_holds(&self, span: usize) -> bool {
         let (address, size) = (self.data.addr(), self.datatype.size());
         let is_range = self.size <= isize::MAX as usize && address.wrapping_sub(1) < !self.size;
-        span.checked_mul(size).is_some_and(|needed| needed <= self.size)
+        span <= usize::MAX / size_of::<Element>()
+            && span * size <= self.size
             && is_range
             && address & (size - 1) == 0
-            && !self.datatype.is_quantized()
     }
 
     /// Checks A1 and, if it `needs_memory`, A2.
     #[inline(never)]
     fn check_memory(self, layout: &Layout, needs_memory: bool) -> Result<()> {
         let Self { data, size, datatype, .. } = self;
-        datatype.check_plain()?;
         match layout.storage_size(datatype)? {
             needed if needed == 0 || !needs_memory => Ok(()),
             needed if needed > size => Err(invalid!(
@@ -64,7 +68,9 @@ impl Loan<'_> {
 impl<'a> Call<'a> {
     #[inline(always)]
     fn read(&mut self, array: &impl Describe, needs_memory: bool) -> Result<Option<Outline<'a>>> {
-        let Some(loan) = array.loan(needs_memory)? else { return Ok(None) };
+        let Some(loan) = array.loan(needs_memory) else {
+            return array.check_absent(needs_memory).map(|()| None);
+        };
         let layout = self.new_layout();
         layout.copy_and_check(loan.dims, loan.strides)?;
         if !loan.plainly_holds(layout.extent()) {
@@ -73,6 +79,7 @@ impl<'a> Call<'a> {
         Ok(Some(Outline::new(loan.datatype, layout, loan.data)))
     }
 
+    #[inline(always)]
     fn read_inputs(&mut self, inputs: &[impl Describe], needs_memory: bool) -> Result<()> {
         for (position, input) in inputs.iter().enumerate() {
             self.inputs[position] =
@@ -109,12 +116,7 @@ pub fn infer(
 /// Any operator. The outputs have the shapes of the results.
 #[inline(always)]
 pub fn run<D: Describe>(attributes: &Attributes, inputs: &[D], outputs: &[D], pool: Pool) -> Result<()> {
-    let flat = match (inputs, outputs) {
-        ([x], [y]) => flat::on_arrays(attributes, [y, x], pool),
-        ([a, b], [y]) => flat::on_arrays(attributes, [y, a, b], pool),
-        ([a, b, c], [y]) => flat::on_arrays(attributes, [y, a, b, c], pool),
-        _ => None,
-    };
+    let flat = flat::on_arrays(attributes, inputs, outputs, pool);
     flat.map_or_else(|| check_and_run(attributes, inputs, outputs, pool), Ok)
 }
 

@@ -6,7 +6,7 @@ use std::slice::IterMut;
 use arrayvec::ArrayVec;
 
 use super::snapshot::Snapshot;
-use crate::array::{ArrayMut, Footprint, Overlap};
+use crate::array::{ArrayMut, Footprint, Overlap, ranges_meet};
 use crate::error::{Error, Result};
 use crate::fallible::{TryGrow, try_filled, try_with_capacity};
 use crate::operators::{
@@ -35,7 +35,7 @@ pub struct Call<'a> {
     pub outputs: &'a mut [Option<Outline<'a>>],
     /// Where the memory of an output that has yet to grow ends. What lies beyond says nothing of overlap.
     pub ends: [usize; MAX_OUTPUTS],
-    layouts: IterMut<'a, MaybeUninit<Layout>>,
+    layouts: IterMut<'a, Layout>,
     temporaries: &'a mut Temporaries,
 }
 
@@ -63,20 +63,27 @@ pub fn with_call(num_inputs: usize, num_outputs: usize, work: Work) -> Result<()
 }
 
 impl<'a> Call<'a> {
+    #[inline(always)]
     fn new(
         operands: &'a mut [Option<Outline<'a>>],
         num_outputs: usize,
         layouts: &'a mut [MaybeUninit<Layout>],
         temporaries: &'a mut Temporaries,
     ) -> Self {
+        let layouts = &mut layouts[..operands.len()];
+        // SAFETY: zeros are a valid `Layout` to assign to, and writing them at once is the cheapest way to have some.
+        let layouts = unsafe {
+            layouts.as_mut_ptr().write_bytes(0, layouts.len());
+            layouts.assume_init_mut()
+        };
         let (outputs, inputs) = operands.split_at_mut(num_outputs);
         Self { inputs, outputs, ends: [usize::MAX; _], layouts: layouts.iter_mut(), temporaries }
     }
 
-    /// Room for one operand's layout.
+    /// Room for one operand's layout, which has to be assigned.
     #[inline]
-    pub fn new_layout(&mut self) -> &'a mut Layout {
-        self.layouts.next().expect("each operand has one layout").write(Layout::SCALAR)
+    pub(super) fn new_layout(&mut self) -> &'a mut Layout {
+        self.layouts.next().expect("each operand has one layout")
     }
 
     /// Needs only the operands' datatypes.
@@ -98,10 +105,39 @@ impl<'a> Call<'a> {
     /// # Safety
     /// The operator was selected for these operands, and has accepted their shapes. If it `reads` the inputs, they
     /// keep A1 and A2.
+    #[inline(always)]
     pub unsafe fn prepare(&mut self, operator: &dyn Family, reads: bool, pool: Pool) -> Result<()> {
+        let scratch_size = operator.scratch_size(Shapes::new(self.inputs), pool)?;
+        if !reads {
+            self.inputs.fill(None);
+        }
+        for (position, output) in self.outputs.iter().enumerate() {
+            let Some(output) = output else { continue };
+            let written = output.bytes();
+            let meets = |other: &Option<Outline>| {
+                other.as_ref().is_some_and(|other| ranges_meet(&other.bytes(), &written))
+            };
+            if self.inputs.iter().any(meets) || self.outputs[..position].iter().any(meets) {
+                self.settle_overlaps(operator)?;
+                break;
+            }
+        }
+        // SAFETY: the caller's promise.
+        operator.check(unsafe { Inputs::new(self.inputs) }, pool)?;
+        if scratch_size > 0 {
+            self.temporaries.scratch = try_with_capacity(scratch_size.saturating_add(SCRATCH_ALIGNMENT))?;
+        }
+        Ok(())
+    }
+
+    /// Refuses outputs that overlap, and finds room for a copy of each input that one would spoil.
+    #[inline(never)]
+    fn settle_overlaps(&mut self, operator: &dyn Family) -> Result<()> {
         let mut written = ArrayVec::<(usize, Footprint), MAX_OUTPUTS>::new();
-        for (position, (output, end)) in self.outputs.iter().zip(self.ends).enumerate() {
-            let Some(output) = output.map(|output| output.footprint().up_to(end)) else { continue };
+        for (position, output) in self.outputs.iter().enumerate() {
+            let Some(output) = output.map(|output| output.footprint().up_to(self.ends[position])) else {
+                continue;
+            };
             if let Some(&(other, _)) =
                 written.iter().find(|(_, other)| other.overlap(&output) != Overlap::Apart)
             {
@@ -109,17 +145,10 @@ impl<'a> Call<'a> {
             }
             written.push((position, output));
         }
-        let scratch_size = operator.scratch_size(Shapes::new(self.inputs), pool)?;
-        if !reads {
-            self.inputs.fill(None);
-        }
-        // SAFETY: the caller's promise.
-        operator.check(unsafe { Inputs::new(self.inputs) }, pool)?;
         for (position, input) in self.inputs.iter().enumerate() {
             let Some(input) = input else { continue };
-            let read = input.footprint();
             let spoils = |(output, own): &(usize, Footprint)| {
-                own.overlap(&read).is_hazard(|| operator.works_in_place(position, *output))
+                own.overlap(&input.footprint()).is_hazard(|| operator.works_in_place(position, *output))
             };
             if written.iter().any(spoils) {
                 self.temporaries
@@ -127,14 +156,12 @@ impl<'a> Call<'a> {
                     .try_push((position, Snapshot::allocate(input.datatype, input.layout)?))?;
             }
         }
-        if scratch_size > 0 {
-            self.temporaries.scratch = try_with_capacity(scratch_size.saturating_add(SCRATCH_ALIGNMENT))?;
-        }
         Ok(())
     }
 
     /// # Safety
     /// `prepare` has passed, and its conditions still hold. The outputs have their results' shapes, and keep A1 to A3.
+    #[inline(always)]
     pub unsafe fn run(self, operator: &dyn Family, pool: Pool) {
         let Temporaries { snapshots, scratch } = self.temporaries;
         let scratch = scratch.spare_capacity_mut();

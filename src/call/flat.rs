@@ -1,11 +1,11 @@
-//! The commonest call: an elementwise operator on operands that are dense and alike, and need no cast. An input may
+//! The commonest call: an elementwise operator on operands that are dense and alike, and need no cast. An array may
 //! also be one element. No layout is copied, and nothing is planned.
 //!
 //! Each function here runs the call if it is such a one, and right. Otherwise it does nothing, and leaves the call,
 //! and the reason for any refusal, to the checked call.
 
-use super::Describe;
-use crate::array::{Overlap, overlap_of_runs};
+use super::{Describe, Loan};
+use crate::array::spoils_run;
 use crate::datatype::{Datatype, Strength};
 use crate::handle::FewLocks;
 use crate::kernels::Run;
@@ -38,32 +38,36 @@ impl<const N: usize> Operands<N> {
     }
 
     /// # Safety
-    /// Each operand is its consecutive elements, the output's are writable, and `select` gave the work.
+    /// Each operand is its consecutive elements, at least one, the output's are writable, and `select` gave the work.
     #[inline(always)]
     unsafe fn run(&self, work: Work, pool: Pool) -> Option<()> {
         let &Self { len, datatypes, data, repeated } = self;
-        let bytes = |operand: usize, len: usize| {
+        let bytes = |operand: usize, len| {
             data[operand].addr()..data[operand].addr() + len * datatypes[operand].size()
         };
         for input in 1..N {
-            let read = bytes(input, if repeated >> (input - 1) & 1 == 0 { len } else { 1 });
-            let overlap = overlap_of_runs(bytes(0, len), read);
-            (overlap == Overlap::Apart || overlap == Overlap::Same && repeated >> (input - 1) & 1 == 0)
-                .then_some(())?;
+            let is_whole = repeated >> (input - 1) & 1 == 0;
+            if spoils_run(bytes(0, len), bytes(input, if is_whole { len } else { 1 }), is_whole) {
+                return None;
+            }
         }
-        let inputs = std::array::from_fn(|input| data[(input + 1).min(N - 1)].cast_const());
+        let run = Run {
+            repeated,
+            ..Run::new(len, data[0], [1, 2, 3].map(|input| data[input.min(N - 1)].cast_const()))
+        };
         // SAFETY: the caller's promise, and each input is apart from the output or the same.
         unsafe {
             match work {
                 // Some input must have the result's shape.
                 Work::Compute(kernel)
-                    if len.saturating_mul(kernel.cost.into()) < MIN_PARALLEL_WORK
+                    if len < MIN_PARALLEL_WORK
+                        && len * usize::from(kernel.cost) < MIN_PARALLEL_WORK
                         && (repeated == 0
                             || repeated.count_ones() as usize <= kernel.max_repeated().min(N - 2)) =>
                 {
-                    kernel.run(&Run { repeated, ..Run::new(len, data[0], inputs) })
+                    kernel.run(&run)
                 }
-                _ if repeated == 0 => { work }.run_flat(datatypes[0], len, data[0], inputs, pool),
+                _ if repeated == 0 => { work }.run_flat(datatypes[0], &run, pool),
                 _ => return None,
             }
         }
@@ -71,46 +75,107 @@ impl<const N: usize> Operands<N> {
     }
 }
 
-/// The arrays are the output and then the inputs.
-#[inline(never)]
-pub fn on_arrays<const N: usize>(
+#[inline(always)]
+pub fn on_arrays<D: Describe>(
     attributes: &Attributes,
-    arrays: [&impl Describe; N],
+    inputs: &[D],
+    outputs: &[D],
     pool: Pool,
 ) -> Option<()> {
-    (Elementwise::may_be(attributes) && (N > 2 || attributes.kind.reads_inputs())).then_some(())?;
-    let output = arrays[0].loan(true).ok()??;
-    let shape = ShapeRef::new(output.dims).ok()?;
-    let layout = match output.strides {
-        None => LayoutRef::contiguous(shape),
-        Some(strides) => LayoutRef::new(shape, strides, 0).ok().filter(|layout| layout.is_dense())?,
-    };
-    let len = shape.num_elements();
+    Elementwise::may_be(attributes).then_some(())?;
+    match (inputs, outputs) {
+        ([a, b], [y]) => on_loans(attributes, [y, a, b], pool),
+        ([x], [y]) if attributes.kind.reads_inputs() => on_loans(attributes, [y, x], pool),
+        ([a, b, c], [y]) => on_loans(attributes, [y, a, b, c], pool),
+        _ => None,
+    }
+}
+
+/// The arrays are the output and then the inputs.
+#[inline(never)]
+fn on_loans<const N: usize>(attributes: &Attributes, arrays: [&impl Describe; N], pool: Pool) -> Option<()> {
+    let output = arrays[0].loan(true)?;
+    let plain_len = contiguous_len(output.dims, output.strides);
+    let len = plain_len.or_else(|| dense_len(output.dims, output.strides?))?;
     output.plainly_holds(len).then_some(())?;
     let mut operands = Operands { len, datatypes: [output.datatype; N], data: [output.data; N], repeated: 0 };
     for position in 1..N {
-        let input = arrays[position].loan(true).ok()??;
-        let is_alike = layout.is_arranged_as(input.dims, input.strides);
-        if !is_alike {
-            let is_valid = input.strides.is_none_or(|strides| strides.iter().all(|&stride| stride >= 0));
-            (N > 2 && is_one_element(input.dims, output.dims) && is_valid).then_some(())?;
-            operands.repeated |= 1 << (position - 1);
-        }
-        input.plainly_holds(if is_alike { len } else { 1 }).then_some(())?;
+        let input = arrays[position].loan(true)?;
+        let count = if input.is_described_like(&output) {
+            len
+        } else {
+            let count = unlike_len(input.dims, input.strides, output.dims, plain_len.is_some())?;
+            operands.repeated |=
+                u8::from(count != len || input.dims.len() != output.dims.len()) << (position - 1);
+            count
+        };
+        input.plainly_holds(count).then_some(())?;
         (operands.datatypes[position], operands.data[position]) = (input.datatype, input.data);
     }
     // SAFETY: the loans.
     unsafe { operands.run(operands.select(attributes)?, pool) }
 }
 
-/// Whether the input is one element that broadcasts to the output.
-fn is_one_element(input: &[i64], output: &[i64]) -> bool {
-    input.len() <= output.len() && input.iter().all(|&dim| dim == 1)
+impl Loan<'_> {
+    #[inline(always)]
+    fn is_described_like(&self, other: &Loan) -> bool {
+        match (self.strides, other.strides) {
+            _ if self.dims.len() != other.dims.len() => false,
+            (None, None) => self.dims.iter().zip(other.dims).all(|(own, others)| own == others),
+            (Some(own), Some(others)) => {
+                for axis in 0..self.dims.len() {
+                    if self.dims[axis] != other.dims[axis] || own[axis] != others[axis] {
+                        return false;
+                    }
+                }
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The number of elements of a layout that is contiguous, and has some.
+#[inline(always)]
+fn contiguous_len(dims: &[i64], strides: Option<&[i64]>) -> Option<usize> {
+    let mut len = 1i64;
+    for axis in (0..dims.len()).rev() {
+        let (dim, stride) = (dims[axis], strides.map_or(len, |strides| strides[axis]));
+        if dim <= 0 || stride != len && (dim != 1 || stride < 0) {
+            return None;
+        }
+        len = len.checked_mul(dim)?;
+    }
+    len.try_into().ok()
+}
+
+/// The same for one that is dense in any order.
+#[cold]
+fn dense_len(dims: &[i64], strides: &[i64]) -> Option<usize> {
+    let layout = LayoutRef::new(ShapeRef::new(dims).ok()?, strides, 0).ok()?;
+    Some(layout.shape().num_elements()).filter(|&len| len > 0 && layout.is_dense())
+}
+
+/// For an input that is not described as the output is. It may still be one element, or as contiguous as the output.
+#[inline(never)]
+fn unlike_len(dims: &[i64], strides: Option<&[i64]>, output: &[i64], is_contiguous: bool) -> Option<usize> {
+    let is_one_element = dims.len() <= output.len() && dims.iter().all(|&dim| dim == 1);
+    (is_one_element || is_contiguous && dims.iter().eq(output)).then(|| contiguous_len(dims, strides))?
 }
 
 /// The handles are the output and then the inputs. It waits for no lock.
 #[inline(never)]
 pub fn on_tensors<const N: usize>(
+    attributes: &Attributes,
+    handles: [TensorHandle; N],
+    pool: Pool,
+) -> Option<()> {
+    on_tensors_inline(attributes, handles, pool)
+}
+
+/// For `tc_binary`, whose own copy knows the attributes.
+#[inline(always)]
+pub fn on_tensors_inline<const N: usize>(
     attributes: &Attributes,
     handles: [TensorHandle; N],
     pool: Pool,
@@ -121,20 +186,17 @@ pub fn on_tensors<const N: usize>(
     let mut locks = FewLocks::<Tensor, N>::EMPTY;
     let tensors = locks.try_lock(handles)?;
     let (output, len) = (tensors[0].layout(), tensors[0].shape().num_elements());
-    (output.is_dense() && !tensors[0].storage().traits().read_only).then_some(())?;
+    (output.is_dense() && len > 0 && !tensors[0].storage().traits().read_only).then_some(())?;
     let mut operands =
         Operands { len, datatypes: [tensors[0].datatype(); N], data: [std::ptr::null_mut(); N], repeated: 0 };
     for position in 0..N {
         let tensor = tensors[position];
-        tensor.storage().device().is_cpu().then_some(())?;
-        if position > 0 && !tensor.layout().is_arranged_like(output) {
-            (N > 2 && is_one_element(tensor.layout().dims(), output.dims())).then_some(())?;
-            operands.repeated |= 1 << (position - 1);
-        }
+        (tensor.storage().device().is_cpu() && (position == 0 || tensor.layout().is_arranged_like(output)))
+            .then_some(())?;
         operands.datatypes[position] = tensor.datatype();
     }
     let work = operands.select(attributes)?;
-    let keeps_locks = len.saturating_mul(work.cost()) <= MAX_LOCKED_WORK;
+    let keeps_locks = len <= MAX_LOCKED_WORK && len * work.cost() <= MAX_LOCKED_WORK;
     for position in 0..N {
         let (tensor, storage) = (tensors[position], tensors[position].storage());
         if !(keeps_locks && storage.is_unshared())
@@ -142,7 +204,9 @@ pub fn on_tensors<const N: usize>(
         {
             pins[position] = Some(storage.pin());
         }
-        operands.data[position] = storage.data().wrapping_add(tensor.byte_range().start);
+        operands.data[position] = storage
+            .data()
+            .wrapping_add(tensor.layout().offset() as usize * operands.datatypes[position].size());
     }
     if !keeps_locks {
         locks.unlock();

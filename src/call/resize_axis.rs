@@ -18,8 +18,7 @@ pub fn resize_axis(handle: TensorHandle, axis: i64, dim: i64) -> Result<()> {
         let in_place = Layout::new(&shape, old.strides(), old.offset())?;
         if dim <= old.dims()[axis] || !in_place.may_overlap_itself() {
             let Some(growth) = Tensor::relayout(tensor, in_place.borrowed())? else { return Ok(()) };
-            growth.run()?;
-            continue;
+            return growth.run().and_then(|_left| resize_axis(handle, axis as i64, dim));
         }
 
         check_may_move(&tensor, &shape)?;

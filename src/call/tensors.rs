@@ -50,18 +50,23 @@ pub fn apply(
 }
 
 /// For the calls whose operands are arguments of their own: the output, and then the inputs.
-#[inline]
+#[inline(always)]
 pub fn apply_elementwise<const N: usize>(
     attributes: &Attributes,
     handles: [TensorHandle; N],
     sizing: Sizing,
     options: Options,
 ) -> Result<()> {
-    if !matches!(sizing, Sizing::InFormat(_)) && flat::on_tensors(attributes, handles, options.pool).is_some()
-    {
+    let flat = match sizing {
+        Sizing::InFormat(_) => None,
+        _ if N == 3 => flat::on_tensors_inline(attributes, handles, options.pool),
+        _ => flat::on_tensors(attributes, handles, options.pool),
+    };
+    if flat.is_some() {
         return Ok(());
     }
-    check_present(&handles)?;
+    let (attributes, handles) = (&{ *attributes }, &{ handles });
+    check_present(handles)?;
     check_and_run(attributes, &handles[1..], &handles[..1], sizing, options)
 }
 

@@ -50,7 +50,7 @@ impl Deref for Count<'_> {
 }
 
 #[inline(always)]
-fn check_pointer<T>(pointer: *const T, name: &'static str) -> Result<()> {
+pub fn check_pointer<T>(pointer: *const T, name: &'static str) -> Result<()> {
     if pointer.is_null() {
         Err(Error::null_pointer(name))
     } else if !pointer.is_aligned() {

@@ -1,10 +1,10 @@
 //! Calling any operator, on the caller's arrays or on tensors.
 
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::{dangling, null, null_mut};
 
 use super::boundary::boundary;
-use super::convert::{Count, In, Out, Raw, array, check_reserved, take_flags};
+use super::convert::{Count, In, Out, Raw, check_pointer, check_reserved, take_flags};
 use super::operator::{OperatorCopy, tc_operator};
 use super::ops::options;
 use super::shape::tc_shape;
@@ -13,7 +13,7 @@ use super::threadpool::{pool, tc_threadpool_t};
 use crate::call::{self, Describe, Loan};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, Status};
-use crate::shape::check_rank;
+use crate::shape::{MAX_DIMS, check_rank};
 
 /// Elements in the caller's memory, on the CPU: no handle, no lock and nothing to delete. A call checks an
 /// array as it would a tensor, and keeps nothing of it. A zeroed array is an absent operand.
@@ -35,21 +35,39 @@ pub struct tc_array {
 // SAFETY: the module's contract.
 unsafe impl Describe for tc_array {
     #[inline(always)]
-    fn loan(&self, needs_memory: bool) -> Result<Option<Loan<'_>>> {
-        let &Self { data, size, datatype, reserved, num_dims, dims, strides } = self;
+    fn loan(&self, needs_memory: bool) -> Option<Loan<'_>> {
+        let &Self { data, size, datatype, reserved: 0, num_dims: rank @ ..=MAX_DIMS, dims, strides } = self
+        else {
+            return None;
+        };
+        let datatype = Datatype::from_repr(datatype.number())
+            .filter(|&known| (known as u32) < Datatype::Qdint8 as u32)?;
         let (data, size, strides) =
-            if needs_memory { (data.cast::<u8>(), size, strides) } else { (null_mut(), 0, null()) };
-        check_reserved(reserved)?;
-        if datatype.number() == 0 && num_dims | size | data.addr() | dims.addr() | strides.addr() == 0 {
-            return Ok(None);
-        }
-        let datatype = datatype.decode()?;
-        check_rank(num_dims)?;
+            if needs_memory { (data.cast(), size, strides) } else { (null_mut(), 0, null()) };
+        let (dims, strides) = if rank == 0 { (dangling(), null()) } else { (dims, strides) };
+        (!dims.is_null() && (dims.addr() | strides.addr()) % align_of::<i64>() == 0).then_some(())?;
         // SAFETY: only C makes an array, and it passes that many dims and strides.
-        let per_dim = |values, name| unsafe { array(values, num_dims, name) };
-        let dims = per_dim(dims, "dims")?;
-        let strides = if strides.is_null() { None } else { Some(per_dim(strides, "strides")?) };
-        Ok(Some(Loan { data, size, datatype, dims, strides }))
+        let per_dim = |values| unsafe { std::slice::from_raw_parts(values, rank) };
+        Some(Loan {
+            data,
+            size,
+            datatype,
+            dims: per_dim(dims),
+            strides: (!strides.is_null()).then(|| per_dim(strides)),
+        })
+    }
+
+    #[inline(never)]
+    fn check_absent(&self, needs_memory: bool) -> Result<()> {
+        check_reserved(self.reserved)?;
+        let lends = needs_memory && self.size | self.data.addr() | self.strides.addr() != 0;
+        if self.datatype.number() == 0 && self.num_dims == 0 && self.dims.is_null() && !lends {
+            return Ok(());
+        }
+        self.datatype.decode()?.check_plain()?;
+        check_rank(self.num_dims)?;
+        check_pointer(self.dims, "dims")?;
+        check_pointer(self.strides, "strides")
     }
 }
 

@@ -28,20 +28,12 @@ impl<T: Object> LockSet<T> {
         count: usize,
         handle: impl Fn(usize) -> Handle<T>,
     ) -> Result<(), (Option<usize>, Error)> {
-        // A hash table of the guards' places, which finds a handle that stands again.
-        let (mut table, table_len) =
-            (SmallVec::<[u32; 2 * FEW]>::new(), 2 * count.max(FEW).next_power_of_two());
-        let room = [
-            reserve(&mut table, table_len),
-            reserve(&mut self.guards, count),
-            reserve(&mut self.places, count),
-        ];
-        room.into_iter().try_for_each(|room| room.map_err(|error| (None, error.into())))?;
-        table.extend(std::iter::repeat_n(NO_PLACE, table_len));
-        if (0..count).all(|position| self.try_add(&mut table, handle(position)).is_some()) {
+        let room = reserve(&mut self.guards, count).and_then(|()| reserve(&mut self.places, count));
+        room.map_err(|error| (None, error.into()))?;
+        if (0..count).all(|position| self.try_add(handle(position)).is_some()) {
             return Ok(());
         }
-        self.lock_in_order(&mut table[..count], &handle)
+        self.lock_in_order(count, &handle)
     }
 
     /// It keeps each lock that it has waited for. Letting go to try them all again could go on for ever.
@@ -49,12 +41,16 @@ impl<T: Object> LockSet<T> {
     #[inline(never)]
     fn lock_in_order(
         &mut self,
-        order: &mut [u32],
+        count: usize,
         handle: &dyn Fn(usize) -> Handle<T>,
     ) -> Result<(), (Option<usize>, Error)> {
         self.unlock();
-        self.places.extend(std::iter::repeat_n(NO_PLACE, order.len()));
-        order.iter_mut().zip(0..).for_each(|(entry, position)| *entry = position);
+        let mut order = SmallVec::<[u32; FEW]>::new();
+        reserve(&mut order, count).map_err(|error| (None, error.into()))?;
+        for position in 0..count as u32 {
+            order.push(position);
+            self.places.push(NO_PLACE);
+        }
         order.sort_unstable_by_key(|&position| handle(position as usize).bits());
         for position in order.iter().map(|&position| position as usize) {
             let next = handle(position);
@@ -75,18 +71,18 @@ impl<T: Object> LockSet<T> {
         Ok(())
     }
 
+    /// A handle that stands again is found only among the first few. Any other fails to lock.
     #[inline(always)]
-    fn try_add(&mut self, table: &mut [u32], handle: Handle<T>) -> Option<()> {
-        let mask = table.len() - 1;
-        let mut entry = (handle.bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize & mask;
-        while self.guards.get(table[entry] as usize).is_some_and(|guard| guard.key() != handle.bits()) {
-            entry = (entry + 1) & mask;
-        }
-        if table[entry] == NO_PLACE && !handle.is_null() {
-            table[entry] = self.guards.len() as u32;
-            self.guards.push(handle.try_lock()?);
-        }
-        self.places.push(table[entry]);
+    fn try_add(&mut self, handle: Handle<T>) -> Option<()> {
+        let place = match self.guards.iter().take(FEW).position(|guard| guard.key() == handle.bits()) {
+            Some(place) => place as u32,
+            None if handle.is_null() => NO_PLACE,
+            None => {
+                self.guards.push(handle.try_lock()?);
+                self.guards.len() as u32 - 1
+            }
+        };
+        self.places.push(place);
         Some(())
     }
 
@@ -94,11 +90,6 @@ impl<T: Object> LockSet<T> {
     #[inline(always)]
     pub fn get(&self, position: usize) -> Option<&Guard<T>> {
         self.guards.get(self.places[position] as usize)
-    }
-
-    #[inline(always)]
-    pub fn get_mut(&mut self, position: usize) -> Option<&mut Guard<T>> {
-        self.guards.get_mut(self.places[position] as usize)
     }
 
     #[inline(always)]

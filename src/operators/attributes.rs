@@ -1,6 +1,6 @@
 //! An operator as the caller describes it.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
 use crate::abi::{self, BinaryOp, UnaryOp};
@@ -35,11 +35,22 @@ pub(super) fn check_count(
     found: usize,
     taken: RangeInclusive<usize>,
 ) -> Result<()> {
-    match taken.into_inner() {
-        (least, most) if least <= found && found <= most => Ok(()),
-        (least, most) if least == most => Err(invalid!("{operator} takes {least} {what}, but got {found}")),
-        (least, most) => Err(invalid!("{operator} takes {least} to {most} {what}, but got {found}")),
+    let (least, most) = taken.into_inner();
+    if least <= found && found <= most {
+        Ok(())
+    } else {
+        Err(wrong_count(operator, what, found, least, most))
     }
+}
+
+#[cold]
+#[inline(never)]
+fn wrong_count(operator: impl Display, what: &str, found: usize, least: usize, most: usize) -> Error {
+    let taken =
+        fmt::from_fn(
+            |out| if least == most { write!(out, "{least}") } else { write!(out, "{least} to {most}") },
+        );
+    invalid!("{operator} takes {taken} {what}, but got {found}")
 }
 
 impl<'a> Attributes<'a> {

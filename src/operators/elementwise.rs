@@ -177,11 +177,13 @@ impl Family for Elementwise {
     }
 
     fn shape(&self, inputs: Shapes, _: usize) -> Result<Shape> {
-        let mut shape = *inputs.get(0);
+        let first = inputs.get(0);
+        if inputs.from(1).all(|input| input.broadcasts_to(first)) {
+            return Ok(*first);
+        }
+        let mut shape = *first;
         for (position, input) in (1..).zip(inputs.from(1)) {
-            if !input.broadcasts_to(&shape) {
-                shape = shape.broadcast(input).map_err(|error| error.of_input(position))?;
-            }
+            shape = shape.broadcast(input).map_err(|error| error.of_input(position))?;
         }
         Ok(shape)
     }

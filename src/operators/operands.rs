@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::{MAX_OUTPUTS, select};
 use crate::array::{Array, ArrayMut, Footprint};
@@ -35,7 +36,13 @@ impl<'a> Outline<'a> {
         }
     }
 
+    /// The addresses from the first element to the end of the last.
     #[inline]
+    pub fn bytes(&self) -> Range<usize> {
+        let Range { start, end } = self.layout.byte_range(self.datatype);
+        self.base.addr().wrapping_add(start)..self.base.addr().saturating_add(end)
+    }
+
     pub fn footprint(&self) -> Footprint<'a> {
         Footprint::of_layout(self.base.addr(), self.datatype, self.layout)
     }
@@ -84,6 +91,10 @@ impl<'a, T: Aspect<'a>> Operands<'a, T> {
     /// `None` for one that is absent, or left out at the end.
     pub fn optional(&self, position: usize) -> Option<T> {
         self.0.get(position)?.as_ref().map(T::of)
+    }
+
+    pub fn first_absent(&self) -> Option<usize> {
+        self.0.iter().position(Option::is_none)
     }
 
     /// For one that the operator cannot do without.

@@ -89,7 +89,7 @@ impl OperatorType {
     }
 
     /// Callers check this before they look at any operand.
-    #[inline]
+    #[inline(always)]
     pub fn check_num_operands(self, num_inputs: usize, num_outputs: usize) -> Result<()> {
         let row = self.row();
         if *row.inputs.end() > MAX_FIXED_INPUTS {
@@ -101,12 +101,11 @@ impl OperatorType {
 }
 
 impl Operator {
-    /// Checks the attributes and the operands' number and datatypes. It gives `signature` the datatypes
+    /// Checks the attributes and the datatypes of operands that have passed `check_num_operands`. It gives `signature` the datatypes
     /// of the outputs that are to be inferred.
     pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let (&Attributes { kind, op, axes, params, flags }, inputs) = (attributes, signature.inputs);
         let row = kind.row();
-        kind.check_num_operands(inputs.len(), signature.num_outputs)?;
         check_count(kind, "axes", axes.len(), row.axes.clone())?;
         check_count(kind, "params", params.len(), row.params.clone())?;
         if op != 0 && !row.has_op {
@@ -119,10 +118,10 @@ impl Operator {
             ));
         }
         let num_needed = if row.has_optional_inputs { *row.inputs.start() } else { inputs.len() };
-        if let Some(position) = (0..num_needed).find(|&position| inputs.optional(position).is_none()) {
+        if let Some(position) = inputs.first_absent().filter(|&position| position < num_needed) {
             return Err(invalid!("{kind} needs inputs[{position}], which is absent"));
         }
-        if !(0..row.main_outputs).any(|position| signature.has_output(position)) {
+        if !signature.has_output(0) && !(1..row.main_outputs).any(|position| signature.has_output(position)) {
             return Err(invalid!("{kind} needs outputs[0], which is absent"));
         }
         (row.select)(attributes, signature)

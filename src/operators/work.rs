@@ -1,7 +1,7 @@
 //! What an elementwise operator does to each element, with the datatypes already checked.
 
 use crate::datatype::{Datatype, Element};
-use crate::kernels::{self, Kernel, MAX_INPUTS};
+use crate::kernels::{self, Kernel, Run};
 use crate::loops;
 use crate::threadpool::Pool;
 
@@ -31,19 +31,13 @@ impl Work {
         }
     }
 
-    /// Runs `len` consecutive elements of each operand. `datatype` is the output's.
+    /// Runs one row, in which no input is repeated. `datatype` is the output's.
     ///
     /// # Safety
     /// The work is direct for the operands, and each input is apart from the output or the same.
     #[inline(never)]
-    pub unsafe fn run_flat(
-        &self,
-        datatype: Datatype,
-        len: usize,
-        output: *mut u8,
-        inputs: [*const u8; MAX_INPUTS],
-        pool: Pool,
-    ) {
+    pub unsafe fn run_flat(&self, datatype: Datatype, run: &Run, pool: Pool) {
+        let &Run { len, output, inputs, .. } = run;
         // SAFETY: the caller's promise.
         unsafe {
             match self {

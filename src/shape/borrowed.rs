@@ -9,7 +9,7 @@ use crate::error::{Error, Result, Values, cold, invalid, unsupported};
 
 /// `count`, unless it has overflowed or is past what the target can address.
 #[inline(always)]
-fn addressable(count: Option<i64>) -> Option<i64> {
+pub(super) fn addressable(count: Option<i64>) -> Option<i64> {
     count.filter(|&count| isize::try_from(count).is_ok())
 }
 
@@ -171,22 +171,6 @@ impl<'a> LayoutRef<'a> {
     #[inline(always)]
     pub fn is_dense(self) -> bool {
         self.packing != Packing::Other
-    }
-
-    /// Whether these dims and strides, contiguous if `None`, are valid and arrange the elements as this layout does.
-    #[inline(always)]
-    pub fn is_arranged_as(self, dims: &[i64], strides: Option<&[i64]>) -> bool {
-        let Some(strides) = strides else {
-            return are_equal(self.shape.dims, dims) && self.packing == Packing::Contiguous;
-        };
-        let mut inner_elements = 1i64;
-        dims.len() == self.shape.dims.len()
-            && (0..dims.len()).rev().all(|axis| {
-                let (dim, own) =
-                    (self.shape.dims[axis], self.strides.map_or(inner_elements, |own| own[axis]));
-                inner_elements *= dim; // S2
-                dims[axis] == dim && (strides[axis] == own || dim == 1 && strides[axis] >= 0)
-            })
     }
 
     /// The bytes that a storage needs to hold the layout, offset included; 0 without elements.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::borrowed::{Packing, are_equal, may_overlap};
+use super::borrowed::{Packing, addressable, are_equal, may_overlap};
 use super::{DimOrder, LayoutRef, MAX_DIMS, MemoryFormat, Shape, ShapeRef, check_rank};
 use crate::datatype::Datatype;
 use crate::error::{Error, Result, invalid};
@@ -78,17 +78,28 @@ impl Layout {
 
     /// Takes on dims and strides, contiguous if `None`, that another thread may be changing: it checks its own
     /// copy of them. After a failure it is the scalar layout.
-    #[inline]
+    #[inline(always)]
     pub fn copy_and_check(&mut self, dims: &[i64], strides: Option<&[i64]>) -> Result<()> {
         let rank = dims.len();
         check_rank(rank)?;
-        let mut contiguous_stride = 1i64;
+        let strides = strides.map(|strides| &strides[..rank]);
+        let (mut inner_elements, mut flaws) = (1i64, 0);
         for axis in (0..rank).rev() {
-            self.shape.dims[axis] = dims[axis];
-            self.strides[axis] = strides.map_or(contiguous_stride, |strides| strides[axis]);
-            contiguous_stride = contiguous_stride.wrapping_mul(self.shape.dims[axis].max(1));
+            let (dim, stride) = (dims[axis], strides.map_or(inner_elements, |strides| strides[axis]));
+            (self.shape.dims[axis], self.strides[axis]) = (dim, stride);
+            flaws |= stride ^ inner_elements;
+            match addressable(inner_elements.checked_mul(dim)) {
+                Some(count) if dim > 0 => inner_elements = count,
+                _ => flaws = 1,
+            }
         }
-        self.check_in_place(rank, strides.is_none(), 0)
+        // Most layouts have elements and are contiguous, and need no second look.
+        if flaws != 0 {
+            return self.check_in_place(rank, 0);
+        }
+        (self.packing, self.offset, self.span) = (Packing::Contiguous, 0, inner_elements);
+        (self.shape.rank, self.shape.num_elements) = (rank, inner_elements);
+        Ok(())
     }
 
     /// With another dim and stride on one axis, at `offset`.
@@ -96,17 +107,13 @@ impl Layout {
     pub(super) fn with_axis(&self, axis: usize, (dim, stride): (i64, i64), offset: i64) -> Result<Self> {
         let mut layout = *self;
         (layout.shape.dims[axis], layout.strides[axis]) = (dim, stride);
-        layout.check_in_place(self.shape.rank, false, offset).map(|()| layout)
+        layout.check_in_place(self.shape.rank, offset).map(|()| layout)
     }
 
     /// Checks dims and strides that have been written, and derives the other fields from them.
-    #[inline(always)]
-    fn check_in_place(&mut self, rank: usize, is_contiguous: bool, offset: i64) -> Result<()> {
+    fn check_in_place(&mut self, rank: usize, offset: i64) -> Result<()> {
         let (dims, strides) = (&self.shape.dims[..rank], &self.strides[..rank]);
-        let checked = ShapeRef::new(dims).and_then(|shape| match is_contiguous {
-            true => Ok(LayoutRef::contiguous(shape)),
-            false => LayoutRef::new(shape, strides, offset),
-        });
+        let checked = ShapeRef::new(dims).and_then(|shape| LayoutRef::new(shape, strides, offset));
         let checked = checked.map(|layout| (layout.packing, layout.span, layout.shape.num_elements));
         (self.packing, self.span, self.shape.num_elements) = checked.inspect_err(|_| *self = Self::SCALAR)?;
         (self.offset, self.shape.rank) = (offset, rank);

@@ -8,16 +8,17 @@ use crate::error::{Result, invalid};
 use crate::handle::Guard;
 use crate::log;
 use crate::shape::{Layout, LayoutRef, MemoryFormat, Shape, ShapeRef};
-use crate::storage::Storage;
+use crate::storage::{Block, Storage};
 
 /// A storage, and the size that it must reach before a change can be made.
 #[must_use]
 pub struct Growth(Storage, usize);
 
 impl Growth {
-    /// The caller holds no lock, and has copied its arguments, which may lie in the bytes that move.
-    pub fn run(self) -> Result<()> {
-        self.0.reserve(self.1).map(drop)
+    /// The caller holds no lock, and has copied its arguments, which may lie in the bytes that move. It keeps
+    /// the block that they left until the change is made, so that `deallocate` sees the call's outcome.
+    pub fn run(self) -> Result<Option<Block>> {
+        self.0.reserve(self.1)
     }
 }
 
@@ -127,7 +128,7 @@ pub fn resize(handle: TensorHandle, shape: ShapeRef, format: MemoryFormat) -> Re
     let layout = layout.at_offset(tensor.layout.offset())?;
     let Some(growth) = Tensor::relayout(tensor, layout)? else { return Ok(()) };
     let shape = Shape::from(shape);
-    growth.run().and_then(|()| resize(handle, shape.borrowed(), format))
+    growth.run().and_then(|_left| resize(handle, shape.borrowed(), format))
 }
 
 pub fn resize_strided(handle: TensorHandle, shape: ShapeRef, strides: &[i64]) -> Result<()> {
@@ -135,20 +136,18 @@ pub fn resize_strided(handle: TensorHandle, shape: ShapeRef, strides: &[i64]) ->
     let layout = LayoutRef::new(shape, strides, tensor.layout.offset())?;
     let Some(growth) = Tensor::relayout(tensor, layout)? else { return Ok(()) };
     let layout = Layout::from(layout);
-    growth.run().and_then(|()| resize_strided(handle, layout.shape().borrowed(), layout.strides()))
+    growth.run().and_then(|_left| resize_strided(handle, layout.shape().borrowed(), layout.strides()))
 }
 
 pub fn resize_output(handle: TensorHandle, shape: &Shape, strict: bool) -> Result<()> {
-    loop {
-        let output = handle.lock()?;
-        if output.shape() == shape {
-            return Ok(());
-        }
-        output.check_output_may_become(shape, strict)?;
-        let layout = Layout::contiguous(shape).at_offset(output.layout.offset())?;
-        let Some(growth) = Tensor::relayout_output(output, &layout)? else { return Ok(()) };
-        growth.run()?;
+    let output = handle.lock()?;
+    if output.shape() == shape {
+        return Ok(());
     }
+    output.check_output_may_become(shape, strict)?;
+    let layout = Layout::contiguous(shape).at_offset(output.layout.offset())?;
+    let Some(growth) = Tensor::relayout_output(output, &layout)? else { return Ok(()) };
+    growth.run().and_then(|_left| resize_output(handle, shape, strict))
 }
 
 pub fn set_strided(handle: TensorHandle, layout: LayoutRef) -> Result<()> {
@@ -158,8 +157,6 @@ pub fn set_strided(handle: TensorHandle, layout: LayoutRef) -> Result<()> {
 }
 
 pub fn set_storage(handle: TensorHandle, storage: &Storage, layout: &Layout) -> Result<()> {
-    while let Some(growth) = Tensor::move_to(handle.lock()?, storage, layout)? {
-        growth.run()?;
-    }
-    Ok(())
+    let Some(growth) = Tensor::move_to(handle.lock()?, storage, layout)? else { return Ok(()) };
+    growth.run().and_then(|_left| set_storage(handle, storage, layout))
 }

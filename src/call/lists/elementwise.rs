@@ -87,9 +87,7 @@ impl Operation for OnEachEntry<'_> {
                 Some(Work::Compute(kernel)) => kernel.run(&Run::new(len, output, inputs)),
                 work => work.as_ref().expect("the choice takes arrays").run_flat(
                     choice.output,
-                    len,
-                    output,
-                    inputs,
+                    &Run::new(len, output, inputs),
                     Pool::NONE,
                 ),
             }
