@@ -13,8 +13,6 @@ mod sync;
 
 pub mod datatype;
 
-pub mod operator;
-
 pub mod planner;
 
 pub mod error;

@@ -1,6 +1,6 @@
 //! Elements in memory: the one form in which operators get the caller's arrays, tensors and graph values.
 //!
-//! Making an array is the one unsafe step. Views of it, and operators on it, are safe. Elements are
+//! Making an array is the one unsafe step, and none can be made from another with a new layout. Elements are
 //! reached through raw pointers only, because another thread may be writing them.
 
 mod overlap;
@@ -27,6 +27,8 @@ pub struct Array<'a> {
 /// An array that is written. Further invariants:
 /// - A3: its bytes are writable, and it does not overlap itself, unless it is only filled.
 /// - A4: an array that is read to write it is apart from it, or the same: see `Footprint::overlap`.
+///
+/// It is `Copy`, and can be read as an `Array`, since every copy is the same as it and so keeps A4.
 #[derive(Debug, Clone, Copy)]
 pub struct ArrayMut<'a>(Array<'a>);
 
@@ -67,22 +69,18 @@ pub fn check_no_self_overlap(layout: &Layout) -> Result<()> {
 impl<'a> Array<'a> {
     /// # Safety
     /// A1 and A2 hold.
-    #[inline(always)]
     pub unsafe fn new(base: *const u8, datatype: Datatype, layout: &'a Layout) -> Self {
         Self { base: base.cast_mut(), datatype, layout }
     }
 
-    #[inline(always)]
     pub fn datatype(&self) -> Datatype {
         self.datatype
     }
 
-    #[inline(always)]
     pub fn layout(&self) -> &'a Layout {
         self.layout
     }
 
-    #[inline(always)]
     pub fn shape(&self) -> &'a Shape {
         self.layout.shape()
     }
@@ -93,56 +91,30 @@ impl<'a> Array<'a> {
     }
 
     /// The first element, if there is one.
-    #[inline(always)]
     pub fn data(&self) -> *const u8 {
         self.base.wrapping_add(self.layout.byte_range(self.datatype).start)
     }
 
-    #[inline(always)]
     pub fn footprint(&self) -> Footprint<'a> {
         Footprint::of_layout(self.base.addr(), self.datatype, self.layout)
-    }
-
-    /// The same memory in a layout that was made from this one, such as a slice or a broadcast.
-    #[inline]
-    pub fn view<'b>(&self, layout: &'b Layout) -> Array<'b>
-    where
-        'a: 'b,
-    {
-        let [own, viewed] = [self.layout, layout].map(|layout| layout.byte_range(Datatype::Uint8));
-        assert!(viewed.is_empty() || own.start <= viewed.start && viewed.end <= own.end);
-        Array { layout, ..*self }
     }
 }
 
 impl<'a> ArrayMut<'a> {
     /// # Safety
     /// A1 to A4 hold.
-    #[inline(always)]
     pub unsafe fn new(base: *mut u8, datatype: Datatype, layout: &'a Layout) -> Self {
         Self(Array { base, datatype, layout })
     }
 
-    #[inline(always)]
     pub fn data_mut(&self) -> *mut u8 {
         self.data().cast_mut()
-    }
-
-    /// As `Array::view`, for a layout of some of its elements, each once.
-    #[inline]
-    pub fn part<'b>(&self, layout: &'b Layout) -> ArrayMut<'b>
-    where
-        'a: 'b,
-    {
-        assert!(!layout.may_overlap_itself());
-        ArrayMut(self.view(layout))
     }
 }
 
 impl<'a> Deref for ArrayMut<'a> {
     type Target = Array<'a>;
 
-    #[inline(always)]
     fn deref(&self) -> &Array<'a> {
         &self.0
     }

@@ -5,6 +5,7 @@ pub mod half;
 mod promotion;
 pub mod round_to_odd;
 mod scalar;
+mod signature;
 
 pub use element::Element;
 pub use promotion::{Strength, promote_operands};

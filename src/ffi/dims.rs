@@ -3,9 +3,9 @@
 use super::boundary::boundary;
 use super::convert::{Out, Raw, handle, take_flags};
 use super::subgraph::tc_subgraph_t;
+use crate::abi::BinaryOp;
 use crate::error::{Result, Status};
 use crate::graph::Subgraph;
-use crate::operator::BinaryOp;
 
 fn define_expression(
     function: &'static str,

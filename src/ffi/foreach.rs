@@ -6,10 +6,10 @@ use super::datatype::tc_scalar;
 use super::lists::{Direct, tc_tensor_list, with_scalars};
 use super::ops::read_params;
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::call::lists;
 use crate::error::Status;
 use crate::kernels::training::ScaledOp;
-use crate::operator::{BinaryOp, UnaryOp};
 
 /// `tc_unary` on each entry, under the rules of `tc_foreach_binary`.
 ///

@@ -8,10 +8,10 @@ use super::datatype::tc_scalar;
 use super::tensor::tc_tensor_t;
 use super::threadpool::{pool, tc_threadpool_t};
 use crate::abi::TC_FLAG_STRICT_OUTPUT;
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::call::{Options, Sizing, apply_elementwise};
 use crate::datatype::Scalar;
 use crate::error::{Result, Status};
-use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::{Attributes, OperatorType};
 use crate::shape::MemoryFormat;
 

@@ -9,10 +9,10 @@ use super::ops::read_params;
 use super::optimizers::{read_adam, read_sgd, tc_adam_options, tc_sgd_options};
 use super::plan::{Planned, tc_foreach_plan_t};
 use super::threadpool::{pool, tc_threadpool_t};
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::call::lists::{self, Optimizer};
 use crate::error::Status;
 use crate::kernels::training::{Norm, ScaledOp};
-use crate::operator::{BinaryOp, UnaryOp};
 
 /// `tc_foreach_unary` on lists of a plan: see `tc_create_foreach_plan`.
 #[unsafe(no_mangle)]

@@ -9,11 +9,11 @@ use super::operator::{OperatorCopy, tc_operator};
 use super::ops::read_params;
 use super::shape::per_dim;
 use super::tensor::tc_tensor_t;
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::abi::{TC_FLAG_EXTERNAL_INPUT, TC_FLAG_EXTERNAL_OUTPUT};
 use crate::datatype::{Datatype, Scalar};
 use crate::error::{Error, Result, Status, invalid};
 use crate::graph::{self, External, Name, SharedSubgraph, Subgraph};
-use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::{Attributes, OperatorType};
 
 pub struct tc_subgraph;

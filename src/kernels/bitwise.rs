@@ -5,8 +5,8 @@ use super::entry::{BinaryEntry, Entry, moving, with_integer};
 use super::integer::{self, Integer};
 use super::number::Bool;
 use super::scalar_loop::formulas;
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::Datatype;
-use crate::operator::{BinaryOp, UnaryOp};
 
 formulas! {
     tiny: true;

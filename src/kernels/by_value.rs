@@ -2,9 +2,9 @@
 //! all: it widens a block of elements, works there, and narrows the results.
 
 use super::integer::power;
-use super::{Arguments, Kernel, Params, Run, binary, cast};
+use super::{Arguments, Kernel, KernelFacts, Params, Run, binary, cast};
+use crate::abi::BinaryOp;
 use crate::datatype::{Category, Datatype, Element, Scalar};
-use crate::operator::BinaryOp;
 
 const BLOCK: usize = 64;
 
@@ -39,15 +39,15 @@ pub fn kernel(op: BinaryOp, datatype: Datatype, scalar: Scalar, leads: bool) -> 
     // Past 2^53 every fp64 is even, which would lose the sign of a power.
     let is_odd_power = op == BinaryOp::Pow && !leads && scalar.integer().is_some_and(|value| value & 1 == 1);
     let setting = Element::from_bytes([op as u8, datatype as u8, leads.into(), is_odd_power.into()]);
-    Some(Kernel {
+    Some(Kernel(KernelFacts {
         function: run,
         params: [value, setting],
         arguments: Arguments::AsGiven,
         num_inputs: 1,
         cost: 32,
         takes_rows: false,
-        ..binary(op, datatype)?
-    })
+        ..*binary(op, datatype)?
+    }))
 }
 
 unsafe fn run(run: &Run, [value, setting]: &Params) {

@@ -7,8 +7,8 @@ use super::integer::Integer;
 use super::number::{Bool, Complex};
 use super::scalar_loop::{Formula, ScalarLoop, formulas};
 use super::simd::Float;
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::Datatype;
-use crate::operator::{BinaryOp, UnaryOp};
 
 /// The setting that gives a comparison's opposite.
 const OPPOSITE: u16 = 0x0101;

@@ -4,7 +4,7 @@ use super::entry::{BinaryEntry, Entry, Power, moving};
 use super::number::Complex;
 use super::scalar_loop::{Formula, ScalarLoop, formulas};
 use super::simd::Float;
-use crate::operator::{BinaryOp, UnaryOp};
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::platform::complex::{self, Parts};
 
 type Function<T> = fn(Complex<T>) -> Complex<T>;

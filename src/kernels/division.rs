@@ -11,8 +11,8 @@ use super::scalar_loop::{Formula, ScalarLoop, formulas};
 use super::simd::Vector;
 use super::staged::In32Bits;
 use super::vector_loop::VectorFormula;
+use crate::abi::BinaryOp;
 use crate::datatype::{Category, Datatype};
-use crate::operator::BinaryOp;
 
 vector_formulas! {;
     TruncatingDivide(x, y) { math::truncate(x / y) }

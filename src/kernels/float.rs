@@ -8,7 +8,7 @@ use super::number::{Bf16, F16};
 use super::simd::{Mask, Stored, Vector};
 use super::staged::{In32Bits, Loop};
 use super::vector_loop::{VectorFormula, VectorLoop};
-use crate::operator::{BinaryOp, UnaryOp};
+use crate::abi::{BinaryOp, UnaryOp};
 
 /// Defines operators as [`VectorFormula`]s that share the given constants.
 macro_rules! vector_formulas {

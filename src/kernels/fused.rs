@@ -10,7 +10,7 @@ use super::float::*;
 use super::simd::{Compiled, Mask, Routine, Simd, Vector};
 use super::vector_loop::VectorFormula;
 use super::{Isa, Params};
-use crate::operator::{BinaryOp, UnaryOp};
+use crate::abi::{BinaryOp, UnaryOp};
 
 /// The vectors in a block: enough to hide the jump to each step, and half of AVX2's registers.
 const VECTORS: usize = 8;

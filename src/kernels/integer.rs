@@ -11,7 +11,7 @@ use super::simd::{Routine, Simd};
 use super::staged::raise;
 use super::unaligned::Read;
 use super::{Params, Run};
-use crate::operator::{BinaryOp, UnaryOp};
+use crate::abi::{BinaryOp, UnaryOp};
 
 pub trait Integer:
     Copy + Ord + Not<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>

@@ -1,5 +1,7 @@
 //! What every elementwise kernel looks like to its callers.
 
+use std::ops::Deref;
+
 use super::movement::Axis;
 use crate::datatype::{Datatype, Element};
 
@@ -81,8 +83,22 @@ pub enum Arguments {
 }
 
 /// An elementwise loop, chosen for an operator, a datatype and this processor.
+///
+/// Its facts can be read but not changed, so safe code may trust them.
 #[derive(Debug, Clone, Copy)]
-pub struct Kernel {
+pub struct Kernel(pub(super) KernelFacts);
+
+impl Deref for Kernel {
+    type Target = KernelFacts;
+
+    #[inline(always)]
+    fn deref(&self) -> &KernelFacts {
+        &self.0
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct KernelFacts {
     pub function: Function,
     pub params: Params,
     pub arguments: Arguments,
@@ -97,6 +113,12 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// # Safety
+    /// The function runs on this processor, and touches only the elements that the other facts describe.
+    pub unsafe fn new(facts: KernelFacts) -> Self {
+        Self(facts)
+    }
+
     /// How many inputs of a run may be repeated. Of the kernels with three, those that take rows take any.
     #[inline]
     pub fn max_repeated(&self) -> usize {

@@ -36,5 +36,5 @@ mod vector_loop;
 pub use crate::abi::QuantizationParams;
 pub use caches::{LEAST_CACHE_SIZE, cache_size};
 pub use isa::{Isa, isa};
-pub use kernel::{Arguments, Kernel, MAX_INPUTS, Params, Run};
+pub use kernel::{Arguments, Kernel, KernelFacts, MAX_INPUTS, Params, Run};
 pub use select::{binary, binary_scalar, cast, choose, copy_bytes, unary};

@@ -4,11 +4,11 @@ use strum::VariantArray;
 
 use super::entry::{BinaryEntry, Entry, Power, with_float, with_integer, with_listed};
 use super::{
-    Isa, Kernel, Params, bitwise, cast as casts, choice, comparison, complex, division, float, integer, isa,
-    precise,
+    Isa, Kernel, KernelFacts, Params, bitwise, cast as casts, choice, comparison, complex, division, float,
+    integer, isa, precise,
 };
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::{Category, Datatype, Element};
-use crate::operator::{BinaryOp, UnaryOp};
 
 /// Calls the function `$name` of the module for `$datatype`, with that datatype's Rust type.
 macro_rules! by_datatype {
@@ -110,7 +110,7 @@ impl Isa {
     #[inline(always)]
     fn kernel(self, entry: &Entry, datatype: Datatype, num_inputs: u8, params: Params) -> Kernel {
         let function = entry.code.get(self);
-        Kernel {
+        Kernel(KernelFacts {
             function,
             params,
             arguments: entry.arguments,
@@ -119,21 +119,27 @@ impl Isa {
             num_inputs,
             cost: entry.cost,
             takes_rows: entry.takes_rows,
-        }
+        })
     }
 
     #[inline]
     pub fn unary(self, op: UnaryOp, datatype: Datatype, params: Params) -> Option<Kernel> {
         let entry = find(&UNARY, op as usize, datatype)?;
         let params = if op.num_params() == 0 { with_setting(Element::default(), entry) } else { params };
-        Some(Kernel { output: op.result_datatype(datatype), ..self.kernel(entry, datatype, 1, params) })
+        Some(Kernel(KernelFacts {
+            output: op.result_datatype(datatype),
+            ..*self.kernel(entry, datatype, 1, params)
+        }))
     }
 
     #[inline(always)]
     pub fn binary(self, op: BinaryOp, datatype: Datatype) -> Option<Kernel> {
         let entry = &find(&BINARY, op as usize, datatype)?.tensors;
         let params = with_setting(Element::default(), entry);
-        Some(Kernel { output: op.result_datatype(datatype), ..self.kernel(entry, datatype, 2, params) })
+        Some(Kernel(KernelFacts {
+            output: op.result_datatype(datatype),
+            ..*self.kernel(entry, datatype, 2, params)
+        }))
     }
 
     #[inline(always)]
@@ -147,19 +153,22 @@ impl Isa {
             scalar = Element::from_bytes([scalar.0[2], scalar.0[3]]);
         }
         let params = with_setting(scalar, &entry);
-        Some(Kernel { output: op.result_datatype(datatype), ..self.kernel(&entry, datatype, 1, params) })
+        Some(Kernel(KernelFacts {
+            output: op.result_datatype(datatype),
+            ..*self.kernel(&entry, datatype, 1, params)
+        }))
     }
 
     #[inline]
     pub fn choice(self, datatype: Datatype) -> Kernel {
         let kernel = self.kernel(&choice::choose(datatype.size()), datatype, 3, Params::default());
-        Kernel { inputs: [Datatype::Bool, datatype, datatype], ..kernel }
+        Kernel(KernelFacts { inputs: [Datatype::Bool, datatype, datatype], ..*kernel })
     }
 
     #[inline]
     pub fn cast(self, from: Datatype, to: Datatype) -> Kernel {
         let entry = find(&CASTS, from as usize, to).expect("no tensor has a quantized datatype");
-        Kernel { output: to, ..self.kernel(entry, from, 1, Params::default()) }
+        Kernel(KernelFacts { output: to, ..*self.kernel(entry, from, 1, Params::default()) })
     }
 }
 

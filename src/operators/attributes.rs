@@ -55,7 +55,6 @@ fn wrong_count(operator: impl Display, what: &str, found: usize, least: usize, m
 
 impl<'a> Attributes<'a> {
     /// With no op, axes or flags.
-    #[inline(always)]
     pub fn new(kind: OperatorType, params: &'a [Scalar]) -> Self {
         Self { kind, op: 0, axes: &[], params, flags: 0 }
     }
@@ -68,19 +67,16 @@ impl<'a> Attributes<'a> {
         Self { op: op as u32, ..Self::new(OperatorType::Binary, params) }
     }
 
-    #[inline(always)]
     pub fn has(&self, flag: Flag) -> bool {
         self.flags & flag as u32 != 0
     }
 
     /// The field `op` as the C enum `name`.
-    #[inline(always)]
     pub fn op_as<T>(&self, name: &'static str, from_repr: fn(u32) -> Option<T>) -> Result<T> {
         from_repr(self.op).ok_or_else(|| Error::unknown_value(name, self.op))
     }
 
     /// For a number of params that depends on more than the type.
-    #[inline(always)]
     pub fn check_num_params(&self, operator: &'static str, taken: RangeInclusive<usize>) -> Result<()> {
         check_count(operator, "params", self.params.len(), taken)
     }

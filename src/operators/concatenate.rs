@@ -17,7 +17,6 @@ pub struct Concatenate {
 struct WithAnAxis<S>(S);
 
 impl<S: Borrow<Shape>> Borrow<Shape> for WithAnAxis<S> {
-    #[inline(always)]
     fn borrow(&self) -> &Shape {
         self.0.borrow().with_an_axis()
     }

@@ -3,12 +3,12 @@
 use arrayvec::ArrayVec;
 
 use super::{Attributes, Family, Job, OperatorType, Shapes, Signature, Work, select};
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Scalar, Strength};
 use crate::error::{Error, Result};
 use crate::kernels::training::ScaledOp;
 use crate::kernels::{Kernel, MAX_INPUTS};
-use crate::operator::{BinaryOp, UnaryOp};
 use crate::shape::Shape;
 use crate::threadpool::Pool;
 

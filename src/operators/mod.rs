@@ -3,23 +3,31 @@
 //! An operator takes three steps, which a graph takes at different times: `select` it from the
 //! datatypes, find each output's `shape`, and `run`. All that can fail comes before the first write.
 
+mod arguments;
 mod attributes;
 mod concatenate;
 pub mod dynamic_quantization;
 mod elementwise;
-mod indexing;
+mod half_sums;
+mod index;
+mod norm;
 mod operands;
+mod pad;
+mod quantize;
+mod range;
+mod reduce;
 mod rows;
+mod scan;
 pub mod select;
+mod softmax;
 mod table;
+mod top_k;
 mod work;
 
 pub use attributes::{Attributes, Flag, OperatorType, PadOp, ReduceOp};
 pub use concatenate::Concatenate;
 pub use elementwise::{Elementwise, Formula};
-use indexing::{Indexed, Pad, Quantization, Range, TopK};
 pub use operands::{Inputs, Job, Outline, Shapes, Signature};
-use rows::{Norm, Reduce, Scan, Softmax};
 pub use table::{MAX_FIXED_INPUTS, MAX_OUTPUTS, MAX_PARAMS};
 pub use work::Work;
 
@@ -61,10 +69,10 @@ pub struct Operator(Selected);
 
 /// Lists the families. Each gets a function `operator`, for its rows of the table.
 macro_rules! families {
-    ($($Family:ident),*) => {
+    ($($module:ident::$Family:ident),*) => {
         #[derive(Debug, Clone)]
         enum Selected {
-            $($Family($Family),)*
+            $($Family($module::$Family),)*
         }
 
         impl Operator {
@@ -76,7 +84,7 @@ macro_rules! families {
             }
         }
 
-        $(impl $Family {
+        $(impl $module::$Family {
             fn operator(attributes: &Attributes, signature: &mut Signature) -> Result<Operator> {
                 Self::select(attributes, signature).map(|family| Operator(Selected::$Family(family)))
             }
@@ -84,7 +92,19 @@ macro_rules! families {
     };
 }
 
-families!(Concatenate, Elementwise, Indexed, Norm, Pad, Quantization, Range, Reduce, Scan, Softmax, TopK);
+families!(
+    concatenate::Concatenate,
+    elementwise::Elementwise,
+    index::Indexed,
+    norm::Norm,
+    pad::Pad,
+    quantize::Quantization,
+    range::Range,
+    reduce::Reduce,
+    scan::Scan,
+    softmax::Softmax,
+    top_k::TopK
+);
 
 impl Operator {
     /// For a graph, which may join more inputs than it has room to list.
@@ -93,24 +113,20 @@ impl Operator {
     }
 
     /// For a graph, which fuses these.
-    #[inline(always)]
     pub fn as_elementwise(&self) -> Option<&Elementwise> {
         if let Selected::Elementwise(elementwise) = &self.0 { Some(elementwise) } else { None }
     }
 
     /// Whether the output may be the same as the input. Otherwise the two must be apart.
-    #[inline(always)]
     pub fn works_in_place(&self, input: usize, output: usize) -> bool {
         self.family().works_in_place(input, output)
     }
 
-    #[inline(always)]
     pub fn shape(&self, inputs: Shapes, output: usize) -> Result<Shape> {
         self.family().shape(inputs, output)
     }
 
     /// For shapes that `shape` has accepted.
-    #[inline(always)]
     pub fn scratch_size(&self, inputs: Shapes, pool: Pool) -> Result<usize> {
         self.family().scratch_size(inputs, pool)
     }
@@ -119,7 +135,6 @@ impl Operator {
     ///
     /// # Safety
     /// The inputs have the datatypes that it was selected for, and shapes that `shape` has accepted.
-    #[inline(always)]
     pub unsafe fn check(&self, inputs: Inputs, pool: Pool) -> Result<()> {
         self.family().check(inputs, pool)
     }
@@ -128,7 +143,6 @@ impl Operator {
     /// As for `check`. The outputs have the selected datatypes and the shapes that `shape` gives, and are
     /// apart from one another. The scratch has `SCRATCH_ALIGNMENT`, and the `scratch_size` of some pool: the
     /// operator uses as many threads as that serves.
-    #[inline(always)]
     pub unsafe fn run(&self, job: Job) {
         self.family().run(job);
     }

@@ -129,7 +129,6 @@ impl<'a> Shapes<'a> {
     }
 
     /// Checks that the input, if it is present, broadcasts to `to`.
-    #[inline(always)]
     pub fn check_broadcasts(&self, position: usize, role: &'static str, to: &Shape) -> Result<()> {
         match self.optional(position) {
             Some(shape) if !shape.broadcasts_to(to) => {
@@ -152,7 +151,6 @@ pub struct Signature<'a> {
 }
 
 impl<'a> Signature<'a> {
-    #[inline(always)]
     pub fn new(
         inputs: &'a [Option<Outline<'a>>],
         num_outputs: usize,
@@ -161,18 +159,15 @@ impl<'a> Signature<'a> {
         Self { inputs: Operands(inputs, PhantomData), num_outputs, outputs, infers: false }
     }
 
-    #[inline(always)]
     pub fn input(&self, position: usize) -> Datatype {
         self.inputs.get(position).0
     }
 
-    #[inline(always)]
     pub fn has_output(&self, position: usize) -> bool {
         position < self.num_outputs && (self.infers || self.outputs[position].is_some())
     }
 
     /// The datatype of an output that is the caller's to choose; `default` if it is inferred or absent.
-    #[inline(always)]
     pub fn chosen(&mut self, position: usize, default: Datatype) -> Datatype {
         if self.infers && self.has_output(position) {
             self.outputs[position] = Some(default);
@@ -181,7 +176,6 @@ impl<'a> Signature<'a> {
     }
 
     /// As `chosen`, for an output to which a `result` is cast, which must drop no category.
-    #[inline(always)]
     pub fn result(&mut self, position: usize, result: Datatype) -> Result<Datatype> {
         let stored = self.chosen(position, result);
         select::check_cast_at(position, result, stored).map(|()| stored)
@@ -198,7 +192,6 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     /// The first output, for an operator that cannot do without it.
-    #[inline(always)]
     pub fn output(&self) -> ArrayMut<'a> {
         self.outputs[0].expect("selecting the operator checked its operands")
     }

@@ -1,11 +1,11 @@
 //! From an operator and the datatypes of its operands to a kernel.
 
 use super::attributes::check_count;
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::{Category, Datatype, Element, Scalar, Strength, promote_operands};
 use crate::error::{Error, Result, invalid};
 use crate::kernels::training::{self, ScaledOp};
 use crate::kernels::{self, Kernel, Params, by_value};
-use crate::operator::{BinaryOp, UnaryOp};
 
 /// The value as a fill would store it.
 #[inline]

@@ -3,8 +3,18 @@
 use std::ops::RangeInclusive;
 
 use super::attributes::check_count;
-use super::*;
-use crate::error::{Error, flag_names, invalid};
+use super::index::Indexed;
+use super::norm::Norm;
+use super::pad::Pad;
+use super::quantize::Quantization;
+use super::range::Range;
+use super::reduce::Reduce;
+use super::scan::Scan;
+use super::softmax::Softmax;
+use super::top_k::TopK;
+use super::{Attributes, Concatenate, Elementwise, Flag, Operator, OperatorType, Signature};
+
+use crate::error::{Error, Result, flag_names, invalid};
 use crate::shape::MAX_DIMS;
 
 /// The most inputs of any operator but concatenate: index_put's, with indices for every dim.

@@ -3,11 +3,11 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
+use tensorcore::abi::UnaryOp;
 use tensorcore::call::lists::{List, ListName, Plan, Source};
 use tensorcore::call::{Options, Sizing, apply_elementwise};
 use tensorcore::datatype::Datatype;
 use tensorcore::error::Result;
-use tensorcore::operator::UnaryOp;
 use tensorcore::operators::Attributes;
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::tensor::{Tensor, TensorHandle};

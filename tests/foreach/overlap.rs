@@ -1,10 +1,10 @@
 //! The sorted overlap check against the plain one that compares every pair.
 
 use fastrand::Rng;
+use tensorcore::abi::BinaryOp;
 use tensorcore::array::ranges_meet;
 use tensorcore::call::lists;
 use tensorcore::datatype::Datatype;
-use tensorcore::operator::BinaryOp;
 use tensorcore::operators::Attributes;
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::threadpool::Pool;

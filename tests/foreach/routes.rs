@@ -2,12 +2,12 @@
 
 use fastrand::Rng;
 use strum::VariantArray;
+use tensorcore::abi::{BinaryOp, UnaryOp};
 use tensorcore::call::lists::{self, Adam, Optimizer, Scalars, Sgd, Source};
 use tensorcore::datatype::{Category, Datatype, Scalar};
 use tensorcore::error::Result;
 use tensorcore::kernels::Isa;
 use tensorcore::kernels::training::{self, Norm, ScaledOp};
-use tensorcore::operator::{BinaryOp, UnaryOp};
 use tensorcore::operators::{Attributes, OperatorType};
 use tensorcore::tensor::TensorHandle;
 use tensorcore::threadpool::Pool;

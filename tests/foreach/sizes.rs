@@ -1,9 +1,9 @@
 //! Every element is visited once, whether a list is one huge tensor or very many tiny ones.
 
+use tensorcore::abi::BinaryOp;
 use tensorcore::call::lists::{self, Scalars};
 use tensorcore::datatype::{Datatype, Scalar};
 use tensorcore::kernels::training::Norm;
-use tensorcore::operator::BinaryOp;
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::storage::Storage;
 use tensorcore::tensor::Tensor;

@@ -1,9 +1,9 @@
 //! Index, index_put, gather and scatter.
 
 use fastrand::Rng;
+use tensorcore::abi::BinaryOp;
 use tensorcore::datatype::{Category, Datatype, Scalar};
 use tensorcore::kernels::{Run, binary};
-use tensorcore::operator::BinaryOp;
 use tensorcore::operators::{Attributes, Flag, OperatorType};
 use tensorcore::shape::Shape;
 

@@ -1,8 +1,8 @@
 //! All the inputs of the halves, and dense samples of the wider floats.
 
 use fastrand::Rng;
+use tensorcore::abi::{BinaryOp, UnaryOp};
 use tensorcore::datatype::Datatype::{self, Bf16, Fp16, Fp32, Fp64};
-use tensorcore::operator::{BinaryOp, UnaryOp};
 
 use crate::operators::{binary_pairs, check_unary, unary_pairs};
 use crate::real;

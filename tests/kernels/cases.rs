@@ -1,8 +1,8 @@
 //! Particular inputs with their right results.
 
+use tensorcore::abi::{BinaryOp, UnaryOp};
 use tensorcore::datatype::Datatype::{self, *};
 use tensorcore::kernels::{Isa, Kernel, Params};
-use tensorcore::operator::{BinaryOp, UnaryOp};
 
 use crate::reference::Expected;
 use crate::tester::{check_values, run};

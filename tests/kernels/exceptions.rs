@@ -1,10 +1,10 @@
 //! The floating-point exceptions that kernels must not raise.
 
 use strum::VariantArray;
+use tensorcore::abi::{BinaryOp, UnaryOp};
 use tensorcore::datatype::{Category, Datatype};
 use tensorcore::kernels::training::{self, AdamStep, Decay, ScaledOp, Update};
 use tensorcore::kernels::{Isa, Kernel};
-use tensorcore::operator::{BinaryOp, UnaryOp};
 
 use crate::operators::unary_pairs;
 use crate::tester::run;

@@ -1,9 +1,9 @@
 //! Every operator and cast on every datatype, through the tester.
 
 use strum::VariantArray;
+use tensorcore::abi::{BinaryOp, UnaryOp};
 use tensorcore::datatype::{Category, Datatype, Element};
 use tensorcore::kernels::{Isa, Params, isa};
-use tensorcore::operator::{BinaryOp, UnaryOp};
 
 use crate::reference::{self, Expected};
 use crate::tester::{Tester, check_values, run};

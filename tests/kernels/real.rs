@@ -1,7 +1,7 @@
 //! The real functions in fp64, and the measure of an error. The sweep shares this file.
 
+use tensorcore::abi::UnaryOp;
 use tensorcore::datatype::Datatype;
-use tensorcore::operator::UnaryOp;
 
 unsafe extern "C" {
     safe fn erf(x: f64) -> f64;

@@ -1,7 +1,7 @@
 //! What each operator should give, one element at a time.
 
+use tensorcore::abi::{BinaryOp, UnaryOp};
 use tensorcore::datatype::{Category, Datatype};
-use tensorcore::operator::{BinaryOp, UnaryOp};
 
 use crate::real::{self, error, ulp};
 use crate::value::Value::{self, Float, Integer};

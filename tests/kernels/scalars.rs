@@ -1,9 +1,9 @@
 //! What scalars and params mean beside a datatype that cannot hold them.
 
+use tensorcore::abi::{BinaryOp, UnaryOp};
 use tensorcore::datatype::Datatype::{self, *};
 use tensorcore::datatype::Scalar;
 use tensorcore::kernels::{Kernel, cast, training};
-use tensorcore::operator::{BinaryOp, UnaryOp};
 use tensorcore::operators::select;
 
 use crate::reference::compare;

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use tensorcore::datatype::Datatype::{self, *};
-use tensorcore::kernels::{Arguments, Isa, Kernel, Params, Run, cache_size, isa};
+use tensorcore::kernels::{Arguments, Isa, Kernel, KernelFacts, Params, Run, cache_size, isa};
 use tensorcore::loops::{Access, Elementwise, Operand, Role, Span, Walk, WalkOptions, apply, run_flat};
 use tensorcore::threadpool::Pool;
 
@@ -49,7 +49,7 @@ fn mixing_kernel(num_inputs: usize, cost: u8) -> Kernel {
         });
     }
     let function = [function::<1>, function::<2>, function::<3>][num_inputs - 1];
-    Kernel {
+    test_kernel(KernelFacts {
         function,
         params: Params::default(),
         arguments: Arguments::AsGiven,
@@ -58,7 +58,7 @@ fn mixing_kernel(num_inputs: usize, cost: u8) -> Kernel {
         num_inputs: num_inputs as u8,
         cost,
         takes_rows: false,
-    }
+    })
 }
 
 fn any_array(rng: &mut Rng, dims: &[i64], overlap: Overlap) -> Array {
@@ -80,7 +80,8 @@ fn kernels_run_over_any_layouts_and_datatypes() {
         let context = format!("{dims:?} {operands:?}");
         let data: Vec<_> = inputs.iter().map(|input| input.data().cast_const()).collect();
         let takes_rows = rng.bool();
-        let kernel = Kernel { takes_rows, ..mixing_kernel(inputs.len(), pick(rng, &[1, 1, 40])) };
+        let kernel =
+            test_kernel(KernelFacts { takes_rows, ..*mixing_kernel(inputs.len(), pick(rng, &[1, 1, 40])) });
         let plan = Elementwise::new(kernel, &dims, output.operand(), &operands);
         // SAFETY: the arrays have these dims, and each input is the output or apart from it.
         unsafe { plan.run(output.data(), &data, any_pool(rng)) };
@@ -97,7 +98,7 @@ fn a_kernel_that_takes_rows_gets_many_at_once() {
         // SAFETY: the promise of `Kernel::run`.
         unsafe { (mixing_kernel(2, 1).function)(run, params) }
     }
-    let kernel = Kernel { function: note_first, takes_rows: true, ..mixing_kernel(2, 1) };
+    let kernel = test_kernel(KernelFacts { function: note_first, takes_rows: true, ..*mixing_kernel(2, 1) });
     let (rng, dims) = (&mut Rng::with_seed(1), [20, 50]);
     for (strides, second, len_and_rows) in [
         ([[50, 1], [53, 1], [1, 0]], Uint32, (50, 20)),
@@ -198,7 +199,7 @@ fn a_large_output_is_streamed_unless_it_is_an_input() {
         STREAMED.fetch_add(if run.stream { run.len } else { 0 }, Ordering::Relaxed);
     }
     let len = cache_size().next_multiple_of(1 << 20) / 4;
-    let kernel = Kernel { function: count_streamed, ..mixing_kernel(2, 1) };
+    let kernel = test_kernel(KernelFacts { function: count_streamed, ..*mixing_kernel(2, 1) });
     let [output, other] = [(); 2].map(|()| Guarded::new(4 * len, true));
     for (input, expected) in [(&other, len), (&output, 0)] {
         let inputs = [input.data.cast_const(), other.data];
@@ -229,4 +230,9 @@ fn the_largest_buffers_fit_a_small_stack() {
         output.check(dims);
     };
     std::thread::Builder::new().stack_size(64 << 10).spawn(work).unwrap().join().unwrap();
+}
+
+fn test_kernel(facts: KernelFacts) -> Kernel {
+    // SAFETY: this file's functions are portable, and keep to their runs.
+    unsafe { Kernel::new(facts) }
 }

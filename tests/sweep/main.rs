@@ -12,9 +12,9 @@ mod screen;
 use std::process::ExitCode;
 
 use screen::Screen;
+use tensorcore::abi::{BinaryOp, UnaryOp, UnaryOp::*};
 use tensorcore::datatype::{Datatype::Fp32, Element};
 use tensorcore::kernels::{self, Kernel, Run};
-use tensorcore::operator::{BinaryOp, UnaryOp, UnaryOp::*};
 
 const BLOCK: usize = 1024;
 type Block = [f32; BLOCK];

@@ -1,10 +1,10 @@
 //! Finds the results that may beat the worst error so far, from a quick estimate of the exact values.
 //! Only those need the slow reference.
 
+use tensorcore::abi::UnaryOp;
 use tensorcore::datatype::Datatype::Fp32;
 use tensorcore::kernels::isa;
 use tensorcore::kernels::simd::{Compiled, Routine, Simd};
-use tensorcore::operator::UnaryOp;
 
 use crate::{BLOCK, Block, real};
 

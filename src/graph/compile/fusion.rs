@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::fallible::{OutOfMemory, TryGrow, try_collect, try_filled};
@@ -11,7 +12,6 @@ use crate::graph::model::{Graph, Id, Node, Role};
 use crate::graph::op::Op;
 use crate::kernels::fused::Action;
 use crate::kernels::{Kernel, MAX_INPUTS, cast};
-use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::{Formula, Work};
 
 /// The values that a chain may read from memory. Each is a stream for the prefetcher to follow.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use crate::abi::BinaryOp;
 use crate::abi::TC_DIM_OF_AXIS;
 use crate::datatype::{Datatype, Scalar};
 use crate::error::{Result, invalid, unsupported};
@@ -10,7 +11,6 @@ use crate::fallible::{OutOfMemory, try_collect};
 use crate::graph::model::{Graph, Id, Origin, Role, Title, Value, widened};
 use crate::graph::op::Op;
 use crate::graph::text::{Label, Name};
-use crate::operator::BinaryOp;
 use crate::shape::{MAX_DIMS, Shape, resolve_axis};
 
 pub const MAX_EXPRESSIONS: usize = 1 << 21;

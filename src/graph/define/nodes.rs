@@ -5,6 +5,7 @@ use arrayvec::ArrayVec;
 use super::dims::{Term, check_no_code};
 use super::{MAX_NODES, MAX_OPERANDS, Subgraph};
 use crate::abi::TC_NO_VALUE;
+use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::fallible::{TryGrow, try_arc, try_collect};
@@ -12,7 +13,6 @@ use crate::graph::custom::{CustomTraits, SharedCustom};
 use crate::graph::model::{Id, Role, Title};
 use crate::graph::op::{Op, Positions, Selected, View};
 use crate::graph::text::Name;
-use crate::operator::{BinaryOp, UnaryOp};
 use crate::operators::{Attributes, Operator, OperatorType, Outline, ReduceOp, Signature};
 use crate::shape::{DimOrder, MAX_DIMS, check_rank};
 

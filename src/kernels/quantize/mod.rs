@@ -10,7 +10,7 @@ use bytes::{SHIFTER, dequantize_steps, quantize_steps, store_step};
 
 use super::simd::{Compiled, Float, Pair, Routine, Simd, Vector};
 use super::unaligned::{Read, Write};
-use super::{Arguments, Kernel, Params, Run, isa};
+use super::{Arguments, Kernel, KernelFacts, Params, Run, isa};
 use crate::datatype::{Datatype, Element};
 
 /// Where each operand stands in a row.
@@ -96,7 +96,7 @@ pub fn dequantize(datatype: Datatype, is_double: bool) -> Kernel {
 #[inline(always)]
 fn kernel(code: &Compiled<Run, Params>, params: Params, inputs: [Datatype; 3], output: Datatype) -> Kernel {
     let (function, cost) = (code.get(isa()), if output.size() == 8 { 8 } else { 2 });
-    Kernel {
+    Kernel(KernelFacts {
         function,
         params,
         arguments: Arguments::AsGiven,
@@ -105,7 +105,7 @@ fn kernel(code: &Compiled<Run, Params>, params: Params, inputs: [Datatype; 3], o
         num_inputs: 3,
         cost,
         takes_rows: true,
-    }
+    })
 }
 
 /// The arithmetic of one direction.

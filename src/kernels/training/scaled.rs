@@ -10,7 +10,7 @@ use crate::kernels::scalar_loop::{Formula, ScalarLoop};
 use crate::kernels::simd::{Routine, Simd, Stored, Vector, for_each_vector};
 use crate::kernels::steps::keep_portable_rolled;
 use crate::kernels::vector_loop::{VectorFormula, VectorLoop};
-use crate::kernels::{Kernel, Params, Run, complex, integer, isa};
+use crate::kernels::{Kernel, KernelFacts, Params, Run, complex, integer, isa};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -173,7 +173,7 @@ pub fn scaled(op: ScaledOp, datatype: Datatype, scalar: Element) -> Option<Kerne
         Datatype::Complex128 => Some(complex::<f64>(op)),
         _ => with_float!(datatype, T => Some(real::<T>(op))),
     }?;
-    Some(Kernel {
+    Some(Kernel(KernelFacts {
         takes_rows: false,
         arguments: entry.arguments,
         function: entry.code.get(isa()),
@@ -182,5 +182,5 @@ pub fn scaled(op: ScaledOp, datatype: Datatype, scalar: Element) -> Option<Kerne
         output: datatype,
         num_inputs: if matches!(op, ScaledOp::AddScaled | ScaledOp::Lerp) { 2 } else { 3 },
         cost: entry.cost,
-    })
+    }))
 }

@@ -6,6 +6,7 @@
 use std::mem::MaybeUninit;
 
 use super::STAGED_BYTES;
+use crate::abi::BinaryOp;
 use crate::datatype::{Datatype, Element};
 use crate::kernels::indexing::lookup::{
     self, ElementLoop, INDICES, IndexedDim, PLAIN, Plane, TABLE, advanced, copy_rows, for_each_row,
@@ -15,7 +16,6 @@ use crate::kernels::{self, Kernel, Run, cast};
 use crate::loops::split::{Shared, is_small, outgrows_cache};
 use crate::loops::stage::{Direction, Stage, push_dense};
 use crate::loops::{nest, spread};
-use crate::operator::BinaryOp;
 use crate::threadpool::Pool;
 
 /// A shorter row does not repay a call to a kernel or a fill.

@@ -1,12 +1,11 @@
 //! Layer norm and RMS norm.
 
-use super::axes::RowAxes;
-use super::{OnRows, Precision, check_is_float, real_param, run_on};
+use super::rows::{OnRows, Precision, RowAxes, check_is_float, real_param, run_on};
+use super::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result};
 use crate::kernels::rows::{AFFINE, CENTRED, Key, Method, UNCENTRED};
 use crate::loops::rows::{Batch, Needs, Origin, Rows};
-use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::shape::{Shape, rules};
 
 /// The inputs after x.
@@ -21,7 +20,6 @@ pub struct Norm {
 }
 
 impl Norm {
-    #[inline(always)]
     pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let input = signature.input(0);
         check_is_float(attributes.kind, input)?;

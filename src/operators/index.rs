@@ -2,14 +2,14 @@
 
 use arrayvec::ArrayVec;
 
+use super::arguments::{accepted_axis, axis_of, bad_input, dims_of};
 use super::half_sums::HalfSums;
-use super::{accepted_axis, axis_of, bad_input, dims_of};
+use super::{Attributes, Family, Flag, Inputs, Job, OperatorType, Shapes, Signature};
 use crate::array::Array;
 use crate::datatype::Datatype;
 use crate::error::{Result, invalid};
 use crate::kernels::indexing::bounds::Bounds;
 use crate::loops::indexing::{Lookup, find_outside};
-use crate::operators::{Attributes, Family, Flag, Inputs, Job, OperatorType, Shapes, Signature};
 use crate::shape::{MAX_DIMS, Shape, check_rank};
 use crate::threadpool::Pool;
 
@@ -53,13 +53,11 @@ impl Indexed {
     }
 
     /// The position of the first index array among the inputs.
-    #[inline(always)]
     fn first_indices(&self) -> usize {
         1 + usize::from(self.puts)
     }
 
     /// The shape of what index reads.
-    #[inline(always)]
     fn indexed_shape(&self, inputs: Shapes, x: &Shape, axis: usize) -> Result<Shape> {
         let count = inputs.len() - self.first_indices();
         let Some(after) = dims_of(x).get(axis + count..) else {
@@ -121,7 +119,6 @@ impl Indexed {
 }
 
 /// Most often that is the first shape, which then is not copied to the `room`. `position` is its input's.
-#[inline(always)]
 fn broadcast_all<'a: 'b, 'b>(
     position: usize,
     mut shapes: impl Iterator<Item = &'a Shape>,
@@ -139,7 +136,6 @@ fn broadcast_all<'a: 'b, 'b>(
 
 /// Checks that the indices of gather or scatter have an element of `shape` for each of theirs, but for
 /// their coordinate on `axis`. As in PyTorch, no indices suit any shape.
-#[inline(always)]
 fn check_covers(shape: &Shape, role: &str, indices: &Shape, axis: Option<usize>) -> Result<()> {
     let (dims, needed) = (dims_of(shape), dims_of(indices));
     let reason = if indices.is_empty() {

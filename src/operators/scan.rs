@@ -1,12 +1,11 @@
 //! Cumulative sums.
 
-use super::axes::RowAxes;
-use super::{OnRows, Precision, parts_of, run_on};
+use super::rows::{OnRows, Precision, RowAxes, parts_of, run_on};
+use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
 use crate::error::Result;
 use crate::kernels::rows::{INTEGER_SCAN, Loop, SCAN};
 use crate::loops::rows::{Batch, Needs, Rows};
-use crate::operators::{Attributes, Family, Job, Shapes, Signature};
 use crate::shape::Shape;
 
 #[derive(Debug, Clone)]
@@ -17,7 +16,6 @@ pub struct Scan {
 }
 
 impl Scan {
-    #[inline(always)]
     pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let (input, axes) = (signature.input(0), RowAxes::new(attributes.axes));
         if input.category() <= Category::Integer {

@@ -1,12 +1,11 @@
 //! The ten reductions.
 
-use super::axes::RowAxes;
-use super::{OnRows, Precision, check_is_float, parts_of, real_param, run_on};
+use super::rows::{OnRows, Precision, RowAxes, check_is_float, parts_of, real_param, run_on};
+use super::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid};
 use crate::kernels::rows::{self as loops, CENTRED, Key, Loop, Method, Table, WIDE, canonical};
 use crate::loops::rows::{Batch, Needs, Rows};
-use crate::operators::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
 use crate::shape::{Shape, rules};
 
 #[derive(Debug, Clone)]
@@ -39,7 +38,6 @@ enum Recipe {
 }
 
 impl Reduce {
-    #[inline(always)]
     pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         use ReduceOp::*;
         let (op, input) = (attributes.op_as("tc_reduce_op", ReduceOp::from_repr)?, signature.input(0));
@@ -93,7 +91,6 @@ impl Reduce {
 
 impl Reduce {
     /// Turns totals, which lack `factor`, into results. Gives whether all have surely stayed in range.
-    #[inline(always)]
     fn finish(&self, totals: Table, len: f64, mut factor: f64) -> bool {
         match (self.op, self.working) {
             (ReduceOp::Mean, Datatype::Fp64) => totals.update(0, |sum| sum / len),
@@ -195,13 +192,11 @@ impl OnRows for Reduce {
 }
 
 /// All the bits of an element, and its highest.
-#[inline(always)]
 fn bits_of(datatype: Datatype) -> (u64, u64) {
     let all = u64::MAX >> (64 - 8 * datatype.size());
     (all, all ^ all >> 1)
 }
 
-#[inline(always)]
 fn truth(is_all: bool, working: Datatype) -> (Recipe, Datatype) {
     let (all, sign) = bits_of(working);
     let mask = if working.category() == Category::Float { all ^ sign } else { all };
@@ -209,7 +204,6 @@ fn truth(is_all: bool, working: Datatype) -> (Recipe, Datatype) {
     (Recipe::IntegerExtreme(code, Key { mask, flip: if is_all { all } else { 0 } }), working)
 }
 
-#[inline(always)]
 fn extreme(op: ReduceOp, input: Datatype) -> (Recipe, Datatype) {
     // The cast turns every true into 1.
     let working = if input == Datatype::Bool { Datatype::Uint8 } else { input.arithmetic() };

@@ -1,12 +1,12 @@
 //! Quantization with given scales and zero points, and its inverse.
 
-use super::{bad_input, integer_param};
+use super::arguments::{bad_input, integer_param};
+use super::{Attributes, Family, Flag, Job, OperatorType, Shapes, Signature};
 use crate::array::Array;
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid};
 use crate::kernels::Kernel;
 use crate::kernels::quantize::{Scaling, dequantize, quantize};
-use crate::operators::{Attributes, Family, Flag, Job, OperatorType, Shapes, Signature};
 use crate::shape::{Layout, Shape};
 
 #[derive(Debug, Clone, Copy)]

@@ -1,11 +1,10 @@
 //! Softmax and its logarithm.
 
-use super::axes::RowAxes;
-use super::{OnRows, Precision, check_is_float, run_on};
+use super::rows::{OnRows, Precision, RowAxes, check_is_float, run_on};
+use super::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::error::Result;
 use crate::kernels::rows::{AFFINE, EXPONENTIALS, Key, LARGEST, SCALING, exponential_boost};
 use crate::loops::rows::{Batch, Needs, Origin, Rows};
-use crate::operators::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::shape::Shape;
 
 #[derive(Debug, Clone)]
@@ -16,7 +15,6 @@ pub struct Softmax {
 }
 
 impl Softmax {
-    #[inline(always)]
     pub fn select(attributes: &Attributes, signature: &mut Signature) -> Result<Self> {
         let input = signature.input(0);
         check_is_float(attributes.kind, input)?;

@@ -2,12 +2,12 @@
 
 use arrayvec::ArrayVec;
 
-use super::{accepted_axis, dims_of, integer_param};
+use super::arguments::{accepted_axis, dims_of, integer_param};
+use super::select::fill_element;
+use super::{Attributes, Family, Job, PadOp, Shapes, Signature};
 use crate::datatype::{Datatype, Element};
 use crate::error::{Result, invalid};
 use crate::loops::indexing::{Border, pad};
-use crate::operators::select::fill_element;
-use crate::operators::{Attributes, Family, Job, PadOp, Shapes, Signature};
 use crate::shape::{MAX_DIMS, Shape, rules};
 
 #[derive(Debug, Clone)]
@@ -50,7 +50,6 @@ impl Pad {
         Ok(pad)
     }
 
-    #[inline(always)]
     fn axis(&self, position: usize) -> i64 {
         if self.axes[position] == i8::MIN { self.far_axis } else { self.axes[position].into() }
     }

@@ -1,11 +1,11 @@
 //! The largest or smallest elements along an axis, sorted.
 
-use super::{accepted_axis, axis_of, bad_param, dims_of, integer_param};
+use super::arguments::{accepted_axis, axis_of, bad_param, dims_of, integer_param};
+use super::{Attributes, Family, Flag, Job, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid};
 use crate::fallible::OutOfMemory;
 use crate::loops::indexing::Ranking;
-use crate::operators::{Attributes, Family, Flag, Job, Shapes, Signature};
 use crate::shape::Shape;
 use crate::threadpool::Pool;
 

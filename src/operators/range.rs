@@ -1,12 +1,12 @@
 //! `start + step * index` along one axis.
 
-use super::{accepted_axis, axis_of, bad_param};
+use super::arguments::{accepted_axis, axis_of, bad_param};
+use super::select::check_cast;
+use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::datatype::{Datatype, Scalar};
 use crate::error::Result;
 use crate::kernels::indexing::progression::Progression;
 use crate::loops::indexing::write_progression;
-use crate::operators::select::check_cast;
-use crate::operators::{Attributes, Family, Job, Shapes, Signature};
 use crate::shape::Shape;
 
 #[derive(Debug, Clone, Copy)]

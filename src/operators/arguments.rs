@@ -1,17 +1,4 @@
-//! Ranges, sorting, indexing, padding and static quantization.
-
-mod half_sums;
-mod lookup;
-mod pad;
-mod quantize;
-mod range;
-mod top_k;
-
-pub use lookup::Indexed;
-pub use pad::Pad;
-pub use quantize::Quantization;
-pub use range::Range;
-pub use top_k::TopK;
+//! Reading the axes, the params and the inputs of the operators that index, sort, pad and quantize.
 
 use super::Attributes;
 use crate::datatype::{Datatype, Scalar};
@@ -19,25 +6,22 @@ use crate::error::{Error, Result, invalid};
 use crate::shape::{Shape, resolve_axis};
 
 /// The dims of a shape, where one without any counts as `[1]`.
-#[inline(always)]
-fn dims_of(shape: &Shape) -> &[i64] {
+pub fn dims_of(shape: &Shape) -> &[i64] {
     shape.with_an_axis().dims()
 }
 
 /// The position of an axis among `dims_of(shape)`.
-#[inline(always)]
-fn axis_of(axis: i64, shape: &Shape) -> Result<usize> {
+pub fn axis_of(axis: i64, shape: &Shape) -> Result<usize> {
     resolve_axis(axis, dims_of(shape).len()).map_err(|_| Error::axis_out_of_range(axis, shape.rank()))
 }
 
 /// `axis_of`, for a shape that has been accepted.
-#[inline(always)]
-fn accepted_axis(axis: i64, shape: &Shape) -> usize {
+pub fn accepted_axis(axis: i64, shape: &Shape) -> usize {
     (if axis < 0 { axis + dims_of(shape).len() as i64 } else { axis }) as usize
 }
 
 #[cold]
-fn bad_param(attributes: &Attributes, position: usize, expected: &'static str) -> Error {
+pub fn bad_param(attributes: &Attributes, position: usize, expected: &'static str) -> Error {
     invalid!(
         "params[{position}] of {operator} is {value}, but must be {expected}",
         operator = attributes.kind,
@@ -45,8 +29,7 @@ fn bad_param(attributes: &Attributes, position: usize, expected: &'static str) -
     )
 }
 
-#[inline(always)]
-fn integer_param(attributes: &Attributes, position: usize) -> Result<i64> {
+pub fn integer_param(attributes: &Attributes, position: usize) -> Result<i64> {
     match attributes.params[position] {
         Scalar::Int(value) => Ok(value),
         Scalar::Uint(value) if value <= i64::MAX as u64 => Ok(value as i64),
@@ -55,7 +38,7 @@ fn integer_param(attributes: &Attributes, position: usize) -> Result<i64> {
 }
 
 #[cold]
-fn bad_input(
+pub fn bad_input(
     attributes: &Attributes,
     input: usize,
     found: Datatype,

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::dims_of;
+use super::arguments::dims_of;
 use crate::array::{Array, ArrayMut};
 use crate::datatype::Datatype;
 use crate::error::Result;

@@ -1,10 +1,10 @@
-//! The elementwise operators, and the datatypes that each one takes and gives.
+//! The datatypes that each elementwise operator takes and gives.
 //!
 //! A new operator needs a value in `abi`, a mention in `signature` unless it keeps its operands' datatype,
 //! and its formula in one file of `kernels`.
 
-pub use crate::abi::{BinaryOp, UnaryOp};
-use crate::datatype::{Category, Datatype};
+use super::{Category, Datatype};
+use crate::abi::{BinaryOp, UnaryOp};
 
 /// How an operator's datatypes follow from the one to which its operands promote.
 #[derive(Clone, Copy, PartialEq, Eq)]

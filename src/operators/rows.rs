@@ -1,0 +1,99 @@
+//! What reductions, cumulative sums, softmax and the norms share: see docs/reductions.md.
+
+use crate::datatype::{Category, Datatype, Scalar};
+use crate::error::{Error, Result, invalid};
+use crate::kernels::rows::Loop;
+use crate::loops::rows::{Batch, Needs, Rows};
+use crate::shape::{MAX_DIMS, Shape, rules};
+use crate::threadpool::Pool;
+
+/// What each family does with a batch of rows.
+pub trait OnRows: Sync {
+    fn needs(&self) -> Needs;
+    fn run_batch(&self, batch: &Batch);
+}
+
+#[inline(never)]
+pub fn run_on(operator: &dyn OnRows, rows: &Rows, pool: Pool) {
+    rows.for_each_batch(operator.needs(), pool, &|batch| operator.run_batch(batch));
+}
+
+/// The precision that floats are worked in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Precision {
+    Single,
+    Double,
+}
+
+impl Precision {
+    pub fn of(input: Datatype, output: Datatype) -> Self {
+        if input.real() == Datatype::Fp64 || output.real() == Datatype::Fp64 {
+            Self::Double
+        } else {
+            Self::Single
+        }
+    }
+
+    pub fn datatype(self) -> Datatype {
+        if self == Self::Double { Datatype::Fp64 } else { Datatype::Fp32 }
+    }
+
+    pub fn pick(self, loops: &'static [Loop; 2]) -> &'static Loop {
+        &loops[self as usize]
+    }
+}
+
+pub fn check_is_float(operator: impl Into<&'static str>, datatype: Datatype) -> Result<()> {
+    if datatype.category() == Category::Float {
+        Ok(())
+    } else {
+        Err(Error::no_kernel(operator.into(), datatype).of_input(0))
+    }
+}
+
+pub fn real_param(name: &'static str, value: Scalar) -> Result<f64> {
+    match value.parts() {
+        (real, 0.0) => Ok(real),
+        _ => Err(invalid!("the {name} is {value}, but must be real")),
+    }
+}
+
+/// The passes that an operator which is linear makes over an input: one, or one for each part of a complex number.
+pub fn parts_of(input: Datatype) -> &'static [Option<usize>] {
+    if input.category() == Category::Complex { &[Some(0), Some(1)] } else { &[None] }
+}
+
+/// The axes that the rows run along, which an operator is given before it knows the rank.
+#[derive(Debug, Clone)]
+pub struct RowAxes {
+    /// As the caller gave them, for messages. Those past the number mean nothing.
+    values: [i64; MAX_DIMS],
+    count: usize,
+}
+
+impl RowAxes {
+    pub fn new(axes: &[i64]) -> Self {
+        let mut values = [0; _];
+        match axes {
+            &[axis] => values[0] = axis,
+            _ => values[..axes.len()].copy_from_slice(axes),
+        }
+        Self { values, count: axes.len() }
+    }
+
+    pub fn values(&self) -> &[i64] {
+        &self.values[..self.count]
+    }
+
+    /// A bit for each axis of the shape that is named. No axes name them all.
+    pub fn check(&self, shape: &Shape) -> Result<u32> {
+        rules::axis_mask(self.values(), shape.rank())
+    }
+
+    /// For a shape that `check` has accepted.
+    pub fn mask(&self, shape: &Shape) -> u32 {
+        let rank = shape.with_an_axis().rank() as i64;
+        let bit = |&axis: &i64| 1 << if axis < 0 { axis + rank } else { axis };
+        if self.count == 0 { u32::MAX } else { self.values().iter().map(bit).sum() }
+    }
+}
