@@ -34,14 +34,19 @@ pub struct State {
     pub(super) block: Mutex<Block>,
 }
 
-/// A counted reference to bytes that tensors share. Dropping the last user may call the library
-/// through the caller's `deallocate` and `release`, so no lock may be held then.
-pub struct Storage(NonNull<State>);
+/// A counted use of a storage. Dropping the last may call the library through the caller's
+/// `deallocate` and `release`, so no lock may be held then.
+pub struct User<const PINS: bool>(NonNull<State>);
+
+/// A reference to bytes that tensors share.
+pub type Storage = User<false>;
+/// Keeps a storage alive and its bytes where they are.
+pub type Pin = User<true>;
 
 // SAFETY: `State` is made of atomics, constants and a mutex.
-unsafe impl Send for Storage {}
+unsafe impl<const PINS: bool> Send for User<PINS> {}
 // SAFETY: as above.
-unsafe impl Sync for Storage {}
+unsafe impl<const PINS: bool> Sync for User<PINS> {}
 
 impl Storage {
     /// Allocates the state with `inline_size` aligned bytes behind it, and then asks `block`, given
@@ -87,17 +92,6 @@ impl Storage {
         Layout::from_size_align(footprint as usize, align_of::<State>()).expect("a u32 is a valid size")
     }
 
-    /// # Safety
-    /// The last user has let go.
-    unsafe fn destroy(state: NonNull<State>) {
-        // SAFETY: `assemble` made this allocation, and by the caller's promise nothing else reaches it.
-        unsafe {
-            let layout = Self::layout(state.as_ref().footprint);
-            state.drop_in_place();
-            std::alloc::dealloc(state.as_ptr().cast(), layout);
-        }
-    }
-
     #[inline]
     pub fn pin(&self) -> Pin {
         self.pin_and_tell_if_first().0
@@ -107,7 +101,7 @@ impl Storage {
     #[inline]
     pub fn pin_and_tell_if_first(&self) -> (Pin, bool) {
         let is_first = self.usage.add_pin(|| self.wait_for_move());
-        (Pin(self.0), is_first)
+        (User(self.0), is_first)
     }
 
     /// Whether this is the only reference. Growth and rebinding need one, so the bytes then stay
@@ -123,65 +117,43 @@ impl Storage {
     }
 }
 
-impl Deref for Storage {
+impl<const PINS: bool> Deref for User<PINS> {
     type Target = State;
 
     #[inline]
     fn deref(&self) -> &State {
-        // SAFETY: this reference is counted, so the state is alive.
+        // SAFETY: this user is counted, so the state is alive.
         unsafe { self.0.as_ref() }
     }
 }
 
-impl Clone for Storage {
+impl<const PINS: bool> Clone for User<PINS> {
     #[inline]
     fn clone(&self) -> Self {
-        self.usage.add_reference();
-        Self(self.0)
-    }
-}
-
-impl Drop for Storage {
-    #[inline]
-    fn drop(&mut self) {
-        if self.usage.drop_reference() {
-            // SAFETY: this was the last user.
-            unsafe { Self::destroy(self.0) };
+        if PINS {
+            self.usage.add_pin(|| self.wait_for_move());
+        } else {
+            self.usage.add_reference();
         }
-    }
-}
-
-/// Keeps a storage alive and its bytes where they are. Like a `Storage`, it may be the last user.
-pub struct Pin(NonNull<State>);
-
-// SAFETY: as for `Storage`.
-unsafe impl Send for Pin {}
-// SAFETY: as for `Storage`.
-unsafe impl Sync for Pin {}
-
-impl Deref for Pin {
-    type Target = State;
-
-    #[inline]
-    fn deref(&self) -> &State {
-        // SAFETY: this pin is counted, so the state is alive.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl Clone for Pin {
-    fn clone(&self) -> Self {
-        self.usage.add_pin(|| self.wait_for_move());
         Self(self.0)
     }
 }
 
-impl Drop for Pin {
+impl<const PINS: bool> Drop for User<PINS> {
     #[inline]
     fn drop(&mut self) {
-        if self.usage.drop_pin() {
-            // SAFETY: this was the last user.
-            unsafe { Storage::destroy(self.0) };
+        #[inline(never)]
+        fn destroy(state: NonNull<State>) {
+            // SAFETY: `assemble` made this allocation, and its last user has let go.
+            unsafe {
+                let layout = Storage::layout(state.as_ref().footprint);
+                state.drop_in_place();
+                std::alloc::dealloc(state.as_ptr().cast(), layout);
+            }
+        }
+        let is_last = if PINS { self.usage.drop_pin() } else { self.usage.drop_reference() };
+        if is_last {
+            destroy(self.0);
         }
     }
 }
