@@ -38,6 +38,16 @@ TEST(a_byte_offset_and_null_strides) {
   DELETE(tensor);
 }
 
+TEST(an_operator_does_not_resize_an_imported_column_over_the_producers_other_elements) {
+  float matrix[] = {7, 7, 7, 7, 7, 7};
+  DLManagedTensorVersioned managed = produce(1, ARRAY(3), ARRAY(2));
+  managed.dl_tensor.data = matrix;
+  tc_tensor_t column = imported(&managed), input = counting(DIMS(4));
+  REFUSED(tc_binary(tc_binary_op_add, input, input, column, 0, NULL), "another tensor");
+  CHECK(HAS_SHAPE(column, 3) && matrix[1] == 7 && matrix[3] == 7);
+  DELETE(column, input);
+}
+
 TEST(the_deleter_runs_once_after_the_last_view) {
   DLManagedTensorVersioned managed = produce(2, ARRAY(2, 4), NULL);
   managed.version.minor = 99;

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::atomic::Ordering;
 
 use super::{DLManagedTensor, DLManagedTensorVersioned, DLTensor};
 use crate::datatype::Datatype;
@@ -104,6 +105,9 @@ impl Import {
             Storage::wrap(self.data, self.size, Some(owner), read_only, true)?
         };
         // This cannot fail, which would run the deleter: `check` saw to bounds and alignment.
-        Tensor::on_storage(&storage, self.datatype, &self.layout, static_shape)
+        let tensor = Tensor::on_storage(&storage, self.datatype, &self.layout, static_shape)?;
+        // The producer has a tensor on these bytes too, whose elements may lie in the layout's gaps.
+        storage.num_tensors.fetch_add(1, Ordering::Relaxed);
+        Ok(tensor)
     }
 }

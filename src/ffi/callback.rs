@@ -91,7 +91,7 @@ pub(super) const MESSAGE_SIZE: usize = 256;
 pub(super) fn call_back(callback: &'static str, call: impl FnOnce(*mut c_char) -> Raw<Status>) -> Result<()> {
     let mut message = [0u8; MESSAGE_SIZE];
     let num_failures = log::num_failures();
-    let returned = uncancelled(|| call(message.as_mut_ptr().cast())).number();
+    let returned = call(message.as_mut_ptr().cast()).number();
     if returned == Status::Success as u32 {
         return Ok(());
     }

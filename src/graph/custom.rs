@@ -88,6 +88,10 @@ impl Customs {
         Ok(Self { nodes: try_collect(nodes.iter().cloned())?, room })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
     #[inline]
     pub fn node(&self, index: u32) -> &dyn Custom {
         &**self.nodes[index as usize]

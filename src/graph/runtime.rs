@@ -24,6 +24,7 @@ use crate::error::{Error, Result, Status, bad_state};
 use crate::fallible::{Arc, OutOfMemory, try_arc, try_collect};
 use crate::handle::{Handle, handle_object};
 use crate::planner::Effort;
+use crate::platform::uncancelled_if;
 use crate::shape::Shape;
 use crate::storage::Allocator;
 use crate::sync::Mutex;
@@ -152,7 +153,8 @@ impl Runtime {
     pub fn reshape(&mut self) -> Result<Status> {
         self.requests.pool.get_or_insert_with(Pool::largest);
         self.requests.stale_nodes.add_those_of(&self.requests.impure_nodes);
-        self.reshape_and_propose().inspect_err(|_| self.undo(true))?;
+        uncancelled_if(!self.customs.is_empty(), || self.reshape_and_propose())
+            .inspect_err(|_| self.undo(true))?;
         self.geometry.commit();
         (self.has_shapes, self.has_new_sizes, self.reshape_owed) = (true, true, Owed::Nothing);
         Ok(if self.is_setup_owed { Status::ReallocationRequired } else { Status::Success })
@@ -306,9 +308,9 @@ impl Runtime {
         let frame = unsafe {
             Frame::new(&self.program, &self.geometry, &self.plan, &self.bases, &mut self.spare, pool)
         };
-        match &mut self.hook {
+        uncancelled_if(self.hook.is_some() || !self.customs.is_empty(), || match &mut self.hook {
             None => frame.run(&mut self.customs),
             Some(hook) => frame.run_with_hook(&mut self.customs, &mut **hook),
-        }
+        })
     }
 }

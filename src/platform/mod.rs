@@ -43,8 +43,14 @@ pub use system::{Thread, num_cores, process_id, with_variable};
 /// here: files, sleeps and the host's callbacks.
 #[inline]
 pub fn uncancelled<T>(work: impl FnOnce() -> T) -> T {
+    uncancelled_if(true, work)
+}
+
+/// For work that seldom has callbacks, since a deferral costs two atomic operations.
+#[inline(always)]
+pub fn uncancelled_if<T>(_is_needed: bool, work: impl FnOnce() -> T) -> T {
     #[cfg(all(unix, not(target_os = "android")))]
-    let _deferral = cancellation::Deferral::begin();
+    let _deferral = _is_needed.then(cancellation::Deferral::begin);
     work()
 }
 
