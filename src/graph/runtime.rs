@@ -137,7 +137,9 @@ impl Runtime {
     #[inline]
     pub(super) fn propagate(&mut self) -> Result<()> {
         let Self { program, customs, requests, bindings, plan, geometry, .. } = self;
-        Propagation { program, customs, requests, bindings, plan, geometry }.run()
+        uncancelled_if(!customs.is_empty(), || {
+            Propagation { program, customs, requests, bindings, plan, geometry }.run()
+        })
     }
 
     /// Takes back what a failed reshape or setup has done.
@@ -153,8 +155,7 @@ impl Runtime {
     pub fn reshape(&mut self) -> Result<Status> {
         self.requests.pool.get_or_insert_with(Pool::largest);
         self.requests.stale_nodes.add_those_of(&self.requests.impure_nodes);
-        uncancelled_if(!self.customs.is_empty(), || self.reshape_and_propose())
-            .inspect_err(|_| self.undo(true))?;
+        self.reshape_and_propose().inspect_err(|_| self.undo(true))?;
         self.geometry.commit();
         (self.has_shapes, self.has_new_sizes, self.reshape_owed) = (true, true, Owed::Nothing);
         Ok(if self.is_setup_owed { Status::ReallocationRequired } else { Status::Success })

@@ -174,7 +174,7 @@ impl<T: Object> Handle<T> {
         if self.is_null() {
             return Ok(());
         }
-        let _object = self.lock()?.vacate();
+        self.lock()?.vacate();
         T::table().recycle(self.index(), self.bits() >> GENERATION_SHIFT == LAST_GENERATION);
         Ok(())
     }

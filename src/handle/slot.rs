@@ -56,7 +56,8 @@ impl<T> Slot<T> {
     /// `write` gets the object's place, which holds zeros or the bytes of an earlier object.
     ///
     /// # Safety
-    /// The slot is vacant, no other thread may fill it, and `write` leaves an object in the place.
+    /// The slot is vacant, its `vacate` has returned, no other thread may fill it, and `write` leaves an
+    /// object in the place.
     #[inline(always)]
     pub unsafe fn fill(&self, key: u64, write: impl FnOnce(*mut T)) {
         write(self.object.get().cast());
@@ -155,13 +156,15 @@ impl<'a, T> Guard<'a, T> {
         unsafe { (*self.slot.object.get()).assume_init_mut() }
     }
 
-    /// Takes the object out and leaves the slot vacant.
+    /// Leaves the slot vacant, and then drops the object where it lies, with no lock held.
     #[inline]
-    pub fn vacate(mut self) -> T {
+    pub fn vacate(mut self) {
         // Unlocking stores the key, and a key without its tag marks the slot as vacant.
         self.key &= !TAG_MASK;
-        // SAFETY: nothing reads the object again before the next `fill`.
-        unsafe { std::ptr::read(self.modify()) }
+        let object = std::ptr::from_mut(self.modify());
+        drop(self);
+        // SAFETY: no key opens the slot, and nobody fills it before this returns.
+        unsafe { object.drop_in_place() };
     }
 }
 

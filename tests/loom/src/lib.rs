@@ -80,6 +80,14 @@ fn increment(slot: &Slot<Cell<u32>>) -> bool {
     true
 }
 
+/// Returns the last value. It writes too, as an object's drop does.
+fn delete(slot: &Slot<Cell<u32>>) -> u32 {
+    let object = slot.lock(KEY).unwrap();
+    let last_value = object.replace(1);
+    object.vacate();
+    last_value
+}
+
 #[test]
 fn the_lock_orders_modifications() {
     loom::model(|| {
@@ -98,7 +106,7 @@ fn every_waiter_is_woken_even_if_the_object_is_deleted() {
         let held = slot.lock(KEY).unwrap();
         let waiters = [slot.clone(), slot.clone()].map(|slot| thread::spawn(move || increment(&slot)));
         drop(held);
-        let count = slot.lock(KEY).unwrap().vacate().get();
+        let count = delete(&slot);
         assert_eq!(waiters.map(|waiter| u32::from(waiter.join().unwrap())).iter().sum::<u32>(), count);
     });
 }
@@ -129,7 +137,7 @@ fn of_two_deletions_one_succeeds() {
 #[test]
 fn a_stale_key_never_reaches_the_slots_next_object() {
     let reuse = |slot: &Slot<Cell<u32>>| {
-        let last_value = slot.lock(KEY).unwrap().vacate().get();
+        let last_value = delete(slot);
         // SAFETY: the slot was just vacated, and no other thread fills it.
         unsafe { slot.fill(NEXT_KEY, |place| place.write(Cell::new(100))) };
         last_value
@@ -156,7 +164,7 @@ impl Table {
     }
 
     fn delete_first(&self) {
-        self.1[0].lock(KEY).unwrap().vacate().set(1);
+        delete(&self.1[0]);
         self.0.push(0, &self.1[0].link);
     }
 }
