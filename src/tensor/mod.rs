@@ -4,6 +4,7 @@ mod resize;
 mod tenant;
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 
 pub use resize::{resize, resize_output, resize_strided, set_storage, set_strided};
@@ -50,13 +51,15 @@ fn install(
     layout: LayoutRef,
     static_shape: bool,
 ) -> TensorHandle {
+    // A closure that has something to drop is kept in memory, and reading the layout back from there stalls.
+    let storage = ManuallyDrop::new(Tenant::new(storage));
     // SAFETY: every field is written. Zeros and an earlier tensor's bytes are both a valid `Layout`
     // to assign to, and only the dims in use need writing.
     unsafe {
         vacancy.fill_in_place(
             #[inline(always)]
-            |tensor| {
-                (&raw mut (*tensor).storage).write(Tenant::new(storage));
+            move |tensor| {
+                (&raw mut (*tensor).storage).write(ManuallyDrop::into_inner(storage));
                 (&raw mut (*tensor).covered).write(Cell::default());
                 (&raw mut (*tensor).datatype).write(datatype);
                 (&raw mut (*tensor).static_shape).write(static_shape);
