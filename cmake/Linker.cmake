@@ -35,6 +35,20 @@ foreach(config IN LISTS configs)
   endforeach()
 endforeach()
 
+# CMake finds the binutils by the compiler's first word, so for "ccache aarch64-linux-gnu-gcc" it takes the host's.
+if(CMAKE_C_COMPILER_ARG1 AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  separate_arguments(words NATIVE_COMMAND "${CMAKE_C_COMPILER_ARG1}")
+  set(variables CMAKE_LINKER CMAKE_OBJCOPY CMAKE_AR CMAKE_STRIP)
+  set(tools ld objcopy ar strip)
+  foreach(variable tool IN ZIP_LISTS variables tools)
+    execute_process(COMMAND "${CMAKE_C_COMPILER}" ${words} -print-prog-name=${tool}
+      OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+    if(IS_ABSOLUTE "${path}")
+      set(${variable} "${path}")
+    endif()
+  endforeach()
+endif()
+
 if(rust_target MATCHES "-msvc$")
   set(linker "${CMAKE_LINKER}")
 elseif(NOT CMAKE_C_COMPILER_ARG1)
