@@ -42,9 +42,9 @@ TEST(an_operator_does_not_resize_an_imported_column_over_the_producers_other_ele
   float matrix[] = {7, 7, 7, 7, 7, 7};
   DLManagedTensorVersioned managed = produce(1, ARRAY(3), ARRAY(2));
   managed.dl_tensor.data = matrix;
-  tc_tensor_t column = imported(&managed), input = counting(DIMS(4));
-  REFUSED(tc_binary(tc_binary_op_add, input, input, column, 0, NULL), "another tensor");
-  CHECK(HAS_SHAPE(column, 3) && matrix[1] == 7 && matrix[3] == 7);
+  tc_tensor_t column = imported(&managed), input = counting(DIMS(3));
+  REFUSED(tc_full_like(input, tc_scalar_int(2), tc_memory_format_contiguous, column, 0, NULL), "another tensor");
+  CHECK(HAS_STRIDES(column, 2) && matrix[1] == 7 && matrix[3] == 7);
   DELETE(column, input);
 }
 
