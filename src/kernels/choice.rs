@@ -21,12 +21,12 @@ type Step = MaybeUninit<Line>;
 
 /// An input's part of a row. The mask keeps the index of a repeated one at 0.
 #[derive(Clone, Copy)]
-struct Source<T> {
+struct Alternative<T> {
     data: *const T,
     mask: usize,
 }
 
-impl<T: Copy> Source<T> {
+impl<T: Copy> Alternative<T> {
     #[inline(always)]
     fn new(run: &Run, input: usize, row: usize) -> Self {
         let data = run.inputs[input].wrapping_add(row * run.rows.strides[1 + input]).cast();
@@ -59,7 +59,7 @@ impl<T: Copy> Choose<T> {
     /// The results from `start` on. Without `BLENDS`, they are `a`'s.
     #[inline(always)]
     unsafe fn step<S: Simd, const BLENDS: bool>(
-        (conditions, a, b): (*const u8, Source<T>, Source<T>),
+        (conditions, a, b): (*const u8, Alternative<T>, Alternative<T>),
         start: usize,
     ) -> Step {
         let mut step = Step::uninit();
@@ -84,7 +84,7 @@ impl<T: Copy> Choose<T> {
     #[inline(always)]
     unsafe fn steps<S: Simd, const BLENDS: bool>(
         output: *mut T,
-        inputs: (*const u8, Source<T>, Source<T>),
+        inputs: (*const u8, Alternative<T>, Alternative<T>),
         (mut done, len): (usize, usize),
         stream: bool,
     ) {
@@ -112,7 +112,13 @@ impl<T: Copy> Choose<T> {
     /// # Safety
     /// `Kernel::run`'s conditions cover the row.
     #[inline(always)]
-    unsafe fn row<S: Simd>(run: &Run, output: *mut T, conditions: Source<u8>, a: Source<T>, b: Source<T>) {
+    unsafe fn row<S: Simd>(
+        run: &Run,
+        output: *mut T,
+        conditions: Alternative<u8>,
+        a: Alternative<T>,
+        b: Alternative<T>,
+    ) {
         let (len, [mut first, mut second]) = (run.len, [Step::uninit(); 2]);
         let stream =
             S::STREAMS && run.stream && len >= 2 * Self::LEN && output.addr().is_multiple_of(size_of::<T>());
@@ -155,9 +161,9 @@ impl<T: Copy> Routine for Choose<T> {
                 Self::row::<S>(
                     run,
                     output,
-                    Source::new(run, 0, row),
-                    Source::new(run, 1, row),
-                    Source::new(run, 2, row),
+                    Alternative::new(run, 0, row),
+                    Alternative::new(run, 1, row),
+                    Alternative::new(run, 2, row),
                 )
             };
         }

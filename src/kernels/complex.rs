@@ -10,7 +10,7 @@ use crate::platform::complex::{self, Parts};
 type Function<T> = fn(Complex<T>) -> Complex<T>;
 
 /// The type of a complex number's parts.
-pub trait Part: Float {
+pub trait Component: Float {
     const COS: Function<Self>;
     const EXP: Function<Self>;
     const LOG: Function<Self>;
@@ -30,7 +30,7 @@ fn from_parts<T>(Parts(re, im): Parts<T>) -> Complex<T> {
 
 macro_rules! parts {
     ($($T:ident: $($constant:ident $name:ident),*; $pow:ident;)*) => {$(
-        impl Part for $T {
+        impl Component for $T {
             $(const $constant: Function<$T> = |z| from_parts(complex::$name(Parts(z.re, z.im)));)*
             const POW: fn(Complex<$T>, Complex<$T>) -> Complex<$T> =
                 |z, w| from_parts(complex::$pow(Parts(z.re, z.im), Parts(w.re, w.im)));
@@ -51,7 +51,7 @@ parts! {
     f64: COS ccos, EXP cexp, LOG clog, SIN csin, SQRT csqrt, TANH ctanh; cpow;
 }
 
-impl<T: Part> Complex<T> {
+impl<T: Component> Complex<T> {
     #[inline(always)]
     fn one() -> Self {
         Self { re: T::from_f64(1.0), im: T::from_f64(0.0) }
@@ -156,18 +156,18 @@ impl<T: Part> Complex<T> {
 
 formulas! {
     tiny: false;
-    Abs<T: Part>(z: Complex<T>) -> T { z.magnitude().canonical() }
+    Abs<T: Component>(z: Complex<T>) -> T { z.magnitude().canonical() }
 }
 
 formulas! {
     tiny: true;
-    Negate<T: Part>(z: Complex<T>) -> Complex<T> { z.negated() }
+    Negate<T: Component>(z: Complex<T>) -> Complex<T> { z.negated() }
 }
 
 /// Formulas from complex numbers to one, whose NaNs are made canonical.
 macro_rules! arithmetic {
     (tiny: $tiny:literal; $($name:ident($z:ident $(, $w:ident)?) $body:block)*) => {
-        formulas! { tiny: $tiny; $($name<T: Part>($z: Complex<T> $(, $w)?) -> Complex<T> { Complex::<T>::canonical($body) })* }
+        formulas! { tiny: $tiny; $($name<T: Component>($z: Complex<T> $(, $w)?) -> Complex<T> { Complex::<T>::canonical($body) })* }
     };
 }
 
@@ -202,11 +202,11 @@ arithmetic! {
     Pow(z, w) { z.pow(w) }
 }
 
-const fn library<F: Formula<Complex<T>>, T: Part>() -> Entry {
+const fn library<F: Formula<Complex<T>>, T: Component>() -> Entry {
     Entry::portable::<ScalarLoop<F, Complex<T>>>(200)
 }
 
-pub const fn unary<T: Part>(op: UnaryOp) -> Option<Entry> {
+pub const fn unary<T: Component>(op: UnaryOp) -> Option<Entry> {
     use UnaryOp as Op;
     let cost = moving::<Complex<T>>();
     Some(match op {
@@ -229,7 +229,7 @@ pub const fn unary<T: Part>(op: UnaryOp) -> Option<Entry> {
     })
 }
 
-pub const fn binary<T: Part>(op: BinaryOp) -> Option<BinaryEntry> {
+pub const fn binary<T: Component>(op: BinaryOp) -> Option<BinaryEntry> {
     use BinaryOp as Op;
     let cost = moving::<Complex<T>>();
     Some(match op {
@@ -243,7 +243,7 @@ pub const fn binary<T: Part>(op: BinaryOp) -> Option<BinaryEntry> {
     })
 }
 
-pub const fn special_power<T: Part>(power: Power) -> Option<Entry> {
+pub const fn special_power<T: Component>(power: Power) -> Option<Entry> {
     let cost = moving::<Complex<T>>();
     Some(match power {
         Power::Zero => Entry::portable::<ScalarLoop<One, Complex<T>>>(cost),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::datatype::Datatype;
-use crate::kernels::movement::{Axes, Axis, MAX_AXES};
+use crate::kernels::movement::{Axes, Axis};
 
 /// A tensor's part in an iteration.
 #[derive(Debug, Clone, Copy)]
@@ -11,13 +11,6 @@ pub struct Operand<'a> {
     pub datatype: Datatype,
     /// In elements, one for each dim of the iteration; zero where the operand is broadcast.
     pub strides: &'a [i64],
-}
-
-impl Operand<'_> {
-    /// One element, for every turn of any loops.
-    pub const fn constant(datatype: Datatype) -> Self {
-        Self { datatype, strides: &[0; MAX_AXES] }
-    }
 }
 
 /// Fills the empty `axes` with at least one loop, in the memory order of the first operand, and returns the number

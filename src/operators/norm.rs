@@ -1,6 +1,6 @@
 //! Layer norm and RMS norm.
 
-use super::rows::{OnRows, Precision, RowAxes, check_is_float, real_param, run_on};
+use super::rows::{Precision, RowAxes, check_is_float, real_param};
 use super::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result};
@@ -40,9 +40,7 @@ impl Norm {
         let (axes, epsilon) = (RowAxes::new(attributes.axes), real_param("epsilon", attributes.params[0])?);
         Ok(Self { axes, precision, method: &methods[precision as usize], epsilon })
     }
-}
 
-impl OnRows for Norm {
     fn needs(&self) -> Needs {
         Needs { num_args: 4, num_totals: 2, cost: 3, rereads: true, ..Needs::new(self.precision.datatype()) }
     }
@@ -85,6 +83,6 @@ impl Family for Norm {
             results: [mean, inverse_deviation],
             ..Rows::of(x, self.axes.mask(x.shape()))
         };
-        run_on(self, &rows, job.pool);
+        rows.for_each_batch(self.needs(), job.pool, &|batch| self.run_batch(batch));
     }
 }

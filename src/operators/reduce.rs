@@ -1,6 +1,6 @@
 //! The ten reductions.
 
-use super::rows::{OnRows, Precision, RowAxes, check_is_float, parts_of, real_param, run_on};
+use super::rows::{Precision, RowAxes, check_is_float, parts_of, real_param};
 use super::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid};
@@ -123,9 +123,7 @@ impl Reduce {
             if first.is_finite() && (first != 0.0 || self.op != ReduceOp::Product) { first } else { again }
         });
     }
-}
 
-impl OnRows for Reduce {
     fn needs(&self) -> Needs {
         let (num_args, num_totals, cost) = match self.recipe {
             Recipe::ComplexProduct => (2, 2, 16),
@@ -260,7 +258,7 @@ impl Family for Reduce {
                 part,
                 ..Rows::of(x, axes)
             };
-            run_on(self, &rows, job.pool);
+            rows.for_each_batch(self.needs(), job.pool, &|batch| self.run_batch(batch));
         }
     }
 }

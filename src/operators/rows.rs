@@ -3,20 +3,7 @@
 use crate::datatype::{Category, Datatype, Scalar};
 use crate::error::{Error, Result, invalid};
 use crate::kernels::rows::Loop;
-use crate::loops::rows::{Batch, Needs, Rows};
 use crate::shape::{MAX_DIMS, Shape, rules};
-use crate::threadpool::Pool;
-
-/// What each family does with a batch of rows.
-pub trait OnRows: Sync {
-    fn needs(&self) -> Needs;
-    fn run_batch(&self, batch: &Batch);
-}
-
-#[inline(never)]
-pub fn run_on(operator: &dyn OnRows, rows: &Rows, pool: Pool) {
-    rows.for_each_batch(operator.needs(), pool, &|batch| operator.run_batch(batch));
-}
 
 /// The precision that floats are worked in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! Cumulative sums.
 
-use super::rows::{OnRows, Precision, RowAxes, parts_of, run_on};
+use super::rows::{Precision, RowAxes, parts_of};
 use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
 use crate::error::Result;
 use crate::kernels::rows::{INTEGER_SCAN, Loop, SCAN};
-use crate::loops::rows::{Batch, Needs, Rows};
+use crate::loops::rows::{Needs, Rows};
 use crate::shape::Shape;
 
 #[derive(Debug, Clone)]
@@ -27,16 +27,6 @@ impl Scan {
     }
 }
 
-impl OnRows for Scan {
-    fn needs(&self) -> Needs {
-        Needs { cost: 3, scans: true, ..Needs::new(self.working) }
-    }
-
-    fn run_batch(&self, batch: &Batch) {
-        batch.scan(self.code);
-    }
-}
-
 impl Family for Scan {
     fn works_in_place(&self, _: usize, _: usize) -> bool {
         true
@@ -47,10 +37,10 @@ impl Family for Scan {
     }
 
     fn run(&self, job: Job) {
-        let x = job.inputs.get(0);
+        let (x, needs) = (job.inputs.get(0), Needs { cost: 3, scans: true, ..Needs::new(self.working) });
         for &part in parts_of(x.datatype()) {
             let rows = Rows { y: job.outputs[0], part, ..Rows::of(x, self.axes.mask(x.shape())) };
-            run_on(self, &rows, job.pool);
+            rows.for_each_batch(needs, job.pool, &|batch| batch.scan(self.code));
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Softmax and its logarithm.
 
-use super::rows::{OnRows, Precision, RowAxes, check_is_float, run_on};
+use super::rows::{Precision, RowAxes, check_is_float};
 use super::{Attributes, Family, Job, OperatorType, Shapes, Signature};
 use crate::error::Result;
-use crate::kernels::rows::{AFFINE, EXPONENTIALS, Key, LARGEST, SCALING, exponential_boost};
+use crate::kernels::rows::{AFFINE, EXPONENTIALS, Key, LARGEST, SCALING, Shifted};
 use crate::loops::rows::{Batch, Needs, Origin, Rows};
 use crate::shape::Shape;
 
@@ -25,19 +25,15 @@ impl Softmax {
             is_log: attributes.kind == OperatorType::LogSoftmax,
         })
     }
-}
 
-impl OnRows for Softmax {
     fn needs(&self) -> Needs {
-        Needs { num_args: 4, cost: 6, rereads: true, ..Needs::new(self.precision.datatype()) }
+        Needs { num_args: Shifted::NUM_ARGS, cost: 6, rereads: true, ..Needs::new(self.precision.datatype()) }
     }
 
     fn run_batch(&self, batch: &Batch) {
         let (exponentials, scaling) = (self.precision.pick(&EXPONENTIALS), self.precision.pick(&SCALING));
-        let args = batch.args();
-        args.derive(0, batch.fold(&[self.precision.pick(&LARGEST)], Key::default()).field(0), |maximum| {
-            -maximum
-        });
+        let shifted =
+            Shifted::new(batch.args(), batch.fold(&[self.precision.pick(&LARGEST)], Key::default()));
         let keeps_terms = !self.is_log && batch.keeps_y();
         let sums = if keeps_terms {
             batch.fold_into_y(exponentials)
@@ -45,15 +41,10 @@ impl OnRows for Softmax {
             batch.fold(&[exponentials], Key::default())
         };
         if self.is_log {
-            let unboost = 1.0 / exponential_boost(self.precision == Precision::Double);
-            args.derive(3, sums.field(0), |sum| sum);
-            args.take_negated_logarithms(3, unboost);
-            args.derive(1, args.field(0), |shift| shift);
-            args.fill(0, 1.0);
-            args.fill(2, 1.0);
+            shifted.subtract_logarithms_of(sums, self.precision == Precision::Double);
             return batch.map(&[self.precision.pick(&AFFINE)], Origin::X);
         }
-        args.derive(1, sums.field(0), |sum| 1.0 / sum);
+        shifted.divide_by(sums);
         if keeps_terms {
             batch.map(&[scaling], Origin::Y)
         } else {
@@ -74,6 +65,6 @@ impl Family for Softmax {
     fn run(&self, job: Job) {
         let x = job.inputs.get(0);
         let rows = Rows { y: job.outputs[0], ..Rows::of(x, self.axes.mask(x.shape())) };
-        run_on(self, &rows, job.pool);
+        rows.for_each_batch(self.needs(), job.pool, &|batch| self.run_batch(batch));
     }
 }

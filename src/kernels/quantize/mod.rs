@@ -67,9 +67,9 @@ impl Rule {
 #[inline]
 pub fn quantize(datatype: Datatype, bounds: [i64; 2], scaling: Scaling) -> Kernel {
     static CODE: [Compiled<Run, Params>; 3] = [
-        Compiled::new::<Loop<Quantize<u8>>>(),
-        Compiled::new::<Loop<Quantize<f32>>>(),
-        Compiled::new::<Loop<QuantizeWide>>(),
+        Compiled::new::<EachRow<Quantize<u8>>>(),
+        Compiled::new::<EachRow<Quantize<f32>>>(),
+        Compiled::new::<EachRow<QuantizeWide>>(),
     ];
     let width = datatype.size().ilog2() as usize;
     let output = [datatype, Datatype::Fp32, Datatype::Fp64][width];
@@ -81,9 +81,9 @@ pub fn quantize(datatype: Datatype, bounds: [i64; 2], scaling: Scaling) -> Kerne
 #[inline]
 pub fn dequantize(datatype: Datatype, is_double: bool) -> Kernel {
     static CODE: [Compiled<Run, Params>; 3] = [
-        Compiled::new::<Loop<Dequantize<u8, f32>>>(),
-        Compiled::new::<Loop<Dequantize<f32, f32>>>(),
-        Compiled::new::<Loop<Dequantize<f64, f64>>>(),
+        Compiled::new::<EachRow<Dequantize<u8, f32>>>(),
+        Compiled::new::<EachRow<Dequantize<f32, f32>>>(),
+        Compiled::new::<EachRow<Dequantize<f64, f64>>>(),
     ];
     let (form, input, real) = match datatype.size() {
         size if is_double || size > 2 => (2, Datatype::Fp64, Datatype::Fp64),
@@ -246,9 +246,9 @@ dequantize! {
     f64 f64 F64 |level, _rule| level;
 }
 
-struct Loop<F>(PhantomData<F>);
+struct EachRow<F>(PhantomData<F>);
 
-impl<F: Formula> Loop<F> {
+impl<F: Formula> EachRow<F> {
     /// The results for the vector of elements at `data`.
     #[inline(always)]
     unsafe fn compute<V: Vector<Scalar = F::Real>>(data: [*mut u8; 4], repeated: u32, rule: &Rule) -> V {
@@ -328,7 +328,7 @@ impl<F: Formula> Loop<F> {
     }
 }
 
-impl<F: Formula> Routine for Loop<F> {
+impl<F: Formula> Routine for EachRow<F> {
     type Data = Run;
     type Params = Params;
     type Output = ();

@@ -10,13 +10,20 @@ use crate::kernels::movement::{OUTPUT_AHEAD, prefetch_lines};
 use crate::kernels::simd::{Compiled, Float, Routine, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 
-/// `y = ((x * args[0] + args[1]) * args[2] + args[3]) * weight + bias`, for fp32 and for fp64. Each product
-/// is fused with its sum. The weight and the bias may be absent.
+/// The fields of the args.
+pub const INNER_FACTOR: usize = 0;
+pub const INNER_TERM: usize = 1;
+pub const OUTER_FACTOR: usize = 2;
+pub const OUTER_TERM: usize = 3;
+pub const SCALING_FACTOR: usize = 1;
+
+/// `y = ((x * inner_factor + inner_term) * outer_factor + outer_term) * weight + bias`, for fp32 and for fp64. Each
+/// product is fused with its sum. The weight and the bias may be absent.
 pub static AFFINE: [Loop; 2] = [
     affine(both_forms!(new, Affine<f32, Whole>), 4, 4),
     affine(both_forms!(up_to_avx2, Affine<f64, Whole>), 8, 4),
 ];
-/// `y = x * args[1]`, where only a NaN in that arg makes a NaN. The first arg is left to a loop that runs before.
+/// `y = x * scaling_factor`, where only a NaN in that arg makes a NaN.
 pub static SCALING: [Loop; 2] = [
     affine(both_forms!(new, Affine<f32, Scaling>), 4, 2),
     affine(both_forms!(up_to_avx2, Affine<f64, Scaling>), 8, 2),
@@ -35,14 +42,14 @@ trait Formula {
 struct Whole;
 
 impl Formula for Whole {
-    const FIELDS: [usize; 4] = [0, 1, 2, 3];
+    const FIELDS: [usize; 4] = [INNER_FACTOR, INNER_TERM, OUTER_FACTOR, OUTER_TERM];
     const ONLY_SCALES: bool = false;
 }
 
 struct Scaling;
 
 impl Formula for Scaling {
-    const FIELDS: [usize; 4] = [1; 4];
+    const FIELDS: [usize; 4] = [SCALING_FACTOR; 4];
     const ONLY_SCALES: bool = true;
 }
 

@@ -49,7 +49,9 @@ pub static DEVIATIONS: [Loop; 2] = fold!(Deviations<256>, add_both);
 pub static WIDE_DEVIATIONS: Loop = fold!(new, Deviations<{ usize::MAX }>, f32, f64, add_both);
 /// The sum of `(x * args[0])²`.
 pub static SQUARES: [Loop; 2] = fold!(Squares, add);
-/// The sum of `exponential_boost * e^(x + args[0])`, whose terms go to y. No exponent may be positive.
+/// The only arg of `EXPONENTIALS`.
+pub const EXPONENT_SHIFT: usize = 0;
+/// The sum of `exponential_boost * e^(x + shift)`, whose terms go to y. No exponent may be positive.
 pub static EXPONENTIALS: [Loop; 2] = fold!(Exponentials, add);
 
 fn add(totals: Table, later: Table) {

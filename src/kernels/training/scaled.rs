@@ -100,7 +100,7 @@ impl<Add: Formula<T>, Multiply: Formula<T>, T: Copy> Formula<T> for AddProduct<A
 
 struct ComplexLerp;
 
-impl<T: complex::Part> Formula<Complex<T>> for ComplexLerp {
+impl<T: complex::Component> Formula<Complex<T>> for ComplexLerp {
     const NUM_INPUTS: usize = 2;
 
     #[inline(always)]
@@ -151,7 +151,7 @@ const fn unsigned<T: integer::Integer>(op: ScaledOp) -> Option<Entry> {
     }
 }
 
-const fn complex<T: complex::Part>(op: ScaledOp) -> Entry {
+const fn complex<T: complex::Component>(op: ScaledOp) -> Entry {
     use complex::{Add, Divide, Multiply};
     match op {
         ScaledOp::AddScaled => Entry::portable::<ScalarLoop<AddProduct<Add, Multiply>, Complex<T>>>(8),

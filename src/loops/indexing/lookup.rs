@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use arrayvec::ArrayVec;
 
 use super::for_each_window;
-use super::transfer::{Action, Transfer, for_each_plane};
+use super::transfer::{Action, IndexedMove, for_each_plane};
 use crate::array::{Array, ArrayMut};
 use crate::kernels::indexing::bounds::IndexType;
 use crate::kernels::indexing::lookup::{IndexedDim, add_offsets};
@@ -155,7 +155,7 @@ impl<'a> Lookup<'a> {
     ) {
         let (plain, table) = (self.plain, self.table);
         let transfer =
-            Transfer { action: self.action, plain: plain.datatype(), table: table.datatype(), dim };
+            IndexedMove { action: self.action, plain: plain.datatype(), table: table.datatype(), dim };
         let data = [plain.data().wrapping_add(plain_offset), table.data(), indices];
         // SAFETY: the caller's promise, and the array that is written was given as an `ArrayMut`.
         unsafe { transfer.run(axes, data.map(<*const u8>::cast_mut), pool) }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::for_each_window;
-use super::transfer::{Action, Transfer};
+use super::transfer::{Action, IndexedMove};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Element};
 use crate::kernels::indexing::bounds::IndexType;
@@ -164,7 +164,7 @@ impl Padding<'_> {
             push_merged(&mut axes, Axis { len, strides: [output, input, 0] });
         }
         let dim = IndexedDim { len: 1, stride: 0, index_type: IndexType::Int32 };
-        let transfer = Transfer { action: Action::Take, plain: self.output, table: self.input, dim };
+        let transfer = IndexedMove { action: Action::Take, plain: self.output, table: self.input, dim };
         // SAFETY: as above.
         unsafe {
             transfer.run(&mut axes, [to, from.cast_mut(), (&raw const index).cast_mut().cast()], Pool::NONE)

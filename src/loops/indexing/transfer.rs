@@ -41,14 +41,14 @@ pub enum Action {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Transfer {
+pub struct IndexedMove {
     pub action: Action,
     pub plain: Datatype,
     pub table: Datatype,
     pub dim: IndexedDim,
 }
 
-impl Transfer {
+impl IndexedMove {
     /// `axes` come in row-major order, the innermost first, and are left in any state.
     ///
     /// # Safety

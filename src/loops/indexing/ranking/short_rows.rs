@@ -9,7 +9,7 @@ use crate::kernels::indexing::bounds::IndexType;
 use crate::kernels::indexing::counting::{LANES, MAX_LEN, sort_columns};
 use crate::kernels::indexing::lookup::IndexedDim;
 use crate::kernels::movement::{Axes, Axis, Mover, push_merged};
-use crate::loops::indexing::transfer::{Action, Transfer};
+use crate::loops::indexing::transfer::{Action, IndexedMove};
 use crate::loops::nest::{offsets_at, volume};
 use crate::loops::spread;
 use crate::threadpool::Pool;
@@ -88,7 +88,7 @@ impl RankedRows<'_> {
                     Axis { len: rows.len, strides: [rows.strides[1 + position], across, size_of::<i32>()] },
                 );
                 let dim = IndexedDim { len: len as u64, stride, index_type: IndexType::Int32 };
-                let transfer = Transfer { action: Action::Take, plain: output.datatype(), table, dim };
+                let transfer = IndexedMove { action: Action::Take, plain: output.datatype(), table, dim };
                 transfer.run(
                     &mut axes,
                     [output.data_mut().add(offsets[1 + position]), data, order.cast()],
