@@ -1,7 +1,5 @@
 //! Random tensors, and the same elements in other layouts.
 
-use std::sync::LazyLock;
-
 use fastrand::Rng;
 use tensorcore::abi::UnaryOp;
 use tensorcore::call::lists::{List, ListName, Plan, Source};
@@ -13,16 +11,9 @@ use tensorcore::shape::{Layout, Shape};
 use tensorcore::tensor::{Tensor, TensorHandle};
 use tensorcore::threadpool::Pool;
 
+pub use crate::common::{pick, three_threads};
+
 pub const FLOATS: [Datatype; 4] = [Datatype::Fp16, Datatype::Bf16, Datatype::Fp32, Datatype::Fp64];
-
-pub fn three_threads() -> Pool {
-    static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::create(3).unwrap());
-    *POOL
-}
-
-pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
-    choices[random.usize(..choices.len())]
-}
 
 /// Mostly small, often empty, and now and then enough for a pool.
 pub fn random_shapes(random: &mut Rng) -> Vec<Shape> {

@@ -7,7 +7,7 @@ use tensorcore::datatype::Datatype::{self, Bf16, Fp16, Fp32, Fp64, Int8, Uint8};
 use tensorcore::datatype::Scalar;
 use tensorcore::operators::dynamic_quantization::{dequantize_rows, quantize_rows};
 
-use crate::fixture::{any_dims, any_pool, for_each_seed, pick};
+use crate::common::{any_dims, any_pool, for_each_seed, pick};
 use crate::operand::{Dense, Operand};
 
 /// The zero point, the scale and the levels of a row.

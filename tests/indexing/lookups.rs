@@ -7,7 +7,7 @@ use tensorcore::kernels::{Run, binary};
 use tensorcore::operators::{Attributes, Flag, OperatorType};
 use tensorcore::shape::Shape;
 
-use crate::fixture::{any_dims, any_pool, for_each_seed, pick, three_threads};
+use crate::common::{any_dims, any_pool, for_each_seed, pick, three_threads};
 use crate::operand::*;
 
 /// Indices into x, and what they reach.

@@ -1,9 +1,8 @@
 //! Ranges, top-k, indexing, padding and quantization against plain loops, on random layouts and pools.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod dynamic_quantization;
-#[path = "../loops/fixture.rs"]
-#[allow(dead_code)]
-mod fixture;
 mod lookups;
 mod operand;
 mod padding;

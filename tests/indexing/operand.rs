@@ -11,7 +11,8 @@ use tensorcore::operators::{Attributes, Inputs, Job, Operator, Outline, Shapes, 
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::threadpool::Pool;
 
-use crate::fixture::{Guarded, Overlap, any_strides, pick};
+use crate::common::pages::Guarded;
+use crate::common::{Overlap, any_strides, pick};
 
 /// Elements side by side in row-major order.
 #[derive(Clone, PartialEq)]

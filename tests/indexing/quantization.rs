@@ -6,7 +6,7 @@ use tensorcore::datatype::Scalar;
 use tensorcore::operators::{Attributes, Flag, OperatorType};
 use tensorcore::threadpool::Pool;
 
-use crate::fixture::{any_dims, any_pool, for_each_seed, pick};
+use crate::common::{any_dims, any_pool, for_each_seed, pick};
 use crate::operand::*;
 
 const FLOATS: [Datatype; 6] = [Fp32, Fp32, Fp32, Fp16, Bf16, Fp64];

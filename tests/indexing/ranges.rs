@@ -3,7 +3,7 @@
 use tensorcore::datatype::{Datatype, Scalar};
 use tensorcore::operators::{Attributes, OperatorType};
 
-use crate::fixture::{any_dims, any_pool, for_each_seed, pick};
+use crate::common::{any_dims, any_pool, for_each_seed, pick};
 use crate::operand::*;
 
 #[test]

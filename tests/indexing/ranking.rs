@@ -7,7 +7,7 @@ use tensorcore::datatype::{Category, Datatype, Scalar};
 use tensorcore::operators::{Attributes, Flag, OperatorType};
 use tensorcore::threadpool::Pool;
 
-use crate::fixture::{any_dims, any_pool, for_each_seed, pick, three_threads};
+use crate::common::{any_dims, any_pool, for_each_seed, pick, three_threads};
 use crate::operand::*;
 
 /// Random bits, or values that repeat, rise or fall.

@@ -1,8 +1,10 @@
-//! Memory between two pages that fault on any access.
+//! A buffer that is used again and again, with poison or a guard page on either side.
+
+use crate::common::pages;
 
 pub const POISON: u8 = 0xa5;
 
-/// A multiple of every page size in use.
+/// A multiple of every page size in use, so that both ends touch a guard.
 const SIZE: usize = 64 * 1024;
 
 /// How much poison lies on either side of a buffer, where no guard page does.
@@ -27,25 +29,13 @@ impl Place {
 }
 
 pub struct Guarded {
-    mapping: *mut u8,
+    pages: pages::Guarded,
     used: std::ops::Range<usize>,
 }
 
 impl Guarded {
     pub fn new() -> Self {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: maps new memory, and opens its middle third.
-        unsafe {
-            let mapping = libc::mmap(std::ptr::null_mut(), 3 * SIZE, libc::PROT_NONE, flags, -1, 0);
-            assert_ne!(mapping, libc::MAP_FAILED);
-            assert_eq!(libc::mprotect(mapping.add(SIZE), SIZE, libc::PROT_READ | libc::PROT_WRITE), 0);
-            Self { mapping: mapping.cast(), used: 0..0 }
-        }
-    }
-
-    fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: the open part of the mapping.
-        unsafe { std::slice::from_raw_parts_mut(self.mapping.add(SIZE), SIZE) }
+        Self { pages: pages::Guarded::new(SIZE, false), used: 0..0 }
     }
 
     fn margins(&self) -> [std::ops::Range<usize>; 2] {
@@ -62,25 +52,21 @@ impl Guarded {
         };
         self.used = start..start + contents.len();
         for margin in self.margins() {
-            self.bytes()[margin].fill(POISON);
+            self.pages.bytes()[margin].fill(POISON);
         }
-        self.bytes()[start..][..contents.len()].copy_from_slice(contents);
-        self.mapping.wrapping_add(SIZE + start)
+        self.pages.bytes()[start..][..contents.len()].copy_from_slice(contents);
+        self.pages.data.wrapping_add(start)
     }
 
     /// The contents, after a check that nothing around them was written.
     pub fn take(&mut self) -> Vec<u8> {
         for margin in self.margins() {
-            assert!(self.bytes()[margin.clone()] == [POISON; MARGIN][..margin.len()], "wrote out of bounds");
+            assert!(
+                self.pages.bytes()[margin.clone()] == [POISON; MARGIN][..margin.len()],
+                "wrote out of bounds"
+            );
         }
         let used = self.used.clone();
-        self.bytes()[used].to_vec()
-    }
-}
-
-impl Drop for Guarded {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours.
-        unsafe { libc::munmap(self.mapping.cast(), 3 * SIZE) };
+        self.pages.bytes()[used].to_vec()
     }
 }

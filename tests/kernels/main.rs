@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod cases;
+#[path = "../common/mod.rs"]
+mod common;
 mod exceptions;
 mod guarded;
 mod operators;

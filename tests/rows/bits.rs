@@ -9,7 +9,7 @@ use tensorcore::operators::ReduceOp;
 use tensorcore::threadpool::Pool;
 
 use crate::call::{Call, Op, Operand};
-use crate::fixture::three_threads;
+use crate::common::three_threads;
 
 const DATATYPES: [Datatype; 6] =
     [Datatype::Fp32, Datatype::Fp16, Datatype::Bf16, Datatype::Fp64, Datatype::Int32, Datatype::Complex64];

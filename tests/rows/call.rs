@@ -9,7 +9,7 @@ use tensorcore::operators::{
 use tensorcore::shape::{Layout, Shape};
 use tensorcore::threadpool::Pool;
 
-use crate::fixture::Guarded;
+use crate::common::pages::Guarded;
 
 const POISON: u8 = 0xa5;
 

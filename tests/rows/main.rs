@@ -3,8 +3,7 @@
 
 mod bits;
 mod call;
-#[expect(dead_code, reason = "only its layouts and its guarded memory are used here")]
-#[path = "../loops/fixture.rs"]
-mod fixture;
+#[path = "../common/mod.rs"]
+mod common;
 mod random;
 mod reference;

@@ -6,7 +6,7 @@ use tensorcore::operators::{OperatorType, ReduceOp};
 use tensorcore::threadpool::Pool;
 
 use crate::call::{Call, Op, Operand};
-use crate::fixture::{Overlap, any_dims, any_strides, for_each_seed, pick, three_threads};
+use crate::common::{Overlap, any_dims, any_strides, for_each_seed, pick, three_threads};
 use crate::reference;
 
 const FLOATS: [Datatype; 5] =
