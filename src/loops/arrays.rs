@@ -1,6 +1,7 @@
 //! The loops on checked arrays, which keep the operands' contract by their invariants.
 
-use super::{Operand, apply, copy, fill, run_flat};
+use super::moves::Move;
+use super::{Operand, Walk, elementwise, fill, run_flat};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Datatype, Element, Scalar};
 use crate::kernels::{Kernel, MAX_INPUTS, cast};
@@ -44,21 +45,25 @@ impl ArrayMut<'_> {
 
     /// Broadcasts and casts `input`.
     pub fn copy_from(&self, input: Array, pool: Pool) {
-        let mut strides = Strides::default();
-        let operand = input.broadcast_operand(self, &mut strides);
+        if input.datatype() != self.datatype() {
+            return self.compute(&cast(input.datatype(), self.datatype()), &[input], pool);
+        }
+        let mut plan = Move::empty(self.datatype());
+        plan.plan(self.shape().dims(), self.operand(), (input.shape().dims(), input.operand()));
         // SAFETY: A2 to A4.
-        unsafe { copy(self.shape().dims(), self.operand(), self.data_mut(), operand, input.data(), pool) }
+        unsafe { plan.run(self.data_mut(), input.data(), pool) }
     }
 
     /// Broadcasts the inputs, casts them for `kernel`, and casts its results.
+    #[inline(never)]
     pub fn compute(&self, kernel: &Kernel, inputs: &[Array], pool: Pool) {
-        let mut strides = [Strides::default(); MAX_INPUTS];
-        let (mut operands, mut data) = ([self.operand(); MAX_INPUTS], [std::ptr::null(); MAX_INPUTS]);
-        for (position, (input, strides)) in inputs.iter().zip(&mut strides).enumerate() {
-            (operands[position], data[position]) = (input.broadcast_operand(self, strides), input.data());
-        }
-        let (dims, operands) = (self.shape().dims(), &operands[..inputs.len()]);
+        let (mut walk, mut data) = (Walk::empty(), [std::ptr::null(); MAX_INPUTS]);
+        let inputs = inputs.iter().zip(&mut data).map(|(input, data)| {
+            *data = input.data();
+            (input.shape().dims(), input.operand())
+        });
+        elementwise::plan(&mut walk, kernel, self.shape().dims(), self.operand(), inputs);
         // SAFETY: A2 to A4.
-        unsafe { apply(kernel, dims, self.operand(), self.data_mut(), operands, &data, pool) }
+        unsafe { elementwise::run(&walk, kernel, self.data_mut(), &data, pool) }
     }
 }

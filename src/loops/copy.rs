@@ -26,7 +26,7 @@ impl Transfer {
     pub fn new(dims: &[i64], output: Operand, input: Operand) -> Self {
         Self(if output.datatype == input.datatype {
             let mut plan = Move::empty(output.datatype);
-            plan.plan(dims, output, input);
+            plan.plan(dims, output, (dims, input));
             Route::Move(plan)
         } else {
             Route::Cast(Elementwise::new(cast(input.datatype, output.datatype), dims, output, &[input]))
@@ -63,7 +63,7 @@ pub unsafe fn copy(
     unsafe {
         if output.datatype == input.datatype {
             let mut plan = Move::empty(output.datatype);
-            plan.plan(dims, output, input);
+            plan.plan(dims, output, (dims, input));
             plan.run(output_data, input_data, pool);
         } else {
             let kernel = cast(input.datatype, output.datatype);
@@ -94,7 +94,7 @@ pub unsafe fn broadcast_in_place(dims: &[i64], output: Operand, input: Operand, 
     const BLOCK: usize = 128;
     let (mut axes, mut buffer) = (Axes::new(), MaybeUninit::<[Element; BLOCK]>::uninit());
     let (buffer, size) = (buffer.as_mut_ptr().cast::<u8>(), output.datatype.size());
-    let count = describe(&mut axes, dims, [output, input].iter());
+    let count = describe(&mut axes, dims, output, (dims, input));
     for start in (0..count).step_by(BLOCK).rev() {
         let block = start..count.min(start + BLOCK);
         // SAFETY: the caller's promise, and the buffer holds a block, which is read whole before it is written.

@@ -24,7 +24,7 @@ impl Elementwise {
     #[inline]
     pub fn new(kernel: Kernel, dims: &[i64], output: Operand, inputs: &[Operand]) -> Self {
         let mut elementwise = Self { kernel, walk: Walk::empty() };
-        plan(&mut elementwise.walk, &kernel, dims, output, inputs);
+        plan_operands(&mut elementwise.walk, &kernel, dims, output, inputs);
         elementwise
     }
 
@@ -52,44 +52,67 @@ pub unsafe fn apply(
     pool: Pool,
 ) {
     let mut walk = Walk::empty();
-    plan(&mut walk, kernel, dims, output, inputs);
+    plan_operands(&mut walk, kernel, dims, output, inputs);
     // SAFETY: the caller's promise.
     unsafe { run(&walk, kernel, output_data, input_data, pool) }
 }
 
+/// As `WalkOptions::cheap_len`.
 #[inline(always)]
-fn plan(walk: &mut Walk, kernel: &Kernel, dims: &[i64], output: Operand, inputs: &[Operand]) {
-    assert!(inputs.len() == kernel.num_inputs.into());
-    let mut roles =
-        [Role { operand: output, presented: kernel.output, access: Access::Write }; 1 + MAX_INPUTS];
-    for ((role, &operand), &presented) in roles[1..].iter_mut().zip(inputs).zip(&kernel.inputs) {
-        *role = Role { operand, presented, access: Access::Read };
-    }
+pub fn cheap_len(kernel: &Kernel) -> Option<usize> {
     // A kernel that takes rows is quick if they hold a step of its loop, which is a cache line at most.
     let step_size = match isa() {
         Isa::Portable => None,
         Isa::Neon => Some(32),
         Isa::Avx2 | Isa::Avx512 => Some(64),
     };
-    let input = kernel.inputs[MAX_INPUTS - 1];
-    let narrowest = input.size().min(kernel.output.size());
-    let (max_repeated, min_repeated_len) = match inputs {
-        [_] => (1, MIN_FILLED_WORK.div_ceil(kernel.cost.max(1)).into()),
-        _ => (kernel.max_repeated(), 0),
-    };
-    let options = WalkOptions {
-        cost: kernel.cost.into(),
-        starts: 1 + usize::from(input != kernel.output),
-        cheap_len: step_size.filter(|_| kernel.takes_rows).map(|size| size >> narrowest.trailing_zeros()),
-        max_repeated,
-        min_repeated_len,
-        ..WalkOptions::default()
-    };
-    walk.plan(dims, &roles[..=inputs.len()], &options);
+    // A step of three inputs is a vector of the last, whatever the output is.
+    let input = kernel.inputs[MAX_INPUTS - 1].size();
+    let narrowest = if kernel.num_inputs == 3 { input } else { input.min(kernel.output.size()) };
+    step_size.filter(|_| kernel.takes_rows).map(|size| size >> narrowest.trailing_zeros())
 }
 
+#[inline(never)]
+fn plan_operands(walk: &mut Walk, kernel: &Kernel, dims: &[i64], output: Operand, inputs: &[Operand]) {
+    plan(walk, kernel, dims, output, inputs.iter().map(|&input| (dims, input)));
+}
+
+/// Each input comes with its own dims, which broadcast to `dims`.
 #[inline(always)]
-unsafe fn run(walk: &Walk, kernel: &Kernel, output: *mut u8, inputs: &[*const u8], pool: Pool) {
+pub(super) fn plan<'a>(
+    walk: &mut Walk,
+    kernel: &Kernel,
+    dims: &[i64],
+    output: Operand,
+    inputs: impl ExactSizeIterator<Item = (&'a [i64], Operand<'a>)>,
+) {
+    assert!(inputs.len() == kernel.num_inputs.into() && inputs.len() <= MAX_INPUTS);
+    walk.start(dims);
+    walk.add(0, dims, dims, Role { operand: output, presented: kernel.output, access: Access::Write });
+    for (index, (own_dims, operand)) in inputs.enumerate() {
+        walk.add(
+            1 + index,
+            dims,
+            own_dims,
+            Role { operand, presented: kernel.inputs[index], access: Access::Read },
+        );
+    }
+    let (max_repeated, min_repeated_len) = match kernel.num_inputs {
+        1 => (1, MIN_FILLED_WORK.div_ceil(kernel.cost.max(1)).into()),
+        _ => (kernel.max_repeated(), 0),
+    };
+    let options =
+        WalkOptions { cost: kernel.cost.into(), max_repeated, min_repeated_len, ..WalkOptions::default() };
+    if walk.classify(&options) {
+        let starts = 1 + usize::from(kernel.inputs[MAX_INPUTS - 1] != kernel.output);
+        walk.choose_runs(&WalkOptions { starts, cheap_len: cheap_len(kernel), ..options });
+    }
+}
+
+/// # Safety
+/// As for `Elementwise::run`.
+#[inline(always)]
+pub(super) unsafe fn run(walk: &Walk, kernel: &Kernel, output: *mut u8, inputs: &[*const u8], pool: Pool) {
     let mut data = [output; MAX_OPERANDS];
     for operand in 0..MAX_INPUTS {
         data[1 + operand] = inputs.get(operand).map_or(output, |input| input.cast_mut());

@@ -52,7 +52,7 @@ fn try_by_rows<'a>(
 ) -> bool {
     let (count, size) = (output.shape().num_elements(), output.datatype().size());
     let num_rows = output.shape().dims()[..axis].iter().product::<i64>() as usize;
-    if num_rows <= 1 || count / num_rows * size > BLOCK_BYTES {
+    if count == 0 || count / num_rows * size > BLOCK_BYTES {
         return false;
     }
     let (mut strips, mut row_bytes) = (ArrayVec::<_, MAX_STRIPS>::new(), 0);

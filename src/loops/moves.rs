@@ -39,9 +39,10 @@ impl Move {
         Self { axes, count: 0, size, tiling, work: 0, buffered: false, streams: false }
     }
 
+    /// The input comes with its own dims, which broadcast to `dims`.
     #[inline(never)]
-    pub fn plan(&mut self, dims: &[i64], output: Operand, input: Operand) {
-        self.count = describe(&mut self.axes, dims, [output, input].iter());
+    pub fn plan(&mut self, dims: &[i64], output: Operand, input: (&[i64], Operand)) {
+        self.count = describe(&mut self.axes, dims, output, input);
         self.choose_tiles();
     }
 
@@ -49,7 +50,7 @@ impl Move {
     /// whether some may still be revisited.
     pub fn plan_fill(&mut self, dims: &[i64], output: Operand) -> bool {
         let axes = &mut self.axes;
-        if describe(axes, dims, [output].iter()) == 0 {
+        if describe(axes, dims, output, (&[], output)) == 0 {
             return false;
         }
         let (mut kept, mut reach, mut overlaps) = (0, 0, false);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::datatype::Datatype;
-use crate::kernels::movement::{Axes, Axis};
+use crate::kernels::movement::{Axes, Axis, DST, SRC};
 
 /// A tensor's part in an iteration.
 #[derive(Debug, Clone, Copy)]
@@ -13,29 +13,59 @@ pub struct Operand<'a> {
     pub strides: &'a [i64],
 }
 
-/// Fills the empty `axes` with at least one loop, in the memory order of the first operand, and returns the number
-/// of elements. If that is 0, the loops mean nothing.
+/// Fills the empty `axes` with a loop for each dim but those of 1, the last dim first, and with one loop at least.
+/// Returns the number of elements. If that is 0, the loops mean nothing.
 #[inline(always)]
-pub fn describe<'a, const N: usize>(
-    axes: &mut Axes<N>,
-    dims: &[i64],
-    operands: impl Iterator<Item = &'a Operand<'a>> + Clone,
-) -> usize {
-    // Wrapping, because nothing bounds the other dims and the strides of an empty operand.
+pub fn push_dims<const N: usize>(axes: &mut Axes<N>, dims: &[i64]) -> usize {
+    // Wrapping, because nothing bounds the other dims of an empty operand.
     let mut count: usize = 1;
-    for (dim, &len) in dims.iter().enumerate().rev().filter(|&(_, &len)| len != 1) {
-        count = count.wrapping_mul(len as usize);
-        axes.push(Axis { len: len as usize, strides: [0; N] });
-        let last = axes.len() - 1;
-        for (stride, operand) in axes[last].strides.iter_mut().zip(operands.clone()) {
-            *stride = (operand.strides[dim] as usize).wrapping_mul(operand.datatype.size());
+    for &len in dims.iter().rev() {
+        if len != 1 {
+            count = count.wrapping_mul(len as usize);
+            axes.push(Axis { len: len as usize, strides: [0; N] });
         }
     }
     if axes.is_empty() {
         axes.push(Axis::ONCE);
-        axes[0].strides.iter_mut().zip(operands).for_each(|(stride, own)| *stride = own.datatype.size());
     }
-    arrange(axes, 0);
+    count
+}
+
+/// Gives the loops of `push_dims` the strides of an operand, whose `own_dims` broadcast to `dims`.
+#[inline(always)]
+pub fn set_strides<const N: usize>(
+    axes: &mut [Axis<N>],
+    place: usize,
+    dims: &[i64],
+    own_dims: &[i64],
+    operand: Operand,
+) {
+    let (size, strides) = (operand.datatype.size(), &operand.strides[..own_dims.len()]);
+    let (dims, mut axes) = (&dims[dims.len() - own_dims.len()..], axes.iter_mut());
+    for index in (0..own_dims.len()).rev() {
+        if own_dims[index] != 1 {
+            assert!(own_dims[index] == dims[index]);
+            // Wrapping, because nothing bounds the strides of an empty operand.
+            axes.next().expect("the dim has a loop").strides[place] =
+                (strides[index] as usize).wrapping_mul(size);
+        } else if dims[index] != 1 {
+            axes.next();
+        }
+    }
+}
+
+/// The merged loops over a destination and a source, in the destination's order, and the number of elements.
+#[inline(always)]
+pub fn describe(
+    axes: &mut Axes<2>,
+    dims: &[i64],
+    output: Operand,
+    (own_dims, input): (&[i64], Operand),
+) -> usize {
+    let count = push_dims(axes, dims);
+    set_strides(axes, DST, dims, dims, output);
+    set_strides(axes, SRC, dims, own_dims, input);
+    arrange(axes, DST);
     count
 }
 

@@ -46,10 +46,12 @@ impl Stage {
         let is_long = |row: &Axis<2>| row.len * sizes[0].min(sizes[1]) >= CACHE_LINE;
         // SAFETY: the caller's promise.
         unsafe {
-            if to == from {
+            if axes.len() <= 1 && axes.iter().all(|row| row.strides == sizes) {
+                let ([output, input], len) = (self.directed(self.data), volume(axes));
+                cast(from, to).run(&Run { stream: self.stream, ..Run::new(len, output, [input; _]) })
+            } else if to == from {
                 self.copy(axes, self.data)
-            } else if axes.first().is_none_or(|row| row.strides == sizes && (axes.len() == 1 || is_long(row)))
-            {
+            } else if axes[0].strides == sizes && is_long(&axes[0]) {
                 self.convert(&cast(from, to), axes, self.data, self.stream)
             } else {
                 self.copy_and_convert(&cast(from, to), axes)

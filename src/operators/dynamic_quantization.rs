@@ -8,7 +8,7 @@ use crate::abi::QuantizationParams;
 use crate::array::{Array, ArrayMut};
 use crate::datatype::Datatype;
 use crate::kernels::quantize::dequantize;
-use crate::kernels::quantize::dynamic::{LEVELS, RANGE, choose_params};
+use crate::kernels::quantize::dynamic::{LEVELS, NUM_ARGS, RANGE, choose_params};
 use crate::kernels::rows::Key;
 use crate::loops::rows::{Needs, Origin, Rows};
 use crate::shape::{Layout, MAX_DIMS, Shape, Strides};
@@ -46,15 +46,14 @@ pub unsafe fn quantize_rows(
     let rows = Rows { y: Some(output), results: [Some(params), None], ..Rows::of(input, axes) };
     let (datatype, is_unsigned) = (output.datatype(), output.datatype() == Datatype::Uint8);
     let needs = Needs {
-        num_args: 2,
+        num_args: NUM_ARGS,
         cost: 2,
         narrows_to: Some(datatype),
         rereads: true,
         ..Needs::new(Datatype::Fp32)
     };
     rows.for_each_batch(needs, pool, &|batch| {
-        let params = batch.fold(&[&RANGE], Key::default()).field(0);
-        choose_params(params, batch.args(), is_unsigned);
+        let params = choose_params(batch.fold(&[&RANGE], Key::default()), batch.args(), is_unsigned);
         batch.put(0, params, BOTH_PARAMS);
         batch.map(&[&LEVELS[usize::from(is_unsigned)]], Origin::X);
     });

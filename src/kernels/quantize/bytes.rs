@@ -5,6 +5,7 @@
 
 use super::{Rule, Scaling, Step};
 use crate::kernels::movement::{AHEAD, CACHE_LINE, OUTPUT_AHEAD, prefetch_lines};
+use crate::kernels::rows::NARROWED_BYTES;
 use crate::kernels::simd::{Mask, Pair, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 use crate::kernels::unaligned::Read;
@@ -97,9 +98,11 @@ unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
     let (least, greatest) =
         (rule.least as f32 - zero_point + SHIFTER, rule.greatest as f32 - zero_point + SHIFTER);
     let zero_point = (zero_point + SHIFTER).to_bits() as i32 - SHIFTER.to_bits() as i32;
+    // Dynamic quantization has these rows in the cache already, so memory is free to bring the next batch.
+    let ahead = if rule.scaling == Scaling::Multiply { NARROWED_BYTES } else { AHEAD };
     let mut all_bits = S::F32::splat(0.0);
     for_each_step!(len, <Step<S::F32>>::LANES, 0, |start| {
-        prefetch_lines(data[1], start * size_of::<f32>() + AHEAD, size_of::<Step<S::F32>>());
+        prefetch_lines(data[1], start * size_of::<f32>() + ahead, size_of::<Step<S::F32>>());
         // SAFETY: the step lies in the row.
         let x = unsafe { <Step<S::F32>>::load(data[1].cast_const().cast::<f32>().add(start)) };
         let mut ratio = x * reciprocal;

@@ -31,9 +31,11 @@ pub static LEVELS: [Loop; 2] = [levels::<false>(), levels::<true>()];
 const MIN_MULTIPLIER: f32 = f32::MIN_POSITIVE;
 const MAX_MULTIPLIER: f32 = 1.0 / f32::MIN_POSITIVE;
 
-/// The fields of the args. Each holds an fp32 for each row, side by side.
+/// The fields of the args. The first two hold an fp32 for each row, side by side.
 const MULTIPLIERS: usize = 0;
 const ZERO_POINTS: usize = 1;
+const PARAMS: usize = 2;
+pub const NUM_ARGS: u8 = 3;
 
 /// The smallest interval that holds zero and some values. The default holds only zero.
 ///
@@ -106,15 +108,15 @@ impl<const COLUMNS: bool> Routine for FindRanges<COLUMNS> {
     }
 }
 
-/// Replaces each row's range by its `QuantizationParams`, and sets the two args of [`LEVELS`].
+/// Sets the args of [`LEVELS`], and returns each row's `QuantizationParams`.
 #[inline]
-pub fn choose_params(ranges: &[Cell<f64>], args: Table, is_unsigned: bool) {
-    let start = |field: &[Cell<f64>]| field[..ranges.len()].as_ptr().cast_mut().cast();
-    let fields =
-        (ranges.len(), [start(ranges), start(args.field(MULTIPLIERS)), start(args.field(ZERO_POINTS))]);
+pub fn choose_params<'a>(ranges: Table, args: Table<'a>, is_unsigned: bool) -> &'a [Cell<f64>] {
+    let fields = [ranges.field(0), args.field(MULTIPLIERS), args.field(ZERO_POINTS), args.field(PARAMS)];
+    let fields = (ranges.num_rows.min(args.num_rows), fields.map(|field| field.as_ptr().cast_mut().cast()));
     let offset = if is_unsigned { 128 } else { 0 };
     // SAFETY: each field has a cell for each row, which may be written through a shared reference.
-    unsafe { const { Compiled::new::<ChooseParams>() }.get(isa())(&fields, &offset) }
+    unsafe { const { Compiled::new::<ChooseParams>() }.get(isa())(&fields, &offset) };
+    args.field(PARAMS)
 }
 
 struct ChooseParams;
@@ -136,15 +138,15 @@ impl ChooseParams {
 }
 
 impl Routine for ChooseParams {
-    /// The number of rows; their ranges, multipliers and zero points.
-    type Data = (usize, [*mut f32; 3]);
+    /// The number of rows; their ranges, multipliers, zero points and params.
+    type Data = (usize, [*mut f32; 4]);
     /// What the datatype adds to the zero point of int8.
     type Params = i32;
     type Output = ();
 
     /// Only the middle loop branches, and it rarely runs.
     #[inline(always)]
-    unsafe fn run<S: Simd>(&(count, [ranges, multipliers, zero_points]): &Self::Data, &offset: &i32) {
+    unsafe fn run<S: Simd>(&(count, [ranges, multipliers, zero_points, params]): &Self::Data, &offset: &i32) {
         let is_usual = |multiplier: f32| (MIN_MULTIPLIER <= multiplier) & (multiplier <= MAX_MULTIPLIER);
         // SAFETY: the promise of `choose_params`.
         unsafe {
@@ -166,10 +168,12 @@ impl Routine for ChooseParams {
                 let (low, high) = (min * multiplier, max * multiplier);
                 let real = if (-128.0 + low) + (127.0 + high) > 0.0 { -128.0 - low } else { 127.0 - high };
                 let rounded = (real + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits()) as i32;
-                let zero_point = if multiplier.is_nan() { 0 } else { rounded.clamp(-128, 127) + offset };
+                // A row that is not finite gets 0. A mask, and one store of both params, keep the loop vectorised.
+                let is_finite = i32::from(multiplier.to_bits() <= MAX_MULTIPLIER.to_bits()).wrapping_neg();
+                let zero_point = (rounded.clamp(-128, 127) + offset) & is_finite;
                 *zero_points.add(row) = zero_point as f32;
-                *ranges.cast::<QuantizationParams>().add(row) =
-                    QuantizationParams { zero_point, scale: 1.0 / multiplier };
+                let both = QuantizationParams { zero_point, scale: 1.0 / multiplier };
+                *params.cast::<u64>().add(row) = std::mem::transmute::<QuantizationParams, u64>(both);
             }
         }
     }

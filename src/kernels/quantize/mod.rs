@@ -8,7 +8,9 @@ use std::mem::MaybeUninit;
 
 use bytes::{SHIFTER, dequantize_steps, quantize_steps, store_step};
 
+use super::movement::Axis;
 use super::simd::{Compiled, Float, Pair, Routine, Simd, Vector};
+use super::steps::keep_rolled;
 use super::unaligned::{Read, Write};
 use super::{Arguments, Kernel, KernelFacts, Params, Run, isa};
 use crate::datatype::{Datatype, Element};
@@ -271,6 +273,35 @@ impl<F: Formula> EachRow<F> {
         }
     }
 
+    /// Rows from one vector to one step, with one scale each. Each is a step whose vectors overlap.
+    #[inline(always)]
+    unsafe fn run_short_rows<S: Simd>(len: usize, mut data: [*mut u8; 4], rows: &Axis<4>, rule: &Rule) {
+        let (lanes, rows) = (<F::V<S>>::LANES, *rows);
+        let starts = [0, lanes.min(len - lanes), (2 * lanes).min(len - lanes), len - lanes];
+        for _ in 0..rows.len {
+            keep_rolled();
+            // SAFETY: each vector lies in the row, and all are read before any is written.
+            unsafe {
+                let mut results = [<F::V<S>>::constant(0.0); 4];
+                for index in 0..starts.len() {
+                    let mut part = data;
+                    part[INPUT] = data[INPUT].add(starts[index] * size_of::<F::In>());
+                    results[index] = Self::compute(part, ONE_SCALE, rule);
+                }
+                let ([a, b, c, d], mut buffer) = (results, MaybeUninit::<[f32; 64]>::uninit());
+                let (buffer, output) = (buffer.as_mut_ptr().cast::<F::Out>(), data[OUTPUT].cast::<F::Out>());
+                F::store::<S>(Pair(Pair(a, b), Pair(c, d)), buffer, rule);
+                for (index, start) in starts.into_iter().enumerate() {
+                    let (to, from) = (output.add(start).cast::<u8>(), buffer.add(index * lanes));
+                    to.copy_from_nonoverlapping(from.cast(), lanes * size_of::<F::Out>());
+                }
+            }
+            for operand in 0..data.len() {
+                data[operand] = data[operand].wrapping_add(rows.strides[operand]);
+            }
+        }
+    }
+
     #[inline(always)]
     unsafe fn run_row<S: Simd>(
         mut len: usize,
@@ -339,7 +370,12 @@ impl<F: Formula> Routine for EachRow<F> {
         params: &Params,
     ) {
         let (mut data, rule) = ([output, a.cast_mut(), b.cast_mut(), c.cast_mut()], Rule::unpack(params));
-        let repeated = u32::from(repeated) << INPUT;
+        let (repeated, lanes) = (u32::from(repeated) << INPUT, <F::V<S>>::LANES);
+        let has_bytes = size_of::<F::In>() == 1 || size_of::<F::Out>() == 1;
+        if has_bytes && lanes > 1 && repeated == ONE_SCALE && (lanes..=4 * lanes).contains(&len) {
+            // SAFETY: the conditions of `Kernel::run`.
+            return unsafe { Self::run_short_rows::<S>(len, data, rows, &rule) };
+        }
         for _ in 0..rows.len {
             // SAFETY: the conditions of `Kernel::run`.
             unsafe { Self::run_row::<S>(len, data, repeated, stream, &rule) };

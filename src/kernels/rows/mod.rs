@@ -25,4 +25,4 @@ pub use scan::{INTEGER_SCAN, SCAN};
 pub use softmax::Shifted;
 pub use table::{Table, canonical};
 pub(super) use tile::both_forms;
-pub use tile::{CACHED_BYTES, Form, Key, Lines, Loop, MAX_TILE_BYTES, TABLE_PADDING, Tile};
+pub use tile::{CACHED_BYTES, Form, Key, Lines, Loop, MAX_TILE_BYTES, NARROWED_BYTES, TABLE_PADDING, Tile};

@@ -12,6 +12,8 @@ use crate::kernels::unaligned::Read;
 pub const MAX_TILE_BYTES: usize = 32 << 10;
 /// In the row form, the bytes of a batch that is to stay in the L1 cache from one pass to the next.
 pub const CACHED_BYTES: usize = 8 << 10;
+/// The same where y is of bytes, which leaves x more of the cache.
+pub const NARROWED_BYTES: usize = 2 * CACHED_BYTES;
 /// Each field of a table has room for a multiple of this many rows, unless it is for one row in the row form.
 pub const TABLE_PADDING: usize = MAX_LANES;
 

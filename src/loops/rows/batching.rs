@@ -3,7 +3,7 @@
 use super::nest::{BIAS, RowNest, WEIGHT, X, Y, first_run};
 use crate::datatype::Datatype;
 use crate::kernels::movement::CACHE_LINE;
-use crate::kernels::rows::{CACHED_BYTES, Form, MAX_TILE_BYTES, TABLE_PADDING};
+use crate::kernels::rows::{CACHED_BYTES, Form, MAX_TILE_BYTES, NARROWED_BYTES, TABLE_PADDING};
 use crate::loops::nest::members;
 use crate::loops::stack::WALK_SCRATCH;
 
@@ -27,8 +27,8 @@ const MIN_LINES: usize = 16;
 const MAX_LINES: usize = 256;
 /// A batch with fewer elements costs more to start than to run.
 const MIN_BATCH_LEN: usize = 96;
-/// A loop that narrows to bytes takes this many elements at once.
-const NARROWED_STEP: usize = 64;
+/// Shorter rows give a loop that narrows to bytes too little to do.
+const MIN_NARROWED_LEN: usize = 32;
 
 /// What an operator's passes ask for.
 #[derive(Debug, Clone, Copy)]
@@ -174,8 +174,7 @@ impl<'a> Batching<'a> {
         let mut width = (room / per_row).min(MAX_WIDTH);
         match self.form {
             Form::Rows if self.needs.rereads || buffered >> X & 1 != 0 => {
-                // A narrow y leaves x more of the cache.
-                let cached = if self.needs.narrows_to.is_some() { 2 * CACHED_BYTES } else { CACHED_BYTES };
+                let cached = if self.needs.narrows_to.is_some() { NARROWED_BYTES } else { CACHED_BYTES };
                 width = width.min(cached / self.row_bytes(X).max(1))
             }
             Form::Columns if width < available => width = in_whole_vectors(width),
@@ -248,8 +247,8 @@ fn tiling(nest: &RowNest, Needs { working, narrows_to, rereads, scans, .. }: Nee
     // merge, so its rows can be shorter.
     if nest.len < if scans { 4 } else { 8 } {
         (Form::Columns, MIN_LINES)
-    } else if narrows_to.is_some() && nest.len < NARROWED_STEP && nest.num_rows >= TABLE_PADDING {
-        (Form::Columns, NARROWED_STEP)
+    } else if narrows_to.is_some() && nest.len < MIN_NARROWED_LEN && nest.num_rows >= TABLE_PADDING {
+        (Form::Columns, MIN_NARROWED_LEN)
     } else if across == 0 || across >= along {
         let needs_no_buffer =
             (narrows_to.is_some() || !rereads && !scans) && is_direct(along) && nest.along.len() == 1;

@@ -4,7 +4,7 @@ use super::{Access, MAX_OPERANDS, Role, Walk, WalkOptions};
 use crate::datatype::Datatype;
 use crate::kernels::MAX_INPUTS;
 use crate::kernels::movement::{ALIASING_STRIDE, Axes, Axis, CACHE_LINE};
-use crate::loops::nest::{describe, members, those};
+use crate::loops::nest::{arrange, members, push_dims, set_strides, those};
 use crate::loops::split::{grain, is_small, outgrows_cache};
 use crate::loops::stack::WALK_SCRATCH;
 use crate::loops::tiling::{BLOCKS, LONG_ROWS, MIN_ROW, Tiling};
@@ -63,37 +63,55 @@ impl Walk {
     }
 
     #[inline(never)]
-    pub(in crate::loops) fn plan(&mut self, dims: &[i64], roles: &[Role], options: &WalkOptions) {
-        assert!(roles.len() <= MAX_OPERANDS);
-        (self.max_len, self.cost) = (options.max_len.max(1), options.cost.max(1));
-        self.count = describe(&mut self.axes, dims, roles.iter().map(|role| &role.operand));
-        let row = &self.axes[0];
-        let mut may_repeat = if row.len < options.min_repeated_len { 0 } else { options.max_repeated };
-        for (index, &Role { operand, presented, access }) in roles.iter().enumerate() {
-            let (own, stride) = (1 << index, row.strides[index]);
-            (self.stored[index], self.presented[index]) = (operand.datatype, presented);
-            match access {
-                Access::Read => self.read |= own,
-                Access::Write => self.written |= own,
-                Access::ReadWrite => (self.read, self.written) = (self.read | own, self.written | own),
-            }
-            if presented != operand.datatype {
-                self.cast |= own;
-            }
-            if stride == 0 && access == Access::Read && may_repeat != 0 {
-                (self.repeated, may_repeat) = (self.repeated | own, may_repeat - 1);
-            } else if stride != operand.datatype.size() {
-                self.moved |= own;
-            }
-        }
-        let has_few_rows = self.count < row.len.saturating_mul(MIN_RUNS_TO_JOIN);
-        if self.count != 0 && !(self.moved | self.cast == 0 && has_few_rows && is_small(self.count, 1)) {
+    fn plan(&mut self, dims: &[i64], roles: &[Role], options: &WalkOptions) {
+        self.start(dims);
+        roles.iter().enumerate().for_each(|(index, &role)| self.add(index, dims, dims, role));
+        if self.classify(options) {
             self.choose_runs(options);
         }
     }
 
+    #[inline(always)]
+    pub(in crate::loops) fn start(&mut self, dims: &[i64]) {
+        self.count = push_dims(&mut self.axes, dims);
+    }
+
+    /// Adds an operand whose `own_dims` broadcast to the walk's.
+    #[inline(always)]
+    pub(in crate::loops) fn add(&mut self, index: usize, dims: &[i64], own_dims: &[i64], role: Role) {
+        (self.stored[index], self.presented[index]) = (role.operand.datatype, role.presented);
+        set_strides(&mut self.axes, index, dims, own_dims, role.operand);
+        self.read |= u32::from(role.access != Access::Write) << index;
+        self.written |= u32::from(role.access != Access::Read) << index;
+        self.cast |= u32::from(role.presented != role.operand.datatype) << index;
+    }
+
+    /// Orders the loops, and finds how each operand lies along the first. Returns whether `choose_runs` has anything
+    /// to choose, which it has not for a few rows that the body can take as they are.
     #[inline(never)]
-    fn choose_runs(&mut self, options: &WalkOptions) {
+    pub(in crate::loops) fn classify(&mut self, options: &WalkOptions) -> bool {
+        (self.max_len, self.cost) = (options.max_len.max(1), options.cost.max(1));
+        arrange(&mut self.axes, 0);
+        let row = &self.axes[0];
+        for operand in members(if self.count > 1 { self.read | self.written } else { 0 }) {
+            let (own, stride) = (1 << operand, row.strides[operand]);
+            if stride == self.stored[operand].size() {
+            } else if stride == 0
+                && self.written & own == 0
+                && row.len >= options.min_repeated_len
+                && (self.repeated.count_ones() as usize) < options.max_repeated
+            {
+                self.repeated |= own;
+            } else {
+                self.moved |= own;
+            }
+        }
+        let has_few_rows = is_small(self.count, 1) && self.count < row.len.wrapping_mul(MIN_RUNS_TO_JOIN);
+        self.count != 0 && !(has_few_rows && self.moved | self.cast == 0)
+    }
+
+    #[inline(never)]
+    pub(in crate::loops) fn choose_runs(&mut self, options: &WalkOptions) {
         if options.cheap_len.is_some() && self.moved != 0 && self.suits_single_elements(options) {
             let transposed = self.transposed(1);
             self.cost += self.moved.count_ones() as usize;
