@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::elementwise::{Elementwise, apply};
+use super::elementwise::Elementwise;
 use super::moves::Move;
 use super::nest::{Operand, describe, for_each_box};
 use crate::datatype::Element;
@@ -60,16 +60,7 @@ pub unsafe fn copy(
     pool: Pool,
 ) {
     // SAFETY: the caller's promise.
-    unsafe {
-        if output.datatype == input.datatype {
-            let mut plan = Move::empty(output.datatype);
-            plan.plan(dims, output, (dims, input));
-            plan.run(output_data, input_data, pool);
-        } else {
-            let kernel = cast(input.datatype, output.datatype);
-            apply(&kernel, dims, output, output_data, &[input], &[input_data], pool);
-        }
-    }
+    unsafe { Transfer::new(dims, output, input).run(output_data, input_data, pool) }
 }
 
 /// Sets every element of `output`, which may overlap itself, to `value`.

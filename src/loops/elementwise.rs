@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::nest::Operand;
-use super::walk::{Access, MAX_OPERANDS, Role, Span, Walk, WalkOptions};
+use super::walk::{Access, MAX_OPERANDS, Role, Walk, WalkOptions};
 use crate::datatype::Element;
 use crate::kernels::movement::{Axis, Mover, fence};
 use crate::kernels::{Isa, Kernel, MAX_INPUTS, Run, isa};
@@ -21,10 +21,10 @@ pub struct Elementwise {
 }
 
 impl Elementwise {
-    #[inline]
+    #[inline(never)]
     pub fn new(kernel: Kernel, dims: &[i64], output: Operand, inputs: &[Operand]) -> Self {
         let mut elementwise = Self { kernel, walk: Walk::empty() };
-        plan_operands(&mut elementwise.walk, &kernel, dims, output, inputs);
+        plan(&mut elementwise.walk, &kernel, dims, output, inputs.iter().map(|&input| (dims, input)));
         elementwise
     }
 
@@ -35,26 +35,6 @@ impl Elementwise {
         // SAFETY: the caller's promise.
         unsafe { run(&self.walk, &self.kernel, output, inputs, pool) }
     }
-}
-
-/// Plans and runs an `Elementwise`, which is faster than keeping one to run once.
-///
-/// # Safety
-/// The operands' contract.
-#[inline(never)]
-pub unsafe fn apply(
-    kernel: &Kernel,
-    dims: &[i64],
-    output: Operand,
-    output_data: *mut u8,
-    inputs: &[Operand],
-    input_data: &[*const u8],
-    pool: Pool,
-) {
-    let mut walk = Walk::empty();
-    plan_operands(&mut walk, kernel, dims, output, inputs);
-    // SAFETY: the caller's promise.
-    unsafe { run(&walk, kernel, output_data, input_data, pool) }
 }
 
 /// As `WalkOptions::cheap_len`.
@@ -70,11 +50,6 @@ pub fn cheap_len(kernel: &Kernel) -> Option<usize> {
     let input = kernel.inputs[MAX_INPUTS - 1].size();
     let narrowest = if kernel.num_inputs == 3 { input } else { input.min(kernel.output.size()) };
     step_size.filter(|_| kernel.takes_rows).map(|size| size >> narrowest.trailing_zeros())
-}
-
-#[inline(never)]
-fn plan_operands(walk: &mut Walk, kernel: &Kernel, dims: &[i64], output: Operand, inputs: &[Operand]) {
-    plan(walk, kernel, dims, output, inputs.iter().map(|&input| (dims, input)));
 }
 
 /// Each input comes with its own dims, which broadcast to `dims`.
@@ -120,27 +95,16 @@ pub(super) unsafe fn run(walk: &Walk, kernel: &Kernel, output: *mut u8, inputs: 
     // SAFETY: the caller's promise, and a span is what the kernel takes.
     unsafe {
         walk.run_by_rows(data, pool, &|first, rows| {
-            let run = first.with_rows(rows);
+            let ([output, a, b, c, ..], [to, x, y, z, ..]) = (first.data, rows.strides);
+            let (repeated, rows) =
+                ((first.repeated >> 1) as u8, Axis { len: rows.len, strides: [to, x, y, z] });
+            let run = Run { len: first.len, output, inputs: [a, b, c], repeated, stream: first.stream, rows };
             if run.repeated != 0 && kernel.num_inputs == 1 {
                 run_once_and_fill(kernel, &run)
             } else {
                 kernel.run_rows(&run)
             }
         });
-    }
-}
-
-impl Span {
-    /// As a kernel takes it, whose output is the first operand.
-    #[inline(always)]
-    pub(super) fn with_rows(&self, rows: &Axis<MAX_OPERANDS>) -> Run {
-        let ([output, a, b, c, ..], [to, x, y, z, ..]) = (self.data, rows.strides);
-        Run {
-            repeated: (self.repeated >> 1) as u8,
-            stream: self.stream,
-            rows: Axis { len: rows.len, strides: [to, x, y, z] },
-            ..Run::new(self.len, output, [a, b, c])
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Operands that are dense and alike. Small ones need no plan.
 
 use super::split::is_small;
-use super::{Operand, apply, copy, fill};
+use super::{Elementwise, Operand, copy, fill};
 use crate::datatype::{Datatype, Element};
 use crate::kernels::movement::{Axis, Mover};
 use crate::kernels::{Kernel, MAX_INPUTS, Run, copy_bytes};
@@ -26,8 +26,9 @@ pub unsafe fn run_flat(
     #[inline(never)]
     unsafe fn run_large(kernel: &Kernel, run: &Run, pool: Pool) {
         let inputs = &kernel.inputs.map(row)[..kernel.num_inputs.into()];
+        let plan = Elementwise::new(*kernel, &[run.len as i64], row(kernel.output), inputs);
         // SAFETY: the caller's promise.
-        unsafe { apply(kernel, &[run.len as i64], row(kernel.output), run.output, inputs, &run.inputs, pool) }
+        unsafe { plan.run(run.output, &run.inputs, pool) }
     }
     let run = Run::new(len, output, inputs);
     // SAFETY: the caller's promise.

@@ -30,7 +30,7 @@ mod tiling;
 mod walk;
 
 pub use copy::{Transfer, broadcast_in_place, copy, fill};
-pub use elementwise::{Elementwise, apply, cheap_len};
+pub use elementwise::{Elementwise, cheap_len};
 pub use flat::{copy_flat, fill_flat, run_flat};
 pub use join::join;
 pub use nest::{Operand, members};

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use fastrand::Rng;
 use tensorcore::datatype::Datatype::{self, *};
 use tensorcore::kernels::{Arguments, Isa, Kernel, KernelFacts, Params, Run, cache_size, isa};
-use tensorcore::loops::{Access, Elementwise, Operand, Role, Span, Walk, WalkOptions, apply, run_flat};
+use tensorcore::loops::{Access, Elementwise, Operand, Role, Span, Walk, WalkOptions, run_flat};
 use tensorcore::threadpool::Pool;
 
 use crate::fixture::*;
@@ -208,7 +208,13 @@ fn a_large_output_is_streamed_unless_it_is_an_input() {
             let operands = [0, 1].map(|index| Operand { datatype: Uint32, strides: &strides[index] });
             let dims = [len as i64 / cols, cols];
             // SAFETY: the mappings hold the operands, and the first input is the output or apart from it.
-            unsafe { apply(&kernel, &dims, operands[0], output.data, &operands, &inputs, three_threads()) };
+            unsafe {
+                Elementwise::new(kernel, &dims, operands[0], &operands).run(
+                    output.data,
+                    &inputs,
+                    three_threads(),
+                )
+            };
             assert_eq!(STREAMED.swap(0, Ordering::Relaxed), expected, "{dims:?}");
         }
         // SAFETY: as above.

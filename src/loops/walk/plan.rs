@@ -33,10 +33,13 @@ const MIN_STREAM_RUN_BYTES: usize = 4 << 10;
 
 impl Walk {
     /// Plans a walk in the memory order of the first role, which should be one that is written.
-    #[inline(always)]
     pub fn new(dims: &[i64], roles: &[Role], options: WalkOptions) -> Self {
         let mut walk = Self::empty();
-        walk.plan(dims, roles, &options);
+        walk.start(dims);
+        roles.iter().enumerate().for_each(|(index, &role)| walk.add(index, dims, dims, role));
+        if walk.classify(&options) {
+            walk.choose_runs(&options);
+        }
         walk
     }
 
@@ -59,15 +62,6 @@ impl Walk {
             moved: 0,
             cast: 0,
             stream: false,
-        }
-    }
-
-    #[inline(never)]
-    fn plan(&mut self, dims: &[i64], roles: &[Role], options: &WalkOptions) {
-        self.start(dims);
-        roles.iter().enumerate().for_each(|(index, &role)| self.add(index, dims, dims, role));
-        if self.classify(options) {
-            self.choose_runs(options);
         }
     }
 

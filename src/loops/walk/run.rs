@@ -28,32 +28,25 @@ impl Walk {
     /// `data` has each role's address, under the operands' contract.
     pub unsafe fn run(&self, data: &[*mut u8], pool: Pool, body: &(dyn Fn(&Span) + Sync)) {
         let each_span = |first: &Span, rows: &Axis<MAX_OPERANDS>| {
-            let mut row = *first;
+            let mut row = first.data;
             for _ in 0..rows.len {
-                if row.len <= self.max_len {
-                    body(&row)
-                } else {
-                    self.cut_row(row, body)
+                let (mut span, mut left) = (Span { data: row, ..*first }, first.len);
+                while left > self.max_len {
+                    body(&Span { len: self.max_len, ..span });
+                    for operand in members((self.read | self.written) & !self.repeated) {
+                        span.data[operand] =
+                            span.data[operand].wrapping_add(self.max_len * self.presented[operand].size());
+                    }
+                    left -= self.max_len;
                 }
-                row.data = advanced(row.data, rows.strides);
+                span.len = left;
+                body(&span);
+                row = advanced(row, rows.strides);
             }
         };
         let bases = std::array::from_fn(|operand| data.get(operand).copied().unwrap_or_default());
         // SAFETY: the caller's promise.
         unsafe { self.run_by_rows(bases, pool, &each_span) }
-    }
-
-    fn cut_row(&self, mut span: Span, body: &dyn Fn(&Span)) {
-        let mut steps = [0; MAX_OPERANDS];
-        for operand in members((self.read | self.written) & !self.repeated) {
-            steps[operand] = self.max_len * self.presented[operand].size();
-        }
-        let mut left = span.len;
-        while left != 0 {
-            span.len = left.min(self.max_len);
-            body(&span);
-            (span.data, left) = (advanced(span.data, steps), left - span.len);
-        }
     }
 
     /// As `run`, for a body that takes many rows at once, of any length.
