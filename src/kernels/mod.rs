@@ -1,40 +1,23 @@
 //! Loops over raw memory.
 
-mod bitwise;
-pub mod by_value;
 mod caches;
-mod cast;
-mod choice;
-mod comparison;
-mod complex;
-mod division;
-mod entry;
-mod float;
-pub mod fused;
-pub mod indexing;
-mod integer;
+mod elementwise;
 mod isa;
 mod kernel;
+pub mod lookup;
 mod math;
 pub mod movement;
 pub mod number;
-mod padding;
-mod precise;
 pub mod quantize;
 pub mod rows;
-mod scalar_loop;
-mod select;
 pub mod simd;
-mod staged;
-mod steps;
-mod streaming;
 pub mod training;
-mod truncation;
 mod unaligned;
-mod vector_loop;
 
 pub use crate::abi::QuantizationParams;
 pub use caches::{LEAST_CACHE_SIZE, cache_size};
+pub use elementwise::select::{binary, binary_scalar, cast, choose, copy_bytes, unary};
+use elementwise::steps;
+pub use elementwise::{by_value, fused};
 pub use isa::{Isa, isa};
 pub use kernel::{Arguments, Kernel, KernelFacts, MAX_INPUTS, Params, Run};
-pub use select::{binary, binary_scalar, cast, choose, copy_bytes, unary};

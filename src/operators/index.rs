@@ -8,7 +8,7 @@ use super::{Attributes, Family, Flag, Inputs, Job, OperatorType, Shapes, Signatu
 use crate::array::Array;
 use crate::datatype::Datatype;
 use crate::error::{Result, invalid};
-use crate::kernels::indexing::bounds::Bounds;
+use crate::kernels::lookup::bounds::Bounds;
 use crate::loops::indexing::{Lookup, find_outside};
 use crate::shape::{MAX_DIMS, Shape, check_rank};
 use crate::threadpool::Pool;

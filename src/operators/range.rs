@@ -5,7 +5,7 @@ use super::select::check_cast;
 use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::datatype::{Datatype, Scalar};
 use crate::error::Result;
-use crate::kernels::indexing::progression::Progression;
+use crate::kernels::lookup::progression::Progression;
 use crate::loops::indexing::write_progression;
 use crate::shape::Shape;
 

@@ -147,7 +147,9 @@ impl Routine for ChooseParams {
     /// Only the middle loop branches, and it rarely runs.
     #[inline(always)]
     unsafe fn run<S: Simd>(&(count, [ranges, multipliers, zero_points, params]): &Self::Data, &offset: &i32) {
-        let is_usual = |multiplier: f32| (MIN_MULTIPLIER <= multiplier) & (multiplier <= MAX_MULTIPLIER);
+        let is_usual = |multiplier: f32| {
+            (MIN_MULTIPLIER.to_bits()..=MAX_MULTIPLIER.to_bits()).contains(&multiplier.to_bits())
+        };
         // SAFETY: the promise of `choose_params`.
         unsafe {
             let ends = |row: usize| {

@@ -296,8 +296,8 @@ impl<F: Formula> EachRow<F> {
                     to.copy_from_nonoverlapping(from.cast(), lanes * size_of::<F::Out>());
                 }
             }
-            for operand in 0..data.len() {
-                data[operand] = data[operand].wrapping_add(rows.strides[operand]);
+            for (pointer, &stride) in data.iter_mut().zip(&rows.strides) {
+                *pointer = pointer.wrapping_add(stride);
             }
         }
     }

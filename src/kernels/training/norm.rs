@@ -7,7 +7,7 @@ use super::Elements;
 pub use crate::abi::Norm;
 use crate::datatype::Datatype;
 use crate::kernels::Isa;
-use crate::kernels::entry::with_float;
+use crate::kernels::elementwise::entry::with_float;
 use crate::kernels::simd::{Compiled, Routine, Simd, Stored, Vector};
 use crate::kernels::steps::keep_portable_rolled;
 

@@ -5,13 +5,13 @@ use std::marker::PhantomData;
 use super::Elements;
 use super::scaled::Lerp;
 use crate::datatype::Datatype;
+use crate::kernels::elementwise::padding::load_padded;
+use crate::kernels::elementwise::vector_loop::VectorFormula;
 use crate::kernels::isa;
 use crate::kernels::movement::prefetch;
 use crate::kernels::number::{Bf16, F16};
-use crate::kernels::padding::load_padded;
 use crate::kernels::simd::{Compiled, Mask, Routine, Simd, Stored, Vector, for_each_vector};
 use crate::kernels::steps::keep_portable_rolled;
-use crate::kernels::vector_loop::VectorFormula;
 
 /// `len` consecutive elements of each array. The gradient is only read, and may coincide with
 /// another array; the others are apart. State that the step does not use is not touched.

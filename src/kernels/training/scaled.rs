@@ -3,14 +3,15 @@
 use std::marker::PhantomData;
 
 use crate::datatype::{Datatype, Element};
-use crate::kernels::entry::{Entry, moving, with_float};
+use crate::kernels::elementwise::entry::{Entry, moving, with_float};
+use crate::kernels::elementwise::padding::load_padded;
+use crate::kernels::elementwise::scalar_loop::{Formula, ScalarLoop};
+use crate::kernels::elementwise::vector_loop::{VectorFormula, VectorLoop};
+use crate::kernels::elementwise::{complex, integer};
 use crate::kernels::number::Complex;
-use crate::kernels::padding::load_padded;
-use crate::kernels::scalar_loop::{Formula, ScalarLoop};
 use crate::kernels::simd::{Routine, Simd, Stored, Vector, for_each_vector};
 use crate::kernels::steps::keep_portable_rolled;
-use crate::kernels::vector_loop::{VectorFormula, VectorLoop};
-use crate::kernels::{Kernel, KernelFacts, Params, Run, complex, integer, isa};
+use crate::kernels::{Kernel, KernelFacts, Params, Run, isa};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::Elements;
 use crate::datatype::Datatype;
-use crate::kernels::entry::with_float;
+use crate::kernels::elementwise::entry::with_float;
 use crate::kernels::isa;
 use crate::kernels::simd::{Compiled, Mask, Routine, Simd, Stored, Vector, for_each_vector};
 

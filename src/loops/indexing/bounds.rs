@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::array::Array;
-use crate::kernels::indexing::bounds::Bounds;
+use crate::kernels::lookup::bounds::Bounds;
 use crate::kernels::movement::{Axes, Axis, for_each_offset};
 use crate::loops::nest::{arrange, for_each_box, offsets_at, volume};
 use crate::loops::{is_small, spread};

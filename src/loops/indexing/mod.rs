@@ -20,7 +20,7 @@ use super::spread;
 use super::tiling::Tiling;
 use crate::array::Array;
 use crate::datatype::Datatype;
-use crate::kernels::indexing::bounds::IndexType;
+use crate::kernels::lookup::bounds::IndexType;
 use crate::threadpool::Pool;
 
 impl Array<'_> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::for_each_window;
 use crate::array::ArrayMut;
 use crate::datatype::{Datatype, Element};
-use crate::kernels::indexing::progression::Progression;
+use crate::kernels::lookup::progression::Progression;
 use crate::kernels::{Run, cast};
 use crate::loops::{Operand, copy};
 use crate::shape::Strides;

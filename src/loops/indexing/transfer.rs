@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use super::STAGED_BYTES;
 use crate::abi::BinaryOp;
 use crate::datatype::{Datatype, Element};
-use crate::kernels::indexing::lookup::{
+use crate::kernels::lookup::moves::{
     self, ElementLoop, INDICES, IndexedDim, PLAIN, Plane, TABLE, advanced, copy_rows, for_each_row,
 };
 use crate::kernels::movement::{Axes, Axis, Mover, fence, for_each_offset};
@@ -163,9 +163,9 @@ impl IndexedMove {
     #[inline(always)]
     fn element_loop(&self, size: usize) -> ElementLoop {
         match self.action {
-            Action::Take => lookup::take(size, self.dim.index_type),
-            Action::Put => lookup::put(size, self.dim.index_type),
-            Action::Add => lookup::add(self.table, self.dim.index_type),
+            Action::Take => moves::take(size, self.dim.index_type),
+            Action::Put => moves::put(size, self.dim.index_type),
+            Action::Add => moves::add(self.table, self.dim.index_type),
         }
     }
 

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 
 use crate::array::{Array, ArrayMut};
 use crate::datatype::Datatype;
-use crate::kernels::indexing::keys::Keys;
+use crate::kernels::lookup::keys::Keys;
 use crate::kernels::movement::{Axes, Axis, push_merged};
 use crate::loops::nest;
 use crate::threadpool::Pool;

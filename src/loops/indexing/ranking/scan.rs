@@ -9,7 +9,7 @@ use std::slice;
 
 use super::{BLOCK, MAX_K_ON_STACK, RankedRows, Ranking, SORT_COST};
 use crate::datatype::{Category, Datatype};
-use crate::kernels::indexing::ranking::{Item, keep_least, read_bits, sort, write_bits};
+use crate::kernels::lookup::ranking::{Item, keep_least, read_bits, sort, write_bits};
 use crate::kernels::movement::{Axes, Axis, Mover};
 use crate::loops::indexing::STAGED_BYTES;
 use crate::loops::nest::{offsets_at, volume};

@@ -5,9 +5,9 @@ use std::mem::MaybeUninit;
 
 use super::{RankedRows, Ranking};
 use crate::datatype::Datatype;
-use crate::kernels::indexing::bounds::IndexType;
-use crate::kernels::indexing::counting::{LANES, MAX_LEN, sort_columns};
-use crate::kernels::indexing::lookup::IndexedDim;
+use crate::kernels::lookup::bounds::IndexType;
+use crate::kernels::lookup::counting::{LANES, MAX_LEN, sort_columns};
+use crate::kernels::lookup::moves::IndexedDim;
 use crate::kernels::movement::{Axes, Axis, Mover, push_merged};
 use crate::loops::indexing::transfer::{Action, IndexedMove};
 use crate::loops::nest::{offsets_at, volume};

@@ -4,11 +4,11 @@
 
 use super::entry::{BinaryEntry, Entry, moving, with_integer};
 use super::integer::Integer;
-use super::number::{Bool, Complex};
 use super::scalar_loop::{Formula, ScalarLoop, formulas};
-use super::simd::Float;
 use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::Datatype;
+use crate::kernels::number::{Bool, Complex};
+use crate::kernels::simd::Float;
 
 /// The setting that gives a comparison's opposite.
 const OPPOSITE: u16 = 0x0101;

@@ -2,10 +2,10 @@
 
 use std::mem::MaybeUninit;
 
-use super::kernel::Function;
-use super::movement::{OUTPUT_AHEAD, prefetch_lines};
-use super::simd::{Routine, Simd, Vector};
-use super::{Params, Run};
+use crate::kernels::kernel::Function;
+use crate::kernels::movement::{OUTPUT_AHEAD, prefetch_lines};
+use crate::kernels::simd::{Routine, Simd, Vector};
+use crate::kernels::{Params, Run};
 
 pub const LINE_SIZE: usize = 64;
 /// This many elements are whole cache lines, and whole steps of any loop.

@@ -5,13 +5,13 @@
 
 use std::marker::PhantomData;
 
-use super::kernel::Function;
 use super::scalar_loop::{Formula, copy_vectors};
-use super::simd::{Routine, Simd, Stored, Vector};
 use super::staged::Loop;
 use super::steps::{Step, StepBuffer, run_row_by_row, run_steps};
-use super::unaligned::{Read, Write};
-use super::{MAX_INPUTS, Params, Run};
+use crate::kernels::kernel::Function;
+use crate::kernels::simd::{Routine, Simd, Stored, Vector};
+use crate::kernels::unaligned::{Read, Write};
+use crate::kernels::{MAX_INPUTS, Params, Run};
 
 /// `Rule` saturates an int32 or a float to `Out`, and the kernel `Exact` is right for every `In`.
 pub struct Truncation<Rule, Exact, In, Out>(PhantomData<(Rule, Exact, In, Out)>);

@@ -2,9 +2,10 @@
 //! all: it widens a block of elements, works there, and narrows the results.
 
 use super::integer::power;
-use super::{Arguments, Kernel, KernelFacts, Params, Run, binary, cast};
 use crate::abi::BinaryOp;
 use crate::datatype::{Category, Datatype, Element, Scalar};
+use crate::kernels::cast;
+use crate::kernels::{Arguments, Kernel, KernelFacts, Params, Run, binary};
 
 const BLOCK: usize = 64;
 

@@ -1,7 +1,7 @@
 //! Fills the unused lanes of a partial vector with its first lane. Zeros there could raise an exception
 //! that no element does, as 0 / 0 would.
 
-use super::simd::{Float, Lanes, Stored, Vector};
+use crate::kernels::simd::{Float, Lanes, Stored, Vector};
 
 /// The bytes in the longest vector.
 const SIZE: usize = 64;

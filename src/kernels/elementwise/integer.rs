@@ -5,13 +5,13 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use super::cast::bit_copy;
 use super::entry::{BinaryEntry, Entry, Power, moving};
-use super::number::Bool;
 use super::scalar_loop::{ScalarLoop, formulas};
-use super::simd::{Routine, Simd};
 use super::staged::raise;
-use super::unaligned::Read;
-use super::{Params, Run};
 use crate::abi::{BinaryOp, UnaryOp};
+use crate::kernels::number::Bool;
+use crate::kernels::simd::{Routine, Simd};
+use crate::kernels::unaligned::Read;
+use crate::kernels::{Params, Run};
 
 pub trait Integer:
     Copy + Ord + Not<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>

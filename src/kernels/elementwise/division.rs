@@ -6,13 +6,13 @@ use super::cast::Cast;
 use super::entry::{BinaryEntry, Entry, with_float};
 use super::float::{Real, direct_binary, shared_binary, vector_formulas};
 use super::integer::Integer;
-use super::math;
 use super::scalar_loop::{Formula, ScalarLoop, formulas};
-use super::simd::Vector;
 use super::staged::In32Bits;
 use super::vector_loop::VectorFormula;
 use crate::abi::BinaryOp;
 use crate::datatype::{Category, Datatype};
+use crate::kernels::math;
+use crate::kernels::simd::Vector;
 
 vector_formulas! {;
     TruncatingDivide(x, y) { math::truncate(x / y) }

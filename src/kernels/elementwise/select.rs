@@ -3,12 +3,10 @@
 use strum::VariantArray;
 
 use super::entry::{BinaryEntry, Entry, Power, with_float, with_integer, with_listed};
-use super::{
-    Isa, Kernel, KernelFacts, Params, bitwise, cast as casts, choice, comparison, complex, division, float,
-    integer, isa, precise,
-};
+use super::{bitwise, cast as casts, choice, comparison, complex, division, float, integer, precise};
 use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::{Category, Datatype, Element};
+use crate::kernels::{Isa, Kernel, KernelFacts, Params, isa};
 
 /// Calls the function `$name` of the module for `$datatype`, with that datatype's Rust type.
 macro_rules! by_datatype {
@@ -87,9 +85,9 @@ fn with_setting(first: Element, entry: &Entry) -> Params {
 fn special_power(datatype: Datatype, exponent: Element) -> Option<&'static Entry> {
     let mut parts = [0.0f64; 2];
     let kernel = Isa::Portable.cast(datatype.arithmetic(), Datatype::Complex128);
-    let (output, inputs) = (parts.as_mut_ptr().cast(), [exponent.as_ptr(); super::MAX_INPUTS]);
+    let (output, inputs) = (parts.as_mut_ptr().cast(), [exponent.as_ptr(); crate::kernels::MAX_INPUTS]);
     // SAFETY: one element is read, and one complex128 is written.
-    unsafe { kernel.run(&super::Run::new(1, output, inputs)) };
+    unsafe { kernel.run(&crate::kernels::Run::new(1, output, inputs)) };
     let unary = |op: UnaryOp| find(&UNARY, op as usize, datatype);
     let power = |power: Power| find(&POWERS, power as usize, datatype);
     match parts {
@@ -209,7 +207,7 @@ pub fn cast(from: Datatype, to: Datatype) -> Kernel {
 /// Both pointers are valid for `len` bytes, and are equal or do not overlap.
 #[inline]
 pub unsafe fn copy_bytes(output: *mut u8, input: *const u8, len: usize) {
-    let run = super::Run::new(len, output, [input; _]);
+    let run = crate::kernels::Run::new(len, output, [input; _]);
     // SAFETY: the caller's promise.
     unsafe { cast(Datatype::Uint8, Datatype::Uint8).run(&run) }
 }

@@ -1,11 +1,11 @@
 //! What the tables of kernels hold.
 
 use super::scalar_loop::{Formula, ScalarLoop};
-use super::simd::Compiled;
 use super::staged::Loop;
-use super::{Arguments, Params, Run};
+use crate::kernels::simd::Compiled;
+use crate::kernels::{Arguments, Params, Run};
 
-/// An elementwise loop for each instruction set, with its [`super::Kernel::cost`].
+/// An elementwise loop for each instruction set, with its [`crate::kernels::Kernel::cost`].
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub code: Compiled<Run, Params>,
@@ -127,15 +127,15 @@ macro_rules! with_listed {
 
 macro_rules! with_integer {
     ($datatype:expr, $T:ident => $entry:expr) => {
-        $crate::kernels::entry::with_listed!($datatype, $T, $entry; Uint8 u8, Uint16 u16, Uint32 u32,
+        $crate::kernels::elementwise::entry::with_listed!($datatype, $T, $entry; Uint8 u8, Uint16 u16, Uint32 u32,
             Uint64 u64, Int8 i8, Int16 i16, Int32 i32, Int64 i64)
     };
 }
 
 macro_rules! with_float {
     ($datatype:expr, $T:ident => $entry:expr) => {
-        $crate::kernels::entry::with_listed!($datatype, $T, $entry; Fp16 $crate::kernels::number::F16,
+        $crate::kernels::elementwise::entry::with_listed!($datatype, $T, $entry; Fp16 $crate::kernels::number::F16,
             Bf16 $crate::kernels::number::Bf16, Fp32 f32, Fp64 f64)
     };
 }
-pub(super) use {with_float, with_integer, with_listed};
+pub(in crate::kernels) use {with_float, with_integer, with_listed};

@@ -5,12 +5,12 @@
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
-use super::kernel::Function;
-use super::movement::{Axis, INPUT_AHEAD, OUTPUT_AHEAD, prefetch_lines};
-use super::simd::{Compiled, Simd, Vector};
 use super::streaming::{Buffered, Inner, LINE_SIZE, Line, STREAMED_UNIT, stream_whole_lines};
-use super::unaligned::{Read, Write};
-use super::{Params, Run, isa};
+use crate::kernels::kernel::Function;
+use crate::kernels::movement::{Axis, INPUT_AHEAD, OUTPUT_AHEAD, prefetch_lines};
+use crate::kernels::simd::{Compiled, Simd, Vector};
+use crate::kernels::unaligned::{Read, Write};
+use crate::kernels::{Params, Run, isa};
 
 /// The most bytes that a step may take from an input.
 pub const MAX_STEP_SIZE: usize = 4 * size_of::<Line>();

@@ -4,10 +4,10 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::kernel::Function;
-use super::simd::{Routine, Simd};
 use super::streaming::{LINE_SIZE, Line};
-use super::{Params, Run};
+use crate::kernels::kernel::Function;
+use crate::kernels::simd::{Routine, Simd};
+use crate::kernels::{Params, Run};
 
 /// A routine with a kernel's signature.
 pub trait Loop: Routine<Data = Run, Params = Params, Output = ()> {}

@@ -5,13 +5,13 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use super::entry::Entry;
-use super::movement::{OUTPUT_AHEAD, prefetch_lines};
 use super::scalar_loop::{copy_vectors, vector_size};
-use super::simd::{Routine, Simd};
 use super::steps::{keep_rolled, spread};
 use super::streaming::{LINE_SIZE, Line, copy_lines};
-use super::unaligned::{Read, Write};
-use super::{Params, Run};
+use crate::kernels::movement::{OUTPUT_AHEAD, prefetch_lines};
+use crate::kernels::simd::{Routine, Simd};
+use crate::kernels::unaligned::{Read, Write};
+use crate::kernels::{Params, Run};
 
 /// A row of fewer steps does not repay taking its first elements one by one.
 const MIN_STEPS_AFTER_GAP: usize = 64;

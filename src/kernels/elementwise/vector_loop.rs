@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::movement::{CACHE_LINE, INPUT_AHEAD, OUTPUT_AHEAD, prefetch_lines};
 use super::padding::padded;
-use super::simd::{Float, Pair, Routine, Simd, Stored, Vector};
 use super::steps::{Step, keep_rolled, run_row_by_row, run_steps, spread};
-use super::unaligned::{Read, Write};
-use super::{Params, Run};
+use crate::kernels::movement::{CACHE_LINE, INPUT_AHEAD, OUTPUT_AHEAD, prefetch_lines};
+use crate::kernels::simd::{Float, Pair, Routine, Simd, Stored, Vector};
+use crate::kernels::unaligned::{Read, Write};
+use crate::kernels::{Params, Run};
 
 /// An operator on vectors. Its second and third arguments are the params; with two inputs the
 /// second is the other input.

@@ -3,12 +3,12 @@
 use super::cast::{Narrow, Widen};
 use super::entry::{BinaryEntry, Entry, Power, moving};
 use super::integer::{ClearSign, CopySign, FlipSign, Integer};
-use super::math;
-use super::number::{Bf16, F16};
-use super::simd::{Mask, Stored, Vector};
 use super::staged::{In32Bits, Loop};
 use super::vector_loop::{VectorFormula, VectorLoop};
 use crate::abi::{BinaryOp, UnaryOp};
+use crate::kernels::math;
+use crate::kernels::number::{Bf16, F16};
+use crate::kernels::simd::{Mask, Stored, Vector};
 
 /// Defines operators as [`VectorFormula`]s that share the given constants.
 macro_rules! vector_formulas {
@@ -30,7 +30,7 @@ macro_rules! vector_formulas {
         }
     };
 }
-pub(super) use vector_formulas;
+pub(in crate::kernels) use vector_formulas;
 
 vector_formulas! {;
     Hardswish(x) {

@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 
 use super::entry::{BinaryEntry, Entry, with_float};
 use super::float::{Real, shared, shared_binary};
-use super::math;
-use super::simd::Vector;
 use super::vector_loop::VectorFormula;
 use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::Datatype;
+use crate::kernels::math;
+use crate::kernels::simd::Vector;
 
 /// With `FOR_F32`, the operands are fp32 values, and shorter polynomials will do.
 struct InDoubles<F, const FOR_F32: bool>(PhantomData<F>);

@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 
-use super::simd::{Routine, Simd, Vector};
 use super::steps::{Step, StepBuffer, keep_rolled, run_steps};
 use super::streaming::{Buffered, Inner, LINE_SIZE, copy_lines};
-use super::unaligned::{Read, Write};
-use super::{MAX_INPUTS, Params, Run};
+use crate::kernels::simd::{Routine, Simd, Vector};
+use crate::kernels::unaligned::{Read, Write};
+use crate::kernels::{MAX_INPUTS, Params, Run};
 
 /// An operator on one element. Its second and third arguments are the params; with two inputs the
 /// second is the other input.
@@ -31,7 +31,7 @@ macro_rules! formulas {
     (tiny: $tiny:literal; $($name:ident $(<$T:ident: $bound:path>)?
         ($x:ident: $In:ty $(, $y:ident)? $(; $($param:ident),+)?) -> $Out:ty $body:block)*) => {$(
         pub struct $name;
-        impl $(<$T: $bound>)? $crate::kernels::scalar_loop::Formula<$In, $Out> for $name {
+        impl $(<$T: $bound>)? $crate::kernels::elementwise::scalar_loop::Formula<$In, $Out> for $name {
             const NUM_INPUTS: usize = [stringify!($x) $(, stringify!($y))?].len();
             const IS_TINY: bool = $tiny;
             #[inline(always)]
@@ -42,7 +42,7 @@ macro_rules! formulas {
         }
     )*};
 }
-pub(super) use formulas;
+pub(in crate::kernels) use formulas;
 
 /// Applies `F` to each element of a run.
 pub struct ScalarLoop<F, In, Out = In>(PhantomData<(F, In, Out)>);

@@ -3,6 +3,6 @@
 pub mod bounds;
 pub mod counting;
 pub mod keys;
-pub mod lookup;
+pub mod moves;
 pub mod progression;
 pub mod ranking;

@@ -1,15 +1,15 @@
 //! Conversions between datatypes, by `tc_copy`'s rules.
 
 use super::entry::{Entry, moving};
-use super::number::{Bf16, Bool, Complex, F16};
 use super::scalar_loop::{Formula, ScalarLoop};
-use super::simd::{Float, Routine, Simd, Stored, Vector};
 use super::staged::{CastThroughF32, Loop};
 use super::streaming::{LINE_SIZE, copy_lines};
 use super::truncation::Truncation;
 use super::vector_loop::{VectorFormula, VectorLoop};
-use super::{Params, Run};
 use crate::datatype::{Category, Datatype, round_to_odd};
+use crate::kernels::number::{Bf16, Bool, Complex, F16};
+use crate::kernels::simd::{Float, Routine, Simd, Stored, Vector};
+use crate::kernels::{Params, Run};
 
 /// An element on its way from one type to another. The compiler sees through it.
 #[derive(Clone, Copy)]

@@ -7,10 +7,10 @@
 use std::mem::MaybeUninit;
 
 use super::float::*;
-use super::simd::{Compiled, Mask, Routine, Simd, Vector};
 use super::vector_loop::VectorFormula;
-use super::{Isa, Params};
 use crate::abi::{BinaryOp, UnaryOp};
+use crate::kernels::simd::{Compiled, Mask, Routine, Simd, Vector};
+use crate::kernels::{Isa, Params};
 
 /// The vectors in a block: enough to hide the jump to each step, and half of AVX2's registers.
 const VECTORS: usize = 8;
@@ -268,7 +268,7 @@ impl Isa {
     /// that was. The rest of the output is untouched.
     ///
     /// # Safety
-    /// The instruction set is available. Sources and output are as for [`super::Kernel::run`], in
+    /// The instruction set is available. Sources and output are as for [`crate::kernels::Kernel::run`], in
     /// fp32. To `stream`, the output starts a cache line.
     #[inline]
     pub unsafe fn run_fused(

@@ -3,10 +3,10 @@
 use super::comparison;
 use super::entry::{BinaryEntry, Entry, moving, with_integer};
 use super::integer::{self, Integer};
-use super::number::Bool;
 use super::scalar_loop::formulas;
 use crate::abi::{BinaryOp, UnaryOp};
 use crate::datatype::Datatype;
+use crate::kernels::number::Bool;
 
 formulas! {
     tiny: true;

@@ -1,10 +1,10 @@
 //! Operators on complex numbers. The transcendental ones come from the C maths library.
 
 use super::entry::{BinaryEntry, Entry, Power, moving};
-use super::number::Complex;
 use super::scalar_loop::{Formula, ScalarLoop, formulas};
-use super::simd::Float;
 use crate::abi::{BinaryOp, UnaryOp};
+use crate::kernels::number::Complex;
+use crate::kernels::simd::Float;
 use crate::platform::complex::{self, Parts};
 
 type Function<T> = fn(Complex<T>) -> Complex<T>;
