@@ -68,7 +68,8 @@ fn try_by_rows<'a>(
         return false;
     }
     let (block_rows, mover, streams) = (BLOCK_BYTES / row_bytes, Mover::new(), outgrows_cache(count, size));
-    let goes_in_order = !streams && strips.iter().all(|strip| strip.bytes >= MIN_JOINED_BYTES);
+    let goes_in_order =
+        num_rows > 1 && !streams && strips.iter().all(|strip| strip.bytes >= MIN_JOINED_BYTES);
     spread(pool, num_rows.div_ceil(block_rows), count * size / size_of::<f32>(), 1, &|blocks| {
         // SAFETY: A2 to A4, and the rows lie in the arrays. An input that is not the only one is apart from the
         // output, and blocks are different rows of that.

@@ -6,7 +6,7 @@
 use super::{Rule, Scaling, Step};
 use crate::kernels::movement::{AHEAD, CACHE_LINE, OUTPUT_AHEAD, prefetch_lines};
 use crate::kernels::rows::NARROWED_BYTES;
-use crate::kernels::simd::{Mask, Pair, Simd, Vector};
+use crate::kernels::simd::{Float, Mask, Pair, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 use crate::kernels::unaligned::Read;
 
@@ -125,6 +125,27 @@ unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
     all_bits
 }
 
+/// What [`shifted_levels`] gives for the level 0.
+#[inline(always)]
+pub(super) fn shifted_zero(rule: &Rule) -> f32 {
+    SHIFTER + f32::from(rule.flip ^ 0x80)
+}
+
+/// A byte in the low bits of `SHIFTER` is added to it. An int8 first becomes a uint8 that is 128 more.
+///
+/// # Safety
+/// The lanes are of fp32, and a byte for each is readable.
+#[inline(always)]
+pub(super) unsafe fn shifted_levels<V: Vector>(input: *const u8, rule: &Rule) -> V {
+    let upper_bits = V::with_bits((SHIFTER.to_bits() | u32::from(rule.flip ^ 0x80)).into());
+    let mut bytes = upper_bits;
+    for lane in 0..V::LANES {
+        // SAFETY: the caller's promise.
+        bytes.lanes_mut()[lane] = Float::with_bits(unsafe { input.add(lane).read() }.into());
+    }
+    bytes ^ upper_bits
+}
+
 /// Returns false, and does nothing, if a result could be NaN.
 ///
 /// # Safety
@@ -141,10 +162,8 @@ pub(super) unsafe fn dequantize_steps<S: Simd>(
     if zero_point.abs() > MAX_ZERO_POINT || !scale.is_finite() {
         return false;
     }
-    // A byte in the low bits of `SHIFTER` is added to it. An int8 first becomes a uint8 that is 128 more.
-    let (lanes, offset) = (S::F32::LANES, rule.flip ^ 0x80);
-    let upper_bits = S::F32::with_bits((SHIFTER.to_bits() | u32::from(offset)).into());
-    let (zero, scale) = (S::F32::splat(SHIFTER + f32::from(offset) + zero_point), S::F32::splat(scale));
+    let (lanes, zero, scale) =
+        (S::F32::LANES, S::F32::splat(shifted_zero(rule) + zero_point), S::F32::splat(scale));
     let output = data[0].cast::<f32>();
     let misalignment = |start: usize| output.wrapping_add(start).addr() % CACHE_LINE;
     let skew = if len >= 8 * lanes { misalignment(0) / size_of::<f32>() % (4 * lanes) } else { 0 };
@@ -159,13 +178,9 @@ pub(super) unsafe fn dequantize_steps<S: Simd>(
             prefetch_lines(output.wrapping_add(start), OUTPUT_AHEAD, 4 * size_of::<S::F32>());
         }
         for first in [start, start + lanes, start + 2 * lanes, start + 3 * lanes] {
-            let mut bytes = scale;
             // SAFETY: the step lies in the row.
             unsafe {
-                for lane in 0..lanes {
-                    bytes.lanes_mut()[lane] = f32::from_bits(data[1].add(first + lane).read().into());
-                }
-                let reals = ((bytes ^ upper_bits) - zero) * scale;
+                let reals = (shifted_levels::<S::F32>(data[1].add(first), rule) - zero) * scale;
                 if streams { reals.stream(output.add(first)) } else { reals.store(output.add(first)) }
             }
         }

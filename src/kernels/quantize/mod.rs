@@ -6,7 +6,7 @@ pub mod dynamic;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use bytes::{SHIFTER, dequantize_steps, quantize_steps, store_step};
+use bytes::{SHIFTER, dequantize_steps, quantize_steps, shifted_levels, shifted_zero, store_step};
 
 use super::movement::Axis;
 use super::simd::{Compiled, Float, Pair, Routine, Simd, Vector};
@@ -264,7 +264,9 @@ impl<F: Formula> EachRow<F> {
         // SAFETY: the caller passes a vector's elements, or one that is repeated.
         unsafe {
             let mut x = V::splat(F::widen(input.get(), rule));
-            if repeated >> INPUT & 1 == 0 {
+            if repeated >> INPUT & 1 == 0 && size_of::<F::In>() == 1 {
+                x = shifted_levels::<V>(data[INPUT], rule) - V::constant(shifted_zero(rule).into());
+            } else if repeated >> INPUT & 1 == 0 {
                 for lane in 0..V::LANES {
                     x.lanes_mut()[lane] = F::widen(input.add(lane).get(), rule);
                 }
