@@ -47,7 +47,7 @@ pub fn check_room(layout: LayoutRef, datatype: Datatype, size: usize) -> Result<
     }
     Err(cold(move || {
         let layout = &Layout::from(layout);
-        let (shape, strides, offset) = (layout.shape(), Values::from(layout.strides()), layout.offset());
+        let (shape, strides, offset) = (layout.shape(), Values(layout.strides()), layout.offset());
         invalid!(
             "shape {shape}, strides ({strides}) and offset {offset} need {needed} bytes, but the storage has {size}"
         )
@@ -60,7 +60,7 @@ pub fn check_no_self_overlap(layout: &Layout) -> Result<()> {
         return Err(invalid!(
             "the output, of shape {dims} and strides ({strides}), may overlap itself",
             dims = layout.shape(),
-            strides = Values::from(layout.strides())
+            strides = Values(layout.strides())
         ));
     }
     Ok(())

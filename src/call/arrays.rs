@@ -58,7 +58,7 @@ impl Loan<'_> {
             needed if needed > size => Err(invalid!(
                 "shape {} of {datatype} with strides ({}) needs {needed} bytes, but the array's `size` is {size}",
                 layout.shape(),
-                Values::from(layout.strides())
+                Values(layout.strides())
             )),
             _ => check_range(data, size).and_then(|()| check_alignment(data, datatype.alignment())),
         }

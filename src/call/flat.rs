@@ -4,6 +4,8 @@
 //! Each function here runs the call if it is such a one, and right. Otherwise it does nothing, and leaves the call,
 //! and the reason for any refusal, to the checked call.
 
+#![expect(clippy::needless_range_loop, reason = "plain loops over a fixed number of operands are unrolled")]
+
 use super::{Describe, Loan};
 use crate::array::spoils_run;
 use crate::datatype::{Datatype, Strength};
@@ -199,9 +201,7 @@ pub fn on_tensors_inline<const N: usize>(
     let keeps_locks = len <= MAX_LOCKED_WORK && len * work.cost() <= MAX_LOCKED_WORK;
     for position in 0..N {
         let (tensor, storage) = (tensors[position], tensors[position].storage());
-        if !(keeps_locks && storage.is_unshared())
-            && !handles[..position].iter().any(|&earlier| earlier == handles[position])
-        {
+        if !(keeps_locks && storage.is_unshared() || handles[..position].contains(&handles[position])) {
             pins[position] = Some(storage.pin());
         }
         operands.data[position] = storage

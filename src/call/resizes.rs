@@ -68,7 +68,7 @@ impl Resizes {
             return Err(invalid!(
                 "the output of shape {} and strides ({}) is not dense, so it cannot be resized to {to}",
                 own.shape(),
-                Values::from(own.strides())
+                Values(own.strides())
             ));
         }
         output.check_output_may_become(to, self.strict)?;
@@ -80,7 +80,7 @@ impl Resizes {
                 "the output of shape {} and strides ({}) cannot become a dense {to}: it would take bytes {start} to \
                  {end} of a storage that another tensor is on. If they are free, call tc_resize first",
                 own.shape(),
-                Values::from(own.strides())
+                Values(own.strides())
             ));
         }
         storage.check_may_grow(needed)?;

@@ -5,12 +5,13 @@
 mod common;
 mod draft;
 
-pub use crate::abi::Status;
 use std::ffi::CStr;
 use std::fmt;
 
 pub use common::flag_names;
 pub use draft::{Error, cold};
+
+pub use crate::abi::Status;
 
 impl Status {
     pub fn name(self) -> &'static CStr {
@@ -42,26 +43,12 @@ impl Status {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Dims or strides, copied for a message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Values {
-    len: u8,
-    values: [i64; 16],
-}
+/// Dims or strides in a message, without brackets.
+pub struct Values<'a>(pub &'a [i64]);
 
-impl From<&[i64]> for Values {
-    #[cold]
-    fn from(source: &[i64]) -> Self {
-        let mut values = [0; _];
-        let len = source.len().min(values.len());
-        values[..len].copy_from_slice(&source[..len]);
-        Self { len: len as u8, values }
-    }
-}
-
-impl fmt::Display for Values {
+impl fmt::Display for Values<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (position, value) in self.values[..self.len.into()].iter().enumerate() {
+        for (position, value) in self.0.iter().enumerate() {
             write!(formatter, "{}{value}", if position == 0 { "" } else { ", " })?;
         }
         Ok(())

@@ -122,6 +122,6 @@ pub extern "C" fn tc_foreach_can_use_fast_route<'n>(
             let scalar = (!scalar.is_null()).then(|| scalar.get("scalar")?.decode()).transpose()?;
             (read_lists::<MAX_CHECKED_LISTS>(num_lists, lists)?, scalar, result_out.place("result_out")?)
         };
-        Ok(out.put(lists::can_use_fast_route(&lists, scalar)?)?)
+        out.put(lists::can_use_fast_route(&lists, scalar)?)
     })
 }

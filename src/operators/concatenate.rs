@@ -1,7 +1,5 @@
 //! Joining arrays along an axis, which is a copy into each part of the output.
 
-use std::borrow::Borrow;
-
 use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::array::{Array, ArrayMut};
 use crate::error::{Error, Result};
@@ -12,14 +10,6 @@ use crate::threadpool::Pool;
 #[derive(Debug, Clone, Copy)]
 pub struct Concatenate {
     pub axis: i64,
-}
-
-struct WithAnAxis<S>(S);
-
-impl<S: Borrow<Shape>> Borrow<Shape> for WithAnAxis<S> {
-    fn borrow(&self) -> &Shape {
-        self.0.borrow().with_an_axis()
-    }
 }
 
 impl Concatenate {
@@ -34,8 +24,8 @@ impl Concatenate {
         Ok(Self { axis: attributes.axes[0] })
     }
 
-    pub fn shape_of<S: Borrow<Shape>>(&self, inputs: impl Iterator<Item = S> + Clone) -> Result<Shape> {
-        rules::concatenate_past_placeholders(inputs.map(WithAnAxis), self.axis)
+    pub fn shape_of<'a>(&self, inputs: impl Iterator<Item = &'a Shape> + Clone) -> Result<Shape> {
+        rules::concatenate_past_placeholders(inputs.map(Shape::with_an_axis), self.axis)
     }
 
     /// Copies an input to the output from index `start` on, and returns where the next one starts.

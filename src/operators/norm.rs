@@ -71,7 +71,7 @@ impl Family for Norm {
         for (position, role) in FACTORS {
             inputs.check_broadcasts(position, role, x)?;
         }
-        if output == 0 { Ok(*x) } else { rules::reduce(x, self.axes.values(), true) }
+        if output == 0 { Ok(*x) } else { rules::reduce(x, &self.axes.0, true) }
     }
 
     fn run(&self, job: Job) {

@@ -83,7 +83,6 @@ impl<'a> Aspect<'a> for Array<'a> {
 pub struct Operands<'a, T>(&'a [Option<Outline<'a>>], PhantomData<T>);
 
 impl<'a, T: Aspect<'a>> Operands<'a, T> {
-    #[expect(clippy::len_without_is_empty, reason = "every operator has an input")]
     pub fn len(&self) -> usize {
         self.0.len()
     }

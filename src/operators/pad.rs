@@ -15,10 +15,7 @@ pub struct Pad {
     border: Border,
     /// Before and after, for each of the axes.
     amounts: ArrayVec<[i64; 2], MAX_DIMS>,
-    /// Bytes, since every selected operator is as large as this one. See `axis`.
-    axes: [i8; MAX_DIMS],
-    /// The first axis that no shape has.
-    far_axis: i64,
+    axes: ArrayVec<i64, MAX_DIMS>,
 }
 
 impl Pad {
@@ -36,22 +33,15 @@ impl Pad {
             (PadOp::Reflect, _) => Border::Reflect,
             (PadOp::Replicate, _) => Border::Replicate,
         };
-        let mut pad = Self { border, amounts: ArrayVec::new(), axes: [0; _], far_axis: 0 };
+        let mut pad = Self { border, amounts: ArrayVec::new(), axes: ArrayVec::new() };
         for (position, &axis) in attributes.axes.iter().enumerate() {
             pad.amounts.push([
                 integer_param(attributes, 2 * position)?,
                 integer_param(attributes, 2 * position + 1)?,
             ]);
-            pad.axes[position] = axis.try_into().unwrap_or(i8::MIN);
-            if pad.axes[position] == i8::MIN && pad.far_axis == 0 {
-                pad.far_axis = axis;
-            }
+            pad.axes.push(axis);
         }
         Ok(pad)
-    }
-
-    fn axis(&self, position: usize) -> i64 {
-        if self.axes[position] == i8::MIN { self.far_axis } else { self.axes[position].into() }
     }
 
     /// The border is made first, and then the result is cropped.
@@ -77,11 +67,9 @@ impl Family for Pad {
         if self.amounts.is_empty() {
             return Ok(*x);
         }
-        let (mut dims, mut axes) = (ArrayVec::<i64, MAX_DIMS>::new(), ArrayVec::<i64, MAX_DIMS>::new());
-        dims_of(x).iter().for_each(|&dim| dims.push(dim));
-        (0..self.amounts.len()).for_each(|position| axes.push(self.axis(position)));
-        rules::axis_mask(&axes, x.rank())?;
-        for (&axis, &[before, after]) in axes.iter().zip(&self.amounts) {
+        let mut dims: ArrayVec<i64, MAX_DIMS> = dims_of(x).iter().copied().collect();
+        rules::axis_mask(&self.axes, x.rank())?;
+        for (&axis, &[before, after]) in self.axes.iter().zip(&self.amounts) {
             let axis = accepted_axis(axis, x);
             let refusal = |reason| {
                 invalid!(
@@ -99,8 +87,8 @@ impl Family for Pad {
             return y.copy_from(x, job.pool);
         }
         let mut before = [0; MAX_DIMS];
-        for (position, amounts) in self.amounts.iter().enumerate() {
-            before[accepted_axis(self.axis(position), x.shape())] = amounts[0];
+        for (&axis, amounts) in self.axes.iter().zip(&self.amounts) {
+            before[accepted_axis(axis, x.shape())] = amounts[0];
         }
         pad(y, x, &before, &self.border, job.pool);
     }

@@ -244,7 +244,7 @@ impl Family for Reduce {
                 ));
             }
         }
-        rules::reduce(x, self.axes.values(), self.keeps_dims)
+        rules::reduce(x, &self.axes.0, self.keeps_dims)
     }
 
     fn run(&self, job: Job) {

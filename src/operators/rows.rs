@@ -1,5 +1,7 @@
 //! What reductions, cumulative sums, softmax and the norms share: see docs/reductions.md.
 
+use arrayvec::ArrayVec;
+
 use crate::datatype::{Category, Datatype, Scalar};
 use crate::error::{Error, Result, invalid};
 use crate::kernels::rows::Loop;
@@ -52,35 +54,22 @@ pub fn parts_of(input: Datatype) -> &'static [Option<usize>] {
 
 /// The axes that the rows run along, which an operator is given before it knows the rank.
 #[derive(Debug, Clone)]
-pub struct RowAxes {
-    /// As the caller gave them, for messages. Those past the number mean nothing.
-    values: [i64; MAX_DIMS],
-    count: usize,
-}
+pub struct RowAxes(pub ArrayVec<i64, MAX_DIMS>);
 
 impl RowAxes {
     pub fn new(axes: &[i64]) -> Self {
-        let mut values = [0; _];
-        match axes {
-            &[axis] => values[0] = axis,
-            _ => values[..axes.len()].copy_from_slice(axes),
-        }
-        Self { values, count: axes.len() }
-    }
-
-    pub fn values(&self) -> &[i64] {
-        &self.values[..self.count]
+        Self(axes.iter().copied().collect())
     }
 
     /// A bit for each axis of the shape that is named. No axes name them all.
     pub fn check(&self, shape: &Shape) -> Result<u32> {
-        rules::axis_mask(self.values(), shape.rank())
+        rules::axis_mask(&self.0, shape.rank())
     }
 
     /// For a shape that `check` has accepted.
     pub fn mask(&self, shape: &Shape) -> u32 {
         let rank = shape.with_an_axis().rank() as i64;
         let bit = |&axis: &i64| 1 << if axis < 0 { axis + rank } else { axis };
-        if self.count == 0 { u32::MAX } else { self.values().iter().map(bit).sum() }
+        if self.0.is_empty() { u32::MAX } else { self.0.iter().map(bit).sum() }
     }
 }

@@ -132,13 +132,13 @@ impl<'a> LayoutRef<'a> {
     #[cold]
     pub(super) fn refusal(dims: &[i64], strides: &[i64], offset: i64) -> Error {
         if strides.iter().any(|&stride| stride < 0) {
-            unsupported!("strides ({found}) has a negative stride", found = Values::from(strides))
+            unsupported!("strides ({}) has a negative stride", Values(strides))
         } else if offset < 0 {
             invalid!("offset {offset} is negative")
         } else {
             invalid!(
                 "shape {dims:?}, strides ({strides}) and offset {offset} reach past PTRDIFF_MAX",
-                strides = Values::from(strides)
+                strides = Values(strides)
             )
         }
     }

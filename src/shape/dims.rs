@@ -72,11 +72,6 @@ impl Shape {
         self.num_elements == 0
     }
 
-    /// The dims, for a message.
-    pub fn values(&self) -> Values {
-        self.dims().into()
-    }
-
     /// The bytes that the elements take side by side.
     #[inline]
     pub fn size(&self, datatype: Datatype) -> Result<usize> {
@@ -157,6 +152,6 @@ impl Eq for Shape {}
 
 impl fmt::Display for Shape {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "[{}]", self.values())
+        write!(formatter, "[{}]", Values(self.dims()))
     }
 }

@@ -73,12 +73,22 @@ impl Layout {
 
     /// Infers one dim given as -1.
     pub fn reshape(&self, dims: &[i64]) -> Result<Self> {
-        let shape = self.shape().reshape(dims)?;
-        if shape.is_empty() && shape == *self.shape() {
-            return Ok(*self);
+        let (from, to) = (self.shape(), &self.shape().reshape(dims)?);
+        self.view_as(to).ok_or_else(|| {
+            unsupported!(
+                "shape {from} with strides ({}) cannot be viewed as {to} without a copy",
+                Values(self.strides())
+            )
+        })
+    }
+
+    /// For a shape with as many elements. `None` if that takes a copy.
+    pub fn view_as(&self, shape: &Shape) -> Option<Self> {
+        if shape.is_empty() && shape == self.shape() {
+            return Some(*self);
         }
         if shape.is_empty() || self.shape().rank() == 0 {
-            return Self::contiguous(&shape).at_offset(self.offset());
+            return Self::contiguous(shape).at_offset(self.offset()).ok();
         }
         // Each run of old dims that is contiguous within itself must be split among new dims exactly.
         let mut strides = [0; MAX_DIMS];
@@ -96,13 +106,10 @@ impl Layout {
                 covered *= dim; // S2
             }
             if covered != run_len {
-                let (dims, strides) = (self.shape().values(), Values::from(self.strides()));
-                return Err(unsupported!(
-                    "shape [{dims}] with strides ({strides}) cannot be viewed as {shape} without a copy"
-                ));
+                return None;
             }
         }
-        Self::new(&shape, &strides[..shape.rank()], self.offset())
+        Self::new(shape, &strides[..shape.rank()], self.offset()).ok()
     }
 }
 

@@ -12,8 +12,8 @@ pub fn check_same_shape(place: Place, layout: &Layout, first: Place, first_layou
     if layout.shape() == first_layout.shape() {
         return Ok(());
     }
-    let (dims, first_dims) = (layout.shape().values(), first_layout.shape().values());
-    Err(invalid!("{place} has shape [{dims}], but {first} has [{first_dims}]"))
+    let (dims, first_dims) = (layout.shape(), first_layout.shape());
+    Err(invalid!("{place} has shape {dims}, but {first} has {first_dims}"))
 }
 
 /// Holds every tensor that it is shown to the datatype of the first.

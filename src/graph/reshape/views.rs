@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 use super::Propagation;
 use super::geometry::Placement;
 use super::layouts::Key;
-use crate::error::{Result, invalid};
+use crate::error::{Result, invalid, lent};
 use crate::graph::define::dims::Term;
 use crate::graph::model::{Id, Node, widened};
 use crate::graph::op::View;
@@ -91,14 +91,13 @@ impl Propagation<'_> {
             View::Permute => layout.permute(numbers),
             View::Expand => layout.expand(numbers),
             View::Slice => layout.slice(numbers[0], numbers[1], numbers[2], numbers[3]),
-            View::Reshape => layout.reshape(numbers),
+            View::Reshape => match layout.view_as(&layout.shape().reshape(numbers)?) {
+                Some(viewed) => Ok(viewed),
+                None => return Ok(None),
+            },
             View::Contiguous | View::Copy => return Ok(layout.is_contiguous().then_some((source, true))),
         };
-        let viewed = match viewed {
-            Ok(ref viewed) => viewed,
-            Err(_) if view == View::Reshape => return Ok(None),
-            Err(error) => return Err(error),
-        };
+        let viewed = lent!(viewed);
         // Nothing may fail between the making of a key and its use.
         viewed.shape().size(self.program.graph.value(output).datatype)?;
         let depends_on_strides = view == View::Reshape && !only_splits(layout.shape(), viewed.shape());

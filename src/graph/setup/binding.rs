@@ -174,7 +174,7 @@ impl Bindings {
         let (shape, blame) = (layout.shape(), |error| program.graph.blame(id, error));
         if let Some(strides) = strides.as_deref() {
             if strides.len() != shape.rank() {
-                let (value, strides) = (value.label(), Values::from(strides));
+                let (value, strides) = (value.label(), Values(strides));
                 return Err(invalid!("{value} has shape {shape}, but was bound with strides ({strides})"));
             }
             Layout::new(shape, strides, 0)
