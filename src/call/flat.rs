@@ -86,16 +86,21 @@ pub fn on_arrays<D: Describe>(
 ) -> Option<()> {
     Elementwise::may_be(attributes).then_some(())?;
     match (inputs, outputs) {
-        ([a, b], [y]) => on_loans(attributes, [y, a, b], pool),
-        ([x], [y]) if attributes.kind.reads_inputs() => on_loans(attributes, [y, x], pool),
-        ([a, b, c], [y]) => on_loans(attributes, [y, a, b, c], pool),
+        ([a, b], [y]) => on_loans::<_, false>(attributes, [y, a, b], pool),
+        ([x], [y]) if attributes.kind.reads_inputs() => on_loans::<_, false>(attributes, [y, x], pool),
+        ([a, b, c], [y]) => on_loans::<_, false>(attributes, [y, a, b, c], pool),
         _ => None,
     }
 }
 
-/// The arrays are the output and then the inputs.
+/// The arrays are the output and then the inputs. Only a `LENIENT` copy takes inputs that are described otherwise
+/// than the output, which spares the other copy a tenth of its work.
 #[inline(never)]
-fn on_loans<const N: usize>(attributes: &Attributes, arrays: [&impl Describe; N], pool: Pool) -> Option<()> {
+fn on_loans<const N: usize, const LENIENT: bool>(
+    attributes: &Attributes,
+    arrays: [&impl Describe; N],
+    pool: Pool,
+) -> Option<()> {
     let output = arrays[0].loan(true)?;
     let plain_len = contiguous_len(output.dims, output.strides);
     let len = plain_len.or_else(|| dense_len(output.dims, output.strides?))?;
@@ -105,6 +110,11 @@ fn on_loans<const N: usize>(attributes: &Attributes, arrays: [&impl Describe; N]
         let input = arrays[position].loan(true)?;
         let count = if input.is_described_like(&output) {
             len
+        } else if !LENIENT {
+            let may_suit = is_one_element(input.dims, output.dims)
+                || input.strides.is_some() != output.strides.is_some()
+                || input.dims.contains(&1);
+            return may_suit.then(|| on_loans::<N, true>(attributes, arrays, pool))?;
         } else {
             let count = unlike_len(input.dims, input.strides, output.dims, plain_len.is_some())?;
             operands.repeated |=
@@ -161,8 +171,13 @@ fn dense_len(dims: &[i64], strides: &[i64]) -> Option<usize> {
 /// For an input that is not described as the output is. It may still be one element, or as contiguous as the output.
 #[inline(never)]
 fn unlike_len(dims: &[i64], strides: Option<&[i64]>, output: &[i64], is_contiguous: bool) -> Option<usize> {
-    let is_one_element = dims.len() <= output.len() && dims.iter().all(|&dim| dim == 1);
-    (is_one_element || is_contiguous && dims.iter().eq(output)).then(|| contiguous_len(dims, strides))?
+    (is_one_element(dims, output) || is_contiguous && dims.iter().eq(output))
+        .then(|| contiguous_len(dims, strides))?
+}
+
+/// Whether the input is one element that broadcasts to the output.
+fn is_one_element(input: &[i64], output: &[i64]) -> bool {
+    input.len() <= output.len() && input.iter().all(|&dim| dim == 1)
 }
 
 /// The handles are the output and then the inputs. It waits for no lock.

@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::atomic::Ordering;
 
 use super::{DLManagedTensor, DLManagedTensorVersioned, DLTensor};
 use crate::datatype::Datatype;
@@ -107,7 +106,7 @@ impl Import {
         // This cannot fail, which would run the deleter: `check` saw to bounds and alignment.
         let tensor = Tensor::on_storage(&storage, self.datatype, &self.layout, static_shape)?;
         // The producer has a tensor on these bytes too, whose elements may lie in the layout's gaps.
-        storage.num_tensors.fetch_add(1, Ordering::Relaxed);
+        storage.add_outside_tensor();
         Ok(tensor)
     }
 }

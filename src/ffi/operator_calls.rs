@@ -1,7 +1,7 @@
 //! Calling any operator, on the caller's arrays or on tensors.
 
 use std::ffi::c_void;
-use std::ptr::{dangling, null, null_mut};
+use std::ptr::{null, null_mut};
 
 use super::boundary::boundary;
 use super::convert::{Count, In, Out, Raw, check_pointer, check_reserved, take_flags};
@@ -40,11 +40,12 @@ unsafe impl Describe for tc_array {
         else {
             return None;
         };
-        let datatype = Datatype::from_repr(datatype.number())
-            .filter(|&known| (known as u32) < Datatype::Qdint8 as u32)?;
+        let datatype = *Datatype::PLAIN.get(datatype.number().wrapping_sub(1) as usize)?;
         let (data, size, strides) =
             if needs_memory { (data.cast(), size, strides) } else { (null_mut(), 0, null()) };
-        let (dims, strides) = if rank == 0 { (dangling(), null()) } else { (dims, strides) };
+        if rank == 0 {
+            return Some(Loan { data, size, datatype, dims: &[], strides: None });
+        }
         (!dims.is_null() && (dims.addr() | strides.addr()) % align_of::<i64>() == 0).then_some(())?;
         // SAFETY: only C makes an array, and it passes that many dims and strides.
         let per_dim = |values| unsafe { std::slice::from_raw_parts(values, rank) };

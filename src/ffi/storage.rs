@@ -7,7 +7,7 @@ use super::convert::{Growable, In, Opaque, Out, handle, take_flags};
 use crate::abi::{TC_FLAG_FIXED_STORAGE, TC_FLAG_READ_ONLY};
 use crate::error::{Result, Status};
 use crate::fallible::Arc;
-use crate::storage::{Allocator, Callbacks, Device, Storage, Traits};
+use crate::storage::{Allocator, Callbacks, Device, Handled, Storage, Traits};
 
 pub struct tc_storage;
 
@@ -15,7 +15,7 @@ pub struct tc_storage;
 pub type tc_storage_t = *mut tc_storage;
 
 impl Opaque for tc_storage {
-    type Object = Storage;
+    type Object = Handled;
 }
 
 /// DLPack's numbering; type 0 is read as the CPU. Memory on another device is sized, viewed and
@@ -148,7 +148,7 @@ pub extern "C" fn tc_create_storage(
     boundary("tc_create_storage", || {
         let [fixed] = take_flags(flags, [TC_FLAG_FIXED_STORAGE])?;
         let (out, allocator) = (storage_out.place("storage_out")?, read_source(allocator)?);
-        out.put_new(|| Storage::create(size, allocator.as_ref(), fixed))?;
+        out.put_new(|| Storage::create(size, allocator.as_ref(), fixed).map(Handled::from))?;
         allocator.iter().for_each(|allocator| allocator.adopt());
         Ok(())
     })
@@ -175,7 +175,7 @@ pub unsafe extern "C" fn tc_wrap_storage(
         // SAFETY: the module's contract.
         unsafe {
             let (out, owner) = (storage_out.place("storage_out")?, read_allocator(owner, "owner")?);
-            out.put_new(|| Storage::wrap(data.cast(), size, owner, read_only, fixed))
+            out.put_new(|| Storage::wrap(data.cast(), size, owner, read_only, fixed).map(Handled::from))
         }
     })
 }

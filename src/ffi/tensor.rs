@@ -104,7 +104,7 @@ pub extern "C" fn tc_create_tensor_on_storage(
         let [static_shape] = take_flags(flags, [TC_FLAG_STATIC_SHAPE])?;
         let (layout, out) = (layout.get("layout")?.decode()?, tensor_out.place("tensor_out")?);
         out.put_new(|| {
-            Tensor::on_storage(&*handle(storage).lock()?, datatype.decode()?, &layout, static_shape)
+            Tensor::on_storage(&**handle(storage).lock()?, datatype.decode()?, &layout, static_shape)
         })
     })
 }
@@ -163,7 +163,8 @@ pub extern "C" fn tc_get_tensor_info(tensor: tc_tensor_t, info_out: Out<tc_tenso
 pub extern "C" fn tc_get_tensor_storage(tensor: tc_tensor_t, storage_out: Out<tc_storage_t>) -> Status {
     boundary("tc_get_tensor_storage", || {
         let out = storage_out.place("storage_out")?;
-        out.put_new(|| Ok(handle(tensor).lock()?.storage().clone()))
+        let storage = handle(tensor).lock()?.storage().clone();
+        out.put_new(|| Ok(storage.into()))
     })
 }
 

@@ -3,6 +3,7 @@
 mod allocator;
 mod block;
 mod device;
+mod handled;
 mod shared;
 mod usage;
 
@@ -11,13 +12,11 @@ use std::sync::atomic::Ordering;
 pub use allocator::{Allocator, Callbacks, MIN_ALIGNMENT};
 pub use block::Block;
 pub use device::Device;
+pub use handled::Handled;
 pub use shared::{Pin, State, Storage};
 
 use crate::error::{Error, Result, bad_state};
 use crate::fallible::{Arc, try_arc};
-use crate::handle::handle_object;
-
-handle_object!(Storage, Storage);
 
 /// Up to this size, the built-in allocator puts the bytes in the storage's own allocation.
 const MAX_INLINE_SIZE: usize = 1024;

@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::ops::Deref;
 use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, AtomicUsize, Ordering};
 
 use super::allocator::DEFAULT_ALIGNMENT;
 use super::usage::Usage;
@@ -26,8 +26,8 @@ pub struct State {
     pub(super) traits: Traits,
     /// The most that a tensor on these bytes has needed.
     pub(super) element_alignment: AtomicU8,
-    /// The references that are tensors'.
-    pub num_tensors: AtomicU32,
+    /// The references that are handles, less one for a tensor outside the library.
+    pub(super) num_handles: AtomicI32,
     /// Of the allocation that this state heads.
     footprint: u32,
     /// Its lock orders growth and rebinding, and is held throughout a `Move`.
@@ -78,7 +78,7 @@ impl Storage {
             device,
             traits,
             element_alignment: AtomicU8::new(1),
-            num_tensors: AtomicU32::new(0),
+            num_handles: AtomicI32::new(0),
             footprint: footprint as u32,
             block: Mutex::new(block),
         };
@@ -108,7 +108,7 @@ impl Storage {
     /// where they are for as long as nothing else can reach this reference.
     #[inline(always)]
     pub fn is_unshared(&self) -> bool {
-        self.usage.has_one_reference()
+        self.usage.num_references() == 1
     }
 
     #[inline]

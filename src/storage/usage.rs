@@ -49,8 +49,8 @@ impl Usage {
     }
 
     #[inline(always)]
-    pub fn has_one_reference(&self) -> bool {
-        self.0.load(Ordering::Acquire) % PIN == REFERENCE
+    pub fn num_references(&self) -> u64 {
+        self.0.load(Ordering::Acquire) % PIN
     }
 
     pub fn is_pinned(&self) -> bool {

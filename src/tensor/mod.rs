@@ -1,14 +1,12 @@
 //! Tensors: a datatype and a layout that always lies inside its storage.
 
 mod resize;
-mod tenant;
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 
 pub use resize::{resize, resize_output, resize_strided, set_storage, set_strided};
-use tenant::Tenant;
 
 use crate::array::check_room;
 use crate::datatype::Datatype;
@@ -23,7 +21,7 @@ use crate::storage::{Allocator, Pin, State, Storage};
 /// - T2: `layout.storage_size(datatype)` succeeds, and is at most the storage's size, which never falls.
 #[repr(C)]
 pub struct Tensor {
-    storage: Tenant,
+    storage: Storage,
     datatype: Datatype,
     static_shape: bool,
     layout: Layout,
@@ -52,7 +50,7 @@ fn install(
     static_shape: bool,
 ) -> TensorHandle {
     // A closure that has something to drop is kept in memory, and reading the layout back from there stalls.
-    let storage = ManuallyDrop::new(Tenant::new(storage));
+    let storage = ManuallyDrop::new(storage);
     // SAFETY: every field is written. Zeros and an earlier tensor's bytes are both a valid `Layout`
     // to assign to, and only the dims in use need writing.
     unsafe {
@@ -109,7 +107,7 @@ impl Tensor {
     ) -> Result<Self> {
         check_room(layout.borrowed(), datatype, storage.size())?;
         storage.require_alignment(datatype.alignment())?;
-        let (storage, covered) = (Tenant::new(storage.clone()), Cell::default());
+        let (storage, covered) = (storage.clone(), Cell::default());
         Ok(Self { storage, datatype, static_shape, layout: *layout, covered })
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Tenant, Tensor, TensorHandle};
+use super::{Tensor, TensorHandle};
 use crate::array::check_room;
 use crate::error::{Result, invalid};
 use crate::handle::Guard;
@@ -86,7 +86,7 @@ impl Tensor {
         self.cover_own();
         let [start, end] = self.covered.get();
         let foreign = if (start..end).contains(&bytes.start) { end..bytes.end } else { bytes };
-        (!foreign.is_empty() && !self.storage.is_alone()).then_some(foreign)
+        (!foreign.is_empty() && !self.storage.has_one_tensor()).then_some(foreign)
     }
 
     /// Moves to `storage`, or changes nothing and says what must grow first.
@@ -107,14 +107,24 @@ impl Tensor {
         storage.require_alignment(tensor.datatype.alignment())?;
         let moved = tensor.modify();
         (moved.layout, moved.covered) = (*layout, Default::default()); // T2
-        let _left = std::mem::replace(&mut moved.storage, Tenant::new(storage.clone()));
+        let _left = std::mem::replace(&mut moved.storage, storage.clone());
         // The storage that it has left may call back as it dies.
         drop(tensor);
         Ok(None)
     }
 }
 
+#[inline(always)]
 pub fn resize(handle: TensorHandle, shape: ShapeRef, format: MemoryFormat) -> Result<()> {
+    #[inline(never)]
+    fn grow_and_resize(
+        growth: Growth,
+        handle: TensorHandle,
+        shape: &Shape,
+        format: MemoryFormat,
+    ) -> Result<()> {
+        growth.run().and_then(|_left| resize(handle, shape.borrowed(), format))
+    }
     let tensor = handle.lock()?;
     let permuted;
     let layout = match format {
@@ -127,8 +137,7 @@ pub fn resize(handle: TensorHandle, shape: ShapeRef, format: MemoryFormat) -> Re
     };
     let layout = layout.at_offset(tensor.layout.offset())?;
     let Some(growth) = Tensor::relayout(tensor, layout)? else { return Ok(()) };
-    let shape = Shape::from(shape);
-    growth.run().and_then(|_left| resize(handle, shape.borrowed(), format))
+    grow_and_resize(growth, handle, &shape.into(), format)
 }
 
 pub fn resize_strided(handle: TensorHandle, shape: ShapeRef, strides: &[i64]) -> Result<()> {
