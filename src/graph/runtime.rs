@@ -13,9 +13,10 @@ use super::pictures::svg::Picture;
 use super::reshape::Propagation;
 use super::reshape::geometry::Geometry;
 use super::reshape::requests::Requests;
-use super::run::Frame;
 use super::run::chain::Spare;
 use super::run::hook::Hook;
+use super::run::kept::Kept;
+use super::run::{Equipment, Frame, Values};
 use super::setup::binding::Bindings;
 use super::setup::memory::{Headroom, Plan};
 use super::setup::workspace::Workspace;
@@ -50,10 +51,10 @@ pub struct Description {
 /// `bindings` suit `geometry`.
 pub struct Runtime {
     pub(super) program: Program,
-    customs: Customs,
+    pub(super) equipment: Equipment,
     hook: Option<Box<dyn Hook>>,
     is_fused: bool,
-    spare: Spare,
+
     pub(super) effort: Effort,
     pub(super) requests: Requests,
     pub(super) geometry: Geometry,
@@ -112,10 +113,13 @@ impl Runtime {
         let (graph, geometry) = (&program.graph, Geometry::new(&program.graph)?);
         let base = |value| graph.constant(value).map_or(std::ptr::null_mut(), |constant| constant.pin.data());
         Ok(Self {
-            customs: Customs::new(&subgraph.customs)?,
+            equipment: Equipment {
+                customs: Customs::new(&subgraph.customs)?,
+                kept: Kept::new(graph.nodes.len())?,
+                spare: Spare::new(&program.fusion)?,
+            },
             hook: None,
             is_fused: true,
-            spare: Spare::new(&program.fusion)?,
             effort,
             requests: Requests::new(&program)?,
             has_shapes: false,
@@ -136,7 +140,9 @@ impl Runtime {
 
     #[inline]
     pub(super) fn propagate(&mut self) -> Result<()> {
-        let Self { program, customs, requests, bindings, plan, geometry, .. } = self;
+        let Self {
+            program, equipment: Equipment { customs, .. }, requests, bindings, plan, geometry, ..
+        } = self;
         uncancelled_if(!customs.is_empty(), || {
             Propagation { program, customs, requests, bindings, plan, geometry }.run()
         })
@@ -239,6 +245,7 @@ impl Runtime {
 
     pub fn reset_plan(&mut self) {
         self.plan.clear();
+        self.equipment.kept.clear();
         self.requests.pool = None;
         self.requests.make_all_stale();
         (self.proposal, self.is_proposal_stale) = (None, false);
@@ -305,13 +312,13 @@ impl Runtime {
             self.follow_workspace()?;
         }
         self.record_sizes();
+        let has_callbacks = self.hook.is_some() || !self.equipment.customs.is_empty();
+        let values = Values { program: &self.program, geometry: &self.geometry, bases: &self.bases };
         // SAFETY: R1 and the claim, and the promise made to `setup`.
-        let frame = unsafe {
-            Frame::new(&self.program, &self.geometry, &self.plan, &self.bases, &mut self.spare, pool)
-        };
-        uncancelled_if(self.hook.is_some() || !self.customs.is_empty(), || match &mut self.hook {
-            None => frame.run(&mut self.customs),
-            Some(hook) => frame.run_with_hook(&mut self.customs, &mut **hook),
+        let mut frame = unsafe { Frame::new(values, &self.plan, &mut self.equipment, pool) };
+        uncancelled_if(has_callbacks, || match &mut self.hook {
+            None => frame.run(),
+            Some(hook) => frame.run_with_hook(&mut **hook),
         })
     }
 }

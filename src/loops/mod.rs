@@ -35,4 +35,4 @@ pub use flat::{copy_flat, fill_flat, run_flat};
 pub use join::join;
 pub use nest::{Operand, members};
 pub use split::{is_small, spread};
-pub use walk::{Access, Role, Span, Walk, WalkOptions};
+pub use walk::{Access, MAX_OPERANDS, Role, Span, Walk, WalkOptions};

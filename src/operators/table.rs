@@ -13,7 +13,7 @@ use super::scan::Scan;
 use super::softmax::Softmax;
 use super::top_k::TopK;
 use super::{Attributes, Concatenate, Elementwise, Flag, Operator, OperatorType, Signature};
-
+use crate::abi::{BinaryOp, ReduceOp, UnaryOp};
 use crate::error::{Error, Result, flag_names, invalid};
 use crate::shape::MAX_DIMS;
 
@@ -38,6 +38,8 @@ struct Row {
     /// One of so many first outputs must be present.
     main_outputs: usize,
     has_op: bool,
+    /// What messages call it, where that depends on `op`.
+    name_of_op: fn(u32) -> Option<&'static str>,
     axes: RangeInclusive<usize>,
     params: RangeInclusive<usize>,
     flags: u32,
@@ -54,6 +56,7 @@ const fn row(select: Select, inputs: RangeInclusive<usize>, axes: RangeInclusive
         outputs: 1,
         main_outputs: 1,
         has_op,
+        name_of_op: |_| None,
         axes,
         params,
         flags: 0,
@@ -70,13 +73,13 @@ impl OperatorType {
         const NORM: Row = Row { has_optional_inputs: true, params: 1..=1, ..row(Norm::operator, 1..=2, 1..=MAX_DIMS) };
         const AFFINE: Row = Row { has_optional_inputs: true, ..row(Quantization::operator, 2..=3, 0..=0) };
         match self {
-            Type::Unary => &const { Row { has_op: true, params: ANY, ..row(Elementwise::operator, 1..=1, 0..=0) } },
-            Type::Binary => &const { Row { has_op: true, params: ANY, ..row(Elementwise::operator, 1..=2, 0..=0) } },
+            Type::Unary => &const { Row { has_op: true, name_of_op: |op| UnaryOp::from_repr(op).map(Into::into), params: ANY, ..row(Elementwise::operator, 1..=1, 0..=0) } },
+            Type::Binary => &const { Row { has_op: true, name_of_op: |op| BinaryOp::from_repr(op).map(Into::into), params: ANY, ..row(Elementwise::operator, 1..=2, 0..=0) } },
             Type::AddScaled => &const { Row { params: 1..=1, ..row(Elementwise::operator, 2..=2, 0..=0) } },
             Type::Where => &const { row(Elementwise::operator, 3..=3, 0..=0) },
             Type::FullLike => &const { Row { reads_inputs: false, params: 1..=1, ..row(Elementwise::operator, 1..=1, 0..=0) } },
             Type::RangeLike => &const { Row { reads_inputs: false, params: 2..=2, ..row(Range::operator, 1..=1, 1..=1) } },
-            Type::Reduce => &const { Row { has_op: true, params: ANY, flags: Flag::KeepDims as u32, ..row(Reduce::operator, 1..=1, 0..=MAX_DIMS) } },
+            Type::Reduce => &const { Row { has_op: true, name_of_op: |op| ReduceOp::from_repr(op).map(Into::into), params: ANY, flags: Flag::KeepDims as u32, ..row(Reduce::operator, 1..=1, 0..=MAX_DIMS) } },
             Type::CumulativeSum => &const { row(Scan::operator, 1..=1, 1..=1) },
             Type::Softmax | Type::LogSoftmax => &const { row(Softmax::operator, 1..=1, 1..=1) },
             Type::LayerNorm => &const { Row { inputs: 1..=3, outputs: 3, ..NORM } },
@@ -107,6 +110,13 @@ impl OperatorType {
         }
         check_count(self, "inputs", num_inputs, row.inputs.clone())?;
         check_count(self, "outputs", num_outputs, 1..=row.outputs)
+    }
+}
+
+impl Attributes<'_> {
+    /// Such as "add" or "softmax".
+    pub fn name(&self) -> &'static str {
+        (self.kind.row().name_of_op)(self.op).unwrap_or(self.kind.into())
     }
 }
 

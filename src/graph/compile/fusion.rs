@@ -69,6 +69,8 @@ pub struct Chain {
     /// Positions in `Fusion::links`.
     pub links: Range<usize>,
     pub leaves: Leaves,
+    /// Of an element of each leaf.
+    pub sizes: [u8; MAX_LEAVES],
     /// The largest element that any link handles, in bytes.
     pub widest: usize,
     /// No other node takes the shape of a result within it, so it is reshaped as one, at its last node.
@@ -261,6 +263,9 @@ impl Fusion {
         self.chains.try_push(Chain {
             links: start..self.links.len(),
             leaves: leaves.clone(),
+            sizes: std::array::from_fn(|at| {
+                leaves.get(at).map_or(0, |&leaf| graph.value(leaf).datatype.size() as u8)
+            }),
             widest,
             is_sealed: true,
         })

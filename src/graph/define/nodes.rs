@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::dims::{Term, check_no_code};
 use super::{MAX_NODES, MAX_OPERANDS, Subgraph};
 use crate::abi::TC_NO_VALUE;
-use crate::abi::{BinaryOp, UnaryOp};
+
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::fallible::{TryGrow, try_arc, try_collect};
@@ -13,21 +13,10 @@ use crate::graph::custom::{CustomTraits, SharedCustom};
 use crate::graph::model::{Id, Role, Title};
 use crate::graph::op::{Op, Positions, Selected, View};
 use crate::graph::text::Name;
-use crate::operators::{Attributes, Operator, OperatorType, Outline, ReduceOp, Signature};
+use crate::operators::{Attributes, Operator, OperatorType, Outline, Signature, Work};
 use crate::shape::{DimOrder, MAX_DIMS, check_rank};
 
 type Terms = ArrayVec<Term, MAX_DIMS>;
-
-/// The word for an operator's node in messages.
-fn kind_of(attributes: &Attributes) -> &'static str {
-    let of_op = match attributes.kind {
-        OperatorType::Unary => UnaryOp::from_repr(attributes.op).map(Into::into),
-        OperatorType::Binary => BinaryOp::from_repr(attributes.op).map(Into::into),
-        OperatorType::Reduce => ReduceOp::from_repr(attributes.op).map(Into::into),
-        _ => None,
-    };
-    of_op.unwrap_or(attributes.kind.into())
-}
 
 impl Subgraph {
     /// Checks what every node must keep to. Only an operator's operands may be absent.
@@ -94,7 +83,7 @@ impl Subgraph {
 
     pub fn define_operator(&mut self, attributes: &Attributes, inputs: &[Id], outputs: &[Id]) -> Result<()> {
         attributes.kind.check_num_operands(inputs.len(), outputs.len())?;
-        let title = self.begin_node(kind_of(attributes), [inputs, outputs], true)?;
+        let title = self.begin_node(attributes.name(), [inputs, outputs], true)?;
         let check_param = |&param| check_no_code(param, "a param", self.graph.expressions.len());
         attributes.params.iter().try_for_each(check_param).map_err(|error| title.blame(error))?;
         // Quantized values are unknown to the operators, which are selected as if for floats.
@@ -104,10 +93,9 @@ impl Subgraph {
         let mut signature = Signature::new(&outlines, outputs.len(), stored);
         let selection = Operator::select(attributes, &mut signature);
         let read = if attributes.kind.reads_inputs() { inputs } else { &[] };
-        let is_convert = attributes.kind == OperatorType::Unary && attributes.op == UnaryOp::Convert as u32;
-        let dynamic =
-            (is_convert && selection.is_ok()).then(|| self.dynamic_conversion(inputs[0], outputs[0]));
-        let op = match dynamic.flatten() {
+        let elementwise = selection.as_ref().ok().and_then(Operator::as_elementwise);
+        let copy = elementwise.filter(|elementwise| matches!(elementwise.work, Work::Copy));
+        let op = match copy.and_then(|_| self.dynamic_conversion(inputs[0], outputs[0])) {
             Some(op) => op,
             None => {
                 self.check_plain(&title, read)?;
@@ -123,7 +111,7 @@ impl Subgraph {
         Ok(self.graph.push_node(op, title, inputs, outputs)?)
     }
 
-    /// What convert does between a float and a quantized value.
+    /// What a copy does between a float and a quantized value.
     fn dynamic_conversion(&self, input: Id, output: Id) -> Option<Op> {
         let (from, to) = (self.datatype(input)?, self.datatype(output)?);
         match (from.is_quantized(), to.is_quantized()) {
@@ -136,7 +124,7 @@ impl Subgraph {
     /// The operator, for inputs that need no promotion.
     pub fn define_concatenate(&mut self, axis: i64, inputs: &[Id], output: Id) -> Result<()> {
         let attributes = Attributes { axes: &[axis], ..Attributes::new(OperatorType::Concatenate, &[]) };
-        let title = self.begin_node(kind_of(&attributes), [inputs, &[output]], false)?;
+        let title = self.begin_node(attributes.name(), [inputs, &[output]], false)?;
         if inputs.is_empty() {
             return Err(title.blame(Error::no_inputs()));
         }

@@ -44,8 +44,10 @@ pub struct Change {
 
 pub struct Geometry {
     pub layouts: Layouts,
-    /// One for each value.
-    placements: Vec<Placement>,
+    /// One for each value, with the time of its last change.
+    placements: Vec<(Placement, u64)>,
+    /// Counts the changes.
+    clock: u64,
     /// What the changes since the last commit replaced. There is room for two changes to each value.
     replaced: Vec<Change>,
 }
@@ -54,7 +56,8 @@ impl Geometry {
     pub fn new(graph: &Graph) -> Result<Self, OutOfMemory> {
         let mut geometry = Self {
             layouts: Layouts::new(graph.values.len())?,
-            placements: try_collect((0..graph.next_id()).map(|id| Placement::own(id, NO_LAYOUT, 0)))?,
+            placements: try_collect((0..graph.next_id()).map(|id| (Placement::own(id, NO_LAYOUT, 0), 0)))?,
+            clock: 0,
             replaced: try_with_capacity(2 * graph.values.len())?,
         };
         for (value, id) in graph.values.iter().zip(0..) {
@@ -69,7 +72,13 @@ impl Geometry {
 
     #[inline]
     pub fn placement(&self, id: Id) -> &Placement {
-        &self.placements[id as usize]
+        &self.placements[id as usize].0
+    }
+
+    /// Of the value's last change, even if that was undone. Any later change has a later time than all before.
+    #[inline]
+    pub fn time(&self, id: Id) -> u64 {
+        self.placements[id as usize].1
     }
 
     /// False for a value that no propagation has reached.
@@ -117,12 +126,13 @@ impl Geometry {
     /// Returns whether that changes anything.
     #[inline(always)]
     pub fn set(&mut self, id: Id, placement: Placement) -> bool {
-        let own = &mut self.placements[id as usize];
+        let (own, time) = &mut self.placements[id as usize];
         let is_change = *own != placement;
         if is_change {
             debug_assert!(self.replaced.len() < self.replaced.capacity());
             self.replaced.push(Change { old: *own, id });
-            *own = placement;
+            self.clock += 1;
+            (*own, *time) = (placement, self.clock);
             self.layouts.retain(placement.layout);
         }
         is_change
@@ -149,7 +159,7 @@ impl Geometry {
     #[cold]
     pub fn undo(&mut self) {
         while let Some(Change { old, id }) = self.replaced.pop() {
-            self.layouts.release(std::mem::replace(&mut self.placements[id as usize], old).layout);
+            self.layouts.release(std::mem::replace(&mut self.placements[id as usize].0, old).layout);
         }
     }
 

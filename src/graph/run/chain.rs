@@ -2,18 +2,14 @@
 
 use arrayvec::ArrayVec;
 
-use super::Frame;
-use super::tile::{NO_SOURCE, SOURCES, TILE_BYTES, is_one_loop, run_tile};
-use crate::array::{Array, ArrayMut};
-use crate::error::Result;
+use super::kept::{Basis, Loop};
+use super::tile::{Block, Part, SOURCES, TILE_BYTES, is_one_loop, run_block, run_tile};
+use super::{Frame, Values};
 use crate::fallible::{OutOfMemory, try_with_capacity};
-use crate::graph::compile::fusion::{CARRIED, Chain, Fusion, Link};
-use crate::kernels::fused::Source;
-use crate::loops::{self, Access, Role, Walk, WalkOptions};
+use crate::graph::compile::fusion::{CARRIED, Chain, Fusion, Link, MAX_LEAVES};
+use crate::graph::model::Id;
+use crate::loops::{self, Access, Elementwise, MAX_OPERANDS, Role, Transfer, Walk, WalkOptions, members};
 use crate::shape::Strides;
-
-/// The values that a pass reads, each with its position among the sources.
-type Inputs<'a> = ArrayVec<(u8, Array<'a>), SOURCES>;
 
 /// Room for a result that the next link broadcasts, when the plan was made at shapes where it did not: a row
 /// or a column, as a rule. A pass may read one such result and write the next, so there are two halves.
@@ -23,7 +19,7 @@ pub struct Spare(Vec<Half>);
 struct Half(#[expect(dead_code, reason = "it is reached by pointer")] [u8; Spare::HALF_SIZE]);
 
 impl Spare {
-    pub const HALF_SIZE: usize = 1 << 15;
+    const HALF_SIZE: usize = 1 << 15;
 
     pub fn new(fusion: &Fusion) -> Result<Self, OutOfMemory> {
         let may_broadcast = |chain: &Chain| chain.links.len() > 1 && chain.leaves.len() > 1;
@@ -31,127 +27,193 @@ impl Spare {
     }
 
     /// Only a chain with several leaves broadcasts, so only such a chain uses them.
-    pub fn halves(&mut self) -> [*mut u8; 2] {
-        [0, 1].map(|index| self.0.as_mut_ptr().wrapping_add(index).cast())
+    fn half(&mut self, turn: usize) -> *mut u8 {
+        self.0.as_mut_ptr().wrapping_add(turn % 2).cast()
+    }
+}
+
+/// Links that run together, at the end of a chain or before a result that is stored.
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    chain: &'a Chain,
+    links: &'a [Link],
+    /// The result of the pass before, if there is one.
+    carried: Id,
+    basis: Basis,
+}
+
+impl Pass<'_> {
+    /// A bit for each source that it reads from memory.
+    fn read(&self) -> u32 {
+        let later = self.links[1..].iter().flat_map(|link| link.sources).filter(|&source| source != CARRIED);
+        later.chain(self.links[0].sources).fold(0, |read, source| read | 1 << source)
     }
 }
 
 impl Frame<'_> {
-    #[inline]
-    pub fn run_chain(&self, chain: &Chain) {
-        let links = &self.program.fusion.links[chain.links.clone()];
-        let output = self.output(links[links.len() - 1].output);
-        let (count, output_data) = (output.shape().num_elements(), output.data_mut());
+    #[inline(never)]
+    pub(super) fn run_chain(&mut self, chain: &Chain) {
+        let values = self.values;
+        let links = &values.program.fusion.links[chain.links.clone()];
+        let Some((last, earlier)) = links.split_last() else { return };
+        let (layout, _, output) = values.address(last.output, last.output_datatype.size());
+        let count = layout.shape().num_elements();
         if count == 0 {
             return;
         }
-        let mut sources = [NO_SOURCE; SOURCES];
-        let is_one_tile = count.saturating_mul(chain.widest) <= TILE_BYTES
-            && output.layout().is_contiguous()
-            && chain.leaves.iter().zip(&mut sources).all(|(&leaf, source)| {
-                let leaf = self.input(leaf);
-                let (len, data) = (leaf.shape().num_elements(), leaf.data());
-                *source = Source { data, is_repeated: len != count };
-                if len == count { leaf.layout().is_contiguous() } else { len == 1 && data != output_data }
-            });
-        if is_one_tile {
-            // SAFETY: the arrays are one tile, and a leaf that the output overlaps coincides with it.
-            unsafe { run_tile(links, &mut sources, count, output_data, false) };
-        } else {
-            self.run_passes(chain, links);
-        }
-    }
-
-    /// Cuts the chain after each result that is stored because the next link broadcasts it.
-    #[inline(never)]
-    fn run_passes(&self, chain: &Chain, links: &[Link]) {
-        let size = |link: &Link| self.geometry.placement(link.output).size;
-        let capacity = |link: &Link| self.plan.slots[link.output as usize].capacity;
-        let is_stored = |link: &Link| (1..=capacity(link).max(Spare::HALF_SIZE)).contains(&size(link));
-        let mut carried = None;
-        for (turn, links) in links.split_inclusive(is_stored).enumerate() {
-            let last = &links[links.len() - 1];
-            let output = if size(last) <= capacity(last) {
-                self.output(last.output)
+        let block = &mut Block::row(count, Part::row(output, last.output_datatype.size()));
+        let mut basis = Basis { time: values.geometry.time(last.output), spread: 0 };
+        let mut is_flat = layout.is_contiguous();
+        for (source, &leaf) in chain.leaves.iter().enumerate().take(MAX_LEAVES) {
+            let size = chain.sizes[source].into();
+            let (layout, _, data) = values.address(leaf, size);
+            let len = layout.shape().num_elements();
+            block.sources[source] = Part::row(data, if len == count { size } else { 0 });
+            basis.time = basis.time.max(values.geometry.time(leaf));
+            if len == count {
+                is_flat &= layout.is_contiguous();
+            } else if data == output {
+                (is_flat, basis.spread) = (false, basis.spread | 1 << source);
             } else {
-                self.spare_output(last.output, turn)
-            };
-            let read =
-                links.iter().flat_map(|link| link.sources).fold(0u32, |read, source| read | 1 << source);
-            let leaves = (0..).zip(&chain.leaves).filter(|&(source, _)| read >> source & 1 != 0);
-            let leaves = leaves.map(|(source, &leaf)| (source, spread_for(output, self.input(leaf))));
-            let inputs = leaves.chain(carried).collect();
-            match links {
-                [link] => self.run_link(link, output, &inputs),
-                _ => self.run_pass(links, output, &inputs, TILE_BYTES / chain.widest),
+                is_flat &= len == 1;
             }
-            carried = Some((CARRIED, *output));
+        }
+        // One tile needs no loop, so none is planned or kept for it.
+        if is_flat && count.saturating_mul(chain.widest) <= TILE_BYTES {
+            // SAFETY: the promise made to `new`. A leaf that the output overlaps coincides with it.
+            return unsafe { run_tile(links, block) };
+        }
+        let pass = &mut Pass { chain, links, carried: last.output, basis };
+        if !earlier.is_empty() || basis.spread != 0 {
+            self.prepare(pass, &mut block.sources);
+        }
+        // SAFETY: the promise made to `new`, and `prepare` has run the links before the pass.
+        unsafe { self.run_pass(pass, output, &block.sources) };
+    }
+
+    /// Runs a whole chain as far as the last result that is stored because the next link broadcasts it, and leaves
+    /// the rest in `pass`. An input that the output is planned over, and that now broadcasts to it, is then
+    /// spread out over the output's bytes.
+    #[inline(never)]
+    fn prepare(&mut self, pass: &mut Pass, sources: &mut [Part; SOURCES]) {
+        let (values, links, mut turn) = (self.values, pass.links, 0);
+        let (last, earlier) = links.split_last().expect("a chain has links");
+        for (index, link) in earlier.iter().enumerate() {
+            let (size, capacity) =
+                (values.geometry.placement(link.output).size, self.plan.slots[link.output as usize].capacity);
+            if (1..=capacity.max(Spare::HALF_SIZE)).contains(&size) {
+                let output = if size <= capacity {
+                    values.locate(link.output).data
+                } else {
+                    self.equipment.spare.half(turn)
+                };
+                let own = &links[links.len() - pass.links.len()..=index];
+                // SAFETY: the promise made to `new`. The result has its bytes, or a half that the pass does not read.
+                unsafe {
+                    self.run_pass(
+                        &Pass { links: own, basis: Basis { spread: 0, ..pass.basis }, ..*pass },
+                        output,
+                        sources,
+                    )
+                };
+                (pass.links, pass.carried, turn) = (&links[index + 1..], link.output, turn + 1);
+                sources[usize::from(CARRIED)].data = output;
+            }
+        }
+        for source in members(pass.basis.spread).filter(|&source| pass.read() >> source & 1 != 0) {
+            let (from, to) = (values.locate(pass.chain.leaves[source]), values.locate(last.output));
+            assert!(
+                from.layout.is_contiguous()
+                    && to.layout.is_contiguous()
+                    && from.datatype.size() == to.datatype.size()
+            );
+            let strides = &mut Strides::default();
+            // SAFETY: the promise made to `new`, and what was just asserted.
+            unsafe {
+                loops::broadcast_in_place(
+                    to.layout.dims(),
+                    to.operand(),
+                    from.operand_for(to.layout, strides),
+                    to.data,
+                )
+            };
         }
     }
 
+    /// # Safety
+    /// `output` and `sources` have the addresses of the pass's operands, under the operands' contract.
     #[inline(never)]
-    fn run_link(&self, link: &Link, output: ArrayMut, inputs: &Inputs) {
-        let find = |source| inputs.iter().find(|input| input.0 == source).expect("a pass has its sources").1;
-        let inputs = link.sources.map(find);
-        if link.is_convert {
-            output.copy_from(inputs[0], self.pool);
-        } else {
-            output.compute(&link.kernel, &inputs[..link.kernel.num_inputs.into()], self.pool);
+    unsafe fn run_pass(&mut self, pass: &Pass, output: *mut u8, sources: &[Part; SOURCES]) {
+        let (values, last) = (&self.values, &pass.links[pass.links.len() - 1]);
+        let inputs = last.sources.map(|source| sources[usize::from(source.min(CARRIED))].data.cast_const());
+        // SAFETY: the caller's promise, and the loop was planned for these operands.
+        unsafe {
+            match self.equipment.kept.get(last.node as usize, pass.basis, |kept| values.plan_pass(pass, kept))
+            {
+                Loop::Kernel(elementwise) => elementwise.run(output, &inputs, self.pool),
+                Loop::Copy(transfer) => transfer.run(output, inputs[0], self.pool),
+                Loop::Tiles(walk, sizes) => {
+                    let (read, mut bases) = (pass.read(), [output; MAX_OPERANDS]);
+                    (1..)
+                        .zip(members(read))
+                        .for_each(|(operand, source)| bases[operand] = sources[source].data);
+                    let (links, tile_len) = (pass.links, TILE_BYTES / pass.chain.widest);
+                    walk.run_by_rows(bases, self.pool, &|first, rows| {
+                        let part = |operand: usize| Part {
+                            data: first.data[operand],
+                            step: if first.repeated >> operand & 1 == 0 { sizes[operand].into() } else { 0 },
+                            stride: rows.strides[operand],
+                        };
+                        let mut block =
+                            Block { rows: rows.len, stream: first.stream, ..Block::row(first.len, part(0)) };
+                        (1..)
+                            .zip(members(read))
+                            .for_each(|(operand, source)| block.sources[source] = part(operand));
+                        run_block(links, &block, tile_len);
+                    });
+                }
+                Loop::Unplanned => unreachable!("it was just planned"),
+            }
         }
     }
+}
 
-    #[inline(never)]
-    fn run_pass(&self, links: &[Link], output: ArrayMut, inputs: &Inputs, tile_len: usize) {
-        let mut strides = [Strides::default(); SOURCES];
-        let operands = inputs.iter().zip(&mut strides);
-        let operands =
-            operands.map(|((_, input), strides)| (input.broadcast_operand(&output, strides), Access::Read));
-        let roles: ArrayVec<Role, { 1 + SOURCES }> = std::iter::once((output.operand(), Access::Write))
-            .chain(operands)
+impl Values<'_> {
+    fn plan_pass(&self, pass: &Pass, kept: &mut Loop) {
+        let (links, read, widest) = (pass.links, pass.read(), pass.chain.widest);
+        let (to, strides) = (self.locate(links[links.len() - 1].output), &mut [Strides::default(); SOURCES]);
+        let (dims, output, mut operands) = (to.layout.dims(), to.operand(), [to.operand(); SOURCES]);
+        for (source, strides) in strides.iter_mut().enumerate().filter(|&(source, _)| read >> source & 1 != 0)
+        {
+            let from = self.locate(pass.chain.leaves.get(source).copied().unwrap_or(pass.carried));
+            operands[source] = if pass.basis.spread >> source & 1 == 0 {
+                from.operand_for(to.layout, strides)
+            } else {
+                loops::Operand { datatype: from.datatype, ..output }
+            };
+        }
+        if let [link] = links {
+            let inputs =
+                &link.sources.map(|source| operands[usize::from(source)])[..link.kernel.num_inputs.into()];
+            match link.is_convert {
+                true => *kept = Loop::Copy(Transfer::new(dims, output, inputs[0])),
+                false => *kept = Loop::Kernel(Elementwise::new(link.kernel, dims, output, inputs)),
+            }
+            return;
+        }
+        let inputs = members(read).map(|source| (operands[source], Access::Read));
+        let roles: ArrayVec<Role, MAX_OPERANDS> = std::iter::once((output, Access::Write))
+            .chain(inputs)
             .map(|(operand, access)| Role { operand, presented: operand.datatype, access })
-            .collect();
-        let data: ArrayVec<*mut u8, { 1 + SOURCES }> = std::iter::once(output.data_mut())
-            .chain(inputs.iter().map(|input| input.1.data().cast_mut()))
             .collect();
         let cost: usize = links.iter().map(|link| usize::from(link.kernel.cost)).sum();
         // In registers, a link takes about a quarter of its kernel's time.
         let (cost, max_len) =
-            if is_one_loop(links) { (cost.div_ceil(4), usize::MAX) } else { (cost, tile_len) };
-        let options = WalkOptions { cost, max_len, max_repeated: SOURCES, ..WalkOptions::default() };
-        let walk = Walk::new(output.shape().dims(), &roles, options);
-        // SAFETY: the arrays' invariants, and a span is at most `max_len` of each operand.
-        unsafe {
-            walk.run(&data, self.pool, &|span| {
-                let mut sources = [NO_SOURCE; SOURCES];
-                for (operand, &(source, _)) in (1..).zip(inputs) {
-                    sources[usize::from(source)] =
-                        Source { data: span.data[operand], is_repeated: span.repeated >> operand & 1 != 0 };
-                }
-                run_tile(links, &mut sources, span.len, span.data[0], span.stream);
-            });
-        }
-    }
-}
-
-/// An input that the output is planned over, and that now broadcasts to it, is first spread out.
-#[inline]
-fn spread_for<'a>(output: ArrayMut<'a>, input: Array<'a>) -> Array<'a> {
-    let is_smaller = input.shape().num_elements() != output.shape().num_elements();
-    if is_smaller && input.data() == output.data() { broadcast_in_place(input, output) } else { input }
-}
-
-#[cold]
-#[inline(never)]
-fn broadcast_in_place<'a>(input: Array<'a>, output: ArrayMut<'a>) -> Array<'a> {
-    let (datatype, data, mut strides) = (input.datatype(), output.data_mut(), Strides::default());
-    let size = datatype.size();
-    assert!(
-        input.layout().is_contiguous() && output.layout().is_contiguous() && size == output.datatype().size()
-    );
-    let operand = input.broadcast_operand(&output, &mut strides);
-    // SAFETY: A2 and A3, and what was just asserted.
-    unsafe {
-        loops::broadcast_in_place(output.shape().dims(), output.operand(), operand, data);
-        Array::new(data, datatype, output.layout())
+            if is_one_loop(links) { (cost.div_ceil(4), usize::MAX) } else { (cost, TILE_BYTES / widest) };
+        let cheap_len = links.iter().try_fold(0, |len, link| Some(loops::cheap_len(&link.kernel)?.max(len)));
+        let options =
+            WalkOptions { cost, max_len, cheap_len, max_repeated: SOURCES, ..WalkOptions::default() };
+        let sizes = std::array::from_fn(|at| roles.get(at).map_or(0, |role| role.presented.size() as u8));
+        *kept = Loop::Tiles(Walk::new(dims, &roles, options), sizes);
     }
 }

@@ -4,10 +4,10 @@ use std::mem::MaybeUninit;
 
 use arrayvec::ArrayVec;
 
-use crate::datatype::Element;
+use crate::datatype::{Datatype, Element};
 use crate::graph::compile::fusion::{CARRIED, Link, MAX_CASTS, MAX_LEAVES};
-use crate::kernels::fused::{MAX_FUSED_STEPS, MIN_STEPPED_LEN, Source};
-use crate::kernels::movement::CACHE_LINE;
+use crate::kernels::fused::{MAX_BLOCK_LEN, MAX_FUSED_STEPS, MIN_STEPPED_LEN, Source};
+use crate::kernels::movement::{Axis, CACHE_LINE};
 use crate::kernels::{Kernel, MAX_INPUTS, Run, cast, isa};
 use crate::loops;
 use crate::threadpool::Pool;
@@ -18,7 +18,58 @@ pub const TILE_BYTES: usize = 4096;
 /// The leaves, and what the first link takes over.
 pub const SOURCES: usize = MAX_LEAVES + 1;
 
-pub const NO_SOURCE: Source = Source { data: std::ptr::null(), is_repeated: false };
+/// Where an operand's rows lie.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub data: *mut u8,
+    /// The bytes from one element to the next: their size, or 0 where one stands for the whole row.
+    pub step: usize,
+    /// The bytes from one row to the next.
+    pub stride: usize,
+}
+
+impl Part {
+    pub const fn row(data: *mut u8, step: usize) -> Self {
+        Self { data, step, stride: 0 }
+    }
+
+    fn from(self, row: usize, start: usize) -> Self {
+        Self { data: self.data.wrapping_add(row * self.stride + start * self.step), ..self }
+    }
+}
+
+/// Rows of `len` elements in the output and in each source. It is a tile if it fits a buffer in every datatype of
+/// the links.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub len: usize,
+    pub rows: usize,
+    pub output: Part,
+    pub sources: [Part; SOURCES],
+    pub stream: bool,
+}
+
+impl Block {
+    pub fn row(len: usize, output: Part) -> Self {
+        Self { len, rows: 1, output, sources: [Part::row(std::ptr::null_mut(), 0); _], stream: false }
+    }
+
+    /// At most so many rows and elements, from these on.
+    fn piece(&self, (row, rows): (usize, usize), (start, len): (usize, usize)) -> Self {
+        Self {
+            len: len.min(self.len - start),
+            rows: rows.min(self.rows - row),
+            output: self.output.from(row, start),
+            sources: self.sources.map(|source| source.from(row, start)),
+            stream: self.stream,
+        }
+    }
+
+    /// Its rows, back to back in a buffer.
+    fn packed(&self, data: *mut u8, datatype: Datatype) -> Part {
+        Part { data, step: datatype.size(), stride: self.len * datatype.size() }
+    }
+}
 
 /// Whether the links are one loop in registers, which needs no buffer and so no tiles.
 pub fn is_one_loop(links: &[Link]) -> bool {
@@ -30,153 +81,176 @@ fn num_cheap(links: &[Link]) -> usize {
     links.iter().take(MAX_FUSED_STEPS).take_while(|link| link.in_registers.is_some()).count()
 }
 
-#[repr(align(64))]
-struct Buffers(MaybeUninit<[[u8; TILE_BYTES]; 2 + MAX_CASTS]>);
+/// Two buffers in a frame of their own, so that those for casts and the loop in registers share their stack.
+#[inline(never)]
+fn with_buffers<T>(work: impl FnOnce([*mut u8; 2]) -> T) -> T {
+    #[repr(align(64))]
+    struct Buffers(MaybeUninit<[[u8; TILE_BYTES]; 2]>);
 
-/// The buffers of one tile.
-struct Room {
-    /// Results take turns in these two: the next goes to the first, and the last is in the second.
-    turns: [*mut u8; 2],
-    /// For operands in a kernel's datatype.
-    casts: [*mut u8; MAX_CASTS],
+    let mut buffers = Buffers(MaybeUninit::uninit());
+    work([0, TILE_BYTES].map(|offset| buffers.0.as_mut_ptr().cast::<u8>().wrapping_add(offset)))
 }
 
-impl Room {
-    #[inline(always)]
-    fn take_turn(&mut self) -> *mut u8 {
-        self.turns = [self.turns[1], self.turns[0]];
-        self.turns[1]
+/// Results take turns in two buffers: the next goes to the first, and the last is in the second.
+fn take_turn(turns: &mut [*mut u8; 2]) -> *mut u8 {
+    turns.swap(0, 1);
+    turns[1]
+}
+
+/// Cuts a block into tiles of at most `tile_len` elements. Short rows share one, so that each kernel starts once for
+/// all of them.
+///
+/// # Safety
+/// The sources that the links name, and the output, are valid. The output is apart from each, or coincides with it.
+pub unsafe fn run_block(links: &[Link], block: &Block, tile_len: usize) {
+    // A long row ends after a whole number of the blocks that run in registers. The rest is a short row.
+    let is_long = 2 * block.len > tile_len || block.rows == 1;
+    let short_len = if block.rows == 1 {
+        0
+    } else if is_long {
+        block.len % MAX_BLOCK_LEN
+    } else {
+        block.len
+    };
+    let long = Block { len: block.len - short_len, ..*block };
+    let len = if is_one_loop(links) { block.len } else { tile_len };
+    // SAFETY: the caller's promise.
+    unsafe {
+        for row in 0..if is_long { block.rows } else { 0 } {
+            (0..long.len)
+                .step_by(len)
+                .for_each(|start| run_tile(links, &mut long.piece((row, 1), (start, len))));
+        }
+        if let Some(rows) = tile_len.checked_div(short_len) {
+            for row in (0..block.rows).step_by(rows) {
+                run_tile(
+                    links,
+                    &mut Block { stream: false, ..block.piece((row, rows), (long.len, short_len)) },
+                );
+            }
+        }
     }
 }
 
 /// Runs each group of two or more cheap links in registers, and the links between through their kernels.
 ///
 /// # Safety
-/// The sources that the links name, and the output, have `len` elements, which fit a tile in every
-/// datatype of the links, unless those are one loop. The output is apart from each source, or
-/// coincides with it.
-#[inline(never)]
-pub unsafe fn run_tile(
-    mut links: &[Link],
-    sources: &mut [Source; SOURCES],
-    len: usize,
-    output: *mut u8,
-    stream: bool,
-) {
-    let mut buffers = Buffers(MaybeUninit::uninit());
-    let base = buffers.0.as_mut_ptr().cast::<u8>();
-    let [free, taken, casts @ ..]: [_; 2 + MAX_CASTS] =
-        std::array::from_fn(|at| base.wrapping_add(at * TILE_BYTES));
-    let room = &mut Room { turns: [free, taken], casts };
-    while !links.is_empty() {
-        let is_stepped = |start: &usize| num_cheap(&links[*start..]) >= 2;
-        let first_stepped = if len < MIN_STEPPED_LEN { None } else { (0..links.len()).find(is_stepped) };
-        let count =
-            if first_stepped == Some(0) { num_cheap(links) } else { first_stepped.unwrap_or(links.len()) };
-        let (group, rest) = links.split_at(count);
-        let (target, stream) = (rest.is_empty().then_some(output), stream && rest.is_empty());
-        // SAFETY: the caller's promise, and no source is in the buffer whose turn it is.
-        let data = unsafe {
-            if first_stepped == Some(0) {
-                let target = target.unwrap_or_else(|| room.take_turn());
-                run_in_registers(group, sources, len, target, stream, room.casts);
-                target
+/// As for `run_block`, on a tile, or on one row if the links are one loop.
+#[inline(always)]
+pub unsafe fn run_tile(mut links: &[Link], tile: &mut Block) {
+    with_buffers(|mut turns| {
+        let may_step = tile.rows == 1 && tile.len >= MIN_STEPPED_LEN;
+        while !links.is_empty() {
+            let is_stepped = |start: &usize| num_cheap(&links[*start..]) >= 2;
+            let first_stepped = if may_step { (0..links.len()).find(is_stepped) } else { None };
+            let count = if first_stepped == Some(0) {
+                num_cheap(links)
             } else {
-                run_kernels(group, sources, len, target, stream, room)
+                first_stepped.unwrap_or(links.len())
+            };
+            let (group, rest) = links.split_at(count);
+            // SAFETY: the caller's promise, and no source is in the buffer whose turn it is.
+            unsafe {
+                if first_stepped == Some(0) {
+                    let output = if rest.is_empty() {
+                        tile.output
+                    } else {
+                        tile.packed(take_turn(&mut turns), Datatype::Fp32)
+                    };
+                    run_in_registers(
+                        group,
+                        &Block { output, stream: tile.stream && rest.is_empty(), ..*tile },
+                    );
+                    tile.sources[usize::from(CARRIED)] = output;
+                } else {
+                    run_kernels(group, tile, rest.is_empty(), &mut turns);
+                }
             }
-        };
-        (sources[usize::from(CARRIED)], links) = (Source { data, is_repeated: false }, rest);
-    }
+            links = rest;
+        }
+    })
 }
 
-/// For at most `MAX_FUSED_STEPS` links, which can all run in registers. They cast nothing, so where their
-/// kernels step in, results take `turns` in the buffers for casts.
+/// For one row, and at most `MAX_FUSED_STEPS` links that can all run in registers.
 #[inline(never)]
-unsafe fn run_in_registers(
-    links: &[Link],
-    sources: &[Source; SOURCES],
-    len: usize,
-    output: *mut u8,
-    stream: bool,
-    turns: [*mut u8; 2],
-) {
+unsafe fn run_in_registers(links: &[Link], row: &Block) {
     const SIZE: usize = size_of::<f32>();
-    let from = |start: usize, source: Source| Source {
-        data: source.data.wrapping_add(if source.is_repeated { 0 } else { start * SIZE }),
-        ..source
-    };
     let form = |link: &Link| link.in_registers.expect("the links are cheap");
     let mut done = 0;
     // SAFETY: the caller's promise; the parts divide the elements between them.
     unsafe {
-        while done < len {
+        while done < row.len {
+            let output = row.output.from(0, done).data;
             // Only whole cache lines can be streamed.
-            let gap = if stream { output.add(done * SIZE).addr().wrapping_neg() % CACHE_LINE } else { 0 };
+            let gap = if row.stream { output.addr().wrapping_neg() % CACHE_LINE } else { 0 };
             if gap == 0 {
-                let source = |source: u8| from(done, sources[usize::from(source)]);
+                let source = |source: u8| {
+                    let part = row.sources[usize::from(source)].from(0, done);
+                    Source { data: part.data, is_repeated: part.step == 0 }
+                };
                 let mut steps = ArrayVec::<_, MAX_FUSED_STEPS>::new();
                 for link in links {
                     let params = Source { data: link.kernel.params.as_ptr().cast(), is_repeated: true };
                     steps.push((form(link).action, form(link).operand.map_or(params, source)));
                 }
                 let first = source(form(&links[0]).subject);
-                done += isa().run_fused(first, &steps, len - done, output.add(done * SIZE), stream);
+                done += isa().run_fused(first, &steps, row.len - done, output, row.stream);
             }
             // The kernels take the ends, and a tile from each NaN on.
-            let count = (len - done).min(if gap < SIZE { TILE_BYTES } else { gap } / SIZE);
-            if count > 0 {
-                let mut sources = sources.map(|source| from(done, source));
-                let room = &mut Room { turns, casts: [std::ptr::null_mut(); _] };
-                run_kernels(links, &mut sources, count, Some(output.add(done * SIZE)), false, room);
+            if done < row.len {
+                let len = if gap < SIZE { TILE_BYTES } else { gap } / SIZE;
+                let tile = &mut Block { stream: false, ..row.piece((0, 1), (done, len)) };
+                with_buffers(|mut turns| run_kernels(links, tile, true, &mut turns));
+                done += tile.len;
             }
-            done += count;
         }
     }
 }
 
-/// Each link calls the kernel and the casts that its node alone would. Returns where the result is: at
-/// `output`, or without one in the room.
+/// Each link calls the kernel and the casts that its node alone would. The result becomes the carried source. It
+/// lies in the output if the links `end` the pass.
 #[inline(never)]
-unsafe fn run_kernels(
-    links: &[Link],
-    sources: &mut [Source; SOURCES],
-    len: usize,
-    output: Option<*mut u8>,
-    stream: bool,
-    room: &mut Room,
-) -> *mut u8 {
+unsafe fn run_kernels(links: &[Link], tile: &mut Block, end: bool, turns: &mut [*mut u8; 2]) {
     // SAFETY: the caller's promise; each step writes a buffer that none of its inputs is in, or the output.
     unsafe {
-        let converted = |source, from, to, buffer| apply(&cast(from, to), [source], len, buffer, false);
         for (index, link) in links.iter().enumerate() {
             let Link { ref kernel, input_datatypes, output_datatype, .. } = *link;
-            let is_last = index + 1 == links.len();
-            let target = |room: &mut Room| output.filter(|_| is_last).unwrap_or_else(|| room.take_turn());
-            let source = |at: usize| sources[usize::from(link.sources[at])];
-            sources[usize::from(CARRIED)] = if link.is_direct {
-                apply(kernel, [source(0), source(1)], len, target(room), stream && is_last)
+            let is_last = end && index + 1 == links.len();
+            let target = |turns: &mut _| {
+                if is_last { tile.output } else { tile.packed(take_turn(turns), output_datatype) }
+            };
+            let source = |at: usize| tile.sources[usize::from(link.sources[at])];
+            let stream = tile.stream && is_last;
+            tile.sources[usize::from(CARRIED)] = if link.is_direct {
+                apply(kernel, [source(0), source(1)], tile, target(turns), stream)
             } else {
-                let mut inputs: [Source; MAX_INPUTS] = std::array::from_fn(source);
-                let differing =
-                    (0..kernel.num_inputs.into()).filter(|&at| input_datatypes[at] != kernel.inputs[at]);
-                for (at, buffer) in differing.zip(room.casts) {
-                    inputs[at] = converted(inputs[at], input_datatypes[at], kernel.inputs[at], buffer);
-                }
-                if kernel.output == output_datatype {
-                    apply(kernel, inputs, len, target(room), stream && is_last)
-                } else {
-                    let result = apply(kernel, inputs, len, room.take_turn(), false);
-                    converted(result, kernel.output, output_datatype, target(room))
-                }
+                with_buffers(|casts: [_; MAX_CASTS]| {
+                    let converted =
+                        |part, from, to, output| apply(&cast(from, to), [part], tile, output, false);
+                    let mut inputs: [Part; MAX_INPUTS] = std::array::from_fn(source);
+                    let differing =
+                        (0..kernel.num_inputs.into()).filter(|&at| input_datatypes[at] != kernel.inputs[at]);
+                    for (at, buffer) in differing.zip(casts) {
+                        let (from, to) = (input_datatypes[at], kernel.inputs[at]);
+                        inputs[at] = converted(inputs[at], from, to, tile.packed(buffer, to));
+                    }
+                    if kernel.output == output_datatype {
+                        return apply(kernel, inputs, tile, target(turns), stream);
+                    }
+                    let result =
+                        apply(kernel, inputs, tile, tile.packed(take_turn(turns), kernel.output), false);
+                    converted(result, kernel.output, output_datatype, target(turns))
+                })
             };
         }
-        let Source { data, is_repeated } = sources[usize::from(CARRIED)];
-        if is_repeated {
+        let result = tile.sources[usize::from(CARRIED)];
+        if end && result.step == 0 {
             let (datatype, mut element) = (links[links.len() - 1].output_datatype, Element::default());
-            element.0.as_mut_ptr().copy_from_nonoverlapping(data, datatype.size());
-            loops::fill_flat(datatype, len, data.cast_mut(), &element, Pool::NONE);
+            for data in (0..tile.rows).map(|row| result.from(row, 0).data) {
+                element.0.as_mut_ptr().copy_from_nonoverlapping(data, datatype.size());
+                loops::fill_flat(datatype, tile.len, data, &element, Pool::NONE);
+            }
         }
-        data.cast_mut()
     }
 }
 
@@ -184,17 +258,32 @@ unsafe fn run_kernels(
 #[inline(always)]
 unsafe fn apply<const N: usize>(
     kernel: &Kernel,
-    inputs: [Source; N],
-    len: usize,
-    output: *mut u8,
+    inputs: [Part; N],
+    tile: &Block,
+    output: Part,
     stream: bool,
-) -> Source {
+) -> Part {
     let all = (1 << kernel.num_inputs) - 1;
-    let repeated = inputs.iter().rev().fold(0, |bits, input| bits << 1 | u8::from(input.is_repeated)) & all;
+    let repeated = inputs.iter().rev().fold(0, |bits, input| bits << 1 | u8::from(input.step == 0)) & all;
     let is_repeated = repeated == all;
-    let (len, repeated) = if is_repeated { (1, 0) } else { (len, repeated) };
-    let data = std::array::from_fn(|at| inputs[at.min(N - 1)].data);
-    // SAFETY: the promise of `run_tile`'s caller.
-    unsafe { kernel.run(&Run { repeated, stream, ..Run::new(len, output, data) }) };
-    Source { data: output, is_repeated }
+    let (len, repeated) = if is_repeated { (1, 0) } else { (tile.len, repeated) };
+    let [a, b, c] = std::array::from_fn(|at| inputs[at.min(N - 1)]);
+    let mut run = Run {
+        repeated,
+        stream,
+        ..Run::new(len, output.data, [a.data, b.data, c.data].map(|data| data.cast_const()))
+    };
+    if tile.rows > 1 {
+        let parts = [output, a, b, c];
+        if !is_repeated
+            && parts[..=kernel.num_inputs.into()].iter().all(|part| part.stride == len * part.step)
+        {
+            run.len *= tile.rows;
+        } else {
+            run.rows = Axis { len: tile.rows, strides: parts.map(|part| part.stride) };
+        }
+    }
+    // SAFETY: the promise of `run_block`'s caller.
+    unsafe { kernel.run_rows(&run) };
+    Part { step: if is_repeated { 0 } else { output.step }, ..output }
 }

@@ -130,6 +130,7 @@ impl Runtime {
         }
         if let Some(plan) = fresh.or(self.proposal.take().filter(|_| !is_stale)) {
             (self.plan, self.workspace_base) = (plan, std::ptr::null_mut());
+            self.equipment.kept.clear();
         }
         self.is_proposal_stale = false;
         Ok(())

@@ -15,6 +15,9 @@ use crate::kernels::{Isa, Params};
 /// The vectors in a block: enough to hide the jump to each step, and half of AVX2's registers.
 const VECTORS: usize = 8;
 
+/// The elements in a block of the widest vectors.
+pub const MAX_BLOCK_LEN: usize = VECTORS * 16;
+
 pub const MAX_FUSED_STEPS: usize = 16;
 
 /// Fewer elements than this are no block on x86, and too few to repay making the steps anywhere.

@@ -50,8 +50,11 @@ impl Walk {
     }
 
     /// As `run`, for a body that takes many rows at once, of any length.
+    ///
+    /// # Safety
+    /// As for `run`.
     #[inline(always)]
-    pub(in crate::loops) unsafe fn run_by_rows(&self, bases: Addresses, pool: Pool, body: &RowsBody) {
+    pub unsafe fn run_by_rows(&self, bases: Addresses, pool: Pool, body: &RowsBody) {
         if self.count == 0 {
         } else if self.tiling.num_tiles == 0 && is_small(self.count, self.cost) {
             let first = Span { len: self.axes[0].len, data: bases, repeated: self.repeated, stream: false };
