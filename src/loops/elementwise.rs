@@ -28,6 +28,14 @@ impl Elementwise {
         elementwise
     }
 
+    /// As `new`, where the plan lies. Moving one costs more than making it.
+    #[inline]
+    pub fn plan_again(&mut self, kernel: Kernel, dims: &[i64], output: Operand, inputs: &[Operand]) {
+        self.kernel = kernel;
+        self.walk = Walk::empty();
+        plan(&mut self.walk, &kernel, dims, output, inputs);
+    }
+
     /// # Safety
     /// The addresses are those of the planned operands, under the operands' contract.
     #[inline]

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::kept::{Basis, Loop};
-use super::tile::{Block, Part, SOURCES, TILE_BYTES, is_one_loop, run_block, run_tile};
+use super::tile::{Block, Part, SOURCES, TILE_BYTES, is_one_loop, run_block, run_only_tile};
 use super::{Frame, Values};
 use crate::fallible::{OutOfMemory, try_with_capacity};
 use crate::graph::compile::fusion::{CARRIED, Chain, Fusion, Link, MAX_LEAVES};
@@ -81,7 +81,7 @@ impl Frame<'_> {
         // One tile needs no loop, so none is planned or kept for it.
         if is_flat && count.saturating_mul(chain.widest) <= TILE_BYTES {
             // SAFETY: the promise made to `new`. A leaf that the output overlaps coincides with it.
-            return unsafe { run_tile(links, block) };
+            return unsafe { run_only_tile(links, block) };
         }
         let pass = &mut Pass { chain, links, carried: last.output, basis };
         if !earlier.is_empty() || basis.spread != 0 {
@@ -195,9 +195,10 @@ impl Values<'_> {
         if let [link] = links {
             let inputs =
                 &link.sources.map(|source| operands[usize::from(source)])[..link.kernel.num_inputs.into()];
-            match link.is_convert {
-                true => *kept = Loop::Copy(Transfer::new(dims, output, inputs[0])),
-                false => *kept = Loop::Kernel(Elementwise::new(link.kernel, dims, output, inputs)),
+            match kept {
+                _ if link.is_convert => *kept = Loop::Copy(Transfer::new(dims, output, inputs[0])),
+                Loop::Kernel(old) => old.plan_again(link.kernel, dims, output, inputs),
+                _ => *kept = Loop::Kernel(Elementwise::new(link.kernel, dims, output, inputs)),
             }
             return;
         }

@@ -132,12 +132,31 @@ pub unsafe fn run_block(links: &[Link], block: &Block, tile_len: usize) {
     }
 }
 
+/// As `run_tile`, for a tile that is all there is. One kernel whose result is not repeated then needs no buffer.
+///
+/// # Safety
+/// As for `run_block`.
+#[inline(always)]
+pub unsafe fn run_only_tile(links: &[Link], tile: &mut Block) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if let [link @ Link { is_direct: true, sources: [a, b, _], .. }] = links
+            && let inputs = [a, b].map(|&source| tile.sources[usize::from(source)])
+            && inputs[0].step | inputs[1].step != 0
+        {
+            apply(&link.kernel, inputs, tile, tile.output, false);
+        } else {
+            run_tile(links, tile)
+        }
+    }
+}
+
 /// Runs each group of two or more cheap links in registers, and the links between through their kernels.
 ///
 /// # Safety
 /// As for `run_block`, on a tile, or on one row if the links are one loop.
 #[inline(always)]
-pub unsafe fn run_tile(mut links: &[Link], tile: &mut Block) {
+unsafe fn run_tile(mut links: &[Link], tile: &mut Block) {
     with_buffers(|mut turns| {
         let may_step = tile.rows == 1 && tile.len >= MIN_STEPPED_LEN;
         while !links.is_empty() {
@@ -284,6 +303,6 @@ unsafe fn apply<const N: usize>(
         }
     }
     // SAFETY: the promise of `run_block`'s caller.
-    unsafe { kernel.run_rows(&run) };
+    unsafe { if run.rows.len == 1 { kernel.run(&run) } else { kernel.run_rows(&run) } };
     Part { step: if is_repeated { 0 } else { output.step }, ..output }
 }
