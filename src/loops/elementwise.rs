@@ -33,7 +33,7 @@ impl Elementwise {
     pub fn plan_again(&mut self, kernel: Kernel, dims: &[i64], output: Operand, inputs: &[Operand]) {
         self.kernel = kernel;
         self.walk = Walk::empty();
-        plan(&mut self.walk, &kernel, dims, output, inputs);
+        plan(&mut self.walk, &kernel, dims, output, inputs.iter().map(|&input| (dims, input)));
     }
 
     /// # Safety

@@ -70,7 +70,7 @@ impl Call {
 
     fn on_tensors(self, tensors: &[TensorHandle], scalar: Scalar) -> Result<()> {
         let output = tensors[self.num_inputs()];
-        Ok(match self {
+        match self {
             Self::Fill => apply(Attributes::new(OperatorType::FullLike, &[scalar]), [output; 2]),
             Self::Copy => apply(Attributes::unary(UnaryOp::Convert, &[]), [output, tensors[0]]),
             Self::Unary(op) => apply(Attributes::unary(op, Self::params(op)), [output, tensors[0]]),
@@ -85,7 +85,7 @@ impl Call {
                     Pool::NONE,
                 );
             }
-        }?)
+        }
     }
 }
 
