@@ -79,6 +79,18 @@ pub fn exp<V: Vector>(x: V) -> V {
     }
 }
 
+/// `gain * e^x`, for fp32 lanes that are at most 0, and exactly 0 below -87.7. `gain` is a power of two. It
+/// spares the second part of ln 2, whose error grows only as the result fades.
+#[inline(always)]
+pub fn exp_of_negative<V: Vector>(x: V, gain: f64) -> V {
+    // At this limit the bits of the power are those of 0.
+    let x = V::constant(-88.0).max(x);
+    let exponent = Exponent::nearest(x, V::constant(LOG2_E));
+    let r = exponent.value().mul_add(V::constant(-LN_2), x);
+    let [a, b, c, d, e] = EXP_F32_SHORT;
+    polynomial(r, &[gain, gain * a, gain * b, gain * c, gain * d, gain * e], &[]) * exponent.power()
+}
+
 /// The coefficients of `rate P(rate r)`.
 const fn stretched<const N: usize>(mut coefficients: [f64; N], rate: u32) -> [f64; N] {
     let mut power = 0;

@@ -15,7 +15,7 @@ mod trigonometry;
 
 pub use activation::{approxgelu, elu, erf, gelu, tanh, times_sigmoid};
 pub use coefficients::EXP_F32;
-pub use exponential::{exp, exp_minus_one, split};
+pub use exponential::{exp, exp_minus_one, exp_of_negative, split};
 pub use logarithm::{log, log_one_plus};
 pub use power::{pow_f32, pow_f64};
 pub use remainder::{floor_divide, floor_remainder, truncate, truncating_remainder};

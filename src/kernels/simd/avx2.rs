@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::vector::{methods, operators, round_to_bf16};
-use super::{Mask, Pair, Routine, Simd, Stored, Vector, partial};
+use super::{MAX_COLUMNS, Mask, Pair, Routine, Simd, Stored, Vector, partial};
 use crate::kernels::unaligned::{read, write};
 
 pub(super) const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
@@ -36,6 +36,16 @@ fn tied(mut a: __m256i, mut b: __m256i) -> (__m256i, __m256i) {
     (a, b)
 }
 
+#[inline]
+#[target_feature(enable = "avx")]
+fn opaque(mut bits: __m256i) -> __m256i {
+    // SAFETY: the assembly is only a comment.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(ymm_reg) bits, options(pure, nomem, nostack, preserves_flags))
+    };
+    bits
+}
+
 /// Stores the first `size` bytes, a multiple of 4. A masked store takes AMD's processors tens of cycles.
 #[inline(always)]
 unsafe fn store_first(bytes: __m256i, mut to: *mut u8, size: usize) {
@@ -59,6 +69,20 @@ unsafe fn store_first(bytes: __m256i, mut to: *mut u8, size: usize) {
     }
 }
 
+/// Transposes the four by four words in each 128 bits of four registers.
+macro_rules! transposed {
+    ($a:ident, $b:ident, $c:ident, $d:ident; $low:ident, $high:ident, $shuffle:ident) => {{
+        let (ab, cd) = ([$low($a, $b), $high($a, $b)], [$low($c, $d), $high($c, $d)]);
+        [
+            $shuffle::<0x44>(ab[0], cd[0]),
+            $shuffle::<0xee>(ab[0], cd[0]),
+            $shuffle::<0x44>(ab[1], cd[1]),
+            $shuffle::<0xee>(ab[1], cd[1]),
+        ]
+    }};
+}
+pub(super) use transposed;
+
 pub struct Avx2;
 
 impl Simd for Avx2 {
@@ -67,6 +91,7 @@ impl Simd for Avx2 {
     type F64x4 = F64x4;
     type Unrolled<V: Vector> = Pair<Pair<V>>;
     const STREAMS: bool = true;
+    const REGISTERS: usize = 16;
 
     #[inline(always)]
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output {
@@ -86,7 +111,44 @@ impl Simd for Avx2 {
         }
     }
 
-    methods! { fn fence() -> () = _mm_sfence(); }
+    #[inline(always)]
+    unsafe fn load_bytes(from: *const i8) -> F32x8 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x8(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(read(from))))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_columns(rows: *const *const u8, offset: usize) -> [F32x8; MAX_COLUMNS] {
+        // SAFETY: the caller's promise.
+        unsafe {
+            macro_rules! pair {
+                ($row:literal) => {
+                    _mm256_set_m128(
+                        read((*rows.add($row + 4)).add(offset)),
+                        read((*rows.add($row)).add(offset)),
+                    )
+                };
+            }
+            let (a, b, c, d) = (pair!(0), pair!(1), pair!(2), pair!(3));
+            let [a, b, c, d] =
+                transposed!(a, b, c, d; _mm256_unpacklo_ps, _mm256_unpackhi_ps, _mm256_shuffle_ps);
+            let (a, b, c, d) = (F32x8(a), F32x8(b), F32x8(c), F32x8(d));
+            [a, b, c, d, a, b, c, d]
+        }
+    }
+
+    methods! {
+        fn split_f16(words: F32x8) -> [F32x8; 2] = {
+            let order = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+            let sorted = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_shuffle_epi8(words.bits(), order));
+            // Or the compiler shuffles each half on its own.
+            let sorted = opaque(sorted);
+            let (low, high) = (_mm256_castsi256_si128(sorted), _mm256_extracti128_si256::<1>(sorted));
+            [F32x8(_mm256_cvtph_ps(low)), F32x8(_mm256_cvtph_ps(high))]
+        };
+        fn mask_bits(mask: F32x8) -> u32 = _mm256_movemask_ps(mask.0) as u32;
+        fn fence() -> () = _mm_sfence();
+    }
 }
 
 macro_rules! masks {

@@ -2,9 +2,9 @@
 
 use std::arch::x86_64::*;
 
-use super::avx2::{DOWN, NEAREST, UP, shift};
+use super::avx2::{DOWN, NEAREST, UP, shift, transposed};
 use super::vector::{methods, operators, round_to_bf16};
-use super::{Mask, Pair, Routine, Simd, Stored, Vector};
+use super::{MAX_COLUMNS, Mask, Pair, Routine, Simd, Stored, Vector};
 use crate::kernels::unaligned::{read, write};
 
 pub struct Avx512;
@@ -15,6 +15,8 @@ impl Simd for Avx512 {
     type F64x4 = super::avx2::F64x4;
     type Unrolled<V: Vector> = Pair<V>;
     const STREAMS: bool = true;
+    const REGISTERS: usize = 32;
+    const COLUMNS: usize = 8;
 
     #[inline(always)]
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output {
@@ -34,7 +36,55 @@ impl Simd for Avx512 {
         }
     }
 
-    methods! { fn fence() -> () = _mm_sfence(); }
+    #[inline(always)]
+    unsafe fn load_bytes(from: *const i8) -> F32x16 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x16(_mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(read(from)))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_columns(rows: *const *const u8, offset: usize) -> [F32x16; MAX_COLUMNS] {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let ([a, b, c, d], [e, f, g, h]) = (eight_rows(rows, offset), eight_rows(rows.add(8), offset));
+            macro_rules! quarters {
+                ($($order:literal),*) => {[$(
+                    F32x16(_mm512_shuffle_f32x4::<$order>(a, e)), F32x16(_mm512_shuffle_f32x4::<$order>(b, f)),
+                    F32x16(_mm512_shuffle_f32x4::<$order>(c, g)), F32x16(_mm512_shuffle_f32x4::<$order>(d, h)),
+                )*]};
+            }
+            quarters!(0b10_00_10_00, 0b11_01_11_01)
+        }
+    }
+
+    methods! {
+        fn split_f16(words: F32x16) -> [F32x16; 2] = {
+            let order = _mm512_set_epi16(
+                31, 29, 27, 25, 23, 21, 19, 17, 15, 13, 11, 9, 7, 5, 3, 1, 30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4, 2, 0,
+            );
+            let sorted = _mm512_permutexvar_epi16(order, words.bits());
+            let (low, high) = (_mm512_castsi512_si256(sorted), _mm512_extracti64x4_epi64::<1>(sorted));
+            [F32x16(_mm512_cvtph_ps(low)), F32x16(_mm512_cvtph_ps(high))]
+        };
+        fn mask_bits(mask: __mmask16) -> u32 = mask.into();
+        fn fence() -> () = _mm_sfence();
+    }
+}
+
+/// Eight words of eight rows, with each block of four by four transposed.
+#[inline(always)]
+unsafe fn eight_rows(rows: *const *const u8, offset: usize) -> [__m512; 4] {
+    // SAFETY: the promise made to `load_columns`.
+    unsafe {
+        macro_rules! pair {
+            ($row:literal) => {{
+                let low = _mm512_castps256_ps512(read((*rows.add($row)).add(offset)));
+                _mm512_insertf32x8::<1>(low, read((*rows.add($row + 4)).add(offset)))
+            }};
+        }
+        let (a, b, c, d) = (pair!(0), pair!(1), pair!(2), pair!(3));
+        transposed!(a, b, c, d; _mm512_unpacklo_ps, _mm512_unpackhi_ps, _mm512_shuffle_ps)
+    }
 }
 
 macro_rules! masks {

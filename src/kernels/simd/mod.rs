@@ -27,6 +27,8 @@ pub use pair::Pair;
 pub use routine::{Compiled, Routine};
 pub use vector::{Float, Mask, Stored, Vector};
 
+pub const MAX_COLUMNS: usize = 8;
+
 /// An instruction set.
 pub trait Simd {
     type F32: Vector<Scalar = f32>;
@@ -39,6 +41,12 @@ pub trait Simd {
     const STREAMS: bool = false;
     /// Whether a vector is a whole cache line. Even a cheap loop then has time to prefetch each line.
     const FILLS_LINE: bool = size_of::<Self::F32>() == CACHE_LINE;
+    /// How many vectors the registers hold.
+    const REGISTERS: usize;
+    /// How many columns [`Simd::load_columns`] gives.
+    const COLUMNS: usize = 4;
+    /// Whether a multiplication can take one lane of a vector, as if it were in every lane.
+    const MULTIPLIES_BY_LANE: bool = false;
 
     /// The machine code of `R` for this instruction set.
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output;
@@ -48,6 +56,40 @@ pub trait Simd {
     /// # Safety
     /// As many bytes are writable as the vectors have lanes.
     unsafe fn store_bytes(vectors: [Self::F32; 4], flip: u8, to: *mut u8);
+
+    /// Loads an int8 for each lane.
+    ///
+    /// # Safety
+    /// They are readable.
+    unsafe fn load_bytes(from: *const i8) -> Self::F32;
+
+    /// Transposes: lane `i` of vector `j` gets the 32-bit word `j` from `offset` bytes into `rows[i]`.
+    /// Only the first `COLUMNS` vectors count.
+    ///
+    /// # Safety
+    /// There is a row for each lane, with `COLUMNS` readable words.
+    unsafe fn load_columns(rows: *const *const u8, offset: usize) -> [Self::F32; MAX_COLUMNS];
+
+    /// Loads floats for [`Simd::splat_lane`]: four with `MULTIPLIES_BY_LANE`, and otherwise one.
+    ///
+    /// # Safety
+    /// They are readable.
+    #[inline(always)]
+    unsafe fn load_lanes(from: *const f32) -> Self::F32 {
+        // SAFETY: the caller's promise.
+        Self::F32::splat(unsafe { *from })
+    }
+
+    #[inline(always)]
+    fn splat_lane(loaded: Self::F32, _lane: usize) -> Self::F32 {
+        loaded
+    }
+
+    /// The two fp16 numbers in each lane's bits, the low one first.
+    fn split_f16(words: Self::F32) -> [Self::F32; 2];
+
+    /// Bit `i` is lane `i`.
+    fn mask_bits(mask: <Self::F32 as Vector>::Mask) -> u32;
 
     /// Orders streamed stores before all later stores.
     #[inline(always)]

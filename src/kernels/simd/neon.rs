@@ -4,7 +4,7 @@ use std::arch::aarch64::*;
 use std::arch::asm;
 
 use super::vector::{methods, operators, round_to_bf16};
-use super::{Mask, Pair, Routine, Simd, Stored, Vector};
+use super::{MAX_COLUMNS, Mask, Pair, Routine, Simd, Stored, Vector};
 use crate::kernels::unaligned::{Read, Write};
 
 pub struct Neon;
@@ -14,6 +14,8 @@ impl Simd for Neon {
     type F64 = F64x2;
     type F64x4 = Pair<F64x2>;
     type Unrolled<V: Vector> = Pair<Pair<V>>;
+    const REGISTERS: usize = 32;
+    const MULTIPLIES_BY_LANE: bool = true;
 
     #[inline(always)]
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output {
@@ -29,6 +31,44 @@ impl Simd for Neon {
             let bytes = vreinterpretq_u8_s8(vqmovn_high_s16(vqmovn_s16(low), high));
             vst1q_u8(to, veorq_u8(bytes, vdupq_n_u8(flip)));
         }
+    }
+
+    #[inline(always)]
+    unsafe fn load_bytes(from: *const i8) -> F32x4 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let bytes = vreinterpret_s8_u32(vdup_n_u32(from.cast::<u32>().get()));
+            F32x4(vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(bytes)))))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_columns(rows: *const *const u8, offset: usize) -> [F32x4; MAX_COLUMNS] {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let row = |row: usize| (*rows.add(row)).add(offset).cast::<float32x4_t>().get();
+            let (ac, bd) = (vzipq_f32(row(0), row(2)), vzipq_f32(row(1), row(3)));
+            let (low, high) = (vzipq_f32(ac.0, bd.0), vzipq_f32(ac.1, bd.1));
+            let (a, b, c, d) = (F32x4(low.0), F32x4(low.1), F32x4(high.0), F32x4(high.1));
+            [a, b, c, d, a, b, c, d]
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_lanes(from: *const f32) -> F32x4 {
+        // SAFETY: the caller's promise. The assembly is only a comment, without which the compiler loads each lane apart.
+        unsafe {
+            let mut lanes = vld1q_f32(from);
+            asm!("/* {:v} */", inout(vreg) lanes, options(pure, nomem, nostack, preserves_flags));
+            F32x4(lanes)
+        }
+    }
+
+    methods! {
+        fn splat_lane(loaded: F32x4, lane: usize) -> F32x4 = F32x4::splat(loaded.lanes()[lane]);
+        fn split_f16(words: F32x4) -> [F32x4; 2] =
+            [F32x4(widen_f16(vmovn_u32(words.bits()))), F32x4(widen_f16(vshrn_n_u32::<16>(words.bits())))];
+        fn mask_bits(mask: uint32x4_t) -> u32 = vaddvq_u32(vandq_u32(mask, vld1q_u32([1, 2, 4, 8].as_ptr())));
     }
 }
 

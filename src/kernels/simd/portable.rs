@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Sub};
 
 use super::vector::{methods, operators};
-use super::{Mask, Pair, Routine, Simd, Stored, Vector};
+use super::{MAX_COLUMNS, Mask, Pair, Routine, Simd, Stored, Vector};
 use crate::kernels::number::{Bf16, F16};
 use crate::kernels::unaligned::{Read, Write};
 
@@ -14,6 +14,8 @@ impl Simd for Portable {
     type F64 = One<f64>;
     type F64x4 = Pair<Pair<One<f64>>>;
     type Unrolled<V: Vector> = V;
+    const REGISTERS: usize = 16;
+    const COLUMNS: usize = 1;
 
     #[inline(always)]
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output {
@@ -25,6 +27,24 @@ impl Simd for Portable {
         let bytes = vectors.map(|lane| (lane.0.to_bits() as i32).clamp(-128, 127) as u8 ^ flip);
         // SAFETY: the caller's promise.
         unsafe { to.cast::<[u8; 4]>().write(bytes) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_bytes(from: *const i8) -> One<f32> {
+        // SAFETY: the caller's promise.
+        One(unsafe { from.get() }.into())
+    }
+
+    #[inline(always)]
+    unsafe fn load_columns(rows: *const *const u8, offset: usize) -> [One<f32>; MAX_COLUMNS] {
+        // SAFETY: the caller's promise.
+        [One(unsafe { (*rows).add(offset).cast::<f32>().get() }); _]
+    }
+
+    methods! {
+        fn split_f16(words: One<f32>) -> [One<f32>; 2] =
+            [0, 16].map(|shift| One(F16((words.0.to_bits() >> shift) as u16).to_f32()));
+        fn mask_bits(mask: bool) -> u32 = mask.into();
     }
 }
 
