@@ -104,6 +104,9 @@ struct DLManagedTensorVersioned;
 // `tc_set_node_hook`: each elementwise node runs on its own, so that the hook sees every value.
 #define TC_FLAG_NO_FUSION 32768
 
+// The operator attention: a query sees no key after its own position.
+#define TC_FLAG_CAUSAL 65536
+
 // The most dims that a shape may have. More are unsupported_parameter.
 #define TC_MAX_DIMS 16
 
@@ -435,6 +438,48 @@ enum tc_operator_type
   tc_operator_type_quantize = 20,
   // q, scale, zero_point? -> `(q - zero_point) * scale`.
   tc_operator_type_dequantize = 21,
+  // query, key, value, mask?, lengths?, sinks?, slots?, key_scale?, value_scale?, key_zero_point?,
+  // value_zero_point? -> y. params: none, or the first few of scale, cap and window; TC_FLAG_CAUSAL.
+  //
+  // Shapes. The leading dims of query, key, value and slots broadcast together.
+  //  - query is `[..., heads, queries, width]`, and y is `[..., heads, queries, value width]`.
+  //  - key is `[..., key heads, keys, width]`, and value is `[..., key heads, keys, value width]`. The key
+  //    heads divide the heads, and head h reads key head `h / (heads / key heads)`.
+  //  - mask broadcasts to `[..., heads, queries, keys]`, lengths to `[...]` and sinks to `[..., heads]`.
+  //  - With slots, `[..., keys]`, key and value are pools of any number of rows, and key j is their row
+  //    `slots[..., j]`. All else goes by j. Slots from the length on are not read.
+  //  - With key_scale, key is int8 and `[..., key heads, keys, blocks, block width]`. Its scale and zero
+  //    point are those of dequantize, and have a last dim of 1. The same holds for value.
+  //
+  // Datatypes. Query, key, value, sinks and y are each fp16, bf16 or fp32, and y is inferred as the query's.
+  // The mask is one of those, or bool. The work is in fp32 or wider, and y is rounded once.
+  //
+  // Hidden keys. A batch entry has `length` keys, from 0 to `keys` and by default all. The queries are its
+  // last tokens, so query i has the position `length - queries + i`. Key j is hidden if
+  //  - `j >= length`;
+  //  - TC_FLAG_CAUSAL is set and `j > position`;
+  //  - `window > 0` and `|j - position| >= window`;
+  //  - the mask is false or -infinity there; or
+  //  - the mask is below -1e38 there, unless that would hide every key that the other rules leave.
+  //
+  // A hidden key and its value may hold anything, NaN included, and take no time but that of the mask.
+  //
+  // The result. A score is `scale * dot(query, key)`, and scale defaults to `1 / sqrt(width)`. With `cap > 0`
+  // it becomes `cap * tanh(score / cap)`. Then a float mask is added. y is the mean of the values, weighted by
+  // the softmax of the scores. A sink is one more score, neither scaled nor capped, whose value is 0. A query
+  // that sees no key gives zeros, and one with NaN or +infinity among its scores gives NaN.
+  //
+  // Refused: a length or a slot out of range, a scale or cap that is not finite in fp32, a negative cap or
+  // window, and a window that is no integer.
+  //
+  // Bits. A query's result depends only on that query, the params, its sink, and the keys, values and mask
+  // entries that it sees, with their indices. So a prompt gives the same bits at once, in chunks and token by
+  // token, in any batch, layout and datatype that holds the same numbers, on any pool and instruction set.
+  // Left padding moves the indices, and may change the last bits.
+  //
+  // Memory. None grows with the keys. On one thread and at widths up to 128, `tc_run_operator` allocates
+  // nothing, and otherwise at most once. y may be the query itself.
+  tc_operator_type_attention = 22,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L

@@ -39,6 +39,8 @@ pub const TC_FLAG_SMALLEST: u32 = 0x2000;
 pub const TC_FLAG_RECIPROCAL_SCALE: u32 = 0x4000;
 /// `tc_set_node_hook`: each elementwise node runs on its own, so that the hook sees every value.
 pub const TC_FLAG_NO_FUSION: u32 = 0x8000;
+/// The operator attention: a query sees no key after its own position.
+pub const TC_FLAG_CAUSAL: u32 = 0x10000;
 
 /// The most dims that a shape may have. More are unsupported_parameter.
 pub const TC_MAX_DIMS: usize = 16;

@@ -17,7 +17,7 @@ use crate::shape::{Layout, Shape};
 use crate::threadpool::Pool;
 
 /// The operands of all but the rarest calls, whose frame is kept small for the sake of the kernels below it.
-const FEW: usize = 14;
+const FEW: usize = 12;
 
 /// The memory that a call needs only while it runs.
 #[derive(Default)]

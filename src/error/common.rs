@@ -96,7 +96,7 @@ pub fn flag_names(flags: u32) -> impl fmt::Display {
     // From the lowest bit up.
     const NAMES: &str = "READ_ONLY FIXED_STORAGE STATIC_SHAPE STRICT_OUTPUT MIXED_DATATYPES EXTERNAL_INPUT \
         EXTERNAL_OUTPUT THOROUGH STRIDED_INPUTS IN_PLACE KEEP_DIMS NEGATIVE_INDICES ACCUMULATE SMALLEST \
-        RECIPROCAL_SCALE NO_FUSION";
+        RECIPROCAL_SCALE NO_FUSION CAUSAL";
     fmt::from_fn(move |formatter| {
         let mut left = flags;
         for (name, bit) in NAMES.split(' ').zip(0..).filter(|&(_, bit)| flags >> bit & 1 != 0) {

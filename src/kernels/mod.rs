@@ -1,5 +1,6 @@
 //! Loops over raw memory.
 
+pub mod attention;
 mod caches;
 mod elementwise;
 mod isa;

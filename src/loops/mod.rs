@@ -14,6 +14,7 @@
 //! In return they read nothing outside that span, and write nothing but elements.
 
 mod arrays;
+pub mod attention;
 mod copy;
 mod elementwise;
 mod flat;

@@ -17,6 +17,7 @@ pub enum Flag {
     Accumulate = abi::TC_FLAG_ACCUMULATE,
     Smallest = abi::TC_FLAG_SMALLEST,
     ReciprocalScale = abi::TC_FLAG_RECIPROCAL_SCALE,
+    Causal = abi::TC_FLAG_CAUSAL,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -4,6 +4,7 @@
 //! datatypes, find each output's `shape`, and `run`. All that can fail comes before the first write.
 
 mod arguments;
+mod attention;
 mod attributes;
 mod concatenate;
 pub mod dynamic_quantization;
@@ -93,6 +94,7 @@ macro_rules! families {
 }
 
 families!(
+    attention::Attention,
     concatenate::Concatenate,
     elementwise::Elementwise,
     index::Indexed,

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::attention::Attention;
 use super::attributes::check_count;
 use super::index::Indexed;
 use super::norm::Norm;
@@ -93,6 +94,7 @@ impl OperatorType {
             Type::Pad => &const { Row { has_op: true, params: ANY, ..row(Pad::operator, 1..=1, 0..=MAX_DIMS) } },
             Type::Quantize => &const { Row { params: 0..=2, flags: Flag::ReciprocalScale as u32, ..AFFINE } },
             Type::Dequantize => &AFFINE,
+            Type::Attention => &const { Row { has_optional_inputs: true, params: 0..=3, flags: Flag::Causal as u32, ..row(Attention::operator, 3..=11, 0..=0) } },
         }
     }
 

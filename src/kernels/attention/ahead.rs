@@ -1,0 +1,133 @@
+//! Prefetching the rows of a cache that are needed next, in the order in which they lie.
+//!
+//! Memory is fastest when the keys and the values are two steady streams, so both of the next block's are fetched
+//! all through this one. In a cache of `[tokens, heads, width]`, that takes a token's heads together.
+
+use std::ops::Range;
+
+use super::{Entry, Operand, Problem};
+use crate::kernels::movement::{CACHE_LINE, prefetch_far};
+
+/// The bytes of one step: two lines of each stream.
+pub const STEP: usize = 4 * CACHE_LINE;
+/// Rows that touch are looked for this many at a time, as pages hold them.
+const PAGE: usize = 16;
+
+/// A place in a list of spans.
+#[derive(Clone, Copy)]
+struct Stream<'a> {
+    next: *const u8,
+    end: *const u8,
+    entry: &'a Entry,
+    /// The first key and the end, and the key of the next span.
+    keys: [usize; 2],
+    key: usize,
+    /// Row 0 of the first head, and how many heads after it the next span is, of how many.
+    start: *const u8,
+    head: u8,
+    last_head: u8,
+    is_worthwhile: bool,
+    head_stride: usize,
+    row_stride: usize,
+    span: usize,
+}
+
+impl<'a> Stream<'a> {
+    #[inline(always)]
+    fn new(entry: &'a Entry, operand: &Operand, width: usize, heads: Range<usize>) -> Self {
+        let elements = &operand.elements;
+        let mut span = match operand.scales {
+            Some(_) if operand.run_stride != 0 => width / operand.run_width * operand.run_stride,
+            _ => width * elements.column,
+        };
+        let mut last_head = heads.len() - 1;
+        if elements.head <= span {
+            (span, last_head) = (span + last_head * elements.head, 0);
+        }
+        let is_worthwhile = operand.is_packed() && operand.run_stride <= 2 * operand.run_width.min(width);
+        let (start, head_stride, row_stride) = (elements.at(heads.start, 0, 0), elements.head, elements.row);
+        let (keys, last_head) = ([0; 2], last_head as u8);
+        Self {
+            next: start,
+            end: start,
+            entry,
+            keys,
+            key: 0,
+            start,
+            head: 0,
+            last_head,
+            is_worthwhile,
+            head_stride,
+            row_stride,
+            span,
+        }
+    }
+
+    fn restart(&mut self, keys: Range<usize>) {
+        let end = if self.is_worthwhile { keys.end.min(self.entry.length) } else { 0 };
+        (self.keys, self.key, self.end) = ([keys.start, end], keys.start, self.next);
+        self.head = if keys.start < end { 0 } else { self.last_head };
+    }
+
+    #[inline(always)]
+    fn start_span(&mut self) -> bool {
+        if self.key >= self.keys[1] {
+            if self.head == self.last_head {
+                return false;
+            }
+            (self.key, self.head) = (self.keys[0], self.head + 1);
+        }
+        let last = (self.key + PAGE).min(self.keys[1]) - 1;
+        // SAFETY: both keys are below the length.
+        let (row, last_row) = unsafe { (self.entry.cache_row(self.key), self.entry.cache_row(last)) };
+        let count = if self.row_stride <= self.span && last_row == row + (last - self.key) {
+            last + 1 - self.key
+        } else {
+            1
+        };
+        let start =
+            self.start.wrapping_add(usize::from(self.head) * self.head_stride + row * self.row_stride);
+        self.next = start.wrapping_sub(start.addr() % CACHE_LINE);
+        self.end = start.wrapping_add((count - 1) * self.row_stride + self.span);
+        self.key += count;
+        true
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, steps: usize) {
+        for _ in 0..steps {
+            if self.next >= self.end && !self.start_span() {
+                return;
+            }
+            prefetch_far(self.next);
+            prefetch_far(self.next.wrapping_add(CACHE_LINE));
+            self.next = self.next.wrapping_add(STEP / 2);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Ahead<'a>([Stream<'a>; 2]);
+
+impl<'a> Ahead<'a> {
+    pub fn new(problem: &Problem, entry: &'a Entry, heads: Range<usize>) -> Self {
+        let key = Stream::new(entry, &entry.key, problem.width, heads.clone());
+        Self([key, Stream::new(entry, &entry.value, problem.value_width, heads)])
+    }
+
+    pub fn restart(&mut self, keys: Range<usize>) {
+        self.0.iter_mut().for_each(|stream| stream.restart(keys.clone()));
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self, steps: usize) {
+        self.0[0].advance(steps);
+        self.0[1].advance(steps);
+    }
+
+    /// For code between the loops.
+    #[inline(never)]
+    pub fn fetch(&mut self, bytes: usize) {
+        self.advance(bytes.div_ceil(STEP));
+    }
+}
