@@ -9,7 +9,7 @@ enum { MAX_VALUES = 256, NUM_INPUTS = 4, NUM_RUNS = 8, GUARD = 0xa5 };
 
 typedef enum kind {
   INPUT, UNARY, BINARY, SCALAR, FULL_LIKE, TRANSPOSE, FLATTEN, UNFLATTEN, EXPAND, CONCATENATE, WINDOW, FIRST_ROW,
-  REQUANTIZE, CUSTOM, CUSTOM_IN_PLACE, OPERATOR,
+  REQUANTIZE, CUSTOM, CUSTOM_IN_PLACE, OPERATOR, ONE_HEAD,
 } kind;
 
 // A value with the node that makes it. Value 0 is [side, side]; the others that nodes pick from
@@ -110,6 +110,7 @@ static tc_status define_node(const item* it) {
     case TRANSPOSE: return tc_define_permute(graph, DIMS(1, 0), a, y, 0);
     case FLATTEN: return tc_define_reshape(graph, DIMS(-1), a, a, y, 0);
     case UNFLATTEN: return tc_define_reshape(graph, 2, both_dims, b, a, y, 0);
+    case ONE_HEAD: return tc_define_reshape(graph, DIMS(1, both_dims[0], both_dims[1]), a, a, y, 0);
     case EXPAND: return tc_define_expand(graph, 2, both_dims, b, a, y, 0);
     case CONCATENATE: return tc_define_concatenate(graph, it->op, IDS(a, b), y, 0);
     case WINDOW: return tc_define_slice(graph, it->op, 0, 0, 1, a, a, y, 0);
@@ -133,7 +134,7 @@ static int append_item(item next) {
   const kind kind = it->kind;
   const tc_datatype datatype = it->datatype;
   it->has_one_dim |= kind == FLATTEN;
-  it->is_picked_from = !it->has_one_dim && kind != CONCATENATE;
+  it->is_picked_from = !it->has_one_dim && kind != CONCATENATE && kind != ONE_HEAD && it->type != tc_operator_type_attention;
   it->is_output = kind != INPUT && !it->is_internal && below(is_chained ? 16 : 7) == 0;
   // An operator may have no meaning for its datatypes; a value without a node is harmless unless external.
   if (kind == UNARY || kind == BINARY || kind == SCALAR || kind == OPERATOR) {
@@ -196,6 +197,11 @@ static void append_operator(tc_operator_type type, int a, int b) {
       b = append(FULL_LIKE, 0, b, b, tc_datatype_fp32);
       other = APPEND(tc_operator_type_quantize, 2, .a = a, .b = b, .num_outputs = 1, .datatype = tc_datatype_int8);
       if (type == tc_operator_type_dequantize) APPEND(type, 2, .a = other, .b = b, .num_outputs = 1, .datatype = tc_datatype_fp32);
+      break;
+    case tc_operator_type_attention:
+      b = append_item((item){.kind = ONE_HEAD, .a = a, .b = a, .datatype = own, .is_internal = true});
+      other = APPEND(type, 3, .a = b, .b = b, .c = b, .flags = adds ? TC_FLAG_CAUSAL : 0, .num_outputs = 1, .datatype = own, .is_internal = true);
+      append(UNFLATTEN, 0, append(FLATTEN, 0, other, other, own), a, own);
       break;
     default:
       APPEND(type, 1, .op = op, .a = a, .flags = type == tc_operator_type_reduce ? TC_FLAG_KEEP_DIMS : 0, .num_outputs = 1, .datatype = datatype);
@@ -298,6 +304,7 @@ static tc_tensor_t run_eagerly(const item* it, int64_t side, int64_t start) {
     if (it->kind == TRANSPOSE) OK(tc_layout_permute(&layout, DIMS(1, 0), &layout));
     if (it->kind == FLATTEN) OK(tc_layout_reshape(&layout, DIMS(-1), &layout));
     if (it->kind == UNFLATTEN) OK(tc_layout_reshape(&layout, 2, like, &layout));
+    if (it->kind == ONE_HEAD) OK(tc_layout_reshape(&layout, DIMS(1, like[0], like[1]), &layout));
     if (it->kind == EXPAND) OK(tc_layout_expand(&layout, 2, like, &layout));
     if (it->kind == WINDOW) OK(tc_layout_slice(&layout, it->op, start, start + side, 1, &layout));
     if (it->kind == FIRST_ROW) OK(tc_layout_slice(&layout, it->op, 0, 1, 2, &layout));

@@ -218,6 +218,54 @@ static inline void describe_quantization(sample* it, tc_shape shape) {
   if (quantizes && !below(3)) add_param(it, tc_scalar_int(1)), add_param(it, tc_scalar_int(100));
 }
 
+// Either of attention's caches, which is 0 or 1.
+static inline void add_cache(sample* it, size_t which, tc_shape shape) {
+  const bool is_quantized = !below(3);
+  if (is_quantized) {
+    const int64_t width = shape.dims[shape.num_dims - 1], blocks = width % 2 || below(2) ? 1 : 2;
+    shape.dims[shape.num_dims - 1] = blocks, shape.dims[shape.num_dims++] = width / blocks;
+  }
+  it->num_inputs = 1 + which;
+  if (!is_quantized) {
+    add_input(it, tc_datatype_fp16 + below(3), shape);
+    return;
+  }
+  add_input_within(it, tc_datatype_int8, shape, -128, 256, 1);
+  shape.dims[shape.num_dims - 1] = 1;
+  const tc_datatype of_scale = any_float(), of_zero_point = below(2) ? tc_datatype_int8 : tc_datatype_int32;
+  it->num_inputs = 7 + which;
+  add_input_within(it, of_scale, part_of(shape), 1, 8, 256);
+  it->num_inputs = 9 + which;
+  if (below(2)) add_input_within(it, of_zero_point, part_of(shape), -9, 19, 1);
+}
+
+static inline void describe_attention(sample* it) {
+  const int64_t batch = below(12) ? 1 + below(2) : 0, key_heads = 1 + below(2), heads = key_heads * (1 + below(3));
+  const int64_t queries = below(below(3) ? 4 : 24), rows = 1 + below(below(6) ? 9 : 400);
+  const int64_t width = below(3) ? 1 + below(9) : 32 << below(2), value_width = below(2) ? width : 1 + below(20);
+  const bool has_slots = !below(3);
+  const int64_t keys = has_slots ? below(2 * (int)rows) : rows;
+  add_input_within(it, tc_datatype_fp16 + below(3), (tc_shape){4, {batch, heads, queries, width}}, -200, 401, 256);
+  add_cache(it, 0, below(2) ? (tc_shape){4, {batch, key_heads, rows, width}} : (tc_shape){3, {key_heads, rows, width}});
+  add_cache(it, 1, (tc_shape){4, {below(2) ? batch : 1, key_heads, rows, value_width}});
+  const tc_datatype of_mask = below(2) ? tc_datatype_bool : tc_datatype_fp16 + below(3);
+  it->num_inputs = 3;
+  if (below(2)) add_input(it, of_mask, part_of((tc_shape){4, {batch, heads, queries, keys}}));
+  it->num_inputs = 4;
+  if (!below(3)) add_indices(it, part_of((tc_shape){1, {batch}}), keys + 1);
+  it->num_inputs = 5;
+  if (!below(3)) add_input(it, tc_datatype_fp32, part_of((tc_shape){2, {batch, heads}}));
+  it->num_inputs = 6;
+  if (has_slots) add_indices(it, (tc_shape){2, {below(2) ? batch : 1, keys}}, rows);
+  for (it->num_inputs = 11; !it->inputs[it->num_inputs - 1].datatype;) it->num_inputs--;
+  const int num_params = below(4);
+  if (num_params > 0) add_param(it, tc_scalar_float(0.3));
+  if (num_params > 1) add_param(it, tc_scalar_int(4 * below(2)));
+  if (num_params > 2) add_param(it, tc_scalar_int(below((int)rows)));
+  it->op.flags = below(2) ? TC_FLAG_CAUSAL : 0;
+  it->outputs[0].datatype = below(2) ? 0 : tc_datatype_fp16 + below(3);
+}
+
 // Sets the attributes and the inputs, and an output's datatype where it must be chosen.
 static inline void describe(sample* it) {
   const tc_operator_type type = it->op.type;
@@ -301,6 +349,7 @@ static inline void describe(sample* it) {
     case tc_operator_type_pad: describe_pad(it, datatype); break;
     case tc_operator_type_quantize:
     case tc_operator_type_dequantize: describe_quantization(it, shape); break;
+    case tc_operator_type_attention: describe_attention(it); break;
     default: CHECK(!"describe() knows every type of operator");
   }
 }
@@ -327,7 +376,7 @@ static inline void make_sample(sample* it, tc_operator_type type, uint32_t op) {
   for (size_t index = 0; index < it->num_outputs; index++) {
     if (index + 1 < it->num_outputs && (index > 0 || type == tc_operator_type_top_k) && !below(3)) continue;
     tc_datatype datatype = it->outputs[index].datatype ? it->outputs[index].datatype : it->inferred[index];
-    const bool may_cast = index == 0 && type != tc_operator_type_quantize && datatype < tc_datatype_complex64;
+    const bool may_cast = index == 0 && type != tc_operator_type_quantize && type != tc_operator_type_attention && datatype < tc_datatype_complex64;
     if (may_cast && !below(6)) datatype = any_float();
     it->outputs[index] = new_array(&it->layouts[index], datatype, shapes[index], false);
   }
