@@ -17,17 +17,20 @@ Times tensorcore beside libtorch and XNNPACK. Runs the rows whose names contain 
 a wildcard and a leading ^ is the start, or all rows. Fails if results disagree;
 a missed target is only reported.
 
-  --threads N     only with N threads (default: 1 and 2; the sweep: 1)
+  --threads N     only with N threads (default: 1 and 2; the sweep and attention: 1)
   --quick         fewer and shorter samples
   --main          only the main rows
   --sweep         random operators and layouts beside libtorch, instead of the table
+  --attention     attention beside libtorch and ONNX Runtime, instead of the table
+  --alone         attention without its peers
   --seed N        the sweep's seed (default 1)
   --cases N       the sweep's length (default 1000)
   --case N        only that case of the sweep; may be repeated
   --spin SECONDS  run only tensorcore, this long for each row or case, for a profiler
   --help          build everything, and print this
 
-TENSORCORE_LIBRARY names a libtensorcore.so to time instead of building one.
+TENSORCORE_LIBRARY names a libtensorcore.so to time instead of building one, and TENSORCORE_INCLUDE
+the folder of its header.
 docs/performance.md names the variables that hold tensorcore and libtorch to AVX2.
 )";
 
@@ -41,7 +44,7 @@ Options parse(int argc, char** argv) {
   const option known[] = {{"threads", 1, nullptr, 't'}, {"quick", 0, nullptr, 'q'}, {"sweep", 0, nullptr, 'w'},
                           {"seed", 1, nullptr, 's'},    {"cases", 1, nullptr, 'n'}, {"case", 1, nullptr, 'c'},
                           {"spin", 1, nullptr, 'p'},    {"help", 0, nullptr, 'h'},  {"main", 0, nullptr, 'm'},
-                          {}};
+                          {"attention", 0, nullptr, 'a'}, {"alone", 0, nullptr, 'l'}, {}};
   Options options;
   for (int found; (found = getopt_long(argc, argv, "", known, nullptr)) != -1;) {
     switch (found) {
@@ -49,6 +52,8 @@ Options parse(int argc, char** argv) {
       case 'q': options.is_quick = true; break;
       case 'm': options.is_main_only = true; break;
       case 'w': options.is_sweep = true; break;
+      case 'a': options.is_attention = true; break;
+      case 'l': options.is_attention = options.is_alone = true; break;
       case 's': options.seed = number(optarg, 0); break;
       case 'n': options.num_cases = number(optarg, 1); break;
       case 'c': options.cases.push_back(number(optarg, 0)); break;
@@ -58,7 +63,7 @@ Options parse(int argc, char** argv) {
   }
   options.filters.assign(argv + optind, argv + argc);
   options.is_sweep |= !options.cases.empty();
-  if (options.thread_counts.empty()) options.thread_counts = options.is_sweep ? std::vector{1} : std::vector{1, 2};
+  if (options.thread_counts.empty()) options.thread_counts = options.is_table() ? std::vector{1, 2} : std::vector{1};
   return options;
 }
 
@@ -96,8 +101,8 @@ int main(int argc, char** argv) try {
          cpu_field("model").c_str(), std::thread::hardware_concurrency());
   printf("Versions: tensorcore %s (%s), libtorch %s, XNNPACK from %s\n", tc_get_version(), tc_get_isa(),
          libtorch::start().c_str(), xnnpack::start().c_str());
-  bool all_agree = options.is_sweep ? run_sweep(options) : run_table(options);
-  if (!options.is_sweep && !options.is_main_only) run_scaling(options);
+  bool all_agree = options.is_table() ? run_table(options) : options.is_sweep ? run_sweep(options) : run_attention(options);
+  if (options.is_table() && !options.is_main_only) run_scaling(options);
   set_num_threads(1);
   return all_agree ? 0 : 1;
 } catch (const std::exception& error) {

@@ -80,6 +80,14 @@ Quartiles ratio(const Samples& numerators, const Samples& denominators) {
   return quartiles(ratios);
 }
 
+double least_seconds(const Loop& loop, double seconds) {
+  wait_for_workers_to_sleep();
+  size_t repetitions = 1;
+  double least = INFINITY;
+  for (double start = now(); now() - start < seconds;) least = std::min(least, sample(loop, repetitions, 1e-3));
+  return least;
+}
+
 void spin(const Loop& loop, double seconds) {
   size_t repetitions = 1;
   for (double start = now(); now() - start < seconds;) sample(loop, repetitions, 0.01);

@@ -21,5 +21,7 @@ std::vector<Samples> time_interleaved(const std::vector<Loop>& loops, const Effo
 Quartiles quartiles(Samples samples);
 // Of the ratios within each round, which cancels drift in the machine's speed.
 Quartiles ratio(const Samples& numerators, const Samples& denominators);
+// The shortest repetition of those that fit in about that long, or else the time of one.
+double least_seconds(const Loop& loop, double seconds);
 // Runs the loop for that long, for a profiler to watch.
 void spin(const Loop& loop, double seconds);

@@ -42,6 +42,7 @@ enum class Kind : uint32_t {
   pad = tc_operator_type_pad,
   quantize = tc_operator_type_quantize,
   dequantize = tc_operator_type_dequantize,
+  attention = tc_operator_type_attention,
   // These have calls of their own on tensors.
   fill = 100,
   copy,
