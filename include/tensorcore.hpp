@@ -499,6 +499,10 @@ class Operator {
     return Operator(tc_operator_type_quantize, 0, {}, limits, flags);
   }
   static Operator dequantize() { return Operator(tc_operator_type_dequantize); }
+  // The params are the first few of scale, cap and window. `AttentionInputs` lists its operands by name.
+  static Operator attention(Params params = {}, uint32_t flags = 0) {
+    return Operator(tc_operator_type_attention, 0, {}, params, flags);
+  }
 
   // Good for as long as this object is.
   tc_operator get() const noexcept {
@@ -547,6 +551,43 @@ class Operator {
   int64_t axes_[TC_MAX_DIMS] = {};
   tc_scalar params_[2 * TC_MAX_DIMS + 1] = {};
 };
+
+// Attention's inputs, with the optional ones by name, as in `AttentionArrays(query, key, value).sinks(sinks)`.
+// It converts to the list that each call takes.
+template <class Operand>
+class AttentionInputs {
+ public:
+  AttentionInputs(const Operand& query, const Operand& key, const Operand& value) noexcept : list_{query, key, value} {
+    if constexpr (std::is_same_v<Operand, uint32_t>) std::fill(list_ + size_, std::end(list_), TC_NO_VALUE);
+  }
+
+  AttentionInputs& mask(const Operand& operand) noexcept { return set(3, operand); }
+  AttentionInputs& lengths(const Operand& operand) noexcept { return set(4, operand); }
+  AttentionInputs& sinks(const Operand& operand) noexcept { return set(5, operand); }
+  AttentionInputs& slots(const Operand& operand) noexcept { return set(6, operand); }
+  AttentionInputs& key_scale(const Operand& operand) noexcept { return set(7, operand); }
+  AttentionInputs& value_scale(const Operand& operand) noexcept { return set(8, operand); }
+  AttentionInputs& key_zero_point(const Operand& operand) noexcept { return set(9, operand); }
+  AttentionInputs& value_zero_point(const Operand& operand) noexcept { return set(10, operand); }
+
+  const Operand* data() const noexcept { return list_; }
+  size_t size() const noexcept { return size_; }
+
+ private:
+  AttentionInputs& set(size_t place, const Operand& operand) noexcept {
+    list_[place] = operand;
+    size_ = std::max(size_, place + 1);
+    return *this;
+  }
+
+  Operand list_[11];
+  size_t size_ = 3;
+};
+
+// For `run` and `infer`, for `apply`, and for `Subgraph::define_operator`.
+using AttentionArrays = AttentionInputs<ConstArray>;
+using AttentionTensors = AttentionInputs<tc_tensor_t>;
+using AttentionValues = AttentionInputs<uint32_t>;
 
 // ---- What lambdas are given ----
 
