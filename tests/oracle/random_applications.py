@@ -14,8 +14,10 @@ type Dims = list[int]
 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float32, torch.float64)
 QUANTIZED = (torch.int8, torch.int8, torch.uint8, torch.int16, torch.uint16, torch.int32, torch.uint32)
+# test_attention.py draws attention's operands, which must suit one another.
+DRAWN_TYPES = [kind for kind in TYPES if kind != "attention"]
 # Each type, or each op of it where their kernels have little in common.
-KINDS = [(kind, op) for kind in TYPES for op in (OPS[kind] if kind in ("reduce", "pad") else [""])]
+KINDS = [(kind, op) for kind in DRAWN_TYPES for op in (OPS[kind] if kind in ("reduce", "pad") else [""])]
 _NEEDS_FLOATS = ("mean", "variance", "softmax", "log_softmax", "layer_norm", "rms_norm", "quantize")
 # Around the widths of vectors, blocks and tiles.
 _LONG_DIMS = (7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 129, 255, 257, 513, 1023, 1025, 2049, 4097, 9000)

@@ -21,7 +21,7 @@ def test_random_applications_agree_with_pytorch():
     USES.clear()
     tally = operator_differential.run(range(NUM_SEEDS))
     assert not tally.differences, "\n".join(tally.differences[:10])
-    assert {name.split()[0] for name in tally.made} == set(TYPES)
+    assert {name.split()[0] for name in tally.made} == set(TYPES) - {"attention"}
     assert 0.1 < tally.refused.total() / tally.made.total() < 0.3
     assert all(tally.refused[name] < 0.6 * count for name, count in tally.made.items())
     assert set(OF_OPERATOR_TYPES) <= set(USES)
