@@ -81,7 +81,7 @@ class Bench {
 
   std::vector<Samples> time(const std::vector<Loop>& loops) const {
     if (options_.spin_seconds > 0) spin(loops[0], options_.spin_seconds);
-    return time_interleaved(loops, options_.is_quick ? Effort{0.5e-3, 0.03, 2, 7} : Effort{2e-3, 0.25, 3, 21});
+    return time_interleaved(loops, options_.is_quick ? Effort{2e-3, 0.03, 2, 7} : Effort{6e-3, 0.3, 3, 21});
   }
 
   // In percent.
