@@ -59,7 +59,6 @@ class Builder {
   Id apply(const Op& op, tc::Span<const Id> inputs) { return apply(op, inputs, value()); }
   Id add(Id a, Id b) { return apply(Op::binary(tc_binary_op_add), {a, b}); }
   Id multiply(Id a, Id b) { return apply(Op::binary(tc_binary_op_multiply), {a, b}); }
-  Id scale(Id x, double factor) { return apply(Op::binary_scalar(tc_binary_op_multiply, factor), {x}); }
   Id unary(tc_unary_op op, Id x) { return apply(Op::unary(op), {x}); }
 
   // Views.
@@ -87,14 +86,12 @@ class Builder {
 
   // The host's own node.
 
-  Id matmul(const std::string& name, Id a, Id b, Id y) {
-    graph.define_custom(name.c_str(), reshape_matmul, run_matmul, {a, b}, {y}, TC_FLAG_STRIDED_INPUTS).check();
+  Id matmul(const std::string& name, Id x, Id weight, Id y) {
+    graph.define_custom(name.c_str(), reshape_matmul, run_matmul, {x, weight}, {y}).check();
     return y;
   }
-  Id matmul(const std::string& name, Id a, Id b) { return matmul(name, a, b, named(name, value())); }
-  // A weight is stored as [outputs, inputs].
   Id project(const std::string& name, Id x, const std::string& path) {
-    return matmul(name, x, permute(weight(path + ".weight"), {1, 0}));
+    return matmul(name, x, weight(path + ".weight"), named(name, value()));
   }
 
  private:

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <tensorcore.hpp>
 
-// Inputs: two stacks of matrices, which broadcast. They may be strided, so a transposed view costs nothing.
+// Inputs: x as [..., inputs], and a weight as [outputs, inputs]. The output is [..., outputs].
 void reshape_matmul(tc_reshape_call& call);
 void run_matmul(const tensorcore::RunCall& call);
 

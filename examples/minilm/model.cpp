@@ -1,14 +1,12 @@
 #include "model.hpp"
 
-#include <cmath>
-
 #include "builder.hpp"
 #include "config.hpp"
 
 namespace {
 
 struct Config {
-  int64_t layers, heads, width, max_tokens;
+  int64_t layers, heads, max_tokens;
   double epsilon;
 };
 
@@ -17,7 +15,7 @@ Config parse_config(const nlohmann::json& json) {
       json.value("position_embedding_type", "absolute") != "absolute") {
     throw std::runtime_error("the model must be a BERT with GELU and absolute positions");
   }
-  const Config config{json.at("num_hidden_layers"), json.at("num_attention_heads"), json.at("hidden_size"),
+  const Config config{json.at("num_hidden_layers"), json.at("num_attention_heads"),
                       json.at("max_position_embeddings"), json.at("layer_norm_eps")};
   if (config.layers < 1 || config.heads < 1) throw std::runtime_error("the model must have layers and heads");
   return config;
@@ -29,9 +27,9 @@ struct Bert : Builder {
   // These stand for the dims of the batch that is being run.
   static constexpr int64_t sentences = TC_DIM_OF_AXIS + 0, length = TC_DIM_OF_AXIS + 1;
   const Id mask = input("mask");
-  // 0 for a token, and for padding so low a score that softmax gives it nothing.
-  const Id penalty = named("padding", scale(apply(Op::binary_scalar(tc_binary_op_subtract, 1), {mask}), 1e30));
-  const Id padding = reshape(penalty, {sentences, 1, 1, length});
+  const Id is_token = apply(Op::binary_scalar(tc_binary_op_greater, 0), {mask}, named("is token", value(tc_datatype_bool)));
+  // The same for every head and every query.
+  const Id visible = reshape(is_token, {sentences, 1, 1, length});
 
   Id linear(const std::string& name, Id x, const std::string& path) {
     const Id product = project(name, x, path);
@@ -51,13 +49,11 @@ struct Bert : Builder {
   }
 
   Id attend(Id x, const std::string& path) {
-    const auto split = [&](Id y) { return reshape(y, {sentences, length, config.heads, -1}); };
-    const double factor = 1 / std::sqrt(static_cast<double>(config.width) / static_cast<double>(config.heads));
-    const Id queries = permute(split(scale(linear("query", x, path + "query"), factor)), {0, 2, 1, 3});
-    const Id keys = permute(split(linear("key", x, path + "key")), {0, 2, 3, 1});
-    const Id attention = named("softmax", apply(Op::softmax(-1), {add(matmul("scores", queries, keys), padding)}));
-    const Id values = permute(split(linear("value", x, path + "value")), {0, 2, 1, 3});
-    const Id context = matmul("context", attention, values);
+    const auto heads = [&](const std::string& name) {
+      return permute(reshape(linear(name, x, path + name), {sentences, length, config.heads, -1}), {0, 2, 1, 3});
+    };
+    const Id queries = heads("query"), keys = heads("key"), values = heads("value");
+    const Id context = named("attention", apply(Op::attention(), tc::AttentionValues(queries, keys, values).mask(visible)));
     return named("joined", reshape(permute(context, {0, 2, 1, 3}), {sentences, length, -1}));
   }
 

@@ -28,7 +28,7 @@ int posix_memalign(void** data, size_t alignment, size_t size) noexcept {
 
 namespace {
 
-constexpr int64_t timed_context = 128, timed_tokens = 32;
+constexpr int64_t timed_contexts[] = {128, 4096}, timed_tokens = 32, chunk_tokens = 512;
 
 template <class Number>
 void print(const std::string& name, Number number) {
@@ -94,31 +94,42 @@ void grow_without_a_reserve(const Model& model, const std::vector<int64_t>& prom
   print("reshape with nothing run between, median microseconds", median(reshapes));
 }
 
-// Reads the prompt over and over, up to just before the timed context, and gives the next token.
-int64_t fill_context(Session& session, const std::vector<int64_t>& prompt) {
-  std::vector<int64_t> context(timed_context - timed_tokens / 2);
-  for (size_t index = 0; index < context.size(); index++) context[index] = prompt[index % prompt.size()];
-  const int64_t token = session.feed(context);
-  session.reserve_for_decoding();
+// Reads the prompt over and over, in chunks, and gives the next token.
+int64_t fill(Session& session, const std::vector<int64_t>& prompt, int64_t length) {
+  std::vector<int64_t> text(length);
+  for (int64_t index = 0; index < length; index++) text[index] = prompt[index % prompt.size()];
+  int64_t token = 0;
+  for (int64_t start = 0; start < length; start += chunk_tokens) {
+    token = session.feed({&text[start], static_cast<size_t>(std::min(chunk_tokens, length - start))});
+  }
   return token;
 }
 
-// The hook takes time too, so the share outside matmul comes from a run without one.
-void time_a_token(const Model& model, const std::vector<int64_t>& prompt, bool by_kind_of_node) {
-  Session session(model, timed_context + timed_tokens / 2);
-  int64_t token = fill_context(session, prompt);
+// The timed tokens lie on either side of the context's length.
+void time_at_a_context(const Model& model, const std::vector<int64_t>& prompt, int64_t context) {
+  const int64_t length = context - timed_tokens / 2, capacity = length + 2 * timed_tokens;
+  if (capacity > model.config.max_tokens) return;
+  const std::string title = "context of " + std::to_string(context) + ", ";
+  Session session(model, capacity);
+  int64_t token = 0;
+  const double reading = microseconds([&] { token = fill(session, prompt, length); });
+  print(title + "prompt tokens a second", length * 1e6 / reading);
+  session.reserve_for_decoding();
+
+  const auto generate = [&] {
+    for (int64_t index = 0; index < timed_tokens; index++) token = session.feed({token});
+  };
+  time_in_matmul = {};
+  const double all = microseconds(generate);
+  print(title + "new tokens a second", timed_tokens * 1e6 / all);
+  print(title + "percent outside matmul", 100 * (1 - time_in_matmul.count() / 1e3 / all));
+
+  // The hook takes time too, so it watches further tokens.
   std::map<std::string, double> by_kind;
   const auto add_time = [&](const tc::NodeEvent& node) { by_kind[node.kind] += node.nanoseconds / 1e3; };
-  if (by_kind_of_node) session.runtime().set_node_hook(nullptr, add_time).check();
-  time_in_matmul = {};
-  const double all = microseconds([&] {
-    for (int64_t index = 0; index < timed_tokens; index++) token = session.feed({token});
-  });
-  const std::string title = "context of " + std::to_string(timed_context) + ", ";
+  session.runtime().set_node_hook(nullptr, add_time).check();
+  generate();
   for (const auto& [kind, time] : by_kind) print(title + "microseconds in " + kind, time / timed_tokens);
-  if (by_kind_of_node) return;
-  print(title + "microseconds in all", all / timed_tokens);
-  print(title + "percent outside matmul", 100 * (1 - time_in_matmul.count() / 1e3 / all));
 }
 
 }  // namespace
@@ -128,8 +139,7 @@ int main(int argc, char** argv) try {
   if (count < 1) throw std::invalid_argument("give the model's folder, and how many tokens to add");
   const std::vector<int64_t> prompt = read_prompt(std::cin);
   const Model model(argv[1]);
-  time_a_token(model, prompt, /*by_kind_of_node=*/true);
-  time_a_token(model, prompt, /*by_kind_of_node=*/false);
+  for (const int64_t context : timed_contexts) time_at_a_context(model, prompt, context);
   grow_without_a_reserve(model, prompt, count);
   decode_after_a_reserve(model, prompt, count);
 } catch (const std::exception& error) {

@@ -49,15 +49,13 @@ struct Llama : Builder {
   const Id column = reshape(new_positions, {count, 1});
   const Id angles = multiply(column, constant(frequencies(config)));
   const Id cosines = unary(tc_unary_op_cosine, angles), sines = unary(tc_unary_op_sine, angles);
-  // [count, total]: 0 where a token may look, and for later tokens so low a score that softmax gives them nothing.
-  const Id mask = scale(apply(Op::binary(tc_binary_op_greater), {all_positions, column}), -1e30);
 
   Id norm(Id x, const std::string& path) {
     return apply(Op::rms_norm({-1}, config.epsilon), {x, weight(path + ".weight")});
   }
 
-  // To [cache_heads, group, count, head_width]. A group of queries shares one head of keys and one of values.
-  Id split_heads(Id x) { return permute(reshape(x, {count, config.cache_heads, -1, config.head_width}), {1, 2, 0, 3}); }
+  // To [heads, count, head_width].
+  Id split_heads(Id x) { return permute(reshape(x, {count, -1, config.head_width}), {1, 0, 2}); }
 
   Id rotate(Id x) {
     const int64_t half = config.head_width / 2;
@@ -69,7 +67,7 @@ struct Llama : Builder {
   // Returns a cache, with these rows written at the new positions. As state, that takes the time of the rows alone.
   Id remember(const std::string& name, Id rows) {
     const Id cache = caches.emplace_back(input(name));
-    const Id updated = apply(Op::index_put(2), {cache, rows, new_positions}, output(name));
+    const Id updated = apply(Op::index_put(1), {cache, rows, new_positions}, output(name));
     graph.define_state(cache, updated).check();
     return updated;
   }
@@ -78,12 +76,9 @@ struct Llama : Builder {
     const Id queries = rotate(split_heads(project("query", x, path + "q_proj")));
     const Id keys = remember(path + "keys", rotate(split_heads(project("key", x, path + "k_proj"))));
     const Id values = remember(path + "values", split_heads(project("value", x, path + "v_proj")));
-    // Slicing after the permute spares it the reshape at each token.
-    const Id scores = matmul("scores", queries, slice(permute(keys, {0, 1, 3, 2}), 3, 0, total));
-    const Id masked = apply(Op::add_scaled(1 / std::sqrt(config.head_width)), {mask, scores});
-    const Id attention = apply(Op::softmax(-1), {masked});
-    const Id context = matmul("context", attention, slice(values, 2, 0, total));
-    return project("output", reshape(permute(context, {2, 0, 1, 3}), {count, -1}), path + "o_proj");
+    // The queries are the last tokens of the text. Each group of their heads reads one head of the caches.
+    const Id context = apply(Op::attention({}, TC_FLAG_CAUSAL), {queries, slice(keys, 1, 0, total), slice(values, 1, 0, total)});
+    return project("output", reshape(permute(context, {1, 0, 2}), {count, -1}), path + "o_proj");
   }
 
   Id feed_forward(Id x, const std::string& path) {
@@ -101,7 +96,7 @@ struct Llama : Builder {
     }
     const Id last = norm(slice(x, 0, -1), "model.norm");
     const Id head = config.ties_embeddings ? embeddings : weight("lm_head.weight");
-    return matmul("logits", last, permute(head, {1, 0}), output("logits"));
+    return matmul("logits", last, head, output("logits"));
   }
 };
 

@@ -21,7 +21,7 @@ struct Model {
   uint32_t tokens;
   // An integer: how many tokens came before them.
   int64_t position;
-  // State: each layer's keys and its values, as [cache_heads, 1, capacity, head_width].
+  // State: each layer's keys and its values, as [cache_heads, capacity, head_width].
   std::vector<uint32_t> caches;
   // Outputs: the scores of the next token, as [1, vocabulary], and the int64 index of the best.
   uint32_t logits, best;

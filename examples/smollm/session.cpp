@@ -17,7 +17,7 @@ Session::Session(const Model& model, int64_t capacity)
   logits_.resize(config.vocabulary);
   bindings_ = {{model.tokens, tokens_}, {model.logits, logits_}, {model.best, best_}};
   for (const uint32_t cache : model.caches) {
-    runtime_.reshape_external_value(cache, {config.cache_heads, 1, capacity, config.head_width}).check();
+    runtime_.reshape_external_value(cache, {config.cache_heads, capacity, config.head_width}).check();
     bindings_.push_back({cache, caches_.emplace_back(config.cache_heads * capacity * config.head_width)});
   }
 }

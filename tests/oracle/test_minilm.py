@@ -101,8 +101,8 @@ def test_the_plan_of_every_shape_is_near_its_lower_bound(folder, count):
 def test_the_workspace_stays_near_its_lower_bound_and_stops_growing(runs):
     check_near_lower_bound([reply for _, reply in runs])
     (largest,) = {reply["workspace_size"] for _, reply in runs[len(GROWING) - 1 :]}
-    # A bound that does not trust the library: softmax's input and output, and the layer's input.
-    needed = 4 * (2 * 8 * 12 * 256 * 256 + 8 * 256 * 384)
+    # A bound that does not trust the library: the feed-forward's input, its wide middle and its output.
+    needed = 4 * 8 * 256 * (384 + 1536 + 384)
     assert needed <= largest <= 1.05 * needed
 
 
@@ -114,7 +114,7 @@ def test_the_command_prints_similarities_and_draws_the_plan(folder, reference, t
     tokens = AutoTokenizer.from_pretrained(folder)(SENTENCES, truncation=True, max_length=256).input_ids
     embeddings = torch.cat([reference([ids])[-1] for ids in tokens])
     torch.testing.assert_close(printed, embeddings @ embeddings.T, rtol=0, atol=0.0005 + TOLERANCE)
-    assert "softmax" in "".join(ElementTree.parse(tmp_path / "plan.svg").getroot().itertext())
+    assert "attention" in "".join(ElementTree.parse(tmp_path / "plan.svg").getroot().itertext())
 
 
 @pytest.mark.parametrize(
