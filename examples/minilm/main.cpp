@@ -74,11 +74,7 @@ nlohmann::json answer(const Model& model, const tc::Runtime& runtime, const nloh
 int main(int argc, char** argv) try {
   if (argc != 2) throw std::invalid_argument("give the model's folder as the argument, and requests as input");
   const Model model(argv[1]);
-  tc_runtime_options options{};
-  options.struct_size = sizeof options;
-  // Between about 65 and 100 tokens the quick plan misses the lower bound, and the search does not.
-  options.flags = TC_FLAG_THOROUGH;
-  const tc::Runtime runtime = tc::Runtime::create(model.graph, &options).value();
+  const tc::Runtime runtime = tc::Runtime::create(model.graph).value();
   for (std::string line; std::getline(std::cin, line);) {
     std::cout << answer(model, runtime, nlohmann::json::parse(line)) << std::endl;
   }
