@@ -14,7 +14,8 @@ static AttentionArrays three_tokens() { return {head(zeros), head(zeros), head(v
 static bool gives(const Operator& op, Span<const ConstArray> inputs, const Floats& expected) {
   Floats actual(expected.size());
   if (!op.run(inputs, {{actual, op.infer(inputs).value().shape}}).ok()) return false;
-  return std::equal(actual.begin(), actual.end(), expected.begin(), [](float a, float b) { return std::fabs(a - b) < 1e-6; });
+  return std::equal(actual.begin(), actual.end(), expected.begin(),
+                    [](float a, float b) { return std::fabs(a - b) < 1e-6; });
 }
 
 TEST(the_maker_passes_on_its_params_and_flags) {
@@ -60,7 +61,8 @@ TEST(the_inputs_between_are_absent_on_tensors_and_in_a_graph) {
 
   const Subgraph graph = Subgraph::create().value();
   const auto constant = [&](const Tensor& tensor) { return graph.define_constant(tensor).value(); };
-  const AttentionValues inputs = AttentionValues(constant(query), constant(query), constant(value)).sinks(constant(sink));
+  const AttentionValues inputs =
+      AttentionValues(constant(query), constant(query), constant(value)).sinks(constant(sink));
   const uint32_t to = graph.define_value(tc_datatype_fp32, TC_FLAG_EXTERNAL_OUTPUT).value();
   CHECK(graph.define_operator(Operator::attention(), inputs, {to}).ok());
   const Runtime runtime = Runtime::create(graph).value();

@@ -33,7 +33,8 @@ Array new_mask(const Problem& problem) {
   Array mask = new_array(tc_datatype_fp32, {1, 1, rows, keys});
   for (int64_t row = 0; row < rows; row++) {
     int64_t end = hiding == Hiding::tail ? num_seen : keys - queries + row + 1;
-    for (int64_t key = 0; key < keys; key++) static_cast<float*>(mask.data)[row * keys + key] = key < end ? 0 : -INFINITY;
+    for (int64_t key = 0; key < keys; key++)
+      static_cast<float*>(mask.data)[row * keys + key] = key < end ? 0 : -INFINITY;
   }
   return mask;
 }
@@ -105,7 +106,8 @@ Stored store(const Array& source, const Cache& cache, const Array& slots) {
   float factor = stored.scales.data ? 1 / step : 1;
   for (int64_t row = 0; row < num_elements(source.dims) / width; row++) {
     auto from = static_cast<const float*>(source.data) + row * width;
-    auto to = static_cast<float*>(placed.data) + (row - row % keys + static_cast<int32_t*>(slots.data)[row % keys]) * width;
+    auto to =
+        static_cast<float*>(placed.data) + (row - row % keys + static_cast<int32_t*>(slots.data)[row % keys]) * width;
     std::transform(from, from + width, to, [&](float value) { return value * factor; });
   }
   placed.dims = stored.elements.dims;
@@ -171,7 +173,9 @@ CachedAttention attend(const Attention& work, const Cache& cache) {
   return {calls.size() == 1 ? calls[0] : repeat([=] { calls[next()](1); }), plain_read, double(size)};
 }
 
-Dims strides_with_tokens_outside(const Dims& dims) { return {dims[1] * dims[2] * dims[3], dims[3], dims[1] * dims[3], 1}; }
+Dims strides_with_tokens_outside(const Dims& dims) {
+  return {dims[1] * dims[2] * dims[3], dims[3], dims[1] * dims[3], 1};
+}
 
 Loop copying(const Array& from, const Array& to) { return libtorch::operation({Kind::copy, 0, {}, {from}, to}); }
 

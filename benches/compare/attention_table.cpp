@@ -21,8 +21,10 @@ struct PeerRow {
   double share_of_peak, fp32_speedup, fp16_speedup;
 };
 
-const Problem small_prompt = {9, 3, 1024, 1024, 64, Hiding::causal}, wide_prompt = {32, 8, 512, 1024, 128, Hiding::causal};
-const Problem small_token = {9, 3, 1, 8192, 64}, medium_token = {32, 8, 1, 8192, 64}, large_token = {32, 8, 1, 8192, 128};
+const Problem small_prompt = {9, 3, 1024, 1024, 64, Hiding::causal},
+              wide_prompt = {32, 8, 512, 1024, 128, Hiding::causal};
+const Problem small_token = {9, 3, 1, 8192, 64}, medium_token = {32, 8, 1, 8192, 64},
+              large_token = {32, 8, 1, 8192, 128};
 
 const PeerRow peer_rows[] = {
     {"encoder", {6, 6, 1500, 1500, 64}, 75, 0, 0},
@@ -38,14 +40,18 @@ const PeerRow peer_rows[] = {
     {"token", {9, 3, 1, 4096, 64, Hiding::tail, 300}, 0, 8, 8},
 };
 
-const char* name_of(Element element) { return std::array{"fp32", "fp16", "bf16", "q8_0", "int8 by token"}[int(element)]; }
+const char* name_of(Element element) {
+  return std::array{"fp32", "fp16", "bf16", "q8_0", "int8 by token"}[int(element)];
+}
 
 // A mean of many values is small, and would pass at a floor of 1.
 Tolerance tolerance_of(tc_datatype datatype) {
   return {datatype == tc_datatype_fp32 ? 1e-4 : datatype == tc_datatype_fp16 ? 1e-2 : 8e-2, 0.1};
 }
 
-Quartiles scaled(Quartiles found, double factor) { return {found.lower * factor, found.median * factor, found.upper * factor}; }
+Quartiles scaled(Quartiles found, double factor) {
+  return {found.lower * factor, found.median * factor, found.upper * factor};
+}
 
 std::string percent_cell(Quartiles found) { return text("%.0f%%", found.median); }
 
@@ -127,9 +133,17 @@ class Bench {
   }
 
   void beside_peers() {
-    Report report(title("Beside the best peer"),
-                  {{"heads/key heads, queries, keys, width", -46}, {"cache", -5}, {"tensorcore", 13}, {"peak", 4}, {"target", -9},
-                   {"peer", 13}, {"ratio", 6}, {"target", -10}, {"to fp32", 7}, {"to bf16", 7}, {"the peer's form", -32}});
+    Report report(title("Beside the best peer"), {{"heads/key heads, queries, keys, width", -46},
+                                                  {"cache", -5},
+                                                  {"tensorcore", 13},
+                                                  {"peak", 4},
+                                                  {"target", -9},
+                                                  {"peer", 13},
+                                                  {"ratio", 6},
+                                                  {"target", -10},
+                                                  {"to fp32", 7},
+                                                  {"to bf16", 7},
+                                                  {"the peer's form", -32}});
     for (const PeerRow& row : peer_rows) {
       std::string name = std::string(row.kind) + " " + row.problem.name();
       add_rows(report, name, [&] {
@@ -145,15 +159,18 @@ class Bench {
         auto samples = time({ours_fp32, ours_fp16, fp32.loop, fp16.loop, bf16.loop, peak_.loop});
         for (bool is_half : {false, true}) {
           const Samples &ours = samples[is_half], &peer = samples[2 + is_half];
-          auto verdict = [&](double target, Quartiles found) { return target > 0 && num_threads_ == 1 ? at_least(target, found) : ""; };
+          auto verdict = [&](double target, Quartiles found) {
+            return target > 0 && num_threads_ == 1 ? at_least(target, found) : "";
+          };
           Quartiles share = share_of_peak(row.problem, ours, samples[5]);
-          Cells cells = {name, is_half ? "fp16" : "fp32", time_cell(ours), percent_cell(share), verdict(row.share_of_peak, share)};
+          Cells cells = {name, is_half ? "fp16" : "fp32", time_cell(ours), percent_cell(share),
+                         verdict(row.share_of_peak, share)};
           if (!peer.empty()) {
             auto beside = [&](const Samples& other) { return is_half ? ratio_cell(ratio(other, ours).median) : ""; };
             Quartiles speedup = ratio(peer, ours);
             cells.insert(cells.end(), {time_cell(peer), ratio_cell(speedup.median),
-                                       verdict(is_half ? row.fp16_speedup : row.fp32_speedup, speedup), beside(samples[2]),
-                                       beside(samples[4]), (is_half ? fp16 : fp32).name});
+                                       verdict(is_half ? row.fp16_speedup : row.fp32_speedup, speedup),
+                                       beside(samples[2]), beside(samples[4]), (is_half ? fp16 : fp32).name});
           }
           report.print(cells);
         }
@@ -162,18 +179,24 @@ class Bench {
   }
 
   void from_memory() {
-    Report report("A token on [tokens, heads, width], from memory",
-                  {{"work", -46}, {"tensorcore", 13}, {"GB/s", 5}, {"plain read", 13}, {"share", 5}, {"peak", 4}, {"target", -17}});
+    Report report("A token on [tokens, heads, width], from memory", {{"work", -46},
+                                                                     {"tensorcore", 13},
+                                                                     {"GB/s", 5},
+                                                                     {"plain read", 13},
+                                                                     {"share", 5},
+                                                                     {"peak", 4},
+                                                                     {"target", -17}});
     for (const Problem& problem : {small_token, medium_token, large_token, Problem{8, 8, 1, 8192, 128}}) {
       for (Element element : {Element::fp32, Element::fp16}) {
         std::string name = "memory " + problem.name() + ", " + name_of(element);
         add_rows(report, name, [&] {
           CachedAttention call = checked(Attention(problem), {element, true, false, true});
           auto samples = time({call.ours, call.plain_read, peak_.loop});
-          Quartiles of_read = scaled(ratio(samples[1], samples[0]), 100), of_peak = share_of_peak(problem, samples[0], samples[2]);
+          Quartiles of_read = scaled(ratio(samples[1], samples[0]), 100),
+                    of_peak = share_of_peak(problem, samples[0], samples[2]);
           bool is_read_nearer = of_read.median / 75 >= of_peak.median / 60;
-          report.print({name, time_cell(samples[0]), figure(call.bytes / quartiles(samples[0]).median / 1e9), time_cell(samples[1]),
-                        percent_cell(of_read), percent_cell(of_peak),
+          report.print({name, time_cell(samples[0]), figure(call.bytes / quartiles(samples[0]).median / 1e9),
+                        time_cell(samples[1]), percent_cell(of_read), percent_cell(of_peak),
                         is_read_nearer ? "read " + at_least(75, of_read) : "peak " + at_least(60, of_peak)});
         });
       }
@@ -181,15 +204,21 @@ class Bench {
   }
 
   void beside_other_forms() {
-    Report report(title("One form beside another, for each FLOP"),
-                  {{"work", -56}, {"tensorcore", 13}, {"peak", 4}, {"beside", -14}, {"its time", 13}, {"cost", 6}, {"target", -13}});
-    auto compare = [&](const std::string& name, const Problem& problem, const Cache& cache, const std::string& base_name,
-                       const Problem& base, const Cache& base_cache, double target) {
+    Report report(title("One form beside another, for each FLOP"), {{"work", -56},
+                                                                    {"tensorcore", 13},
+                                                                    {"peak", 4},
+                                                                    {"beside", -14},
+                                                                    {"its time", 13},
+                                                                    {"cost", 6},
+                                                                    {"target", -13}});
+    auto compare = [&](const std::string& name, const Problem& problem, const Cache& cache,
+                       const std::string& base_name, const Problem& base, const Cache& base_cache, double target) {
       add_rows(report, name, [&] {
-        auto samples = time({checked(Attention(problem), cache).ours, attend(Attention(base), base_cache).ours, peak_.loop});
+        auto samples =
+            time({checked(Attention(problem), cache).ours, attend(Attention(base), base_cache).ours, peak_.loop});
         Quartiles cost = scaled(ratio(samples[0], samples[1]), base.flops() / problem.flops());
-        report.print({name, time_cell(samples[0]), percent_cell(share_of_peak(problem, samples[0], samples[2])), base_name,
-                      time_cell(samples[1]), ratio_cell(cost.median), at_most(target, cost)});
+        report.print({name, time_cell(samples[0]), percent_cell(share_of_peak(problem, samples[0], samples[2])),
+                      base_name, time_cell(samples[1]), ratio_cell(cost.median), at_most(target, cost)});
       });
     };
     // These are real caches: [tokens, heads, width], which a token finds in memory.

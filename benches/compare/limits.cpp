@@ -20,20 +20,22 @@ using Floats [[gnu::vector_size(4 * lanes)]] = float;
 constexpr size_t num_steps = 4096, num_chains = 14;
 
 // The chains outnumber the FMA units times their latency. The empty assembly hides the values from the optimiser.
-#define FMA_CHAINS(lanes)                                                                   \
-  Floats<lanes> sums[num_chains] = {}, factor = {};                                         \
-  factor += 0.5f;                                                                           \
-  for (size_t step = 0; step < repetitions * num_steps; step++) {                           \
-    _Pragma("GCC unroll 14") for (size_t i = 0; i < num_chains; i++) {                      \
-      asm volatile("" : "+" VECTOR_REGISTER(factor), "+" VECTOR_REGISTER(sums[i]));         \
-      sums[i] += factor * factor;                                                           \
-    }                                                                                       \
+#define FMA_CHAINS(lanes)                                                           \
+  Floats<lanes> sums[num_chains] = {}, factor = {};                                 \
+  factor += 0.5f;                                                                   \
+  for (size_t step = 0; step < repetitions * num_steps; step++) {                   \
+    _Pragma("GCC unroll 14") for (size_t i = 0; i < num_chains; i++) {              \
+      asm volatile("" : "+" VECTOR_REGISTER(factor), "+" VECTOR_REGISTER(sums[i])); \
+      sums[i] += factor * factor;                                                   \
+    }                                                                               \
   }
 
-TARGET("fma") void fma_128(size_t repetitions) { FMA_CHAINS(4) }
+TARGET("fma")
+void fma_128(size_t repetitions){FMA_CHAINS(4)}
 #ifdef __x86_64__
-TARGET("avx2,fma") void fma_256(size_t repetitions) { FMA_CHAINS(8) }
-TARGET("avx512f") void fma_512(size_t repetitions) { FMA_CHAINS(16) }
+TARGET("avx2,fma") void fma_256(size_t repetitions){FMA_CHAINS(8)} TARGET("avx512f") void fma_512(size_t repetitions) {
+  FMA_CHAINS(16)
+}
 #endif
 
 }  // namespace
