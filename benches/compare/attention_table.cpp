@@ -90,6 +90,11 @@ class Bench {
     return time_interleaved(loops, options_.is_quick ? Effort{2e-3, 0.03, 2, 7} : Effort{6e-3, 0.3, 3, 21});
   }
 
+  // The targets beside the peers are for one thread.
+  std::string verdict(double target, Quartiles found) const {
+    return target > 0 && num_threads_ == 1 ? at_least(target, found) : "";
+  }
+
   // In percent.
   Quartiles share_of_peak(const Problem& problem, const Samples& ours, const Samples& peak) const {
     return scaled(ratio(peak, ours), 100 * problem.flops() / peak_.flops / num_threads_);
@@ -142,6 +147,7 @@ class Bench {
                                                   {"ratio", 6},
                                                   {"target", -10},
                                                   {"to fp32", 7},
+                                                  {"to fp16", 7},
                                                   {"to bf16", 7},
                                                   {"the peer's form", -32}});
     for (const PeerRow& row : peer_rows) {
@@ -150,27 +156,29 @@ class Bench {
         Attention work(row.problem);
         Loop ours_fp32 = attend(work, {}).ours, ours_fp16 = attend(work, {Element::fp16}).ours;
         check_agreement(ours_fp32, {ours_fp16}, {work.y}, {});
-        Form fp32, fp16, bf16;
+        Form fp32, fp16, bf16, widened;
         if (!options_.is_alone) {
           fp32 = fastest(agreeing_forms(work, tc_datatype_fp32, ours_fp32));
-          fp16 = fastest({fastest(agreeing_forms(work, tc_datatype_fp16, ours_fp32)), widening(fp32)});
+          fp16 = fastest(agreeing_forms(work, tc_datatype_fp16, ours_fp32));
+          widened = widening(fp32);
           bf16 = fastest(agreeing_forms(work, tc_datatype_bf16, ours_fp32));
         }
-        auto samples = time({ours_fp32, ours_fp16, fp32.loop, fp16.loop, bf16.loop, peak_.loop});
+        auto samples = time({ours_fp32, ours_fp16, peak_.loop, fp32.loop, fp16.loop, bf16.loop, widened.loop});
+        const Samples &in_fp32 = samples[3], &in_fp16 = samples[4], &in_bf16 = samples[5], &when_widened = samples[6];
         for (bool is_half : {false, true}) {
-          const Samples &ours = samples[is_half], &peer = samples[2 + is_half];
-          auto verdict = [&](double target, Quartiles found) {
-            return target > 0 && num_threads_ == 1 ? at_least(target, found) : "";
-          };
-          Quartiles share = share_of_peak(row.problem, ours, samples[5]);
+          const Samples& ours = samples[is_half];
+          Quartiles share = share_of_peak(row.problem, ours, samples[2]);
           Cells cells = {name, is_half ? "fp16" : "fp32", time_cell(ours), percent_cell(share),
                          verdict(row.share_of_peak, share)};
-          if (!peer.empty()) {
+          if (!options_.is_alone) {
+            bool widens = ratio(when_widened, in_fp16).median < 1;
+            const Samples& peer = !is_half ? in_fp32 : widens ? when_widened : in_fp16;
+            const Form& form = !is_half ? fp32 : widens ? widened : fp16;
             auto beside = [&](const Samples& other) { return is_half ? ratio_cell(ratio(other, ours).median) : ""; };
             Quartiles speedup = ratio(peer, ours);
             cells.insert(cells.end(), {time_cell(peer), ratio_cell(speedup.median),
-                                       verdict(is_half ? row.fp16_speedup : row.fp32_speedup, speedup),
-                                       beside(samples[2]), beside(samples[4]), (is_half ? fp16 : fp32).name});
+                                       verdict(is_half ? row.fp16_speedup : row.fp32_speedup, speedup), beside(in_fp32),
+                                       beside(in_fp16), beside(in_bf16), form.name});
           }
           report.print(cells);
         }
