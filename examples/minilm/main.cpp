@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "matmul.hpp"
 #include "model.hpp"
 
 namespace tc = tensorcore;
@@ -47,7 +48,8 @@ std::vector<float> room_for(const tc::Runtime& runtime, uint32_t output) {
   return std::vector<float>(static_cast<size_t>(count));
 }
 
-nlohmann::json answer(const Model& model, const tc::Runtime& runtime, const nlohmann::json& request) {
+nlohmann::json answer(const Model& model, const tc::Runtime& runtime, const tc::Threadpool& threadpool,
+                      const nlohmann::json& request) {
   const Batch batch(request.at("tokens"), model.max_tokens);
   runtime.reshape_external_value(model.tokens, batch.shape).check();
   runtime.reshape_external_value(model.mask, batch.shape).check();
@@ -63,7 +65,7 @@ nlohmann::json answer(const Model& model, const tc::Runtime& runtime, const nloh
   const tc::Binding bindings[] = {
       {model.tokens, batch.tokens}, {model.mask, batch.mask}, {model.states, states}, {model.embeddings, embeddings}};
   runtime.bind(bindings).check();
-  runtime.invoke().check();
+  runtime.invoke(threadpool).check();
   reply["embeddings"] = embeddings;
   if (request.value("states", false)) reply["states"] = states;
   return reply;
@@ -75,8 +77,9 @@ int main(int argc, char** argv) try {
   if (argc != 2) throw std::invalid_argument("give the model's folder as the argument, and requests as input");
   const Model model(argv[1]);
   const tc::Runtime runtime = tc::Runtime::create(model.graph).value();
+  const tc::Threadpool threadpool = create_threadpool();
   for (std::string line; std::getline(std::cin, line);) {
-    std::cout << answer(model, runtime, nlohmann::json::parse(line)) << std::endl;
+    std::cout << answer(model, runtime, threadpool, nlohmann::json::parse(line)) << std::endl;
   }
 } catch (const std::exception& error) {
   std::cerr << "minilm: " << error.what() << '\n';

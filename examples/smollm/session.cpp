@@ -16,9 +16,12 @@ Session::Session(const Model& model, int64_t capacity)
   best_.resize(1);
   logits_.resize(config.vocabulary);
   bindings_ = {{model.tokens, tokens_}, {model.logits, logits_}, {model.best, best_}};
+  const tc::Shape shape{config.cache_heads, capacity, config.head_width};
   for (const uint32_t cache : model.caches) {
-    runtime_.reshape_external_value(cache, {config.cache_heads, capacity, config.head_width}).check();
-    bindings_.push_back({cache, caches_.emplace_back(config.cache_heads * capacity * config.head_width)});
+    runtime_.reshape_external_value(cache, shape).check();
+    // A tensor's rows start on cache lines, where a vector's need not. Rows past the text are never read.
+    const tc::Tensor& tensor = caches_.emplace_back(tc::Tensor::create(tc_datatype_fp32, shape).value());
+    bindings_.push_back({cache, tensor.data<float>().value()});
   }
 }
 
@@ -36,7 +39,7 @@ bool Session::prepare(int64_t position, int64_t count) {
 int64_t Session::feed(tc::Span<const int64_t> tokens) {
   prepare(length_, tokens.size());
   std::copy(tokens.begin(), tokens.end(), tokens_.begin());
-  runtime_.invoke().check();
+  runtime_.invoke(threadpool_).check();
   length_ += tokens.size();
   return best_[0];
 }

@@ -1,6 +1,7 @@
-// One text: a runtime of the model, and the buffers that are bound to it.
+// One text: a runtime of the model, its threads, and the buffers that are bound to it.
 #pragma once
 
+#include "matmul.hpp"
 #include "model.hpp"
 
 class Session {
@@ -23,9 +24,10 @@ class Session {
   const int64_t capacity_;
   int64_t length_ = 0;
   tensorcore::Runtime runtime_;
+  tensorcore::Threadpool threadpool_ = create_threadpool();
   std::vector<int64_t> tokens_, best_;
   std::vector<float> logits_;
-  std::vector<std::vector<float>> caches_;
+  std::vector<tensorcore::Tensor> caches_;
   std::vector<tensorcore::Binding> bindings_;
 };
 
