@@ -97,12 +97,12 @@ def test_the_error_in_halves_is_that_of_one_rounding_and_never_above_pytorchs(dt
 
 
 def test_the_error_in_fp32_is_no_worse_than_pytorchs_over_all_cases():
-    """Not in each. For a token PyTorch sums a score across lanes, which rounds less than our order for any query."""
+    """Not in each: PyTorch's sums across lanes round less than our fixed order for few keys, and for a sharp token."""
     found = {case: attention.measure(*case, torch.float32) for case in attention.CASES}
     ratios = {case: ours.typical / theirs.typical for case, (ours, theirs) in found.items()}
     assert geometric_mean(ratios.values()) <= 1
     assert geometric_mean(ours.worst / theirs.worst for ours, theirs in found.values()) <= 1
-    assert max(ratios.values()) <= 3, ratios
+    assert max(ratios.values()) <= 1.5, ratios
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
