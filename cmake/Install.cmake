@@ -48,6 +48,8 @@ list(JOIN private_libraries " " private_libraries)
 configure_file(cmake/tensorcore.pc.in "${generated}/tensorcore.pc" @ONLY)
 install(FILES "${generated}/tensorcore.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 
+include(adapters/ggml/Install.cmake)
+
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)
   string(TOLOWER "${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}" CPACK_SYSTEM_NAME)
