@@ -1,4 +1,4 @@
-"""Builds llama.cpp with tensorcore and without, and prints a model's speed both ways and the difference in its logits."""
+"""Builds llama.cpp with tensorcore and without, and compares their speeds and their logits on a model."""
 
 import argparse
 import math

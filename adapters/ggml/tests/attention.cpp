@@ -160,9 +160,11 @@ class Graph {
       if (tensor != nullptr) fill(tensor, noise);
     }
     if (mask_ == nullptr) return;
-    // It is causal, with a bias and with holes, and the second query sees nothing.
+    // It is causal, with a bias and with holes. The second query sees nothing, unless that would reach an older
+    // stock kernel, which gives NaN.
     fill(mask_, [&](int64_t key, int64_t token) {
-      const bool is_hidden = key > test_.keys - test_.queries + token || token == 1 || random() % 8 == 0;
+      const bool is_hidden =
+          key > test_.keys - test_.queries + token || (token == 1 && test_.is_served) || random() % 8 == 0;
       return is_hidden && key < test_.keys ? -INFINITY : noise(0, 0);
     });
     // The sequences are ever shorter, and the last is empty.
