@@ -1,20 +1,27 @@
-# The programs around the adapter, built as a user's are: against an installed tensorcore.
-cmake_minimum_required(VERSION 3.28...3.31)
+# The programs around the adapter, built as a user's are: against an installed tensorcore and ExecuTorch's wheel.
+cmake_minimum_required(VERSION 3.21...3.31)
 project(tensorcore_executorch_programs LANGUAGES CXX)
 
 add_compile_options(-Wall -Wextra -Werror)
-find_package(executorch REQUIRED COMPONENTS kernels_optimized kernels_quantized backend_xnnpack etdump)
+find_package(executorch REQUIRED)
 find_package(tensorcore REQUIRED COMPONENTS executorch)
-link_libraries(tensorcore::executorch executorch::kernels_optimized executorch::kernels_quantized)
+# Before CMake 3.28 the wheel has no targets, and the adapter links all its libraries but the quantized kernels.
+link_libraries(tensorcore::executorch $<TARGET_NAME_IF_EXISTS:executorch::kernels_optimized>
+  $<TARGET_NAME_IF_EXISTS:executorch::backend_xnnpack> ${EXECUTORCH_QUANTIZED_KERNELS_LIBRARY})
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_executable(compare comparison/main.cpp comparison/difference.cpp comparison/inputs.cpp comparison/runner.cpp)
-target_link_libraries(compare executorch::backend_xnnpack ${CMAKE_DL_LIBS})
+add_library(inputs OBJECT comparison/inputs.cpp)
+add_library(comparison MODULE comparison/compare.cpp comparison/difference.cpp comparison/runner.cpp
+  comparison/table.cpp comparison/trial.cpp)
+target_link_libraries(comparison inputs)
 
 add_library(cases STATIC tests/frame.cpp tests/cases.cpp tests/elementwise_cases.cpp
-  tests/movement_cases.cpp tests/indexing_cases.cpp tests/row_cases.cpp)
+  tests/movement_cases.cpp tests/indexing_cases.cpp tests/row_cases.cpp tests/attention_cases.cpp)
 foreach(name IN ITEMS operators behaviour benchmark)
   add_executable(${name} tests/${name}.cpp)
   target_link_libraries(${name} cases)
 endforeach()
-add_executable(modules tests/modules.cpp comparison/inputs.cpp)
-target_link_libraries(modules executorch::backend_xnnpack executorch::etdump)
+add_executable(modules tests/modules.cpp)
+target_link_libraries(modules inputs $<TARGET_NAME_IF_EXISTS:executorch::etdump>)
+add_library(plugin MODULE tests/plugin.cpp)
+target_link_options(plugin PRIVATE LINKER:--exclude-libs,ALL)

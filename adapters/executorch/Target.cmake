@@ -3,7 +3,8 @@
 
 include("${CMAKE_CURRENT_LIST_DIR}/Adapter.cmake")
 
-if(TARGET executorch::runtime OR TARGET executorch_core OR EXECUTORCH_LIBRARIES)
+_tensorcore_executorch_target(runtime)
+if(runtime OR EXECUTORCH_LIBRARIES)
   _tensorcore_add_executorch(reason)
   if(reason)
     message(STATUS "tensorcore::executorch is not available: ${reason}.")

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
+#include <optional>
+#include <string_view>
 
 #include "inputs.hpp"
 
@@ -30,29 +31,48 @@ void Difference::add(const Result& stock, const Result& ours) {
   if (largest > 0 && largest / magnitude > relative) absolute = largest, relative = largest / magnitude;
 }
 
-// The last value of a stack is the kernel's output, or a list of them.
-static std::vector<Result> returned(const runtime::EValue& value) {
-  if (!value.isTensorList()) return {Result(value)};
-  std::vector<Result> results;
-  for (const auto& tensor : value.toTensorList()) results.emplace_back(tensor);
-  return results;
-}
-
 void Difference::add_call(runtime::OpFunction stock, runtime::OpFunction ours, runtime::KernelRuntimeContext& context,
                           runtime::Span<runtime::EValue*> stack) {
-  // A kernel may work in place, so whatever the first one changes is put back.
-  std::vector<std::pair<char*, std::vector<char>>> saved;
-  for (const runtime::EValue* value : stack) {
-    char* data = value->isTensor() ? static_cast<char*>(value->toTensor().mutable_data_ptr()) : nullptr;
-    if (data != nullptr) saved.emplace_back(data, std::vector<char>(data, data + value->toTensor().nbytes()));
+  // The stack ends with the output, or with a list of them. Of several that are arguments of their own, only the first
+  // counts: a norm's mean is often 0 but for rounding, and the indices of equal elements are in no fixed order.
+  const runtime::EValue& last = *stack[stack.size() - 1];
+  std::vector<executorch::aten::Tensor> tensors;
+  size_t end = stack.size();
+  if (last.isTensorList() && stack[end - 2]->isTensor()) end -= last.toTensorList().size();
+  for (size_t place = 0; place < end; place++) {
+    if (stack[place]->isTensor()) tensors.push_back(stack[place]->toTensor());
   }
+  if (end == stack.size() && last.isTensorList()) {
+    tensors.insert(tensors.end(), last.toTensorList().begin(), last.toTensorList().end());
+  }
+
+  // A kernel may work in place, as on a cache. So whatever the first one changes is a result, and is put back.
+  std::vector<std::string> before;
+  const auto bytes_of = [](const executorch::aten::Tensor& tensor) {
+    const char* data = tensor.const_data_ptr<char>();
+    return data == nullptr ? std::string_view() : std::string_view(data, tensor.nbytes());
+  };
+  for (const auto& tensor : tensors) before.emplace_back(bytes_of(tensor));
   stock(context, stack);
   if (context.failure_state() != runtime::Error::Ok) return;
-  const auto expected = returned(*stack[stack.size() - 1]);
-  for (const auto& [data, bytes] : saved) {
-    if (!std::equal(bytes.begin(), bytes.end(), data)) std::memcpy(data, bytes.data(), bytes.size());
+  std::vector<std::optional<Result>> expected(tensors.size());
+  for (size_t index = 0; index < tensors.size(); index++) {
+    if (bytes_of(tensors[index]) != before[index]) expected[index].emplace(tensors[index]);
   }
+  for (size_t index = 0; index < tensors.size(); index++) {
+    if (expected[index]) before[index].copy(tensors[index].mutable_data_ptr<char>(), before[index].size());
+  }
+
   ours(context, stack);
-  const auto actual = returned(*stack[stack.size() - 1]);
-  for (size_t index = 0; index < expected.size(); index++) add(expected[index], actual[index]);
+  for (size_t index = 0; index < tensors.size(); index++) {
+    const auto& tensor = tensors[index];
+    if (!expected[index] && bytes_of(tensor) != before[index]) {
+      // The stock kernel found its result there already.
+      const std::string after(bytes_of(tensor));
+      before[index].copy(tensor.mutable_data_ptr<char>(), before[index].size());
+      expected[index].emplace(tensor);
+      after.copy(tensor.mutable_data_ptr<char>(), after.size());
+    }
+    if (expected[index]) add(*expected[index], Result(tensor));
+  }
 }

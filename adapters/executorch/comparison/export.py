@@ -3,37 +3,32 @@
 import argparse
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import language_models
 import numpy as np
 import torch
 import transformers
-from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
-from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
-
-Call = tuple[Any, ...]
+from lowering import Call, Function, Model, lower
 
 
-@dataclass
-class Model:
-    module: Any
-    calls: list[Call]  # the first is traced
-    dynamic_shapes: Any = None
-    delegated: bool = True
+def plain_attention(
+    query: Any, key: Any, value: Any, attn_mask: Any = None, dropout_p: float = 0, is_causal: bool = False, **rest: Any
+) -> Any:
+    """Without the guard that PyTorch's own formula has against a row in which every key is masked."""
+    if is_causal:
+        attn_mask = torch.ones(query.size(-2), key.size(-2), dtype=torch.bool).tril()
+    scores = (query * (rest.get("scale") or query.size(-1) ** -0.5)) @ key.transpose(-2, -1)
+    if attn_mask is not None:
+        scores = scores + (torch.where(attn_mask, 0.0, -torch.inf) if attn_mask.dtype == torch.bool else attn_mask)
+    return scores.softmax(-1) @ value
 
 
-class Function(torch.nn.Module):  # type: ignore[misc]
-    """A module behind a function of tensors, since a .pte has no keyword arguments."""
-
-    def __init__(self, module: Any, call: Callable[..., Any]) -> None:
-        super().__init__()
-        self.module, self.call = module, call
-
-    def forward(self, *inputs: Any) -> Any:
-        return self.call(self.module, *inputs)
+def unguarded(model: Model) -> Model:
+    table = {torch.ops.aten.scaled_dot_product_attention.default: plain_attention}
+    return replace(model, rewrite=lambda program: program.run_decompositions(table))
 
 
 def padded_tokens(batch: int, length: int, vocabulary: int = 30000) -> Call:
@@ -46,8 +41,8 @@ def encoder(module: Any) -> Any:
     return Function(module, lambda m, ids, mask: m(input_ids=ids, attention_mask=mask).last_hidden_state).eval()
 
 
-def minilm(**options: Any) -> Model:
-    module = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2", **options)
+def minilm() -> Model:
+    module = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     return Model(encoder(module), [padded_tokens(1, 128)])
 
 
@@ -75,13 +70,6 @@ def whisper() -> Model:
     module = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
     function = Function(module, lambda m, audio, ids: m(audio, decoder_input_ids=ids, use_cache=False).logits)
     return Model(function.eval(), [(torch.randn(1, 80, 3000), torch.randint(50000, (1, 16)))])
-
-
-def smollm2() -> Model:
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    module = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    function = Function(module, lambda m, ids: m(ids, use_cache=False, logits_to_keep=1).logits)
-    return Model(function.eval(), [(torch.randint(49000, (1, 128)),)])
 
 
 def vit() -> Model:
@@ -114,7 +102,7 @@ def resnet() -> Model:
     """Without XNNPACK, and so on a small image: ExecuTorch's own convolution is a plain loop."""
     module = transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-50")
     function = Function(module, lambda m, image: m(image).logits)
-    return Model(function.eval(), [(torch.randn(1, 3, 64, 64),)], delegated=False)
+    return Model(function.eval(), [(torch.randn(1, 3, 64, 64),)], partitioners=[])
 
 
 def tiny_bert() -> Model:
@@ -141,6 +129,8 @@ class Assorted(torch.nn.Module):  # type: ignore[misc]
         turned = image.to(memory_format=torch.channels_last).half()
         return (
             *flat.topk(5),
+            flat.round().topk(5).values,  # with ties
+            functional.layer_norm(functional.layer_norm(flat, (1024,)), (1024,)),  # with means of 0
             *flat.max(0),
             self.cache.softmax(-1).cumsum(1),
             x[:, rows % 16, :, rows % 32].var(-1),
@@ -154,41 +144,39 @@ class Assorted(torch.nn.Module):  # type: ignore[misc]
 def assorted() -> Model:
     calls = [(torch.randn(batch, 16, 32, 32), torch.randperm(64)[:16]) for batch in (3, 2, 4)]
     batch = {0: torch.export.Dim("batch", min=2, max=4)}
-    return Model(Assorted().eval(), calls, dynamic_shapes=(batch, None), delegated=False)
+    return Model(Assorted().eval(), calls, dynamic_shapes=(batch, None), partitioners=[])
 
 
 MODELS: dict[str, Callable[[], Model]] = {
     "minilm": minilm,
-    "minilm-eager": lambda: minilm(attn_implementation="eager"),
+    "minilm-best": lambda: unguarded(minilm()),
     "minilm-dynamic": lambda: with_dynamic_length(minilm().module, 128, 30000),
     "minilm-quantized": minilm_quantized,
     "whisper": whisper,
+    "whisper-best": lambda: unguarded(whisper()),
     "vit": vit,
     "vit-small": vit_small,
-    "smollm2": smollm2,
+    "vit-small-best": lambda: unguarded(vit_small()),
+    "smollm2-best": lambda: language_models.smollm2("custom"),
+    "smollm2-tenth": lambda: language_models.smollm2("plain", 1),
+    "smollm2-tenth-best": lambda: language_models.smollm2("custom", 1),
+    "smollm2-tenth-int8": lambda: language_models.smollm2("int8", 1),
     "llama": lambda: llama(torch.float32),
     "llama-fp16": lambda: llama(torch.float16),
     "resnet": resnet,
     "tiny-bert": tiny_bert,
+    "tiny-llama": language_models.tiny_llama,
     "assorted": assorted,
 }
 
 
 def export(model: Model, folder: Path) -> None:
-    program = torch.export.export(model.module, model.calls[0], dynamic_shapes=model.dynamic_shapes)
-    edge = to_edge_transform_and_lower(
-        program,
-        partitioner=[XnnpackPartitioner()] if model.delegated else None,
-        compile_config=EdgeCompileConfig(_check_ir_validity=False),
-    )
-    # Otherwise a cache starts as whatever was in its memory.
-    lowered = edge.to_executorch(ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(["cache"])]))
     folder.mkdir(parents=True, exist_ok=True)
-    for number, call in enumerate(model.calls):
+    for number, call in enumerate(model.calls if model.prompt is None else [(model.prompt,)]):
         for position, tensor in enumerate(call):
             np.save(folder / f"{number}-{position}.npy", tensor.contiguous().numpy())
     partial = folder / "model.partial"
-    partial.write_bytes(lowered.buffer)
+    partial.write_bytes(lower(model))
     partial.rename(folder / "model.pte")
 
 

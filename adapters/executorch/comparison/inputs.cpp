@@ -1,7 +1,7 @@
 #include "inputs.hpp"
 
-#include <cstring>
-#include <fstream>
+#include <cmath>
+#include <limits>
 #include <random>
 #include <sstream>
 
@@ -36,70 +36,73 @@ TensorPtr make_up(const TensorInfo& info, std::mt19937& random) {
   return tensor;
 }
 
-// NumPy has no bf16, so those are read as their bits.
-std::string numpy_name(ScalarType type) {
-  const char* kind = type == ScalarType::Bool                                                                 ? "b"
-                     : type == ScalarType::Byte || type == ScalarType::UInt16 || type == ScalarType::BFloat16 ? "u"
-                     : executorch::runtime::isComplexType(type)                                               ? "c"
-                     : executorch::runtime::isFloatingType(type)                                              ? "f"
-                                                                                                              : "i";
-  const size_t size = executorch::runtime::elementSize(type);
-  return (size == 1 ? "|" : "<") + (kind + std::to_string(size));
+template <typename Element>
+bool holds(long double number) {
+  if constexpr (std::is_integral_v<Element>) {
+    return number == std::trunc(number) && number >= std::numeric_limits<Element>::min() &&
+           number <= std::numeric_limits<Element>::max();
+  } else {
+    return !std::isfinite(number) || std::isfinite(static_cast<double>(Element(static_cast<double>(number))));
+  }
 }
 
-TensorPtr read_npy(const TensorInfo& info, const std::string& path) {
-  const auto refuse = [&](const std::string& why) { return std::runtime_error(path + ": " + why); };
-  std::ifstream file(path, std::ios::binary);
-  unsigned char start[10];
-  if (!file.read(reinterpret_cast<char*>(start), sizeof start)) throw refuse("cannot read it");
-  if (std::memcmp(start, "\x93NUMPY\x01", 7) != 0) throw refuse("it is not a NumPy file of version 1");
-  std::string header(start[8] | start[9] << 8, ' ');
-  file.read(header.data(), header.size());
-  const std::string name = numpy_name(info.scalar_type());
-  if (header.find("'" + name + "'") == std::string::npos) throw refuse("the input's datatype is " + name);
-  if (header.find("'fortran_order': False") == std::string::npos) throw refuse("it is not in C order");
-
-  std::istringstream dims(header.substr(header.find('(') + 1));
-  std::vector<int32_t> shape;
-  for (int32_t dim; dims >> dim; dims.ignore()) shape.push_back(dim);
-  if (shape.size() != info.sizes().size())
-    throw refuse("the input has " + std::to_string(info.sizes().size()) + " dims");
-  for (size_t axis = 0; axis < shape.size(); axis++) {
-    if (shape[axis] < 0 || shape[axis] > info.sizes()[axis]) {
-      throw refuse("dim " + std::to_string(axis) + " is " + std::to_string(shape[axis]) +
-                   ", and the input's is at most " + std::to_string(info.sizes()[axis]));
+TensorPtr convert(const TensorInfo& info, const GivenArray& array) {
+  const auto refuse = [&](const std::string& why) { return std::runtime_error(array.name + (": " + why)); };
+  const ScalarType type = info.scalar_type();
+  const std::string takes = std::string("the model takes ") + executorch::runtime::toString(type);
+  if (array.rank != info.sizes().size()) {
+    throw refuse("it has " + std::to_string(array.rank) + " dims, and " + takes + " with " +
+                 std::to_string(info.sizes().size()));
+  }
+  for (size_t axis = 0; axis < array.rank; axis++) {
+    if (array.dims[axis] > info.sizes()[axis]) {
+      throw refuse("its dim " + std::to_string(axis) + " is " + std::to_string(array.dims[axis]) +
+                   ", and the model takes at most " + std::to_string(info.sizes()[axis]));
     }
   }
+  const std::string datatype = array.datatype;
+  const size_t given_parts = datatype.rfind("complex", 0) == 0 ? 2 : 1;
+  const size_t parts = executorch::runtime::isComplexType(type) ? 2 : 1;
+  if (given_parts > parts) throw refuse("it is " + datatype + ", and " + takes);
+  // NumPy has no bf16, so those are saved as their bits.
+  const bool is_bits = type == ScalarType::BFloat16 && datatype == "uint16";
 
-  // The file is row-major, and the input may not be.
+  // The array is row-major, and the input may not be.
+  const std::vector<int32_t> shape(array.dims, array.dims + array.rank);
   TensorPtr tensor = make_tensor(info, shape);
-  std::vector<char> bytes(tensor->nbytes());
-  if (!file.read(bytes.data(), bytes.size())) throw refuse("it is cut short");
-  const size_t size = tensor->element_size();
-  for (ssize_t index = 0; index < tensor->numel(); index++) {
-    const size_t offset = offset_of(index, shape.data(), tensor->strides().data(), shape.size());
-    std::memcpy(tensor->mutable_data_ptr<char>() + offset * size, &bytes[index * size], size);
-  }
+  with_element_type(is_bits ? ScalarType::UInt16 : type, [&](auto zero) {
+    using Element = decltype(zero);
+    for (size_t index = 0; index < tensor->numel() * given_parts; index++) {
+      const long double number = array.numbers[index];
+      if (!holds<Element>(number)) {
+        throw refuse("it is " + datatype + " and holds " + (std::ostringstream() << number).str() + ", and " + takes);
+      }
+      const size_t offset = offset_of(index / given_parts, shape.data(), tensor->strides().data(), shape.size());
+      using Wide = std::conditional_t<std::is_integral_v<Element>, int64_t, double>;
+      static_cast<Element*>(tensor->mutable_data_ptr())[offset * parts + index % given_parts] =
+          static_cast<Element>(static_cast<Wide>(number));
+    }
+  });
   return tensor;
 }
 
 }  // namespace
 
-std::vector<Inputs> make_calls(const executorch::runtime::MethodMeta& method, const std::vector<std::string>& files) {
+std::vector<Inputs> make_calls(const executorch::runtime::MethodMeta& method, const std::vector<GivenArray>& arrays) {
   std::vector<TensorInfo> infos;
   for (size_t index = 0; index < method.num_inputs(); index++) {
     if (*method.input_tag(index) == executorch::runtime::Tag::Tensor) infos.push_back(*method.input_tensor_meta(index));
   }
-  if (!files.empty() && (infos.empty() || files.size() % infos.size() != 0)) {
+  if (!arrays.empty() && (infos.empty() || arrays.size() % infos.size() != 0)) {
     throw std::runtime_error("a call takes " + std::to_string(infos.size()) + " tensors, and there are " +
-                             std::to_string(files.size()) + " files");
+                             std::to_string(arrays.size()) + " arrays");
   }
   std::mt19937 random;
-  std::vector<Inputs> calls(files.empty() ? 1 : files.size() / infos.size());
-  auto file = files.begin();
+  std::vector<Inputs> calls(arrays.empty() ? 1 : arrays.size() / infos.size());
+  auto array = arrays.begin();
   for (Inputs& inputs : calls) {
     for (const TensorInfo& info : infos)
-      inputs.push_back(files.empty() ? make_up(info, random) : read_npy(info, *file++));
+      inputs.push_back(arrays.empty() ? make_up(info, random) : convert(info, *array++));
   }
   return calls;
 }

@@ -13,14 +13,14 @@ using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
+// Those after this many run untimed.
 constexpr size_t kMostKernels = 512;
 Runner* running;
 
 void run_timed(runtime::KernelRuntimeContext& context, runtime::Span<runtime::EValue*> stack, size_t index) {
   const runtime::Kernel& kernel = running->kernels[index];
   if (!running->checked.empty() && running->checked.count(kernel.name_) != 0) {
-    return running->checked[kernel.name_].add_call(runtime::get_registered_kernels()[index].op_, kernel.op_, context,
-                                                   stack);
+    return running->checked[kernel.name_].add_call(running->reference->kernels[index].op_, kernel.op_, context, stack);
   }
   const auto start = Clock::now();
   kernel.op_(context, stack);

@@ -22,7 +22,8 @@ class Runner {
 
   const std::vector<executorch::runtime::Kernel> kernels;
   std::vector<double> kernel_seconds;
-  // The operators that are here run on the stock kernel too, with the same arguments.
+  // The operators that are here run on the reference's kernel too, with the same arguments.
+  const Runner* reference = nullptr;
   std::map<std::string, Difference> checked;
 
  private:

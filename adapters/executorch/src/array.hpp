@@ -9,6 +9,7 @@ namespace tensorcore::executorch {
 
 using ::executorch::aten::ScalarType;
 using ::executorch::aten::Tensor;
+using Arrays = ::executorch::runtime::ArrayRef<tc_array>;
 using Ints = ::executorch::runtime::ArrayRef<int64_t>;
 
 constexpr tc_datatype kNoDatatype{};

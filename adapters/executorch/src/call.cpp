@@ -6,6 +6,7 @@
 #include <cinttypes>
 #include <cstdarg>
 #include <cstdio>
+#include <string>
 
 namespace tensorcore::executorch {
 
@@ -36,7 +37,7 @@ bool Call::resize(Output& out, const tc_operator& op, Arrays inputs) {
 
 bool Call::look(const tc_operator& op, const Array& input, const Array& result) {
   const tc_array from = input, to = result;
-  return accept(tc_run_operator(&op, 1, &from, 1, &to, 0, threadpool_));
+  return accept(tc_run_operator(&op, 1, &from, 1, &to, 0, threads_for(Arrays(from), {})));
 }
 
 bool Call::accept(tc_status status) {
@@ -57,6 +58,17 @@ bool Call::fail(const char* format, ...) {
   ET_LOG(Error, "tensorcore: %s: %s", conversion.name, message);
   context_.fail(Error::InvalidArgument);
   return false;
+}
+
+void Call::fail_for_arguments() {
+  if (was_refused_) return void(fail("%s", tc_get_last_error()));
+  std::string tensors;
+  for (const EValue* value : stack) {
+    if (!value->isTensor()) continue;
+    tensors.append(" ").append(::executorch::runtime::toString(value->toTensor().scalar_type()));
+    for (auto dim : value->toTensor().sizes()) tensors += "[" + std::to_string(dim) + "]";
+  }
+  fail("these %zu arguments do not suit it; the tensors are%s", stack.size(), tensors.c_str());
 }
 
 void Call::explain() {

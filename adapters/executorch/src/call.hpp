@@ -9,13 +9,13 @@
 #include <initializer_list>
 
 #include "scalar.hpp"
+#include "threads.hpp"
 
 namespace tensorcore::executorch {
 
 using ::executorch::runtime::EValue;
 using ::executorch::runtime::KernelRuntimeContext;
 using Stack = ::executorch::runtime::Span<EValue*>;
-using Arrays = ::executorch::runtime::ArrayRef<tc_array>;
 using Scalars = ::executorch::runtime::ArrayRef<tc_scalar>;
 using Operands = std::initializer_list<tc_array>;
 
@@ -52,11 +52,13 @@ struct Conversion {
 // runs, unless the call has failed.
 class Call {
  public:
-  Call(const Conversion& row, KernelRuntimeContext& context, Stack arguments, tc_threadpool_t threadpool)
-      : conversion(row), stack(arguments), context_(context), threadpool_(threadpool) {}
+  Call(const Conversion& row, KernelRuntimeContext& context, Stack arguments)
+      : conversion(row), stack(arguments), context_(context) {}
 
   const Conversion& conversion;
   const Stack stack;
+  // Known once the conversion has run.
+  size_t num_outputs = 0;
   uint32_t op() const { return conversion.op; }
 
   bool resize(Output& out, Ints shape) { return out.has_shape(shape) || change_shape(out, shape); }
@@ -84,6 +86,8 @@ class Call {
   // since it takes some things that the library does not.
   bool commit() { return committed_ = true; }
   bool fail(const char* format, ...) ET_PRINTFLIKE(2, 3);
+  // Where the conversion has declined the call and there is no stock kernel.
+  void fail_for_arguments();
 
   bool failed() const { return context_.failure_state() != ::executorch::runtime::Error::Ok; }
   // After the stock kernel has failed too: logs what the library had against the call, if anything.
@@ -94,15 +98,14 @@ class Call {
   bool accept(tc_status status);
 
   KernelRuntimeContext& context_;
-  tc_threadpool_t threadpool_;
   bool committed_ = false;
   bool has_written_ = false;
   bool was_refused_ = false;
 };
 
 inline bool Call::run(const tc_operator& op, Arrays inputs, Arrays outputs) {
-  const tc_status status =
-      tc_run_operator(&op, inputs.size(), inputs.data(), outputs.size(), outputs.data(), 0, threadpool_);
+  const tc_status status = tc_run_operator(&op, inputs.size(), inputs.data(), outputs.size(), outputs.data(), 0,
+                                           threads_for(inputs, outputs));
   if (status != tc_status_success) return accept(status);
   return has_written_ = true;
 }

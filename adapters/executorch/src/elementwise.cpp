@@ -126,8 +126,9 @@ bool suits_alpha(const tc_scalar& alpha, const Array& out) {
   return !is_bool(alpha) && (!is_float(alpha) || out.is(kFloats | kComplex));
 }
 
-tc_scalar times(const tc_scalar& a, const tc_scalar& b) {
-  if (is_float(a) || is_float(b)) return real(value_of(a) * value_of(b));
+// As the output's datatype multiplies: only integers wrap.
+tc_scalar times(const tc_scalar& a, const tc_scalar& b, const Array& out) {
+  if (out.is(kFloats | kComplex)) return real(value_of(a) * value_of(b));
   return integer(static_cast<int64_t>(static_cast<uint64_t>(a.integer) * static_cast<uint64_t>(b.integer)));
 }
 
@@ -135,7 +136,7 @@ tc_scalar times(const tc_scalar& a, const tc_scalar& b) {
 bool accumulate(Call& call, Array& a, Array& b, const tc_scalar& alpha, Output& out) {
   if (!suits_alpha(alpha, out)) return false;
   if (value_of(alpha) == 1) return combine(call, binary_op(call.op()), a, b, out);
-  const tc_scalar factor = times(alpha, integer(call.op() == tc_binary_op_add ? 1 : -1));
+  const tc_scalar factor = times(alpha, integer(call.op() == tc_binary_op_add ? 1 : -1), out);
   return holds(widened(out.datatype), alpha) &&
          combine(call, Operator(tc_operator_type_add_scaled).with(factor), a, b, out);
 }
@@ -148,7 +149,7 @@ bool add_scalar(Call& call, Array a, tc_scalar b, tc_scalar alpha, Output out) {
   const bool is_plain = value_of(alpha) == 1;
   return a.datatype == out.datatype && is_promoted(a, b, out) && suits_alpha(alpha, out) &&
          (is_plain || holds(widened(out.datatype), alpha)) &&
-         map(call, binary_op(call.op()).with(is_plain ? b : times(b, alpha)), a, out);
+         map(call, binary_op(call.op()).with(is_plain ? b : times(b, alpha, out)), a, out);
 }
 
 bool subtract_from_scalar(Call& call, Array a, tc_scalar b, tc_scalar alpha, Output out) {

@@ -1,17 +1,15 @@
 // Puts a kernel of ours before each registered one.
 
 #include <executorch/runtime/core/event_tracer_hooks.h>
-#include <executorch/runtime/kernel/thread_parallel_interface.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <mutex>
 #include <tensorcore/executorch.hpp>
 
-#include "small_calls.hpp"
+#include "routing.hpp"
 #include "table.hpp"
 
 namespace tensorcore::executorch {
@@ -20,94 +18,77 @@ namespace runtime = ::executorch::runtime;
 
 namespace {
 
-// A kernel is a bare function, so each needs one of its own. Kernels past this many stay as they are.
-constexpr size_t kSlots = 512;
+// A kernel is a bare function, so each needs one of its own. Kernels outside the table get one only to be counted,
+// and leave room for all that are in it.
+constexpr size_t kSlots = 1024, kSlotsForCounting = 768;
 
 struct Slot {
-  runtime::Kernel stock;
+  runtime::Kernel stock;  // without a function, if we supply the operator
   const Conversion* conversion = nullptr;
-  SmallCalls small;
+  Routing routing;
 };
 
-// By position in the registry, which only grows. Each is written once, before its kernel is handed out.
+// Each is written once, under the mutex, before its kernel is handed out.
 Slot slots[kSlots];
-std::atomic<tc_threadpool_t> threadpool;
+size_t num_slots;
+std::mutex mutex;
 thread_local Usage* newest_usage;
 
-Slot slot_for(const runtime::Kernel& kernel) {
-  // A keyed kernel was written for its datatypes and dim orders on purpose, and is kept.
-  const Conversion* conversion = kernel.kernel_key_.is_fallback() ? find_conversion(kernel.name_) : nullptr;
-  return {kernel, conversion, conversion == nullptr ? SmallCalls() : find_small_calls(kernel.name_)};
-}
-
-void parallel_for(void*, size_t count, tc_task_fn task, void* task_context) {
-  ::executorch::extension::parallel_for(0, count, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; index++) task(task_context, index);
-  });
-}
-
-// One handle for each size. None is deleted, since a call on another thread may be using it.
-tc_threadpool_t borrow_threads() {
-  static tc_threadpool_t pools[256];
-  const size_t count = std::clamp<int64_t>(::executorch::extension::get_thread_count(), 1, std::size(pools) - 1);
-  if (count > 1 && pools[count] == nullptr &&
-      tc_wrap_threadpool(count, parallel_for, nullptr, 0, &pools[count]) != tc_status_success) {
-    ET_LOG(Error, "tensorcore: running on one thread: %s", tc_get_last_error());
-  }
-  return pools[count];
-}
+// Whether it is an operator of language models, whose stock kernels are not generated as the others are.
+bool is_custom(const char* name) { return std::strncmp(name, "llama::", 7) == 0; }
 
 // Gives a profiler the event and the outputs that the stock kernel would.
 bool run_traced(Call& call, runtime::EventTracer* tracer) {
+  const char* name = call.conversion.name;
   char event[96];
-  std::snprintf(event, sizeof event, "native_call_%s", std::strrchr(call.conversion.name, ':') + 1);
-  runtime::internal::EventTracerProfileOpScope scope(tracer, event);
+  std::snprintf(event, sizeof event, "native_call_%s", std::strrchr(name, ':') + 1);
+  runtime::internal::EventTracerProfileOpScope scope(tracer, is_custom(name) ? name : event);
   if (!call.conversion.run(call)) return false;
-  runtime::internal::event_tracer_log_evalue(tracer, *call.stack[call.stack.size() - 1]);
+  // Several outputs are the last arguments. One, or a list, is the returned value.
+  const size_t end = call.stack.size() - (call.num_outputs > 1);
+  for (size_t place = end - std::max<size_t>(call.num_outputs, 1); place < end; place++) {
+    runtime::internal::event_tracer_log_evalue(tracer, *call.stack[place]);
+  }
   return true;
 }
 
 // Says whether the stock kernel was spared.
 ET_NOINLINE bool convert(const Slot& slot, KernelRuntimeContext& context, Stack stack) {
-  Call call(*slot.conversion, context, stack, threadpool.load(std::memory_order_acquire));
+  Call call(*slot.conversion, context, stack);
   runtime::EventTracer* tracer = context.internal_event_tracer();
   if ((tracer == nullptr ? call.conversion.run(call) : run_traced(call, tracer)) || call.failed()) return true;
+  if (slot.stock.op_ == nullptr) {
+    call.fail_for_arguments();
+    return true;
+  }
   slot.stock.op_(context, stack);
   if (call.failed()) call.explain();
   return false;
 }
 
-// After the stock kernel has failed a small call, so that it ends as a larger one would.
-ET_NOINLINE bool retry(const Conversion& conversion, KernelRuntimeContext& context, Stack stack) {
-  KernelRuntimeContext fresh;
-  Call call(conversion, fresh, stack, nullptr);
-  if (conversion.run(call)) {
-    context.fail(runtime::Error::Ok);
-    return true;
-  }
-  if (!call.failed()) call.explain();
-  return call.failed();
-}
-
 // Returns the count that the call belongs to.
-ET_INLINE uint64_t OperatorUsage::* serve(const Slot& slot, KernelRuntimeContext& context, Stack stack) {
-  if (slot.small.include(stack)) {
+ET_INLINE uint64_t OperatorUsage::*serve(const Slot& slot, KernelRuntimeContext& context, Stack stack) {
+  if (slot.conversion == nullptr) {
     slot.stock.op_(context, stack);
-    const bool is_served = context.failure_state() != runtime::Error::Ok && retry(*slot.conversion, context, stack);
-    return is_served ? &OperatorUsage::served : &OperatorUsage::too_small;
+    return &OperatorUsage::fell_back;
   }
-  if (slot.conversion == nullptr)
-    slot.stock.op_(context, stack);
-  else if (convert(slot, context, stack))
+  const Route route = slot.routing.route(stack);
+  if (route == Route::kConvert)
+    return convert(slot, context, stack) ? &OperatorUsage::served : &OperatorUsage::fell_back;
+  if (route == Route::kRefusedDimOrder && is_custom(slot.conversion->name)) {
+    Call(*slot.conversion, context, stack).fail("every tensor must be in the default dim order");
     return &OperatorUsage::served;
-  return &OperatorUsage::fell_back;
+  }
+  slot.stock.op_(context, stack);
+  return route == Route::kTooSmall ? &OperatorUsage::too_small : &OperatorUsage::fell_back;
 }
 
 }  // namespace
 
 const Conversion* find_conversion(const char* name) {
-  for (Table table : {elementwise_conversions(), view_conversions(), assembly_conversions(), reduction_conversions(),
-                      norm_conversions(), indexing_conversions(), quantization_conversions()}) {
+  for (Table table :
+       {elementwise_conversions(), view_conversions(), assembly_conversions(), reduction_conversions(),
+        norm_conversions(), indexing_conversions(), quantization_conversions(), attention_conversions()}) {
     for (const Conversion& conversion : table) {
       if (std::strcmp(conversion.name, name) == 0) return &conversion;
     }
@@ -136,23 +117,60 @@ struct Dispatcher {
   }
 };
 
-std::vector<runtime::Kernel> kernels() {
-  static constexpr auto kKernels = Dispatcher::all_kernels(std::make_index_sequence<kSlots>());
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  threadpool.store(borrow_threads(), std::memory_order_release);
-  // The list has every kernel, because ExecuTorch logs an error for each one that it has to look up elsewhere.
+namespace {
+
+// Our function for a kernel, which after `install` may be ours already.
+runtime::OpFunction stand_in_for(const runtime::Kernel& kernel) {
+  static constexpr auto kFunctions = Dispatcher::all_kernels(std::make_index_sequence<kSlots>());
+  for (size_t index = 0; index < num_slots; index++) {
+    const runtime::Kernel& stock = slots[index].stock;
+    const bool is_same =
+        stock.op_ == kernel.op_ && stock.name_ == kernel.name_ && stock.kernel_key_ == kernel.kernel_key_;
+    if (is_same || kFunctions[index] == kernel.op_) return kFunctions[index];
+  }
+  // A keyed kernel was written for its datatypes and dim orders on purpose, and is kept.
+  const Conversion* conversion = kernel.kernel_key_.is_fallback() ? find_conversion(kernel.name_) : nullptr;
+  if (num_slots >= (conversion == nullptr ? kSlotsForCounting : kSlots)) return kernel.op_;
+  slots[num_slots] = {kernel, conversion, find_routing(kernel.name_)};
+  return kFunctions[num_slots++];
+}
+
+// The registry's kernels in its order, and then those that it lacks.
+std::vector<runtime::Kernel> stand_ins() {
   const auto registered = runtime::get_registered_kernels();
   std::vector<runtime::Kernel> list(registered.begin(), registered.end());
-  for (size_t index = 0; index < std::min(list.size(), kSlots); index++) {
-    if (slots[index].stock.op_ == nullptr) slots[index] = slot_for(list[index]);
-    list[index].op_ = kKernels[index];
+  for (const Conversion& conversion : attention_conversions()) {
+    const auto is_it = [&](const runtime::Kernel& kernel) {
+      return kernel.kernel_key_.is_fallback() && std::strcmp(kernel.name_, conversion.name) == 0;
+    };
+    if (std::none_of(registered.begin(), registered.end(), is_it)) list.emplace_back(conversion.name, nullptr);
   }
+  for (runtime::Kernel& kernel : list) kernel.op_ = stand_in_for(kernel);
   return list;
 }
 
-void serve_small_calls() {
-  for (Slot& slot : slots) slot.small = {};
+}  // namespace
+
+// The list has every kernel, because ExecuTorch logs an error for each one that it has to look up elsewhere.
+std::vector<runtime::Kernel> kernels() {
+  borrow_threads();  // now, so that the first large call need not allocate the handle
+  const std::lock_guard lock(mutex);
+  return stand_ins();
+}
+
+void install(MissingKernels missing) {
+  borrow_threads();
+  const std::lock_guard lock(mutex);
+  const auto registered = runtime::get_registered_kernels();
+  const std::vector<runtime::Kernel> list = stand_ins();
+  // ExecuTorch has no call that replaces a kernel, but the table behind this view is not const.
+  for (size_t index = 0; index < registered.size(); index++) {
+    const_cast<runtime::Kernel&>(registered[index]).op_ = list[index].op_;
+  }
+  if (missing == MissingKernels::kSupply && list.size() > registered.size()) {
+    // It aborts where it fails.
+    (void)runtime::register_kernels({&list[registered.size()], list.size() - registered.size()});
+  }
 }
 
 Usage::Usage() : counts_(kSlots), older_(newest_usage) { newest_usage = this; }

@@ -1,6 +1,5 @@
-// Layer, group and batch norm. All but a batch norm with given statistics are views of a layer norm.
-
-#include <algorithm>
+// Layer, group and batch norm, as views of a layer norm. A batch norm with given statistics is not here: the stock
+// kernel takes one pass over the elements, and the library's operators would take three to be as exact.
 
 #include "table.hpp"
 
@@ -62,77 +61,10 @@ bool batch_norm_by_batch(Call& call, Array x, OptionalArray weight, OptionalArra
                    {out.move(1, 0), mean.along(0, x.rank), inverse_deviation.along(0, x.rank)});
 }
 
-// `x * scale + shift`, with a scale and a shift for each channel.
-template <typename Real>
-bool scale_channels(Call& call, const Array& x, const Array& weight, const Array& bias, const Array& mean,
-                    const Array& variance, double epsilon, const Array& out) {
-  constexpr int64_t kChannels = 256;
-  // From this many elements on, a call for each channel costs less than a second pass.
-  constexpr int64_t kLongPlane = 1024;
-  const tc_datatype datatype = widened(x.datatype);
-  const int64_t channels = x.dims[1], plane = x.count() / (x.dims[0] * channels);
-  // A second pass would round a half twice.
-  const bool is_by_channel = x.is(kHalves) || (plane >= kLongPlane && x.strides[1] >= plane);
-  for (int64_t first = 0; first < channels; first += kChannels) {
-    const int64_t count = std::min(kChannels, channels - first);
-    Real scales[kChannels], shifts[kChannels];
-    for (int64_t index = 0, channel = first; index < count; index++, channel++) {
-      const double scale =
-          (weight.present() ? weight.value(channel) : 1) / std::sqrt(variance.value(channel) + epsilon);
-      scales[index] = static_cast<Real>(scale);
-      shifts[index] = static_cast<Real>((bias.present() ? bias.value(channel) : 0) - mean.value(channel) * scale);
-    }
-    for (int64_t index = 0; is_by_channel && index < count; index++) {
-      if (!call.run(Operator(tc_operator_type_add_scaled).with(real(scales[index])),
-                    {Array(&shifts[index], datatype, 1), Array(x).select(1, first + index)},
-                    Array(out).select(1, first + index))) {
-        return false;
-      }
-    }
-    if (is_by_channel) continue;
-    // A few images at a time, so that the second pass finds them in the cache.
-    const int64_t step = std::max<int64_t>(1, 32768 / (count * plane));
-    for (int64_t image = 0; image < x.dims[0]; image += step) {
-      const int64_t images = std::min(step, x.dims[0] - image);
-      Array from = x, to = out;
-      from.narrow(0, image, images).narrow(1, first, count);
-      to.narrow(0, image, images).narrow(1, first, count);
-      if (!call.run(Operator(tc_operator_type_binary, tc_binary_op_multiply),
-                    {from, Array(scales, datatype, count).along(1, x.rank)}, to) ||
-          !call.run(Operator(tc_operator_type_binary, tc_binary_op_add),
-                    {to, Array(shifts, datatype, count).along(1, x.rank)}, to)) {
-        return false;
-      }
-    }
-  }
-  return true;
-}
-
-bool batch_norm(Call& call, Array x, OptionalArray weight, OptionalArray bias, Array mean, Array variance,
-                Unused /* momentum */, double epsilon, Output out, Output no_mean, Output no_inverse_deviation) {
-  if (x.rank < 2) return false;
-  for (const Array* parameter : std::initializer_list<const Array*>{&weight, &bias, &mean, &variance}) {
-    if (!is_parameter(*parameter, x, x.dims[1])) return false;
-  }
-  const int64_t none = 0;
-  const auto scale = x.datatype == tc_datatype_fp64 ? scale_channels<double> : scale_channels<float>;
-  return size_results(call, x, none, out, no_mean, no_inverse_deviation) &&
-         scale(call, x, weight, bias, mean, variance, epsilon, out);
-}
-
-bool batch_norm_unless_training(Call& call, Array x, OptionalArray weight, OptionalArray bias, Array mean,
-                                Array variance, bool training, Unused momentum, double epsilon, Output out,
-                                Output no_mean, Output no_inverse_deviation) {
-  return !training &&
-         batch_norm(call, x, weight, bias, mean, variance, momentum, epsilon, out, no_mean, no_inverse_deviation);
-}
-
 constexpr Conversion kConversions[] = {
     {"aten::native_layer_norm.out", by<layer_norm>, 0, kFloats},
     {"aten::native_group_norm.out", by<group_norm>, 0, kFloats},
     {"aten::_native_batch_norm_legit.no_stats_out", by<batch_norm_by_batch>, 0, kFloats},
-    {"aten::_native_batch_norm_legit.out", by<batch_norm_unless_training>, 0, kFloats},
-    {"aten::_native_batch_norm_legit_no_training.out", by<batch_norm>, 0, kFloats},
 };
 
 }  // namespace

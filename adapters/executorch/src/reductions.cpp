@@ -102,18 +102,37 @@ bool adaptive_average(Call& call, Array x, Ints size, Output out) {
   return call.apply(reduce_op(tc_reduce_op_mean, axes, false), {x.split(rows + 1, size[1]).split(rows, size[0])}, out);
 }
 
-// Without padding, too. A list has one number for both axes, or one for each.
+// Averages the windows of the axes from `axis` up to `end`. A last window that is cut short is a part of its own.
+bool average_windows(Call& call, const Array& x, int64_t axis, int64_t end, Ints window, Ints steps, const Array& out) {
+  if (axis == end) return call.run(reduce_op(tc_reduce_op_mean, Ints({end, end + 1}), false), {x}, out);
+  const int64_t size = axis + 1 == end ? window.back() : window.front();
+  const int64_t step = axis + 1 == end ? steps.back() : steps.front();
+  const int64_t whole = (x.dims[axis] - size) / step + 1, rest = x.dims[axis] - whole * step;
+  Array body = x, edge = x;
+  return body.unfold(axis, size, step) &&
+         average_windows(call, body, axis + 1, end, window, steps, Array(out).narrow(axis, 0, whole)) &&
+         (out.dims[axis] == whole ||
+          (edge.narrow(axis, whole * step, rest).unfold(axis, rest, 1) &&
+           average_windows(call, edge, axis + 1, end, window, steps, Array(out).narrow(axis, whole, 1))));
+}
+
+// Without padding. A list has one number for both axes, or one for each.
 bool average(Call& call, Array x, Ints window, Ints steps, Ints padding, bool ceil_mode, Unused /* count_include_pad */,
              optional<int64_t> divisor, Output out) {
   if (steps.empty()) steps = window;
-  if (x.datatype != out.datatype || (x.rank != 3 && x.rank != 4) || ceil_mode || divisor) return false;
+  if (x.datatype != out.datatype || (x.rank != 3 && x.rank != 4) || divisor) return false;
   for (Ints list : {window, steps, padding}) {
     if (list.size() != 1 && list.size() != 2) return false;
   }
-  const int64_t rows = x.rank - 2, axes[] = {rows + 2, rows + 3};
-  return padding.front() == 0 && padding.back() == 0 && x.unfold(rows, window.front(), steps.front()) &&
-         x.unfold(rows + 1, window.back(), steps.back()) &&
-         call.apply(reduce_op(tc_reduce_op_mean, axes, false), {x}, out);
+  Array result = x;
+  for (int64_t axis = x.rank - 2; axis < x.rank; axis++) {
+    const auto of_axis = [&](Ints list) { return axis + 1 == x.rank ? list.back() : list.front(); };
+    const int64_t dim = x.dims[axis], size = of_axis(window), step = of_axis(steps);
+    if (of_axis(padding) != 0 || size < 1 || size > dim || step < 1 || step > INT32_MAX) return false;
+    const int64_t whole = (dim - size) / step + 1;
+    result.dims[axis] = whole + (ceil_mode && (dim - size) % step != 0 && whole * step < dim);
+  }
+  return call.resize(out, result.shape()) && average_windows(call, x, x.rank - 2, x.rank, window, steps, out);
 }
 
 bool cumulative_sum(Call& call, Array x, int64_t axis, optional<tc_datatype> asked, Output out) {
@@ -128,9 +147,8 @@ bool softmax(Call& call, AnyArray x, int64_t axis, bool half_to_float, Output ou
 
 bool top_k(Call& call, Array x, int64_t k, int64_t axis, bool largest, Unused /* sorted */, Output values,
            Output indices) {
-  constexpr int64_t kMostWithoutAllocating = 1024;
   if (x.datatype != values.datatype || indices.datatype != tc_datatype_int64 || !resolve(axis, x.rank) || k < 1 ||
-      k > x.dims[axis] || k > kMostWithoutAllocating) {
+      k > x.dims[axis]) {
     return false;
   }
   Array result = x;

@@ -20,6 +20,8 @@ Table reduction_conversions();
 Table norm_conversions();
 Table indexing_conversions();
 Table quantization_conversions();
+// The operators of language models. ExecuTorch has them in a library of their own, so these need no stock kernel.
+Table attention_conversions();
 
 // NULL for an operator that is not in the table.
 const Conversion* find_conversion(const char* name);
@@ -46,8 +48,10 @@ struct AnyArray : Array {
 
 inline bool is_readable(const Tensor& tensor, Datatypes datatypes) {
   const auto& layout = *tensor.unsafeGetTensorImpl();
-  return is_in(datatype_of(layout.scalar_type()), datatypes) && layout.dim() <= TC_MAX_DIMS &&
-         layout.has_layout_metadata() && layout.device().is_cpu();
+  const bool has_layout =
+      layout.dim() == 0 || (layout.strides().data() != nullptr && layout.dim_order().data() != nullptr);
+  return is_in(datatype_of(layout.scalar_type()), datatypes) && layout.dim() <= TC_MAX_DIMS && has_layout &&
+         layout.device().is_cpu();
 }
 
 // Without elements there is nothing to gain, and each stock kernel has rules of its own. So an `Array` has no dim of 0.
@@ -103,7 +107,9 @@ bool unbox(Call& call, bool (*function)(Call&, Types...), std::index_sequence<kP
       !function(call, Parameter<Types>::read(*values[kPositions])...)) {
     return false;
   }
-  if constexpr ((std::is_same_v<Types, Output> + ...) == 1) {
+  constexpr size_t kOutputs = (std::is_same_v<Types, Output> + ...);
+  call.num_outputs = kOutputs;
+  if constexpr (kOutputs == 1) {
     EValue* output = values[((std::is_same_v<Types, Output> ? kPositions : 0) + ...)];
     if (values[sizeof...(Types)] != output) *values[sizeof...(Types)] = *output;
   }

@@ -33,17 +33,19 @@ bool to_datatype(Call& call, Array x, bool non_blocking, optional<int64_t> memor
   return !non_blocking && is_plain(memory_format) && cast(call, x, out);
 }
 
-bool has_dim_order(const Output& out, Ints order) {
+// Without an order, that of the input is kept.
+bool has_dim_order(const Call& call, const Output& out, optional<Ints> order) {
   const auto actual = out.tensor.dim_order();
-  return std::equal(actual.begin(), actual.end(), order.begin(), order.end());
+  if (!order) return actual.equals(call.stack[0]->toTensor().dim_order());
+  return std::equal(actual.begin(), actual.end(), order->begin(), order->end());
 }
 
 bool to_dim_order(Call& call, Array x, bool non_blocking, optional<Ints> order, Output out) {
-  return !non_blocking && (!order || has_dim_order(out, *order)) && cast(call, x, out);
+  return !non_blocking && has_dim_order(call, out, order) && cast(call, x, out);
 }
 
 bool clone_dim_order(Call& call, Array x, bool non_blocking, optional<Ints> order, Output out) {
-  return !non_blocking && (!order || has_dim_order(out, *order)) && copy_view(call, x, out);
+  return !non_blocking && has_dim_order(call, out, order) && copy_view(call, x, out);
 }
 
 bool copy_in_place(Call& call, Output self, Array source, bool non_blocking) {

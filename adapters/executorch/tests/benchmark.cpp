@@ -1,6 +1,7 @@
 // Times each operator in the table against its stock kernel, on one thread, in its usual case.
 //   benchmark ELEMENTS [part of a name ...]
-// With SERVE_SMALL_CALLS set, no call is handed over for its size: that is how src/small_calls.cpp is measured.
+// With SERVE_SMALL_CALLS set, no call is handed over for its size: that is how the limit in src/routing.cpp is
+// measured.
 
 #include <algorithm>
 #include <chrono>
@@ -8,7 +9,7 @@
 #include <tensorcore/executorch.hpp>
 
 #include "../comparison/threads.hpp"
-#include "../src/small_calls.hpp"
+#include "../src/routing.hpp"
 #include "cases.hpp"
 
 namespace {
@@ -51,6 +52,10 @@ int main(int count, char** words) {
   for (const auto& [name, cases] : all_cases()) {
     const auto is_named = [&, &name = name](const char* part) { return name.find(part) != std::string::npos; };
     if (count > 2 && std::none_of(words + 2, words + count, is_named)) continue;
+    if (!executorch::runtime::registry_has_op_function(name.c_str())) {
+      std::printf("%-56s has no stock kernel here; ../test shows how to preload it\n", name.c_str());
+      continue;
+    }
     Frame frame(usual_arguments(name, cases, elements));
     const auto stock = stock_kernel(name), ours = our_kernel(name);
     const bool is_served = [&] {

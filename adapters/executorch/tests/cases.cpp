@@ -98,7 +98,8 @@ void add(CaseList& list, Cases cases, Arguments (*draw)(Draw&, const Shape&)) {
 
 CaseList all_cases() {
   CaseList list;
-  for (auto add_family : {add_elementwise_cases, add_movement_cases, add_indexing_cases, add_row_cases})
+  for (auto add_family :
+       {add_elementwise_cases, add_movement_cases, add_indexing_cases, add_row_cases, add_attention_cases})
     add_family(list);
   return list;
 }

@@ -95,6 +95,7 @@ void add_elementwise_cases(CaseList& list);
 void add_movement_cases(CaseList& list);
 void add_indexing_cases(CaseList& list);
 void add_row_cases(CaseList& list);
+void add_attention_cases(CaseList& list);
 
 // PyTorch's datatype for the result.
 Type promote(Type a, Type b);

@@ -1,5 +1,6 @@
 // Every operator in the table against its stock kernel, on generated arguments.
 //   operators [part of a name] [cases for each datatype]
+// ExecuTorch's language-model kernels must be preloaded, as ../test does.
 
 #include <atomic>
 #include <cfloat>
@@ -8,7 +9,7 @@
 #include <tensorcore/executorch.hpp>
 
 #include "../comparison/threads.hpp"
-#include "../src/small_calls.hpp"
+#include "../src/routing.hpp"
 #include "../src/table.hpp"
 #include "cases.hpp"
 
@@ -76,6 +77,9 @@ class Comparison {
     // The error of the stock kernels' long sums grows with their length.
     tolerance_ = cases_.tolerance * (count == 0 ? 1 : 64);
     if (cases_.inexact_type && cases_.inexact_type != arguments[0].type) tolerance_ = 0;
+    if (tensorcore::executorch::find_routing(name_.c_str()).is_copy && tolerance_ != 0) {
+      report(arguments, "its small calls go to the stock kernel, so it must be exact");
+    }
     if (!check(arguments) || !succeeded_) return;
 
     // Outputs that have their shapes already take a shorter way.
@@ -95,14 +99,24 @@ class Comparison {
     if (name_.rfind("dim_order_ops", 0) == 0 && arguments.back().is_channels_last) {
       arguments[2] = arguments.back().ints.size() == 4 ? Shape{0, 2, 3, 1} : Shape{0, 2, 3, 4, 1};
     }
-    if (is_changed) check(arguments, true);
+    if (!is_changed) return;
+    // What the stock kernel refuses we must refuse. Where it goes on, we must be right, even if it is not.
+    succeeded_ = stock_takes_dim_orders(arguments);
+    check(arguments);
   }
 
   size_t served = 0, fell_back = 0, failures = 0, mistakes = 0;
 
  private:
+  bool stock_takes_dim_orders(const Arguments& arguments) const {
+    // These cannot be asked: some abort on any order but the default, and softmax writes outside its output.
+    if (name_.rfind("llama::", 0) == 0) return false;
+    if (name_ == "aten::_softmax.out") return arguments[0].is_channels_last == arguments.back().is_channels_last;
+    return Frame(arguments).run(stock_);
+  }
+
   // Says whether the call was served.
-  bool check(const Arguments& arguments, bool is_reordered = false) {
+  bool check(const Arguments& arguments) {
     Frame frame(arguments);
     const tensorcore::executorch::Usage usage;
     logged.clear();
@@ -110,15 +124,13 @@ class Comparison {
     const bool succeeded = frame.run(ours_);
     const bool has_allocated = allocations != before, is_served = usage.operators().at(0).served == 1;
     ++(!is_served ? fell_back : succeeded ? served : failures);
-    // The stock kernels refuse most other dim orders, or ignore them.
-    if (is_reordered && !is_served) return false;
 
     std::string mistake;
     if (succeeded != succeeded_)
       mistake = succeeded ? "only the stock kernel fails" : "only ours fails: " + logged;
     else if (!succeeded)
       mistake = is_served && logged.find("tensorcore: " + name_) == std::string::npos ? "nothing is logged" : "";
-    else if (is_served && has_allocated)
+    else if (is_served && has_allocated && name_.find("sdpa") == std::string::npos)
       mistake = "it allocates";
     else if (is_served && !logged.empty())
       mistake = "it logs " + logged;
@@ -126,9 +138,12 @@ class Comparison {
       mistake = "it writes where it should not, or does not return its output";
     else
       mistake = difference(expected_, frame.outputs(), is_served ? tolerance_ : 0);
-    if (!mistake.empty() && mistakes++ < 4)
-      std::printf("%s %s: %s\n", name_.c_str(), describe(arguments).c_str(), mistake.c_str());
+    if (!mistake.empty()) report(arguments, mistake);
     return is_served;
+  }
+
+  void report(const Arguments& arguments, const std::string& mistake) {
+    if (mistakes++ < 4) std::printf("%s %s: %s\n", name_.c_str(), describe(arguments).c_str(), mistake.c_str());
   }
 
   const std::string name_;

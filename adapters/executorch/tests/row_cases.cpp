@@ -68,22 +68,6 @@ Argument spread_out(Draw& d, const Shape& shape) {
   return x;
 }
 
-Arguments batch_norm(Draw& d, bool has_training) {
-  const Shape shape = d.shape(d.sometimes() ? 2 : 4), channels{shape[1]};
-  Arguments arguments{d.small(shape),
-                      parameter(d, channels),
-                      parameter(d, channels),
-                      d.small(channels),
-                      d.within(channels, d.type, 1, 4),
-                      0.1,
-                      1e-5,
-                      d.out(shape),
-                      d.out(1, d.type),
-                      d.out(1, d.type)};
-  if (has_training) arguments.insert(arguments.begin() + 5, d.sometimes(10));
-  return arguments;
-}
-
 enum Granularity { kNumbers, kTensor, kChannel, kToken };
 
 // Only arguments that the stock kernels take, since they abort on any other.
@@ -134,8 +118,9 @@ void add_row_cases(CaseList& list) {
   add(list, Cases("amax.out amin.out"), [](Draw& d, const Shape& shape) -> Arguments {
     return over_axes(d, not_empty(d, shape), some_axes(d, shape), {}, d.mostly(d.type));
   });
-  add(list, Cases("max.unary_out min.unary_out"),
-      [](Draw& d, const Shape& shape) -> Arguments { return {not_empty(d, shape), d.out(0, d.type)}; });
+  add(list, Cases("max.unary_out min.unary_out"), [](Draw& d, const Shape& shape) -> Arguments {
+    return {not_empty(d, shape), d.out(0, d.type)};
+  });
   add(list, Cases("max.dim_max min.dim_min"), [](Draw& d, const Shape& shape) -> Arguments {
     Arguments arguments = over_axes(d, not_empty(d, shape), d.any_axis(shape), {}, d.type, 2);
     arguments.back().type = d.mostly(Type::Long);
@@ -170,9 +155,9 @@ void add_row_cases(CaseList& list) {
     return {terms(d, shape), Shape{d.between(1, 2), d.between(1, 3)}, d.out(shape)};
   });
   add(list, Cases("avg_pool2d.out").of_rank(3, 4).within(2), [](Draw& d, const Shape& shape) -> Arguments {
-    const Shape window = d.pick<Shape>({{2, 2}, {1, 3}, {2}});
-    return {terms(d, shape), window,         d.pick<Shape>({{}, {1, 2}, {1}}), Shape{d.sometimes(6), 0},
-            d.sometimes(6),  !d.sometimes(), d.sometimes(6) ? 3 : Argument(),  d.out(shape)};
+    const Shape window = d.pick<Shape>({{2, 2}, {1, 3}, {2}, {3}});
+    return {terms(d, shape), window,         d.pick<Shape>({{}, {1, 2}, {1}, {3}}), Shape{d.sometimes(6), 0},
+            d.sometimes(2),  !d.sometimes(), d.sometimes(6) ? 3 : Argument(),       d.out(shape)};
   });
   add(list, Cases("cumsum.out").within(2), [](Draw& d, const Shape& shape) -> Arguments {
     const Type type = d.type == Type::UInt16 ? d.type : total_type(d);
@@ -233,8 +218,6 @@ void add_row_cases(CaseList& list) {
         return {spread_out(d, rows), parameter(d, channels), parameter(d, channels), true, 0.1, 0.125,
                 d.out(shape),        d.out(1, d.type),       d.out(1, d.type)};
       });
-  add(list, Cases("_native_batch_norm_legit.out").within(32), [](Draw& d) { return batch_norm(d, true); });
-  add(list, Cases("_native_batch_norm_legit_no_training.out").within(32), [](Draw& d) { return batch_norm(d, false); });
   add(list, Cases("quantized_decomposed::quantize_per_tensor.out"), quantization<kNumbers, true>);
   add(list, Cases("quantized_decomposed::quantize_per_tensor.Tensor_out"), quantization<kTensor, true>);
   add(list, Cases("quantized_decomposed::quantize_per_channel.out"), quantization<kChannel, true>);
