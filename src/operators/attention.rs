@@ -219,7 +219,7 @@ fn check_broadcasts(inputs: Shapes, input: usize, leading: &[i64], last: &[i64])
         return Ok(());
     }
     let comma = if leading.is_empty() || last.is_empty() { "" } else { ", " };
-    let (leading, last) = (Values::from(leading), Values::from(last));
+    let (leading, last) = (Values(leading), Values(last));
     Err(invalid!("the shape of {}, {shape}, does not broadcast to [{leading}{comma}{last}]", NAMES[input])
         .of_input(input))
 }
@@ -319,7 +319,7 @@ impl Family for Attention {
         else {
             return Ok(());
         };
-        let (value, entry) = (bad.value, Values::from(&bad.coordinates[..batch.rank()]));
+        let (value, entry) = (bad.value, Values(&bad.coordinates[..batch.rank()]));
         Err(match bad.key {
             None => invalid!("the length of batch entry [{entry}] is {value}, but there are {keys} keys")
                 .of_input(LENGTHS),
