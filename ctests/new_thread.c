@@ -6,7 +6,7 @@
 #include "host.h"
 #include "tensors.h"
 
-// The exception of docs/platforms.md.
+// The exception of docs/building.md, "What differs".
 #if defined(__MINGW32__) || defined(__APPLE__) || defined(__ANDROID__)
 #define MAY_LOSE_THE_MESSAGE true
 #else

@@ -3,6 +3,13 @@
 //! A doc comment here is the function's page in that header. Every function has one safety
 //! contract: each pointer is NULL or points to what the comment says, and callbacks behave as documented. The
 //! argument types of `convert` carry it, so only a function with a callback or a bare pointer is `unsafe`.
+//!
+//! In a new entry point:
+//! - Take an enum as `Raw<T>`, since C may pass any number.
+//! - Give an array and its count one lifetime, as in `num_dims: Count<'n>, dims: In<'n, i64>`.
+//! - Spell each new use of those types in cbindgen.toml, and write the function out: cbindgen sees neither through
+//!   them nor into a macro.
+//! - Avoid tcmalloc's exports: its `tc_` allocation functions, `tc_new`, `tc_delete` and `tc_version`.
 #![expect(non_camel_case_types)]
 #![expect(clippy::missing_safety_doc, reason = "the contract is stated once, above")]
 

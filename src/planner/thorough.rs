@@ -1,4 +1,8 @@
 //! The thorough planner: decides which parts of a plan to search, for which capacities and how long.
+//!
+//! With one alignment the search is exhaustive, given the steps. With several it may miss a plan that tucks a
+//! buffer into another's padding. Its memory is held to a few hundred MB, so a problem with millions of
+//! overlapping pairs gains little or nothing.
 
 use std::ops::Range;
 
