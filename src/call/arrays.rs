@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::checked::{Call, with_call};
+use super::checked::{Call, MOST, with_call};
 use super::flat;
 use crate::array::check_no_self_overlap;
 use crate::datatype::{Datatype, Element};
@@ -96,7 +96,7 @@ pub fn infer(
     num_outputs: usize,
     mut report: impl FnMut(usize, Datatype, &Shape),
 ) -> Result<()> {
-    with_call(inputs.len(), 0, &mut |mut call| {
+    with_call::<MOST>(inputs.len(), 0, &mut |mut call| {
         call.read_inputs(inputs, false)?;
         let (mut datatypes, mut results) = ([None; _], ArrayVec::<_, MAX_OUTPUTS>::new());
         let mut signature =
@@ -128,7 +128,7 @@ fn check_and_run<D: Describe>(
     pool: Pool,
 ) -> Result<()> {
     attributes.kind.check_num_operands(inputs.len(), outputs.len())?;
-    with_call(inputs.len(), outputs.len(), &mut |mut call| {
+    with_call::<MOST>(inputs.len(), outputs.len(), &mut |mut call| {
         for (position, output) in outputs.iter().enumerate() {
             let blame = |error: Error| error.of_output(position);
             call.outputs[position] = call.read(output, true).map_err(blame)?;

@@ -16,8 +16,12 @@ use crate::operators::{
 use crate::shape::{Layout, Shape};
 use crate::threadpool::Pool;
 
-/// The operands of all but the rarest calls, whose frame is kept small for the sake of the kernels below it.
-const FEW: usize = 12;
+/// A call's frame has room for so many operands, or for `MANY` or `MOST`. It is kept small for the kernels below it.
+pub const FEW: usize = 8;
+/// Attention's.
+const MANY: usize = 12;
+/// Only a concatenation can have more.
+pub const MOST: usize = MAX_FIXED_INPUTS + 1;
 
 /// The memory that a call needs only while it runs.
 #[derive(Default)]
@@ -41,24 +45,25 @@ pub struct Call<'a> {
 
 type Work<'w> = &'w mut dyn FnMut(Call) -> Result<()>;
 
-/// Gives `work` an empty call. Only a concatenation can have so many inputs that this allocates.
-pub fn with_call(num_inputs: usize, num_outputs: usize, work: Work) -> Result<()> {
-    #[inline(never)]
-    fn on_stack<const N: usize>(count: usize, num_outputs: usize, work: Work) -> Result<()> {
-        let (layouts, temporaries) = (&mut [const { MaybeUninit::uninit() }; N], &mut Temporaries::default());
-        work(Call::new(&mut [None; N][..count], num_outputs, layouts, temporaries))
-    }
-    #[cold]
-    fn on_heap(count: usize, num_outputs: usize, work: Work) -> Result<()> {
-        let (mut layouts, temporaries) = (try_with_capacity(count)?, &mut Temporaries::default());
-        work(Call::new(&mut try_filled(None, count)?, num_outputs, layouts.spare_capacity_mut(), temporaries))
-    }
+#[inline(never)]
+fn on_stack<const N: usize>(count: usize, num_outputs: usize, work: Work) -> Result<()> {
+    let (layouts, temporaries) = (&mut [const { MaybeUninit::uninit() }; N], &mut Temporaries::default());
+    work(Call::new(&mut [None; N][..count], num_outputs, layouts, temporaries))
+}
+
+#[cold]
+fn on_heap(count: usize, num_outputs: usize, work: Work) -> Result<()> {
+    let (mut layouts, temporaries) = (try_with_capacity(count)?, &mut Temporaries::default());
+    work(Call::new(&mut try_filled(None, count)?, num_outputs, layouts.spare_capacity_mut(), temporaries))
+}
+
+/// Gives `work` an empty call. With more than `LIMIT` operands, it is on the heap.
+pub fn with_call<const LIMIT: usize>(num_inputs: usize, num_outputs: usize, work: Work) -> Result<()> {
     match num_inputs + num_outputs {
         count @ ..=FEW => on_stack::<FEW>(count, num_outputs, work),
-        count if count <= MAX_FIXED_INPUTS + 1 => {
-            on_stack::<{ MAX_FIXED_INPUTS + 1 }>(count, num_outputs, work)
-        }
-        count => on_heap(count, num_outputs, work),
+        count if count > LIMIT => on_heap(count, num_outputs, work),
+        count @ ..=MANY => on_stack::<MANY>(count, num_outputs, work),
+        count => on_stack::<MOST>(count, num_outputs, work),
     }
 }
 

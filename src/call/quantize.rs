@@ -1,6 +1,6 @@
 //! Dynamic quantization of tensors, and its inverse.
 
-use super::checked::with_call;
+use super::checked::{FEW, with_call};
 use super::tensors::{Options, Sizing, check_present};
 use crate::array::{Array, ArrayMut};
 use crate::datatype::{Category, Datatype};
@@ -62,7 +62,7 @@ fn run_on_rows(
     run: impl Fn(Array, ArrayMut),
 ) -> Result<()> {
     check_present(&[output, input])?;
-    with_call(1, 1, &mut |mut call| {
+    with_call::<FEW>(1, 1, &mut |mut call| {
         let locks = &mut LockSet::default();
         call.lock(locks, &[input], &[output])?;
         let [from, to] =

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::checked::{Call, with_call};
+use super::checked::{Call, FEW, with_call};
 use super::flat;
 use super::resizes::{Resizes, like_inputs};
 use crate::array::check_no_self_overlap;
@@ -77,10 +77,10 @@ pub(super) fn check_present(handles: &[TensorHandle]) -> Result<()> {
 /// What keeps a call's tensors in place. Each of these may be a storage's last user, and call back.
 #[derive(Default)]
 struct Holdings {
-    pins: SmallVec<[Pin; 8]>,
+    pins: SmallVec<[Pin; FEW]>,
     resizes: Resizes,
     /// If an output must grow: the storage of each operand that is pinned, the outputs first.
-    storages: SmallVec<[Storage; 8]>,
+    storages: SmallVec<[Storage; FEW]>,
 }
 
 #[inline(never)]
@@ -91,7 +91,8 @@ fn check_and_run(
     sizing: Sizing,
     options: Options,
 ) -> Result<()> {
-    with_call(inputs.len(), outputs.len(), &mut |mut call| {
+    // More operands than these allocate their locks and pins in any case.
+    with_call::<FEW>(inputs.len(), outputs.len(), &mut |mut call| {
         let locks = &mut LockSet::default();
         call.lock(locks, inputs, outputs)?;
         let selected = call.select(attributes);

@@ -12,7 +12,7 @@ use tensorcore::operators::{Attributes, OperatorType};
 use tensorcore::tensor::TensorHandle;
 use tensorcore::threadpool::Pool;
 
-use crate::fixture::{FLOATS, Owned, Route, apply, pick, random_shapes};
+use crate::fixture::{FLOATS, Owned, Route, apply, direct, handles_of, numbered, pick, random_shapes};
 
 const SCALARS: [Scalar; 6] = [
     Scalar::Int(2),
@@ -79,11 +79,7 @@ impl Call {
             // These have no single form but a list of one.
             Self::Scaled(_) => {
                 let lists: Vec<_> = tensors.iter().map(|&tensor| vec![tensor]).collect();
-                return self.on_lists(
-                    crate::fixture::direct(&crate::fixture::numbered(&lists)),
-                    &[scalar],
-                    Pool::NONE,
-                );
+                self.on_lists(direct(&numbered(&lists)), &[scalar], Pool::NONE)
             }
         }
     }
@@ -121,7 +117,7 @@ fn elementwise_calls_match_the_single_operators() {
 
             let single = |index: usize| {
                 let copies: Vec<_> = lists.iter().map(|list| list[index].contiguous()).collect();
-                call.on_tensors(&crate::fixture::handles_of(&copies), scalars[index % num_scalars])?;
+                call.on_tensors(&handles_of(&copies), scalars[index % num_scalars])?;
                 Ok(copies[call.num_inputs()].bytes())
             };
             let expected =
