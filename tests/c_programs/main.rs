@@ -6,7 +6,7 @@
 mod cpp;
 mod header;
 mod image_batch;
-mod readme;
+mod manual;
 mod toolchain;
 mod train;
 
