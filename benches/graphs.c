@@ -1,4 +1,5 @@
-// How a graph's own costs grow with its size. See docs/graphs.md.
+// How a graph's own costs grow with its size. After tools/release-library:
+//   cc -O2 -Iinclude benches/graphs.c -Ltarget/release -ltensorcore -Wl,-rpath,target/release -o target/graphs && target/graphs
 #define _POSIX_C_SOURCE 200809L
 #include <stdio.h>
 #include <stdlib.h>

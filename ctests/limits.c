@@ -1,4 +1,4 @@
-// The limits of docs/limits.md. One past each is refused at once: without an allocation, and
+// The limits of docs/tensors.md. One past each is refused at once: without an allocation, and
 // without reading the items, which lie on a page that cannot be read.
 #include "graphs.h"
 #include "heap.h"

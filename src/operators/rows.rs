@@ -1,4 +1,4 @@
-//! What reductions, cumulative sums, softmax and the norms share: see docs/reductions.md.
+//! What reductions, cumulative sums, softmax and the norms share: see docs/operators.md.
 
 use arrayvec::ArrayVec;
 

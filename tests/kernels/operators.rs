@@ -135,7 +135,9 @@ fn cell(input: Datatype, output: Option<Datatype>) -> String {
 fn the_manual_lists_each_operator_and_datatype() {
     let manual = include_str!("../../docs/operators.md");
     let check = |name: String, output: &dyn Fn(Datatype) -> Option<Datatype>| {
-        let row = manual.lines().find(|line| line.starts_with(&format!("| `{name}` |"))).expect(&name);
+        let quoted = format!("`{name}`");
+        let lists_it = |line: &&str| line.split('|').nth(1).is_some_and(|names| names.contains(&quoted));
+        let row = manual.lines().find(lists_it).expect(&name);
         let cells: Vec<_> = row.rsplit('|').map(str::trim).collect();
         for datatype in Datatype::PLAIN {
             let column = Category::Complex as usize - datatype.category() as usize + 1;

@@ -1,6 +1,6 @@
 //! The loops of reductions, cumulative sums, softmax and the norms.
 //!
-//! A loop takes a [`Tile`]: a stretch of each of several rows. docs/reductions.md gives the order of
+//! A loop takes a [`Tile`]: a stretch of each of several rows. docs/operators.md gives the order of
 //! the sums, which is the same on every instruction set.
 
 mod affine;

@@ -1,4 +1,4 @@
-//! Iteration for the operators that follow indices, rank, pad and count. docs/indexing.md says
+//! Iteration for the operators that follow indices, rank, pad and count. docs/architecture.md says
 //! how each one works.
 
 mod bounds;
