@@ -21,7 +21,7 @@ CHARTED = ("Between the matmuls", "Tensors, lists and graphs")
 # The columns of a table of rows.
 WORK, LIBTORCH_RATIO, XNNPACK_RATIO = 0, 3, 6
 # For those who tune the library; the benchmark's own tables have them.
-UNPUBLISHED = ("target", "below it")
+UNPUBLISHED = ("target",)
 # A peer wins when it takes less than this share of our time.
 WINNING_RATIO = 0.9
 
@@ -52,7 +52,7 @@ def parse(lines: Iterable[str]) -> tuple[dict[str, str], dict[str, Table]]:
 
 
 def typeset(cell: str) -> str:
-    cell = re.sub(r"(?<=\d)x$", "\N{MULTIPLICATION SIGN}", cell)
+    cell = re.sub(r"(?<=\d)x\b", "\N{MULTIPLICATION SIGN}", cell)
     if re.search(r" [num]s ~", cell):
         cell = cell.replace(" ", "\N{NO-BREAK SPACE}").replace("us", "µs").replace("~", "±")
     return re.sub(r"\[[\w,]+\]", r"`\g<0>`", cell)

@@ -45,6 +45,9 @@ auto with_part_type(tc_datatype datatype, Action action) {
   switch (datatype) {
     case tc_datatype_bool:
     case tc_datatype_uint8: return action(static_cast<uint8_t*>(nullptr));
+    case tc_datatype_uint16: return action(static_cast<uint16_t*>(nullptr));
+    case tc_datatype_uint32: return action(static_cast<uint32_t*>(nullptr));
+    case tc_datatype_uint64: return action(static_cast<uint64_t*>(nullptr));
     case tc_datatype_int8: return action(static_cast<int8_t*>(nullptr));
     case tc_datatype_int16: return action(static_cast<int16_t*>(nullptr));
     case tc_datatype_int32: return action(static_cast<int32_t*>(nullptr));
@@ -125,7 +128,7 @@ Array randomized(Array array, Range range) {
   constexpr size_t period = 65521;
   Random random(Random(++num_randomized).next());
   if (array.datatype == tc_datatype_bool) range = {0, 2};
-  if (array.datatype == tc_datatype_uint8) range.low = std::max(range.low, 0.0);
+  if (array.datatype <= tc_datatype_uint64) range.low = std::max(range.low, 0.0);
   with_part_type(array.datatype, [&]<class Part>(Part*) {
     auto parts = static_cast<Part*>(array.data);
     size_t count = array.size / sizeof(Part);
@@ -133,6 +136,14 @@ Array randomized(Array array, Range range) {
     for (size_t i = period; i < count; i += period) std::copy_n(parts, std::min(period, count - i), parts + i);
   });
   return array;
+}
+
+void rewrite(const Array& array, const std::function<double(double old, double place)>& value) {
+  with_part_type(array.datatype, [&]<class Part>(Part*) {
+    auto parts = static_cast<Part*>(array.data);
+    size_t count = array.size / sizeof(Part);
+    for (size_t i = 0; i < count; i++) parts[i] = Part(value(double(parts[i]), double(i) / count));
+  });
 }
 
 std::complex<double> read_element(tc_datatype datatype, const void* data, size_t index) {

@@ -30,5 +30,7 @@ struct Range {
   double low, high;
 };
 Array randomized(Array array, Range range);
+// Replaces each value. `place` rises from 0 towards 1 through the array's memory.
+void rewrite(const Array& array, const std::function<double(double old, double place)>& value);
 
 std::complex<double> read_element(tc_datatype datatype, const void* data, size_t index);

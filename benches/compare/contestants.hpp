@@ -25,6 +25,7 @@ Loop foreach_add(const Arrays& sums, const Arrays& addends);
 Loop planned_foreach_add(const Arrays& sums, const Arrays& addends);
 Loop adamw(const AdamW& work);
 Loop chain(const Chain& work);
+Loop unfused_chain(const Chain& work);
 }  // namespace ours
 
 namespace libtorch {

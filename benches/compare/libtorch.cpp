@@ -76,6 +76,9 @@ at::ScalarType scalar_type(tc_datatype datatype) {
   switch (datatype) {
     case tc_datatype_bool: return at::kBool;
     case tc_datatype_uint8: return at::kByte;
+    case tc_datatype_uint16: return at::kUInt16;
+    case tc_datatype_uint32: return at::kUInt32;
+    case tc_datatype_uint64: return at::kUInt64;
     case tc_datatype_int8: return at::kChar;
     case tc_datatype_int16: return at::kShort;
     case tc_datatype_int32: return at::kInt;

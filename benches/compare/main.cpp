@@ -20,11 +20,11 @@ a missed target is only reported.
   --threads N     only with N threads (default: 1 and 2; the sweep and attention: 1)
   --quick         fewer and shorter samples
   --main          only the main rows
-  --sweep         random operators and layouts beside libtorch, instead of the table
+  --sweep         random cases beside libtorch and beside their neighbours, instead of the table
   --attention     attention beside libtorch and ONNX Runtime, instead of the table
   --alone         attention without its peers
   --seed N        the sweep's seed (default 1)
-  --cases N       the sweep's length (default 1000)
+  --cases N       the sweep's length (default 3000)
   --case N        only that case of the sweep; may be repeated
   --spin SECONDS  run only tensorcore, this long for each row or case, for a profiler
   --help          build everything, and print this

@@ -105,6 +105,7 @@ void add_special_shapes(std::vector<Row>& rows) {
     rows.push_back({name, 1, false, prepare});
   };
   rows.push_back(row_of(recipe_named("where by row"), on_rows(fp32, {1, 12, 128, 128}), 1));
+  rows.push_back(row_of(recipe_named("softmax"), on_rows(fp32, {128, 1536}), 1.5));
   for (const char* name : {"range", "sum", "cumulative sum", "argmax", "sort", "where"}) {
     rows.push_back(row_of(recipe_named(name), on_rows(tc_datatype_int64, hidden)));
   }

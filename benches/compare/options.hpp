@@ -8,7 +8,7 @@ struct Options {
   std::vector<std::string> filters;
   std::vector<int> thread_counts;
   bool is_quick = false, is_sweep = false, is_main_only = false, is_attention = false, is_alone = false;
-  size_t seed = 1, num_cases = 1000;
+  size_t seed = 1, num_cases = 3000;
   std::vector<size_t> cases;
   double spin_seconds = 0;
 

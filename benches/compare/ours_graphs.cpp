@@ -1,15 +1,21 @@
 // tensorcore's graphs.
 #include "ours.hpp"
 
+// So that a release without it can be timed on the other rows.
+#pragma weak tc_set_node_hook
+
 namespace ours {
 namespace {
 
 struct Graph {
   std::shared_ptr<tc_runtime> runtime;
+  std::shared_ptr<const Chain> work;        // owns the strides
   std::vector<tc_external_value> bindings;  // the inputs, then the output
 
-  void reshape(const Dims& dims) const {
+  // Gives every input that shape, or else its own.
+  void reshape(const Dims* shape) const {
     for (size_t i = 0; i + 1 < bindings.size(); i++) {
+      const Dims& dims = shape ? *shape : work->inputs[i].dims;
       check(tc_reshape_external_value(runtime.get(), bindings[i].id, dims.size(), dims.data()));
     }
     tc_status status = tc_reshape_runtime(runtime.get());
@@ -18,7 +24,13 @@ struct Graph {
   }
 };
 
-Graph graph_of(const Chain& work) {
+tc_external_value binding(uint32_t id, const Array& array) {
+  return {id, array.data, array.size, array.strides == contiguous_strides(array.dims) ? nullptr : array.strides.data()};
+}
+
+Graph graph_of(const Chain& source) {
+  auto copy = std::make_shared<const Chain>(source);
+  const Chain& work = *copy;
   tc_subgraph_t subgraph;
   check(tc_create_subgraph(0, &subgraph));
   std::shared_ptr<tc_subgraph> owner(subgraph, tc_delete_subgraph);
@@ -28,9 +40,7 @@ Graph graph_of(const Chain& work) {
     return id;
   };
   std::vector<tc_external_value> bindings;
-  for (const Array& input : work.inputs) {
-    bindings.push_back({define_value(TC_FLAG_EXTERNAL_INPUT), input.data, input.size, nullptr});
-  }
+  for (const Array& input : work.inputs) bindings.push_back(binding(define_value(TC_FLAG_EXTERNAL_INPUT), input));
   uint32_t previous = bindings[0].id;
   for (const Link& link : work.links) {
     uint32_t next = define_value(&link == &work.links.back() ? TC_FLAG_EXTERNAL_OUTPUT : 0);
@@ -39,21 +49,30 @@ Graph graph_of(const Chain& work) {
               : tc_define_binary(subgraph, tc_binary_op(link.op), previous, bindings[link.input].id, next, 0));
     previous = next;
   }
-  bindings.push_back({previous, work.output.data, work.output.size, nullptr});
+  bindings.push_back(binding(previous, work.output));
   tc_runtime_t runtime;
   check(tc_create_runtime(subgraph, nullptr, &runtime));
-  return {{runtime, tc_delete_runtime}, bindings};
+  return {{runtime, tc_delete_runtime}, copy, bindings};
+}
+
+Loop invoke(const Graph& graph) {
+  graph.reshape(nullptr);
+  return repeat([graph, pool = current_pool, turn = 0u]() mutable {
+    const std::vector<Dims>& shapes = graph.work->shapes;
+    if (!shapes.empty()) graph.reshape(&shapes[turn++ % shapes.size()]);
+    check(tc_invoke_runtime(graph.runtime.get(), pool.get()));
+  });
 }
 
 }  // namespace
 
-Loop chain(const Chain& work) {
+Loop chain(const Chain& work) { return invoke(graph_of(work)); }
+
+Loop unfused_chain(const Chain& work) {
+  if (!tc_set_node_hook) return {};
   Graph graph = graph_of(work);
-  graph.reshape(work.output.dims);
-  return repeat([graph, shapes = work.shapes, pool = current_pool, turn = 0u]() mutable {
-    if (!shapes.empty()) graph.reshape(shapes[turn++ % shapes.size()]);
-    check(tc_invoke_runtime(graph.runtime.get(), pool.get()));
-  });
+  check(tc_set_node_hook(graph.runtime.get(), nullptr, TC_FLAG_NO_FUSION));
+  return invoke(graph);
 }
 
 }  // namespace ours

@@ -71,7 +71,7 @@ struct Link {
   size_t input;
 };
 
-// Starts from the first input. The first link is binary.
+// Starts from the first input, which has the output's dims. The first link is binary.
 struct Chain {
   std::vector<Link> links;
   Arrays inputs;
