@@ -93,17 +93,25 @@ impl<'a> Stream<'a> {
         true
     }
 
+    /// The next two lines.
+    #[inline(always)]
+    fn take(&mut self) -> Option<*const u8> {
+        (self.next < self.end || self.start_span()).then(|| {
+            let after = self.next.wrapping_add(STEP / 2);
+            std::mem::replace(&mut self.next, after)
+        })
+    }
+
     #[inline(always)]
     fn advance(&mut self, steps: usize) {
-        for _ in 0..steps {
-            if self.next >= self.end && !self.start_span() {
-                return;
-            }
-            prefetch_far(self.next);
-            prefetch_far(self.next.wrapping_add(CACHE_LINE));
-            self.next = self.next.wrapping_add(STEP / 2);
-        }
+        (0..steps).map_while(|_| self.take()).for_each(fetch_pair);
     }
+}
+
+#[inline(always)]
+pub fn fetch_pair(lines: *const u8) {
+    prefetch_far(lines);
+    prefetch_far(lines.wrapping_add(CACHE_LINE));
 }
 
 #[derive(Clone, Copy)]
@@ -123,6 +131,13 @@ impl<'a> Ahead<'a> {
     pub fn advance(&mut self, steps: usize) {
         self.0[0].advance(steps);
         self.0[1].advance(steps);
+    }
+
+    /// One step, for the caller to fetch. A stream that has ended gives lines that are in the cache.
+    #[inline(always)]
+    pub fn take(&mut self) -> [*const u8; 2] {
+        let idle = (&raw const *self).cast();
+        [self.0[0].take().unwrap_or(idle), self.0[1].take().unwrap_or(idle)]
     }
 
     /// For code between the loops.

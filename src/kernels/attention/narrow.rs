@@ -4,7 +4,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::ahead::{Ahead, STEP};
+use super::ahead::{Ahead, STEP, fetch_pair};
 use super::block::{Block, Views};
 use super::softmax::{Cap, Factors, NO_MAXIMUM, weight};
 use super::tile::Pass;
@@ -109,10 +109,18 @@ impl<T: Element, const R: usize> Vectorized for Scores<'_, '_, T, R> {
                         for v in 0..N {
                             words[v] = S::load_columns(rows.add(v * lanes), offset);
                         }
+                        // Prefetches that come in a burst are dropped, so these are spread over the words.
+                        let mut wanted = [queries.cast(); MAX_COLUMNS];
+                        let steps = (N * lanes * 4 * S::COLUMNS).div_ceil(STEP);
                         if offset % (STEP / (N * lanes)).max(1) == 0 {
-                            ahead.advance((N * lanes * 4 * S::COLUMNS).div_ceil(STEP));
+                            for step in 0..steps {
+                                [wanted[2 * step], wanted[2 * step + 1]] = ahead.take();
+                            }
                         }
                         unrolled!(word < S::COLUMNS, {
+                            if word * 2 * steps % S::COLUMNS == 0 {
+                                fetch_pair(wanted[word * 2 * steps / S::COLUMNS]);
+                            }
                             unrolled!(part < 4 / size_of::<T>(), {
                                 let mut numbers = [zero; N];
                                 for v in 0..N {
