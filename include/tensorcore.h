@@ -1574,16 +1574,18 @@ tc_status tc_infer_operator(const struct tc_operator* op,
 // may drop a category, except in convert and quantize.
 //
 // Outputs may overlap inputs as in `tc_binary`, but not one another. The call allocates only for a top_k of
-// more than 1024, for more than 18 inputs, to accumulate into fp16 or bf16, and to copy an input that an output
-// overlaps. An x with the first output's address and layout needs no copy, except in index, gather and pad; nor
-// does any such input of an elementwise operator.
+// more than 1024, for more than 18 inputs, for attention on several threads or at a width above 128, to
+// accumulate into fp16 or bf16, and to copy an input that an output overlaps. An x with the first output's
+// address and layout needs no copy, except in index, gather and pad; nor does any such input of an elementwise
+// operator.
 //
 // The call takes no lock, except that work large enough to share among threads briefly locks the pool's handle.
 //
 // On the same layouts an operator gives the same bits here, on tensors and in a graph, on any pool and any
-// instruction set. An input that is copied has the copy's layout, without gaps, unless it overlaps itself. In a graph, an operand without
-// dims promotes like any other, which may change the result. Over the last axes of a contiguous input, a row's
-// bits do not depend on the other rows, their number or its address: a batch of 1 and a batch of 64 agree.
+// instruction set. An input that is copied has the copy's layout, without gaps, unless it overlaps itself.
+// In a graph, an operand without dims promotes like any other, which may change the result. Over the last axes
+// of a contiguous input, a row's bits do not depend on the other rows, their number or its address: a batch of 1
+// and a batch of 64 agree.
 //
 // Returns the statuses of `tc_infer_operator`, or out_of_memory. A message names the operand, as in `inputs[1]`.
 tc_status tc_run_operator(const struct tc_operator* op,

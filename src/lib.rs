@@ -15,9 +15,9 @@ pub mod datatype;
 
 pub mod planner;
 
-pub mod error;
-
 pub mod log;
+
+pub mod error;
 
 pub mod shape;
 

@@ -1,6 +1,6 @@
 //! The loops that every operator shares. They turn strided operands into contiguous runs for kernels.
 //!
-//! They know nothing of tensors, never allocate and never fail. docs/iteration.md says how they
+//! They know nothing of tensors, never allocate and never fail. docs/architecture.md says how they
 //! pick a path.
 //!
 //! # The operands' contract
