@@ -1,6 +1,6 @@
 //! The ten reductions.
 
-use super::rows::{Precision, RowAxes, check_is_float, parts_of, real_param};
+use super::rows::{Precision, RowAxes, check_is_float, real_param};
 use super::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
 use crate::error::{Error, Result, invalid};
@@ -133,7 +133,8 @@ impl Reduce {
             _ => (0, 1, 1),
         };
         let is_index = matches!(self.recipe, Recipe::Index(..));
-        Needs { num_args, num_totals, cost, rereads: is_index, ..Needs::new(self.working) }
+        let is_exact = is_index || matches!(self.recipe, Recipe::Integer(_) | Recipe::IntegerExtreme(..));
+        Needs { num_args, num_totals, cost, rereads: is_index, is_exact, ..Needs::new(self.working) }
     }
 
     fn run_batch(&self, batch: &Batch) {
@@ -169,17 +170,15 @@ impl Reduce {
                 (totals.field(0), Datatype::Fp64)
             }
             Recipe::IntegerExtreme(code, key) => {
-                let (totals, unused_bits) = (batch.fold(&[code], key), 64 - 8 * code.element_size);
+                let totals = batch.fold(&[code], key);
                 let gives_truth =
                     matches!(self.op, ReduceOp::Any | ReduceOp::All) || self.working == Datatype::Bool;
                 let is_signed = !gives_truth && !self.working.is_unsigned();
+                // The sign is extended, and a truth found, in steps that any processor has for vectors.
+                let sign = u64::from(is_signed) << (8 * code.element_size - 1);
                 totals.update(0, |total| {
-                    let bits = total.to_bits() ^ key.flip;
-                    f64::from_bits(match () {
-                        () if gives_truth => (bits != 0).into(),
-                        () if is_signed => ((bits << unused_bits) as i64 >> unused_bits) as u64,
-                        () => bits,
-                    })
+                    let bits = (total.to_bits() ^ key.flip ^ sign).wrapping_sub(sign);
+                    f64::from_bits(if gives_truth { (bits | bits.wrapping_neg()) >> 63 } else { bits })
                 });
                 (totals.field(0), if is_signed { Datatype::Int64 } else { Datatype::Uint64 })
             }
@@ -214,10 +213,11 @@ fn extreme(op: ReduceOp, input: Datatype) -> (Recipe, Datatype) {
         let (precision, key) =
             (Precision::of(input, input), Key { mask, flip: if is_least { sign } else { 0 } });
         let (code, find) = (precision.pick(&loops::MAXIMUM), precision.pick(&loops::FIND_FLOAT));
-        return (
-            if is_index { Recipe::Index([code, find], key) } else { Recipe::FloatExtreme(code, key) },
-            working,
-        );
+        return match () {
+            () if is_index => (Recipe::Index([code, find], key), working),
+            () if input == Datatype::Fp16 => (Recipe::FloatExtreme(&loops::FP16_MAXIMUM, key), input),
+            () => (Recipe::FloatExtreme(code, key), working),
+        };
     }
     let key =
         Key { mask, flip: if is_least { mask } else { 0 } ^ if working.is_unsigned() { 0 } else { sign } };
@@ -249,16 +249,13 @@ impl Family for Reduce {
 
     fn run(&self, job: Job) {
         let x = job.inputs.get(0);
-        let axes = self.axes.mask(x.shape());
-        let parts = if matches!(self.recipe, Recipe::Float(_)) { parts_of(x.datatype()) } else { &[None] };
-        for &part in parts {
-            let rows = Rows {
-                results: [job.outputs[0], None],
-                is_ordered: matches!(self.recipe, Recipe::Index(..)),
-                part,
-                ..Rows::of(x, axes)
-            };
-            rows.for_each_batch(self.needs(), job.pool, &|batch| self.run_batch(batch));
-        }
+        let rows = Rows {
+            results: [job.outputs[0], None],
+            is_ordered: matches!(self.recipe, Recipe::Index(..)),
+            splits_complex: matches!(self.recipe, Recipe::Float(_))
+                && x.datatype().category() == Category::Complex,
+            ..Rows::of(x, self.axes.mask(x.shape()))
+        };
+        rows.for_each_batch(self.needs(), job.pool, &|batch| self.run_batch(batch));
     }
 }

@@ -47,11 +47,6 @@ pub fn real_param(name: &'static str, value: Scalar) -> Result<f64> {
     }
 }
 
-/// The passes that an operator which is linear makes over an input: one, or one for each part of a complex number.
-pub fn parts_of(input: Datatype) -> &'static [Option<usize>] {
-    if input.category() == Category::Complex { &[Some(0), Some(1)] } else { &[None] }
-}
-
 /// The axes that the rows run along, which an operator is given before it knows the rank.
 #[derive(Debug, Clone)]
 pub struct RowAxes(pub ArrayVec<i64, MAX_DIMS>);

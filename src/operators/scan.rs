@@ -1,6 +1,6 @@
 //! Cumulative sums.
 
-use super::rows::{Precision, RowAxes, parts_of};
+use super::rows::{Precision, RowAxes};
 use super::{Attributes, Family, Job, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
 use crate::error::Result;
@@ -38,9 +38,8 @@ impl Family for Scan {
 
     fn run(&self, job: Job) {
         let (x, needs) = (job.inputs.get(0), Needs { cost: 3, scans: true, ..Needs::new(self.working) });
-        for &part in parts_of(x.datatype()) {
-            let rows = Rows { y: job.outputs[0], part, ..Rows::of(x, self.axes.mask(x.shape())) };
-            rows.for_each_batch(needs, job.pool, &|batch| batch.scan(self.code));
-        }
+        let splits_complex = x.datatype().category() == Category::Complex;
+        let rows = Rows { y: job.outputs[0], splits_complex, ..Rows::of(x, self.axes.mask(x.shape())) };
+        rows.for_each_batch(needs, job.pool, &|batch| batch.scan(self.code));
     }
 }

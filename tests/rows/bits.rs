@@ -103,7 +103,7 @@ fn the_other_instruction_sets_pass_too() {
     for other in Isa::available().filter(|&other| other != isa()) {
         let mut tests = Command::new(std::env::current_exe().unwrap());
         tests
-            .args(["any_layout", "every_other_processor"])
+            .args(["any_layout", "few_columns", "every_other_processor"])
             .env("TENSORCORE_ISA", other.name().to_str().unwrap());
         assert!(tests.status().unwrap().success(), "with {other:?}");
     }

@@ -5,5 +5,6 @@ mod bits;
 mod call;
 #[path = "../common/mod.rs"]
 mod common;
+mod narrow;
 mod random;
 mod reference;

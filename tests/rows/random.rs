@@ -14,7 +14,7 @@ const FLOATS: [Datatype; 5] =
 
 /// Elements of one of the kinds that take paths of their own: ties, zeros, a large mean, either end of
 /// the range, and a few that are not finite.
-fn any_values(rng: &mut Rng, op: Op, datatype: Datatype, count: usize) -> impl FnMut() -> Scalar + use<> {
+pub fn any_values(rng: &mut Rng, op: Op, datatype: Datatype, count: usize) -> impl FnMut() -> Scalar + use<> {
     let mut rng = rng.fork();
     let extreme = match datatype.real() {
         Datatype::Fp16 => 1e3,
@@ -114,7 +114,11 @@ fn any_call(rng: &mut Rng, dims: &[i64]) -> Call {
 }
 
 fn check(rng: &mut Rng, dims: &[i64]) {
-    let mut call = any_call(rng, dims);
+    let call = any_call(rng, dims);
+    check_call(rng, call);
+}
+
+pub fn check_call(rng: &mut Rng, mut call: Call) {
     let outputs = call.run(Pool::NONE);
     reference::check(&mut call, &outputs);
     assert!(call.run(three_threads()) == outputs, "the pool changes the bits of {call:?}");

@@ -3,11 +3,12 @@
 use std::marker::PhantomData;
 
 use super::lanes::for_each_index;
+use super::packing::Packing;
 use super::part::{GROUP_LINES, Part, for_each_part, prefetch_ahead, splat_value};
 use super::tile::both_forms;
 use super::{Key, Loop, Tile};
 use crate::kernels::movement::{OUTPUT_AHEAD, prefetch_lines};
-use crate::kernels::simd::{Compiled, Float, Routine, Simd, Vector};
+use crate::kernels::simd::{Compiled, Float, Pair, Routine, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 
 /// The fields of the args.
@@ -56,30 +57,59 @@ impl Formula for Scaling {
 struct Affine<T, F, const COLUMNS: bool>(PhantomData<(T, F)>);
 
 impl<T: Float, F: Formula, const COLUMNS: bool> Affine<T, F, COLUMNS> {
+    /// The elements of the weight (0) or the bias (1) that go with a part of x.
+    #[inline(always)]
+    unsafe fn factor<V: Vector, const WHOLE: bool>(
+        tile: &Tile,
+        factor: usize,
+        line: usize,
+        part: Part<V, WHOLE>,
+        packing: Option<Packing<V>>,
+    ) -> V {
+        // SAFETY: the factor is present, and the part lies in the tile.
+        unsafe {
+            match packing {
+                Some(packing) => packing.load_factor::<T>(tile, factor, line),
+                None if COLUMNS && tile.shares_factor[factor] => {
+                    V::splat(tile.factor(factor).element::<V::Scalar>(line, 0))
+                }
+                None => part.load::<T>(tile.factor(factor).line(line)),
+            }
+        }
+    }
+
     #[inline(always)]
     unsafe fn result<V: Vector, const WHOLE: bool>(
         tile: &Tile,
         line: usize,
         part: Part<V, WHOLE>,
+        packing: Option<Packing<V>>,
         args: [V; 4],
     ) -> V {
-        // SAFETY: the part lies in a line of the tile.
+        // SAFETY: the part lies in a line of the tile, or is the packing's for that line.
         unsafe {
-            let x = part.load::<T>(tile.x.line(line));
+            let x = part.load::<T>(if packing.is_some() { tile.x.data } else { tile.x.line(line) });
             if F::ONLY_SCALES {
                 return V::select(args[1].unordered(args[1]), V::nan(), x * args[1]);
             }
             // Padding that is NaN passes through the arithmetic without raising an exception.
             let mut y = part.padded(x, f64::NAN).mul_add(args[0], args[1]).mul_add(args[2], args[3]);
-            if tile.weight.is_present() {
-                let (weight, has_bias) = (part.load::<T>(tile.weight.line(line)), tile.bias.is_present());
-                y = if has_bias {
-                    y.mul_add(weight, part.load::<T>(tile.bias.line(line)))
+            if COLUMNS && (tile.weight.is_present() || tile.bias.is_present()) {
+                // One case for all, since each factor has several. These two change no bit.
+                let mut factors = [V::constant(1.0), V::constant(-0.0)];
+                for_each_index!(2, |factor| if tile.factor(factor).is_present() {
+                    factors[factor] = Self::factor(tile, factor, line, part, packing)
+                });
+                y = y.mul_add(factors[0], factors[1]);
+            } else if tile.weight.is_present() {
+                let weight = Self::factor(tile, 0, line, part, packing);
+                y = if tile.bias.is_present() {
+                    y.mul_add(weight, Self::factor(tile, 1, line, part, packing))
                 } else {
                     y * weight
                 };
             } else if tile.bias.is_present() {
-                y = y + part.load::<T>(tile.bias.line(line));
+                y = y + Self::factor(tile, 1, line, part, packing);
             }
             if WHOLE && !y.has_nan() {
                 return y;
@@ -95,18 +125,15 @@ impl<T: Float, F: Formula, const COLUMNS: bool> Affine<T, F, COLUMNS> {
         [V::splat(a), V::splat(b), V::splat(c), V::splat(d)]
     }
 
+    /// For a row that fills a vector.
     #[inline(always)]
     unsafe fn map_row<S: Simd, V: Vector>(tile: &Tile, row: usize, values: [V::Scalar; 4]) {
         let (len, y, args) = (tile.len, tile.y.line(row), Self::splat::<V>(values));
         // SAFETY: each part lies in the row.
         unsafe {
-            if len < V::LANES {
-                let part = Part::<V, false>::new(0, len);
-                return part.store::<T>(y, Self::result(tile, row, part, args));
-            }
             // The last vector may overlap the one before. It is read first, in case y is x.
             let last = Part::<V, true>::new(len - V::LANES, len);
-            let (last_result, mut start) = (Self::result(tile, row, last, args), 0);
+            let (last_result, mut start) = (Self::result(tile, row, last, None, args), 0);
             while const { V::LANES > 1 } && start + <S::Unrolled<V>>::LANES <= len {
                 if !F::ONLY_SCALES {
                     prefetch_ahead(tile.x.line(row), start * size_of::<T>(), size_of::<S::Unrolled<V>>());
@@ -115,13 +142,13 @@ impl<T: Float, F: Formula, const COLUMNS: bool> Affine<T, F, COLUMNS> {
                     }
                 }
                 let part = Part::<S::Unrolled<V>, true>::new(start, len);
-                part.store::<T>(y, Self::result(tile, row, part, Self::splat(values)));
+                part.store::<T>(y, Self::result(tile, row, part, None, Self::splat(values)));
                 start += <S::Unrolled<V>>::LANES;
             }
             while start < last.start {
                 keep_rolled();
                 let part = Part::<V, true>::new(start, len);
-                part.store::<T>(y, Self::result(tile, row, part, args));
+                part.store::<T>(y, Self::result(tile, row, part, None, args));
                 start += V::LANES;
             }
             last.store::<T>(y, last_result);
@@ -131,6 +158,9 @@ impl<T: Float, F: Formula, const COLUMNS: bool> Affine<T, F, COLUMNS> {
     #[inline(always)]
     unsafe fn map_rows<S: Simd, V: Vector>(tile: &Tile) {
         let (mut first, mut args) = (0, [V::constant(0.0); 4]);
+        // Only the longest vectors reach from one row into the next. In place, that load would wait for the masked
+        // store before it, so the store waits instead.
+        let (short, mut waiting) = (Part::<V, false>::new(0, tile.len), V::constant(0.0));
         // SAFETY: the table has the fields, and is padded if there are several rows.
         unsafe {
             while first < tile.num_rows {
@@ -146,9 +176,23 @@ impl<T: Float, F: Formula, const COLUMNS: bool> Affine<T, F, COLUMNS> {
                 for lane in 0..V::LANES.min(tile.num_rows - first) {
                     let [a, b, c, d] = &args;
                     let values = [a.lanes()[lane], b.lanes()[lane], c.lanes()[lane], d.lanes()[lane]];
-                    Self::map_row::<S, V>(tile, first + lane, values);
+                    let row = first + lane;
+                    if V::LANES == 1 || tile.len >= V::LANES {
+                        Self::map_row::<S, V>(tile, row, values);
+                        continue;
+                    }
+                    let result = Self::result(tile, row, short, None, Self::splat(values));
+                    if !S::FILLS_LINE {
+                        short.store::<T>(tile.y.line(row), result);
+                    } else if row != 0 {
+                        short.store::<T>(tile.y.line(row - 1), waiting);
+                    }
+                    waiting = result;
                 }
                 first += V::LANES;
+            }
+            if S::FILLS_LINE && tile.len < V::LANES && tile.num_rows != 0 {
+                short.store::<T>(tile.y.line(tile.num_rows - 1), waiting);
             }
         }
     }
@@ -165,8 +209,26 @@ impl<T: Float, F: Formula, const COLUMNS: bool> Affine<T, F, COLUMNS> {
             for_each_index!(4, |index| args[index] = part.load_field::<S>(tile.arg(F::FIELDS[index], 0)));
             for line in group * GROUP_LINES..tile.len.min((group + 1) * GROUP_LINES) {
                 keep_rolled();
-                part.store::<T>(tile.y.line(line), Self::result(tile, line, part, args));
+                part.store::<T>(tile.y.line(line), Self::result(tile, line, part, None, args));
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn map_packed<S: Simd, V: Vector>(tile: &Tile, packing: Packing<V>) {
+        let (mut args, mut line) = ([V::constant(0.0); 4], 0);
+        let (mut earlier, mut waiting) = (Part::<V, false>::new(0, 0), V::constant(0.0));
+        // SAFETY: the parts lie in the tile, and its table is padded.
+        unsafe {
+            for_each_index!(4, |index| args[index] = packing.load_field::<S>(tile.arg(F::FIELDS[index], 0)));
+            while line < tile.len {
+                keep_rolled();
+                let part = packing.part(tile, line);
+                let result = Self::result(tile, line, part, Some(packing), args);
+                earlier.store::<T>(tile.y.data, waiting);
+                (earlier, waiting, line) = (part, result, line + packing.step);
+            }
+            earlier.store::<T>(tile.y.data, waiting);
         }
     }
 }
@@ -188,7 +250,19 @@ impl<T: Float, F: Formula, const COLUMNS: bool> Routine for Affine<T, F, COLUMNS
             if const { !COLUMNS } {
                 return Self::map_rows::<S, T::Vector<S>>(tile);
             }
+            if const { Packing::<T::Vector<S>>::PAYS }
+                && let Some(packing) = Packing::of::<T>(tile)
+            {
+                return Self::map_packed::<S, T::Vector<S>>(tile, packing);
+            }
             for group in 0..tile.len.div_ceil(GROUP_LINES) {
+                // The args of more than two vectors would not fit the registers.
+                if const { !F::ONLY_SCALES && S::REGISTERS <= 16 && S::F32::LANES > 1 } {
+                    for_each_part!(S, T::Vector<S> => Pair<T::Vector<S>>, tile.num_rows, |part| {
+                        Self::map_group::<S, _, _>(tile, group, part)
+                    });
+                    continue;
+                }
                 for_each_part!(S, T::Vector<S>, tile.num_rows, |part| Self::map_group::<S, _, _>(
                     tile, group, part
                 ));

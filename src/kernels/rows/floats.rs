@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 
 use super::fold::{Constants, Fold, Folding};
 use super::tile::both_forms;
-use super::{Loop, Table};
+use super::{CACHED_BYTES, Loop, Table};
 use crate::kernels::math::{EXP_F32, split};
 use crate::kernels::number::{Bf16, F16};
 use crate::kernels::simd::{Float, Vector};
@@ -39,7 +39,9 @@ pub const SHRINKAGE: f64 = (1u128 << 64) as f64;
 pub static PRODUCT: [Loop; 2] =
     [fold!(new, Product, f32, f64, multiply), fold!(up_to_avx2, Product, f64, f64, multiply)];
 /// Of the elements, with the key's flip.
-pub static MAXIMUM: [Loop; 2] = fold!(Maximum, |totals, later| totals.merge_field(later, 0, maximum));
+pub static MAXIMUM: [Loop; 2] = fold!(Maximum<{ usize::MAX }>, keep_maximum);
+/// Of fp16 as it is. Which zero wins depends on the blocks, which are as long as a tile of other halves.
+pub static FP16_MAXIMUM: Loop = fold!(up_to_avx2, Maximum<{ CACHED_BYTES / 4 }>, F16, f32, keep_maximum);
 /// A quicker maximum, which passes over NaNs and may give either zero.
 pub static LARGEST: [Loop; 2] =
     fold!(Largest, |totals, later| totals.merge_field(later, 0, |a, b| if a > b { a } else { b }));
@@ -67,12 +69,12 @@ fn multiply(totals: Table, later: Table) {
     totals.merge_field(later, 0, |a, b| a * b);
 }
 
-fn maximum(a: f64, b: f64) -> f64 {
-    match () {
+fn keep_maximum(totals: Table, later: Table) {
+    totals.merge_field(later, 0, |a, b| match () {
         () if a == b => f64::from_bits(a.to_bits() & b.to_bits()),
         () if a > b || a.is_nan() => a,
         () => b,
-    }
+    });
 }
 
 struct Sum;
@@ -102,11 +104,12 @@ impl Fold for Product {
     }
 }
 
-struct Maximum;
+struct Maximum<const BLOCK_LEN: usize>;
 
-impl Fold for Maximum {
+impl<const BLOCK_LEN: usize> Fold for Maximum<BLOCK_LEN> {
     const IDENTITY: f64 = f64::NEG_INFINITY;
-    const BLOCK_LEN: usize = usize::MAX;
+    const BLOCK_LEN: usize = BLOCK_LEN;
+    const IS_EXTREME: bool = true;
 
     #[inline(always)]
     fn term<V: Vector>(x: V, constants: Constants<V>) -> V {
@@ -116,7 +119,7 @@ impl Fold for Maximum {
     /// The second total turns NaN with the first NaN, and stays so.
     #[inline(always)]
     fn take<V: Vector>([total, witness]: [V; 2], term: V) -> [V; 2] {
-        [term.max(total), V::constant(0.0).or_nan_of(term, witness)]
+        [term.max(total), witness.or_nan_of(term, term)]
     }
 
     #[inline(always)]
@@ -141,6 +144,7 @@ struct Largest;
 impl Fold for Largest {
     const IDENTITY: f64 = f64::NEG_INFINITY;
     const BLOCK_LEN: usize = usize::MAX;
+    const IS_EXTREME: bool = true;
 
     #[inline(always)]
     fn merge<V: Vector>(a: V, b: V) -> V {

@@ -7,10 +7,11 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::lanes::{LANES_BYTES, MAX_LANES, VirtualLanes, for_each_index, merge_lanes, merge_lanes_of_each};
+use super::packing::Packing;
 use super::part::{GROUP_LINES, Part, for_each_part, prefetch_ahead, splat_value};
 use super::{Key, Tile};
 use crate::kernels::movement::{INPUT_AHEAD, OUTPUT_AHEAD, prefetch_lines};
-use crate::kernels::simd::{Float, Routine, Simd, Stored, Vector};
+use crate::kernels::simd::{Float, Mask, Routine, Simd, Stored, Vector};
 use crate::kernels::steps::keep_rolled;
 
 /// Fewer rows than this have their lanes merged one by one.
@@ -34,6 +35,8 @@ pub trait Fold {
     const PADDING: f64 = 0.0;
     /// The elements of a row that are folded in the lanes' precision. Blocks are merged in fp64.
     const BLOCK_LEN: usize = 256;
+    /// Whether the total is one of the terms. Their order then decides no more than the sign of a zero.
+    const IS_EXTREME: bool = false;
 
     #[inline(always)]
     fn term<V: Vector>(x: V, _: Constants<V>) -> V {
@@ -75,6 +78,17 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
     }
 
     #[inline(always)]
+    unsafe fn unwritten_term<V: Vector, const WHOLE: bool>(
+        line: *const u8,
+        part: Part<V, WHOLE>,
+        constants: Constants<V>,
+    ) -> V {
+        // SAFETY: the part lies in the line.
+        let x = unsafe { part.load::<T>(line) };
+        F::term(if F::PADDING == 0.0 { x } else { part.padded(x, F::PADDING) }, constants)
+    }
+
+    #[inline(always)]
     unsafe fn term<V: Vector, const WHOLE: bool>(
         tile: &Tile,
         line: usize,
@@ -83,8 +97,7 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
     ) -> V {
         // SAFETY: the part lies in a line of the tile.
         unsafe {
-            let x = part.load::<T>(tile.x.line(line));
-            let term = F::term(if F::PADDING == 0.0 { x } else { part.padded(x, F::PADDING) }, constants);
+            let term = Self::unwritten_term(tile.x.line(line), part, constants);
             if F::WRITES && tile.y.is_present() {
                 part.store::<T>(tile.y.line(line), term);
             }
@@ -239,6 +252,68 @@ impl<F: Fold, T: Stored, Precision: Stored, const COLUMNS: bool> Folding<F, T, P
             });
         }
     }
+
+    /// Computes the terms of several lines at once, and takes them line by line, as `fold_group` does.
+    #[inline(always)]
+    unsafe fn fold_packed<S: Simd, V: Vector>(tile: &Tile, key: &Key, packing: Packing<V>) {
+        let (mut constants, mut totals) = (Self::constants::<V>(key), [V::constant(F::IDENTITY); 2]);
+        let (mut earlier, mut waiting) = (Part::<V, false>::new(0, 0), V::constant(0.0));
+        let (writes, mut line) = (F::WRITES && tile.y.is_present(), 0);
+        // SAFETY: the parts lie in the tile, and its tables are padded.
+        unsafe {
+            for_each_index!(F::NUM_ARGS, |field| constants.args[field] =
+                packing.load_field::<S>(tile.arg(field, 0)));
+            while line < tile.len {
+                let (part, mut places) = (packing.part(tile, line), packing.rows);
+                let terms = Self::unwritten_term(tile.x.data, part, constants);
+                if writes {
+                    earlier.store::<T>(tile.y.data, waiting);
+                }
+                (earlier, waiting) = (part, terms);
+                for _ in 0..packing.step.min(tile.len - line) {
+                    keep_rolled();
+                    (totals, places) = (F::take(totals, terms.permute(places)), packing.next(places));
+                }
+                line += packing.step;
+                if line % GROUP_LINES == 0 || line >= tile.len {
+                    for_each_index!(F::NUM_TOTALS, |field| {
+                        Self::merge_into::<S, V>(
+                            tile.total(field, 0),
+                            F::settle(totals)[field],
+                            line <= GROUP_LINES,
+                        )
+                    });
+                    totals = [V::constant(F::IDENTITY); 2];
+                }
+            }
+            if writes {
+                earlier.store::<T>(tile.y.data, waiting);
+            }
+        }
+    }
+
+    /// Takes the terms of several lines at once. Gives up at an extreme of zero, whose sign needs their order.
+    #[inline(always)]
+    unsafe fn try_packed_extremes<S: Simd, V: Vector>(tile: &Tile, key: &Key, packing: Packing<V>) -> bool {
+        let (constants, mut totals, mut line) = (Self::constants::<V>(key), [V::constant(F::IDENTITY); 2], 0);
+        // SAFETY: the parts lie in the tile, and its table is padded.
+        unsafe {
+            while line < tile.len {
+                keep_rolled();
+                let part = packing.part(tile, line);
+                let terms = part.padded(Self::unwritten_term(tile.x.data, part, constants), F::IDENTITY);
+                (totals, line) = (F::take(totals, terms), line + packing.step);
+            }
+            let (lanes, mut extremes, mut places) =
+                (F::settle(totals)[0], V::constant(F::IDENTITY), packing.rows);
+            for _ in 0..packing.step {
+                keep_rolled();
+                (extremes, places) = (F::merge(extremes, lanes.permute(places)), packing.next(places));
+            }
+            Self::merge_into::<S, V>(tile.total(0, 0), extremes, true);
+            !extremes.eq(V::constant(0.0)).any()
+        }
+    }
 }
 
 impl<F: Fold, T: Stored, Precision: Float, const COLUMNS: bool> Routine
@@ -256,6 +331,16 @@ impl<F: Fold, T: Stored, Precision: Float, const COLUMNS: bool> Routine
         unsafe {
             if const { !COLUMNS } {
                 return Self::fold_rows::<S, Precision::Vector<S>>(tile, key);
+            }
+            // Other terms cost less to compute again for each line than to move between lanes.
+            if const { Packing::<Precision::Vector<S>>::PAYS && (F::WRITES || F::IS_EXTREME) }
+                && let Some(packing) = Packing::<Precision::Vector<S>>::of::<T>(tile)
+            {
+                if const { !F::IS_EXTREME } {
+                    return Self::fold_packed::<S, _>(tile, key, packing);
+                } else if Self::try_packed_extremes::<S, _>(tile, key, packing) {
+                    return;
+                }
             }
             // Without lines there is still one group, which writes the identity.
             for group in 0..tile.len.div_ceil(GROUP_LINES).max(1) {

@@ -9,6 +9,7 @@ mod floats;
 mod fold;
 mod lanes;
 mod moments;
+mod packing;
 mod part;
 mod plain;
 mod scan;
@@ -18,7 +19,9 @@ mod tile;
 
 pub use affine::{AFFINE, SCALING};
 pub use find::{FIND_BITS, FIND_FLOAT};
-pub use floats::{EXPONENTIALS, HALF_SUM, LARGEST, MAXIMUM, PRODUCT, SHRINKAGE, SHRUNK_SUM, SUM};
+pub use floats::{
+    EXPONENTIALS, FP16_MAXIMUM, HALF_SUM, LARGEST, MAXIMUM, PRODUCT, SHRINKAGE, SHRUNK_SUM, SUM,
+};
 pub use moments::{CENTRED, Method, UNCENTRED, WIDE};
 pub use plain::{COMPLEX_PRODUCT, INTEGER_PRODUCT, KEY_MAXIMUM, SCALED_PRODUCT, integer_sum, unscaled};
 pub use scan::{INTEGER_SCAN, SCAN};

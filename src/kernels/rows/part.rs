@@ -115,15 +115,18 @@ pub unsafe fn splat_value<V: Vector>(value: *const f64) -> V {
 }
 
 /// `for_each_part!(S, V, len, |part| body)` runs `body` on the parts of a line: unrolled vectors of `V`
-/// while they last, and then single ones.
+/// while they last, and then single ones. `V => U` names the unrolled type.
 macro_rules! for_each_part {
-    ($S:ident, $V:ty, $len:expr, |$part:ident| $body:expr) => {{
+    ($S:ident, $V:ty, $len:expr, |$part:ident| $body:expr) => {
+        for_each_part!($S, $V => $S::Unrolled<$V>, $len, |$part| $body)
+    };
+    ($S:ident, $V:ty => $Unrolled:ty, $len:expr, |$part:ident| $body:expr) => {{
         let (len, mut start) = ($len, 0);
-        while len - start >= <$S::Unrolled<$V>>::LANES {
+        while len - start >= <$Unrolled>::LANES {
             $crate::kernels::steps::keep_portable_rolled::<$S>();
-            let $part = Part::<$S::Unrolled<$V>, true>::new(start, len);
+            let $part = Part::<$Unrolled, true>::new(start, len);
             $body;
-            start += <$S::Unrolled<$V>>::LANES;
+            start += <$Unrolled>::LANES;
         }
         while const { <$V>::LANES > 1 } && start < len {
             let $part = Part::<$V, false>::new(start, len);

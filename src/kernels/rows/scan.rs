@@ -40,15 +40,14 @@ impl<T: Stored, const COLUMNS: bool> Scan<T, COLUMNS> {
             let is_upper = V::load([1f32, 1.0, -1.0, -1.0].as_ptr()).is_negative();
             let x = part.load::<T>(tile.x.line(row));
             let pairs = x + x.swap_lanes(1);
-            let others = pairs.swap_lanes(2);
-            let lower = V::select(is_upper, others, V::constant(0.0));
+            let lower = V::select(is_upper, pairs.swap_lanes(2), V::constant(0.0));
             let sums = V::select(is_odd, pairs, x) + lower;
             // No sum of the data cancels an irrational share of another, so this is as large as either.
             let terms = lower.mul_add(V::constant(FRAC_1_PI), sums).abs();
             let least = terms.mul_add(V::constant(CANCELLED), V::constant(-f64::MIN_POSITIVE));
             if least.lt((total + sums).abs()).all() {
                 part.store::<T>(tile.y.line(row), total + sums);
-                return total + (pairs + others);
+                return total + V::splat(sums.lanes()[3]);
             }
             let (mut results, mut total) = (x, total.lanes()[0]);
             for lane in results.lanes_mut() {

@@ -67,6 +67,8 @@ pub struct Tile {
     pub y: Lines,
     pub weight: Lines,
     pub bias: Lines,
+    /// In the column form, whether a line of the weight, and of the bias, is one element that serves all the rows.
+    pub shares_factor: [bool; 2],
     /// Two tables, with `pitch` values from one field to the next.
     pub args: *const f64,
     pub totals: *mut f64,
@@ -86,10 +88,17 @@ impl Tile {
             y: Lines::ABSENT,
             weight: Lines::ABSENT,
             bias: Lines::ABSENT,
+            shares_factor: [false; 2],
             args: args.cells.as_ptr().cast(),
             totals: totals.cells.as_ptr().cast_mut().cast(),
             pitch: args.pitch,
         }
+    }
+
+    /// The weight (0) or the bias (1).
+    #[inline(always)]
+    pub(super) fn factor(&self, factor: usize) -> Lines {
+        if factor == 0 { self.weight } else { self.bias }
     }
 
     #[inline(always)]

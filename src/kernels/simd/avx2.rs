@@ -222,6 +222,7 @@ impl Vector for F32x8 {
             2 => _mm256_permute_ps::<0b01_00_11_10>(self.0),
             _ => _mm256_permute2f128_ps::<1>(self.0, self.0),
         });
+        fn permute(self, places: Self) -> Self = Self(_mm256_permutevar8x32_ps(self.0, places.bits()));
         fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm256_add_epi32(self.bits(), other.bits()));
         fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm256_sll_epi32(self.bits(), shift(count)));
         fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm256_srl_epi32(self.bits(), shift(count)));

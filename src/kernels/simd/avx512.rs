@@ -170,6 +170,7 @@ impl Vector for F32x16 {
             4 => _mm512_shuffle_f32x4::<0b10_11_00_01>(self.0, self.0),
             _ => _mm512_shuffle_f32x4::<0b01_00_11_10>(self.0, self.0),
         });
+        fn permute(self, places: Self) -> Self = Self(_mm512_permutexvar_ps(places.bits(), self.0));
         fn add_bits(self, other: Self) -> Self = Self::from_bits(_mm512_add_epi32(self.bits(), other.bits()));
         fn shift_left(self, count: u32) -> Self = Self::from_bits(_mm512_sll_epi32(self.bits(), shift(count)));
         fn shift_right(self, count: u32) -> Self = Self::from_bits(_mm512_srl_epi32(self.bits(), shift(count)));

@@ -144,6 +144,18 @@ pub trait Vector:
     /// Lane `i` takes the value of lane `i ^ distance`, where `distance` is a power of two below `LANES`.
     fn swap_lanes(self, distance: usize) -> Self;
 
+    /// Lane `i` takes the value of the lane that the lowest bits of `places[i]`, a normal number, name. Only a register of
+    /// eight or more lanes of `f32` does this quickly.
+    #[inline(always)]
+    fn permute(self, mut places: Self) -> Self {
+        for lane in places.lanes_mut() {
+            // Widening puts zeros below the bits of an `f32`.
+            let place = Into::<f64>::into(*lane).to_bits() >> (52 - Self::Scalar::MANTISSA_BITS);
+            *lane = self.lanes()[place as usize % Self::LANES];
+        }
+        places
+    }
+
     #[inline(always)]
     fn has_nan(self) -> bool {
         self.unordered(self).any()

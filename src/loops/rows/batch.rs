@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::batching::{Batching, Needs, SHARED_BYTES, STAGED_SHARED_BYTES};
+use super::batching::{Batching, Needs, SHARED_BYTES, STAGED_SHARED_BYTES, tiling};
 use super::nest::{RESULT, RowNest, Rows, Y};
 use super::worker::{Band, Origin, Pass, Worker, zeroed};
 use crate::datatype::Datatype;
 use crate::kernels::movement::Axes;
-use crate::kernels::rows::{Key, Loop, Table};
+use crate::kernels::rows::{Form, Key, Loop, Table};
 use crate::loops::split::{is_small, spread};
 use crate::loops::stack::with_stack;
 use crate::loops::stage::{Direction, Stage, push_dense};
@@ -16,38 +16,71 @@ use crate::threadpool::Pool;
 
 impl Rows<'_> {
     /// Calls `work` on batches that together have each row once, perhaps on several threads at once.
-    #[inline(never)]
+    #[inline(always)]
     pub fn for_each_batch(&self, needs: Needs, pool: Pool, work: &(dyn Fn(&Batch) + Sync)) {
+        if self.run_part(false, &needs, pool, work) && self.splits_complex {
+            self.run_part(true, &needs, pool, work);
+        }
+    }
+
+    /// Gives whether that left out the imaginary parts of complex operands.
+    #[inline(never)]
+    fn run_part(
+        &self,
+        is_imaginary: bool,
+        needs: &Needs,
+        pool: Pool,
+        work: &(dyn Fn(&Batch) + Sync),
+    ) -> bool {
         assert!(needs.rereads || needs.scans || self.y.is_none());
         let mut nest = RowNest::empty();
         nest.describe(self);
         // There may be any number of empty rows, and only a result has an element for each.
         if nest.num_rows == 0 || nest.len == 0 && self.results.iter().all(Option::is_none) {
-            return;
+            return false;
         }
-        let (count, cost) = (nest.num_rows * nest.len.max(1), usize::from(needs.cost));
-        let num_threads = if is_small(count, cost) { 1 } else { pool.num_threads() };
-        let plan = &Batching::new(&mut nest, needs, num_threads);
-        let run = |batches: Range<usize>, cells: &[Cell<f64>], crew: Crew| {
-            for index in batches {
-                let band = &Band::new(plan, index);
-                work(&Batch { band, table: band.table(cells), crew });
-            }
-        };
-        if plan.max_pieces == 0 {
-            return spread(pool, plan.num_batches, count, cost, &|batches| {
-                Worker::with(plan, &|worker| run(batches.clone(), worker.cells, Crew::Alone(worker)))
-            });
+        // The tiles are those of the real parts alone, whether or not the imaginary ones join them.
+        let tiling = tiling(&nest, *needs);
+        let has_both =
+            self.splits_complex && (tiling.0 == Form::Columns || nest.num_rows == 1) && nest.join_parts();
+        if is_imaginary {
+            assert!(self.splits_complex && !has_both);
+            nest.move_to_imaginary_parts();
         }
-        let with_stack = if plan.staged != 0 {
-            with_stack::<u8, STAGED_SHARED_BYTES>
-        } else {
-            with_stack::<u8, SHARED_BYTES>
-        };
-        with_stack(&mut |stack| {
-            run(0..plan.num_batches, zeroed(stack, plan.num_shared_fields() * plan.pitch), Crew::Shared(pool))
+        run_batches(&mut nest, needs, tiling, pool, work);
+        !has_both
+    }
+}
+
+#[inline(always)]
+fn run_batches(
+    nest: &mut RowNest,
+    needs: &Needs,
+    tiling: (Form, usize),
+    pool: Pool,
+    work: &(dyn Fn(&Batch) + Sync),
+) {
+    let (count, cost) = (nest.num_rows * nest.len.max(1), usize::from(needs.cost));
+    let num_threads = if is_small(count, cost) { 1 } else { pool.num_threads() };
+    let plan = &mut Batching::new(nest, *needs, tiling);
+    plan.lay_out(num_threads);
+    let plan = &*plan;
+    let run = |batches: Range<usize>, cells: &[Cell<f64>], crew: Crew| {
+        for index in batches {
+            let band = &Band::new(plan, index);
+            work(&Batch { band, table: band.table(cells), crew });
+        }
+    };
+    if plan.max_pieces == 0 {
+        return spread(pool, plan.num_batches, count, cost, &|batches| {
+            Worker::with(plan, &|worker| run(batches.clone(), worker.cells, Crew::Alone(worker)))
         });
     }
+    let with_stack =
+        if plan.staged != 0 { with_stack::<u8, STAGED_SHARED_BYTES> } else { with_stack::<u8, SHARED_BYTES> };
+    with_stack(&mut |stack| {
+        run(0..plan.num_batches, zeroed(stack, plan.num_shared_fields() * plan.pitch), Crew::Shared(pool))
+    });
 }
 
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@ use crate::array::{Array, ArrayMut};
 use crate::datatype::Datatype;
 use crate::kernels::movement::{Axes, Axis};
 use crate::kernels::rows::Form;
-use crate::loops::nest::{arrange, merge};
+use crate::loops::nest::{arrange, members, merge};
 
 /// The places of the operands in an axis's strides. Those before `RESULT` have x's shape.
 pub const X: usize = 0;
@@ -33,14 +33,23 @@ pub struct Rows<'a> {
     pub results: [Option<ArrayMut<'a>>; 2],
     /// Whether a row's elements must come in row-major order, and not in that of memory.
     pub is_ordered: bool,
-    /// Takes only the real parts (0) or the imaginary parts (1) of complex operands.
-    pub part: Option<usize>,
+    /// Whether the operands are complex, and the real parts and the imaginary parts make rows of their own.
+    pub splits_complex: bool,
 }
 
 impl<'a> Rows<'a> {
     #[inline(always)]
     pub fn of(x: Array<'a>, axes: u32) -> Self {
-        Self { x, axes, weight: None, bias: None, y: None, results: [None; 2], is_ordered: false, part: None }
+        Self {
+            x,
+            axes,
+            weight: None,
+            bias: None,
+            y: None,
+            results: [None; 2],
+            is_ordered: false,
+            splits_complex: false,
+        }
     }
 }
 
@@ -51,6 +60,8 @@ pub struct RowNest {
     pub len: usize,
     pub num_rows: usize,
     pub data: Addresses,
+    /// A bit for each operand that is there.
+    pub present: u32,
     /// `None` for an absent operand.
     pub datatypes: [Option<Datatype>; NUM_OPERANDS],
 }
@@ -62,57 +73,104 @@ impl RowNest {
     #[inline(always)]
     pub fn empty() -> Self {
         let (data, datatypes) = ([std::ptr::null_mut(); _], [None; _]);
-        Self { along: Axes::new(), across: Axes::new(), len: 1, num_rows: 1, data, datatypes }
+        Self { along: Axes::new(), across: Axes::new(), len: 1, num_rows: 1, data, present: 0, datatypes }
     }
 
     /// Fills an empty nest where it lies, since it is too large to be moved in a small call.
     #[inline(always)]
     pub fn describe(&mut self, rows: &Rows) {
-        let dims = rows.x.shape().dims();
-        let is_along = |axis: usize| rows.axes >> axis & 1 == 1;
-        for (axis, &dim) in dims.iter().enumerate().rev().filter(|&(_, &dim)| dim != 1) {
-            let (loops, count) = if is_along(axis) {
-                (&mut self.along, &mut self.len)
+        // A bit for each dim that has a loop, along and across, counted from the last dim.
+        let (dims, mut looped) = (rows.x.shape().dims(), [0u32; 2]);
+        for (back, (axis, &dim)) in dims.iter().enumerate().rev().enumerate() {
+            let turns = Axis { len: dim as usize, strides: [0; _] };
+            if dim == 1 {
+                continue;
+            } else if rows.axes >> axis & 1 == 1 {
+                self.along.push(turns);
+                (self.len, looped[0]) = (self.len * turns.len, looped[0] | 1 << back); // S2
             } else {
-                (&mut self.across, &mut self.num_rows)
-            };
-            loops.push(Axis { len: dim as usize, strides: [0; _] });
-            *count *= dim as usize; // S2
-        }
-        let [first, second] = &rows.results;
-        let operands = [
-            Some(&rows.x),
-            rows.weight.as_ref(),
-            rows.bias.as_ref(),
-            rows.y.as_deref(),
-            first.as_deref(),
-            second.as_deref(),
-        ];
-        for (place, array) in operands.into_iter().enumerate() {
-            let Some(array) = array else { continue };
-            let (datatype, size) = (array.datatype(), array.datatype().size());
-            self.datatypes[place] = Some(if rows.part.is_some() { datatype.real() } else { datatype });
-            self.data[place] = array.data().cast_mut().wrapping_add(rows.part.unwrap_or(0) * (size / 2));
-            let lacks_axes = place >= RESULT && array.shape().rank() != dims.len();
-            let (mut own, mut along, mut across) =
-                (array.layout().axes().rev(), self.along.iter_mut(), self.across.iter_mut());
-            for (axis, &dim) in dims.iter().enumerate().rev() {
-                let (own_dim, stride) =
-                    if lacks_axes && is_along(axis) { None } else { own.next() }.unwrap_or((1, 0));
-                let expected = if place >= RESULT && is_along(axis) { 1 } else { dim };
-                assert!(own_dim == expected || own_dim == 1 && place < Y);
-                if dim != 1
-                    && let Some(turn) = if is_along(axis) { along.next() } else { across.next() }
-                    && own_dim != 1
-                {
-                    // Wrapping, because nothing bounds the strides of an empty operand.
-                    turn.strides[place] = (stride as usize).wrapping_mul(size);
-                }
+                self.across.push(turns);
+                (self.num_rows, looped[1]) = (self.num_rows * turns.len, looped[1] | 1 << back); // S2
             }
-            assert!(own.next().is_none());
+        }
+        let mut add = |place: usize, array: Option<&Array>, looped: [u32; 2]| {
+            if let Some(array) = array {
+                self.add(place, array, looped, rows.splits_complex)
+            }
+        };
+        add(X, Some(&rows.x), looped);
+        add(WEIGHT, rows.weight.as_ref(), looped);
+        add(BIAS, rows.bias.as_ref(), looped);
+        add(Y, rows.y.as_deref(), looped);
+        for (index, result) in rows.results.iter().enumerate() {
+            if let Some(result) = result {
+                // With or without the axes, a result's dims other than 1 are those across.
+                let own = result.shape().dims().iter().fold(0, |own, &dim| own << 1 | u32::from(dim != 1));
+                add(RESULT + index, Some(result), [0, own]);
+            }
         }
         tidy(&mut self.along, self.len, !rows.is_ordered);
         tidy(&mut self.across, self.num_rows, true);
+    }
+
+    /// Gives the loops an operand's strides, from the dims that `looped` names.
+    #[inline(never)]
+    fn add(&mut self, place: usize, array: &Array, looped: [u32; 2], splits_complex: bool) {
+        let (datatype, dims, strides) = (array.datatype(), array.shape().dims(), array.layout().strides());
+        self.datatypes[place] = Some(if splits_complex { datatype.real() } else { datatype });
+        self.present |= 1 << place;
+        self.data[place] = array.data().cast_mut();
+        let (size, mut count) = (datatype.size(), 1_usize);
+        let mut set_strides = |loops: &mut [Axis<NUM_OPERANDS>], mut looped: u32| {
+            for turns in loops {
+                let axis = dims.len().wrapping_sub(1 + looped.trailing_zeros() as usize);
+                looped &= looped.wrapping_sub(1);
+                if dims.get(axis) == Some(&(turns.len as i64)) {
+                    // Wrapping, because nothing bounds the strides of an empty operand.
+                    turns.strides[place] = (strides[axis] as usize).wrapping_mul(size);
+                    count = count.wrapping_mul(turns.len);
+                } else {
+                    assert!(place < Y);
+                }
+            }
+        };
+        if place < RESULT {
+            set_strides(&mut self.along, looped[0]);
+        }
+        set_strides(&mut self.across, looped[1]);
+        // So every other dim is 1, unless no element is reached.
+        assert!(count == array.shape().num_elements());
+    }
+
+    /// Takes in the imaginary parts beside the real ones, if the innermost loop across can go over both.
+    #[cold]
+    pub fn join_parts(&mut self) -> bool {
+        let parts = Axis { len: 2, strides: std::array::from_fn(|place| self.size(place)) };
+        let joins = self.across[0].len == 1 || parts.continues_in(&self.across[0]);
+        if joins {
+            self.across[0] = Axis { len: 2 * self.across[0].len, ..parts };
+            self.num_rows *= 2;
+        }
+        joins
+    }
+
+    #[cold]
+    pub fn move_to_imaginary_parts(&mut self) {
+        for place in members(self.present) {
+            self.data[place] = self.data[place].wrapping_add(self.size(place));
+        }
+    }
+
+    /// Whether the rows of x lie closer together than the elements of one.
+    #[inline(always)]
+    pub fn is_interleaved(&self) -> bool {
+        (1..self.along[0].strides[X]).contains(&self.across[0].strides[X])
+    }
+
+    /// The elements after which an operand's row repeats itself. There are some.
+    pub fn period(&self, place: usize) -> usize {
+        let moving = self.along.iter().rev().skip_while(|axis| axis.strides[place] == 0);
+        moving.map(|axis| axis.len).product()
     }
 
     #[inline(always)]

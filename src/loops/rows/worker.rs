@@ -9,7 +9,7 @@ use super::nest::{Addresses, BIAS, WEIGHT, X, Y};
 use crate::kernels::movement::{Axes, Axis, push_merged};
 use crate::kernels::quantize::dynamic::LEVELS;
 use crate::kernels::rows::{Form, Key, Lines, Loop, Table, Tile};
-use crate::loops::nest::{advanced, arrange, for_each_box, offsets_at};
+use crate::loops::nest::{advanced, arrange, for_each_box, members, offsets_at};
 use crate::loops::stack::with_scratch;
 use crate::loops::stage::{Direction, Stage, push_dense};
 
@@ -84,8 +84,9 @@ pub struct Worker<'a> {
     /// The args, and then the totals of each level.
     pub cells: &'a [Cell<f64>],
     buffers: *mut u8,
-    /// What each buffer holds: the address of the first row, the number of rows and the first element.
-    held: [Cell<[usize; 3]>; Y + 1],
+    /// What each buffer holds: the address of the first row, the number of rows, the first element and
+    /// the number of elements.
+    held: [Cell<[usize; 4]>; Y + 1],
 }
 
 impl Worker<'_> {
@@ -108,19 +109,19 @@ impl Worker<'_> {
         let mut tile = Tile { num_rows: band.num_rows, ..Tile::new(elements.clone(), args, totals) };
         let (along, between) = (&plan.nest.along[0].strides, &plan.nest.between_lines(plan.form).strides);
         // An absent operand has no address and no strides, and so comes out as `Lines::ABSENT`.
-        let lines = |place: usize| match plan.is_staged(place) {
-            false => {
-                Lines { data: band.origin[place].wrapping_add(start * along[place]), stride: between[place] }
-            }
-            true => self.staged_lines(place, band, &elements),
+        let lines = |place: usize| Lines {
+            data: band.origin[place].wrapping_add(start * along[place]),
+            stride: between[place],
         };
         if !elements.is_empty() {
-            if pass.origin == Origin::X {
-                tile.x = lines(X);
-            }
+            tile.x = lines(X);
             if pass.writes {
                 (tile.y, tile.weight, tile.bias) = (lines(Y), lines(WEIGHT), lines(BIAS));
+                tile.shares_factor = [plan.is_repeated(WEIGHT), plan.is_repeated(BIAS)];
                 assert!(tile.y.is_present());
+            }
+            if plan.staged != 0 {
+                self.stage(&mut tile, pass, band);
             }
         }
         for (position, code) in pass.loops.iter().enumerate() {
@@ -146,21 +147,37 @@ impl Worker<'_> {
             // It may be x's buffer too.
             self.held[X].take();
             if pass.is_last {
-                self.transfer(Direction::ToMemory, Y, band, &elements);
+                self.transfer(Direction::ToMemory, Y, band, &(tile.start..tile.start + tile.len));
+            }
+        }
+    }
+
+    /// Replaces the lines of the staged operands that the pass uses.
+    #[inline(never)]
+    fn stage(&self, tile: &mut Tile, pass: &Pass, band: &Band) {
+        let used = u32::from(pass.origin == Origin::X) << X | if pass.writes { !(1 << X) } else { 0 };
+        for place in members(self.plan.staged & used) {
+            let lines = self.staged_lines(place, band, &(tile.start..tile.start + tile.len));
+            match place {
+                X => tile.x = lines,
+                WEIGHT => tile.weight = lines,
+                BIAS => tile.bias = lines,
+                _ => tile.y = lines,
             }
         }
     }
 
     /// The tile's own memory, if the loops can use that after all. Otherwise its buffer, which is filled for an input.
-    #[inline(never)]
+    #[inline(always)]
     fn staged_lines(&self, place: usize, band: &Band, elements: &Range<usize>) -> Lines {
         let (plan, nest) = (self.plan, self.plan.nest);
-        if plan.suits_loops(place) && nest.is_one_run(place, elements) {
+        if plan.suited >> place & 1 != 0 && nest.is_one_run(place, elements) {
             let data = band.origin[place].wrapping_add(offsets_at(&nest.along, elements.start)[place]);
             return Lines { data, stride: nest.between_lines(plan.form).strides[place] };
         }
         let (buffer, num_rows) = self.buffer(place, band, elements);
-        let wanted = [band.origin[place].addr(), num_rows, elements.start];
+        let start = if elements.start == 0 { 0 } else { elements.start % nest.period(place) };
+        let wanted = [band.origin[place].addr(), num_rows, start, elements.len()];
         if place != Y && self.held[place].replace(wanted) != wanted {
             self.transfer(Direction::ToBuffer, place, band, elements);
         }
@@ -171,11 +188,13 @@ impl Worker<'_> {
     #[inline(always)]
     fn buffer(&self, place: usize, band: &Band, elements: &Range<usize>) -> (Lines, usize) {
         let (plan, data) = (self.plan, self.buffers.wrapping_add(self.plan.buffers[place]));
-        let line_len = if plan.form == Form::Rows { elements.len() } else { band.num_rows };
-        match plan.is_repeated(place) {
-            true => (Lines { data, stride: 0 }, 1),
-            false => (Lines { data, stride: line_len * plan.needs.presented(place).size() }, band.num_rows),
-        }
+        let num_rows = if plan.is_repeated(place) { 1 } else { band.num_rows };
+        let line_len = match plan.form {
+            Form::Rows if plan.is_repeated(place) => 0,
+            Form::Rows => elements.len(),
+            Form::Columns => num_rows,
+        };
+        (Lines { data, stride: line_len * plan.needs.presented(place).size() }, num_rows)
     }
 
     /// Moves a tile of a staged operand to or from its buffer, as a few boxes.
