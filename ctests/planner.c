@@ -38,7 +38,7 @@ TEST(a_refused_plan_writes_nothing) {
   REFUSED(tc_plan_memory_lower_bound(2, buffers, &size), "buffer 1 has first_use 3 after last_use 2");
   buffers[1] = (tc_buffer_request){PTRDIFF_MAX, 1, 1, 1};
   REFUSED(tc_plan_memory(2, buffers, 0, offsets, &size), "buffer 1, of " BY_WIDTH("9223372036854775807", "2147483647") " bytes");
-  REFUSED(tc_plan_memory(1, buffers, TC_FLAG_READ_ONLY, offsets, &size), "flags 0x1");
+  REFUSED(tc_plan_memory(1, buffers, TC_FLAG_READ_ONLY, offsets, &size), "TC_FLAG_READ_ONLY = 0x1");
   REFUSED(tc_plan_memory(1, NULL, 0, offsets, &size), "buffers is NULL");
   REFUSED(tc_plan_memory(1, buffers, 0, NULL, &size), "offsets_out is NULL");
   REFUSED(tc_plan_memory(1, buffers, 0, offsets, NULL), "arena_size_out is NULL");
