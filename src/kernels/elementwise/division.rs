@@ -6,6 +6,7 @@ use super::cast::Cast;
 use super::entry::{BinaryEntry, Entry, with_float};
 use super::float::{Real, direct_binary, shared_binary, vector_formulas};
 use super::integer::Integer;
+use super::one_divisor::Division;
 use super::scalar_loop::{Formula, ScalarLoop, formulas};
 use super::staged::In32Bits;
 use super::vector_loop::VectorFormula;
@@ -46,8 +47,9 @@ macro_rules! dividends {
 dividends!(u32, i32);
 
 // The bits of the setting by which one loop serves all four operators.
-const ROUNDS_DOWN: u16 = 0x0101;
-const GIVES_REMAINDER: u16 = 0x0202;
+pub(super) const ROUNDS_DOWN: u16 = 0x0101;
+pub(super) const GIVES_REMAINDER: u16 = 0x0202;
+pub(super) const IS_SIGNED: u16 = 0x0404;
 
 struct Divide;
 
@@ -71,8 +73,11 @@ impl<T: Dividend> Formula<T> for Divide {
 }
 
 /// Narrower integers borrow the loop of int32. Casts between integers are compiled for the unsigned target.
-type Narrow<T, Unsigned> =
-    In32Bits<T, ScalarLoop<Cast, T, u32>, ScalarLoop<Divide, i32>, ScalarLoop<Cast, u32, Unsigned>, 2>;
+type Narrow<T, Unsigned> = Division<
+    Unsigned,
+    In32Bits<T, ScalarLoop<Cast, T, u32>, ScalarLoop<Divide, i32>, ScalarLoop<Cast, u32, Unsigned>, 2>,
+>;
+type Of32Bits<T> = Division<u32, ScalarLoop<Divide, T>>;
 
 /// The quotient towards zero and its remainder. Many processors divide fp64 several times as fast as int64.
 #[inline(always)]
@@ -108,34 +113,35 @@ fn overshoot(rest: i64, divisor: i64) -> i64 {
     (rest ^ divisor) & (rest | rest.wrapping_neg())
 }
 
+const fn of_64_bits<F: Formula<T>, T: Copy>() -> Entry {
+    Entry::widely_vectorised::<Division<u64, ScalarLoop<F, T>>>(16)
+}
+
 const fn integer(op: BinaryOp, datatype: Datatype) -> Option<BinaryEntry> {
-    const COST: u8 = 16;
     let (setting, of_int64) = match op {
-        BinaryOp::FloorDivide => (ROUNDS_DOWN, BinaryEntry::portable_formula::<FloorQuotient, i64>(COST)),
-        BinaryOp::TruncatingDivide => (0, BinaryEntry::portable_formula::<Quotient, i64>(COST)),
-        BinaryOp::FloorRemainder => {
-            (ROUNDS_DOWN | GIVES_REMAINDER, BinaryEntry::portable_formula::<FloorRest, i64>(COST))
-        }
-        BinaryOp::TruncatingRemainder => {
-            (GIVES_REMAINDER, BinaryEntry::portable_formula::<Remainder, i64>(COST))
-        }
+        BinaryOp::FloorDivide => (ROUNDS_DOWN, of_64_bits::<FloorQuotient, i64>()),
+        BinaryOp::TruncatingDivide => (0, of_64_bits::<Quotient, i64>()),
+        BinaryOp::FloorRemainder => (ROUNDS_DOWN | GIVES_REMAINDER, of_64_bits::<FloorRest, i64>()),
+        BinaryOp::TruncatingRemainder => (GIVES_REMAINDER, of_64_bits::<Remainder, i64>()),
         _ => return None,
     };
     let entry = match datatype {
-        Datatype::Int64 => return Some(of_int64),
-        Datatype::Uint64 if setting & GIVES_REMAINDER == 0 => {
-            Entry::portable::<ScalarLoop<UnsignedQuotient, u64>>(COST)
-        }
-        Datatype::Uint64 => Entry::portable::<ScalarLoop<UnsignedRemainder, u64>>(COST),
-        Datatype::Int32 => Entry::formula::<Divide, i32>(4),
-        Datatype::Uint32 => Entry::formula::<Divide, u32>(4),
+        Datatype::Int64 => of_int64,
+        Datatype::Uint64 if setting & GIVES_REMAINDER == 0 => of_64_bits::<UnsignedQuotient, u64>(),
+        Datatype::Uint64 => of_64_bits::<UnsignedRemainder, u64>(),
+        Datatype::Int32 => Entry::vectorised::<Of32Bits<i32>>(4).taking_rows(true),
+        Datatype::Uint32 => Entry::vectorised::<Of32Bits<u32>>(4).taking_rows(true),
         Datatype::Int16 => Entry::vectorised::<Narrow<i16, u16>>(5),
         Datatype::Uint16 => Entry::vectorised::<Narrow<u16, u16>>(5),
         Datatype::Int8 => Entry::vectorised::<Narrow<i8, u8>>(5),
         Datatype::Uint8 => Entry::vectorised::<Narrow<u8, u8>>(5),
         _ => return None,
     };
-    Some(BinaryEntry::new(entry.with_setting(setting)))
+    Some(BinaryEntry::new(entry.with_setting(if datatype.is_unsigned() {
+        setting
+    } else {
+        setting | IS_SIGNED
+    })))
 }
 
 const fn real<T: Real>(op: BinaryOp) -> Option<BinaryEntry> {

@@ -11,6 +11,7 @@ pub mod entry;
 pub mod float;
 pub mod fused;
 pub mod integer;
+mod one_divisor;
 pub mod padding;
 pub mod precise;
 pub mod scalar_loop;
