@@ -82,6 +82,52 @@ fn binary_operators_with_a_scalar() {
     }
 }
 
+/// Every pair of 8 bits, and for wider integers the divisors at which a multiplier or a shift changes.
+#[test]
+fn integers_by_one_divisor() {
+    use BinaryOp::{FloorDivide, FloorRemainder, TruncatingDivide, TruncatingRemainder};
+    let rng = &mut Tester::new(8).rng;
+    for datatype in Datatype::PLAIN.into_iter().filter(|datatype| datatype.category() == Category::Integer) {
+        let near_powers =
+            (0..8 * datatype.size()).flat_map(|log| (-1..=1).map(move |step| (1 << log) + step));
+        let numbers: Vec<i128> = if datatype.size() == 1 {
+            (0..256).collect()
+        } else {
+            near_powers.flat_map(|x| [x, -x]).collect()
+        };
+        let wrapped = |x: i128| x.to_le_bytes()[..datatype.size()].to_vec();
+        let mut dividends: Vec<u8> = numbers.iter().copied().flat_map(wrapped).collect();
+        dividends.extend(random(rng, datatype, 70));
+        for divisor in numbers.iter().map(|&x| Value::decode(&wrapped(x), datatype)) {
+            for op in [FloorDivide, FloorRemainder, TruncatingDivide, TruncatingRemainder] {
+                check_values(
+                    &format!("{op} by {divisor:?} in {datatype}"),
+                    &|isa| isa.binary_scalar(op, datatype, divisor.encode(datatype)).unwrap(),
+                    &[&dividends],
+                    &|x| reference::binary(op, datatype, x[0], divisor),
+                );
+            }
+        }
+    }
+}
+
+/// Random bits have any exponent. Clearing the highest ones makes subnormal divisors.
+#[test]
+fn remainders_of_any_quotient_are_exact() {
+    let (rng, op) = (&mut Tester::new(9).rng, BinaryOp::TruncatingRemainder);
+    for datatype in [Datatype::Fp32, Datatype::Fp64] {
+        let mut operand = |most_cleared: u32| -> Vec<u8> {
+            let mut element = || rng.u64(..) >> (64 - 8 * datatype.size() as u32 + rng.u32(..=most_cleared));
+            (0..20_000).flat_map(|_| element().to_le_bytes()[..datatype.size()].to_vec()).collect()
+        };
+        for [x, y] in [[0, 0], [0, 30], [14, 30]].map(|cleared| cleared.map(&mut operand)) {
+            check_values(op.into(), &|isa| isa.binary(op, datatype).unwrap(), &[&x, &y], &|x| {
+                reference::binary(op, datatype, x[0], x[1])
+            });
+        }
+    }
+}
+
 #[test]
 fn choices() {
     let mut tester = Tester::new(7);

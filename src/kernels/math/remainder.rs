@@ -1,6 +1,9 @@
 //! Remainders, and the division that goes with them. The remainder of a truncating division is exact.
 
-use crate::kernels::simd::{Float, Mask, Vector};
+use std::marker::PhantomData;
+
+use crate::kernels::isa;
+use crate::kernels::simd::{Compiled, Float, Mask, Routine, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
 
 #[inline(always)]
@@ -8,37 +11,82 @@ pub fn truncate<V: Vector>(x: V) -> V {
     x.abs().floor() | x.sign()
 }
 
+/// The remainder of two magnitudes. While every integer is a float, rounding makes the quotient too large by one at most.
+#[inline(always)]
+fn of_small_quotient<V: Vector>(a: V, b: V) -> V {
+    let (rest, zero) = ((a / b).floor().negate().mul_add(b, a), V::constant(0.0));
+    rest + V::select(rest.lt(zero), b, zero)
+}
+
 /// C's `fmod`.
 #[inline(always)]
 pub fn truncating_remainder<V: Vector>(x: V, y: V) -> V {
-    let (a, b, zero) = (x.abs(), y.abs(), V::constant(0.0));
-    // While every integer is a float, rounding makes the quotient too large by one at most.
-    let is_exact =
-        (a * V::constant(1.0 / (2u64 << V::Scalar::MANTISSA_BITS) as f64)).lt(b).and(b.is_finite());
-    let mut dividend = a;
-    if !is_exact.all() {
+    let (a, b) = (x.abs(), y.abs());
+    if (a * V::constant(0.5 / integer_range::<V>())).lt(b).and(b.is_finite()).all() {
         // A branch, so that no ordinary division waits for the test. The others could overflow.
         keep_rolled();
-        dividend = V::select(is_exact, a, zero);
+        return of_small_quotient(a, b) | x.sign();
     }
-    let quotient = (dividend / b).floor();
-    let rest = quotient.negate().mul_add(b, a);
-    let mut result = (rest + V::select(rest.lt(zero), b, zero)) | x.sign();
-    if !is_exact.all() {
-        let (x, y, mut copy) = (x, y, V::select(is_exact, result, V::nan()));
-        redo_nans::<V::Scalar>(x.lanes(), y.lanes(), copy.lanes_mut());
-        result = copy;
-    }
-    result
+    let (mut results, divisors) = (x, y);
+    any_remainders(results.lanes_mut(), divisors.lanes());
+    results
 }
 
+/// From here on, every float is an integer.
+#[inline(always)]
+fn integer_range<V: Vector>() -> f64 {
+    (1u64 << V::Scalar::MANTISSA_BITS) as f64
+}
+
+/// Replaces each dividend by its remainder.
 #[cold]
 #[inline(never)]
-fn redo_nans<T: Float>(dividends: &[T], divisors: &[T], results: &mut [T]) {
-    for ((&x, &y), result) in dividends.iter().zip(divisors).zip(results) {
-        if (*result).into().is_nan() {
-            let rest = x.into() % y.into();
-            *result = if rest.is_nan() { T::nan() } else { T::from_f64(rest) };
+fn any_remainders<T: Float>(dividends: &mut [T], divisors: &[T]) {
+    let operands = (dividends.as_mut_ptr(), divisors.as_ptr(), dividends.len().min(divisors.len()));
+    // SAFETY: both slices have that many elements.
+    unsafe { const { Compiled::new::<LongDivision<T>>() }.get(isa())(&operands, &()) }
+}
+
+/// Each step divides by the divisor times a power of two that keeps the quotient small, and so takes a mantissa's
+/// worth of bits off the dividend.
+struct LongDivision<T>(PhantomData<T>);
+
+impl<T: Float> Routine for LongDivision<T> {
+    type Data = (*mut T, *const T, usize);
+    type Params = ();
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&(dividends, divisors, len): &Self::Data, _: &()) {
+        let mut start = 0;
+        while start < len {
+            let count = <T::Vector<S>>::LANES.min(len - start);
+            // SAFETY: these elements lie in both operands.
+            unsafe {
+                let x = <T::Vector<S>>::load_part(dividends.add(start), count);
+                let y = Vector::load_part(divisors.add(start), count);
+                long_remainder(x, y).store_part(dividends.add(start), count);
+            }
+            start += count;
+        }
+    }
+}
+
+#[inline(always)]
+fn long_remainder<V: Vector>(x: V, y: V) -> V {
+    let (zero, one, range) = (V::constant(0.0), V::constant(1.0), integer_range::<V>());
+    let is_number = x.is_finite().and(zero.lt(y.abs()));
+    let divides = is_number.and(y.is_finite());
+    let (mut rest, divisor) = (V::select(divides, x.abs(), zero), V::select(divides, y.abs(), one));
+    let least_normal = V::with_bits(1 << V::Scalar::MANTISSA_BITS);
+    let normal = V::select(divisor.lt(least_normal), divisor.min(least_normal) * V::constant(range), divisor);
+    let mantissa = normal & V::with_bits((1 << V::Scalar::MANTISSA_BITS) - 1) | one;
+    loop {
+        let power = rest & V::constant(f64::INFINITY);
+        let multiple = (power * (mantissa * V::constant(1.0 / range))).max(divisor);
+        rest = of_small_quotient(rest, multiple);
+        if rest.lt(divisor).all() {
+            return V::select(is_number, V::select(divides, rest | x.sign(), x), V::nan());
         }
     }
 }
