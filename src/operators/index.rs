@@ -111,6 +111,13 @@ impl Indexed {
     #[inline(never)]
     fn add_halves(&self, job: Job) {
         let (inputs, y) = (job.inputs, job.output());
+        if !self.is_elementwise && inputs.len() == self.first_indices() + 1 {
+            let (lookup, axis) =
+                (Lookup::put(y, inputs.get(1), true, job.pool), accepted_axis(self.axis, y.shape()));
+            if lookup.add_half_rows(inputs.get(self.first_indices()), axis, job.scratch) {
+                return;
+            }
+        }
         if let Some(sums) = self.half_sums(inputs.shapes()) {
             let follow = |lookup: Lookup, axis| self.follow(inputs, &lookup, axis);
             sums.run(y, inputs.get(1), &follow, job.scratch, job.pool).expect("the shapes were accepted");

@@ -167,6 +167,30 @@ fn index_put() {
 }
 
 #[test]
+fn whole_rows_with_repeated_indices() {
+    for_each_seed(300, |rng| {
+        let (outer, len, width) = (rng.i64(1..=2), pick(rng, &[1, 5, 40, 300]), rng.i64(30..140));
+        let (count, flags) = (pick(rng, &[2, 9, 60, 500]), pick(rng, &[0, Flag::NegativeIndices as u32]));
+        let (indices, dims) = (any_indices(rng, &[count], len, flags), vec![outer, count, width]);
+        let rows = indices.elements().integers();
+        let offsets =
+            broadcast_positions(&[count, 1], &dims).into_iter().map(|at| rows[at].rem_euclid(len) * width);
+        let starts = positions(&dims, &[len * width, 0, 1]).into_iter();
+        let reached: Vec<_> = starts.zip(offsets).map(|(start, offset)| start + offset as usize).collect();
+        let sources = (0..reached.len()).collect();
+        let case = Case {
+            x_dims: vec![outer, len, width],
+            axis: 1,
+            flags,
+            indices: vec![indices],
+            dims: dims.clone(),
+            reached,
+        };
+        check_put(rng, OperatorType::IndexPut, case, &dims, sources);
+    });
+}
+
+#[test]
 fn scatter() {
     for_each_seed(600, |rng| {
         let case = any_elements(rng);

@@ -10,18 +10,20 @@ use tensorcore::threadpool::Pool;
 use crate::common::{any_dims, any_pool, for_each_seed, pick, three_threads};
 use crate::operand::*;
 
-/// Random bits, or values that repeat, rise or fall.
+/// Random bits, or values that repeat, rise or fall by stairs, or lie close together.
 fn any_input(rng: &mut Rng, dims: &[i64], in_place: bool) -> Operand {
     let datatype = pick(rng, &Datatype::PLAIN[..13]);
     let x = if in_place { Operand::output(rng, datatype, dims) } else { Operand::input(rng, datatype, dims) };
     let special = [0.0, -0.0, 1.0, -1.0, f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
     let (step, mut next) = (rng.i64(-1..=1), 0);
-    match rng.u8(..4) {
+    let (stair, spread) = (pick(rng, &[1, 1, 7, 300]), 1 << rng.u32(..34));
+    match rng.u8(..5) {
         0 => x.holding(|| Scalar::Float(pick(rng, &special))),
         1 => x.holding(|| {
             next += step;
-            Scalar::Int(next)
+            Scalar::Int(next / stair)
         }),
+        2 => x.holding(|| Scalar::Int(rng.i64(-spread..spread))),
         _ => x,
     }
 }
@@ -91,6 +93,15 @@ fn any_k_on_any_axis() {
         });
         let pool = any_pool(rng);
         check(rng, &dims, axis, k, pool);
+    });
+}
+
+#[test]
+fn the_first_few_of_many_short_rows() {
+    for_each_seed(200, |rng| {
+        let dims = [rng.i64(8..50), rng.i64(3..=64)];
+        let k = rng.i64(1..=dims[1] / 3 + 1);
+        check(rng, &dims, 1, k, Pool::NONE);
     });
 }
 

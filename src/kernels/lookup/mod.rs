@@ -2,6 +2,7 @@
 
 pub mod bounds;
 pub mod counting;
+pub mod half_rows;
 pub mod keys;
 pub mod moves;
 pub mod progression;

@@ -31,7 +31,7 @@ pub struct IndexedDim {
 
 impl IndexedDim {
     #[inline(always)]
-    fn offset(&self, index: i64) -> usize {
+    pub fn offset(&self, index: i64) -> usize {
         // Without its sign, a negative index is greater than its sum with the length.
         let mut position = (index as u64).min((index as u64).wrapping_add(self.len));
         if position >= self.len {

@@ -4,9 +4,11 @@
 //! and sort them gives one result.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
 use crate::kernels::isa;
 use crate::kernels::simd::{Compiled, Routine, Simd};
+use crate::kernels::steps::keep_rolled;
 use crate::kernels::unaligned::{Read, Write};
 
 /// A key in the upper half, and an index in the lower.
@@ -16,8 +18,8 @@ pub trait Item: Copy + Ord + Send + Sync + 'static {
 
     fn new(key: Self::Key, index: usize) -> Self;
     fn index(self) -> usize;
-    /// The greatest key with which a later element comes before this item, if there is one.
-    fn key_to_beat(self) -> Option<Self::Key>;
+    /// The greatest key with which the element at `index` comes before this item, if there is one.
+    fn key_to_beat(self, index: usize) -> Option<Self::Key>;
     /// Puts an element's bits in the key's place.
     fn with_bits(self, bits: u64) -> Self;
     fn bits(self) -> u64;
@@ -45,8 +47,8 @@ macro_rules! items {
                 self as $Index as usize
             }
             #[inline(always)]
-            fn key_to_beat(self) -> Option<$Key> {
-                ((self >> $Key::BITS) as $Key).checked_sub(1)
+            fn key_to_beat(self, index: usize) -> Option<$Key> {
+                ((self >> $Key::BITS) as $Key).checked_sub((index > self.index()).into())
             }
             #[inline(always)]
             fn with_bits(self, bits: u64) -> Self {
@@ -118,6 +120,59 @@ impl<I: Item> Routine for Collect<I> {
 #[inline(never)]
 pub fn sort<I: Item>(items: &mut [I]) {
     items.sort_unstable();
+}
+
+/// Fewer items do not repay the counts of a digit's values.
+const MIN_DISTRIBUTED: usize = 192;
+
+/// Sorts items that are in the order of their indices, by distributing them on each byte of their keys in turn,
+/// between `items` and `spare`. Returns false, and does nothing, if comparing is quicker.
+#[inline(never)]
+pub fn sort_by_digits<I: Item>(items: &mut [I], spare: &mut [MaybeUninit<I>]) -> bool {
+    const MAX_DIGITS: usize = 4;
+    let (len, key) = (items.len(), |item: &I| item.bits() as i64);
+    let is_one_run = || items.is_sorted() || items.is_sorted_by(|a, b| a > b);
+    if len < MIN_DISTRIBUTED || spare.len() < len || u32::try_from(len).is_err() || is_one_run() {
+        return false;
+    }
+    let (mut least, mut greatest) = (i64::MAX, i64::MIN);
+    for item in &*items {
+        (least, greatest) = (least.min(key(item)), greatest.max(key(item)));
+        keep_rolled();
+    }
+    if greatest.abs_diff(least) >> (8 * MAX_DIGITS) != 0 {
+        return false;
+    }
+    let digits = |item: &I| key(item).wrapping_sub(least) as u32;
+    let mut counts = [[0u32; 256]; MAX_DIGITS];
+    for item in &*items {
+        for (counts, digit) in counts.iter_mut().zip(digits(item).to_le_bytes()) {
+            counts[usize::from(digit)] += 1;
+        }
+    }
+    let home = items.as_mut_ptr();
+    let (mut from, mut to) = (home, spare.as_mut_ptr().cast::<I>());
+    for (position, places) in counts.iter_mut().enumerate() {
+        let digit = |item: &I| usize::from((digits(item) >> (8 * position)) as u8);
+        // SAFETY: `from` has `len` items, and their digits' counts share out as many places in `to`.
+        unsafe {
+            if places[digit(&*from)] as usize == len {
+                continue;
+            }
+            places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+            for &item in std::slice::from_raw_parts(from, len) {
+                let place = &mut places[digit(&item)];
+                to.add(*place as usize).write(item);
+                *place += 1;
+            }
+        }
+        (from, to) = (to, from);
+    }
+    if from != home {
+        // SAFETY: the spare room has all the items.
+        unsafe { home.copy_from_nonoverlapping(from, len) };
+    }
+    true
 }
 
 /// Moves the least `k` items to the front, and returns the greatest of them.

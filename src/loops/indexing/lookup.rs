@@ -6,8 +6,8 @@ use std::ptr::null_mut;
 
 use arrayvec::ArrayVec;
 
-use super::for_each_window;
 use super::transfer::{Action, IndexedMove, for_each_plane};
+use super::{for_each_window, half_rows};
 use crate::array::{Array, ArrayMut};
 use crate::kernels::lookup::bounds::IndexType;
 use crate::kernels::lookup::moves::{IndexedDim, add_offsets};
@@ -61,12 +61,30 @@ impl<'a> Lookup<'a> {
         if indices.shape().is_empty() || self.table.shape().is_empty() {
             return;
         }
-        let (indexed, mut axes) = (self.table.num_places() - 1 - axis, Axes::new());
-        self.push_loops(&mut axes, indexed..indexed + 1, indices.shape().rank(), |place| {
-            indices.loop_at(place)
-        });
+        let mut axes = Axes::new();
+        let dim = self.push_loops_by_array(&mut axes, &indices, axis);
         // SAFETY: every loop stays within each array.
-        unsafe { self.run(self.dim_at(indexed, &indices), &mut axes, 0, indices.data(), self.pool) }
+        unsafe { self.run(dim, &mut axes, 0, indices.data(), self.pool) }
+    }
+
+    /// As `by_array`, to add halves. Returns false, and does nothing, unless [`half_rows::add`] takes the loops.
+    pub fn add_half_rows(&self, indices: Array, axis: usize, scratch: &mut [MaybeUninit<u8>]) -> bool {
+        let (table, plain, mut axes) = (self.table, self.plain, Axes::new());
+        assert!(self.action == Action::Add && table.datatype().is_half());
+        if indices.shape().is_empty() || table.shape().is_empty() || plain.datatype() != table.datatype() {
+            return false;
+        }
+        let dim = self.push_loops_by_array(&mut axes, &indices, axis);
+        let data = [plain.data(), table.data(), indices.data()].map(<*const u8>::cast_mut);
+        // SAFETY: every loop stays within each array, and the table was given as an `ArrayMut`.
+        unsafe { half_rows::add(table.datatype(), dim, &axes, data, scratch, self.pool) }
+    }
+
+    #[inline(always)]
+    fn push_loops_by_array(&self, axes: &mut Axes<3>, indices: &Array, axis: usize) -> IndexedDim {
+        let indexed = self.table.num_places() - 1 - axis;
+        self.push_loops(axes, indexed..indexed + 1, indices.shape().rank(), |place| indices.loop_at(place));
+        self.dim_at(indexed, indices)
     }
 
     /// The arrays broadcast to `shape`, which replaces as many dims from `axis` on.

@@ -2,6 +2,7 @@
 //! how each one works.
 
 mod bounds;
+mod half_rows;
 mod lookup;
 mod padding;
 mod progression;

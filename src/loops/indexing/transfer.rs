@@ -23,6 +23,8 @@ const MIN_CALLED_LEN: usize = 12;
 const MIN_PLANE: usize = 16;
 /// A plane with fewer columns is run a column at a time, in blocks of rows that stay in the cache.
 const MIN_COLS: usize = 4;
+/// The same where a column has one index, and so is a plain copy.
+const MIN_COLS_OF_ONE_INDEX: usize = 16;
 const BLOCK_ROWS: usize = 256;
 /// From here on, a row repays aligning its stores, and sending them past the cache.
 const LONG_ROW_BYTES: usize = 16 << 10;
@@ -130,6 +132,16 @@ impl IndexedMove {
         axis.strides[INDICES] == 0 && axis.strides[TABLE] == self.table.size()
     }
 
+    /// Whether the loop only moves elements, under one index.
+    #[inline(always)]
+    fn is_copied(&self, axis: &Axis<3>) -> bool {
+        axis.strides[INDICES] == 0
+            && axis.strides[TABLE].cast_signed() >= 0
+            && self.plain == self.table
+            && self.action != Action::Add
+            && !self.may_collide(axis)
+    }
+
     unsafe fn run_nest(&self, axes: &[Axis<3>], data: [*mut u8; 3], streams: bool) {
         // SAFETY: the caller's promise holds for every plane.
         unsafe {
@@ -140,8 +152,8 @@ impl IndexedMove {
                 return;
             }
             if let [cols, rows, ..] = *axes
-                && cols.len < MIN_COLS
-                && rows.len >= MIN_CALLED_LEN
+                && cols.len < if self.is_copied(&rows) { MIN_COLS_OF_ONE_INDEX } else { MIN_COLS }
+                && rows.len >= MIN_CALLED_LEN.max(cols.len + 1)
                 && !(self.may_collide(&cols) && self.may_collide(&rows))
             {
                 return for_each_plane(axes, data, &|plane| {
@@ -193,7 +205,7 @@ impl IndexedMove {
                 for_each_plane(outer, data, &|plane| copy_rows(plane, dim, bytes, puts));
             } else if row.len < MIN_CALLED_LEN {
                 return false;
-            } else if only_moves && table_stride.cast_signed() >= 0 && !self.may_collide(row) {
+            } else if self.is_copied(row) {
                 let strides = if puts { [table_stride, plain_stride] } else { [plain_stride, table_stride] };
                 let (mover, row) = (Mover::new(), [Axis { len: row.len, strides }]);
                 each_row(&|to, from| mover.copy_in_order(size, &row, to, from, streams));

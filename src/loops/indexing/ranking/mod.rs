@@ -34,8 +34,11 @@ impl Ranking {
         self.datatype.size() == 8 || u32::try_from(self.len).is_err()
     }
 
-    /// The items that a thread would like room for.
+    /// The items that a thread would like room for. A whole row goes back and forth between two halves.
     fn capacity(&self) -> usize {
+        if self.k == self.len && !matches!(self.datatype, Datatype::Fp64) {
+            return self.len.saturating_mul(2);
+        }
         self.len.min(self.k.saturating_mul(2).saturating_add(BLOCK))
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A row is scanned once. Elements that beat the k-th best so far are collected, and whenever there are
 //! twice k, the worse half is dropped. So the scan is linear on any input, and only k items are sorted.
+//! After a block of which most is collected, the next comes from the row's far end, where a rising row has its best.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -9,7 +10,7 @@ use std::slice;
 
 use super::{BLOCK, MAX_K_ON_STACK, RankedRows, Ranking, SORT_COST};
 use crate::datatype::{Category, Datatype};
-use crate::kernels::lookup::ranking::{Item, keep_least, read_bits, sort, write_bits};
+use crate::kernels::lookup::ranking::{Item, keep_least, read_bits, sort, sort_by_digits, write_bits};
 use crate::kernels::movement::{Axes, Axis, Mover};
 use crate::loops::indexing::STAGED_BYTES;
 use crate::loops::nest::{offsets_at, volume};
@@ -55,10 +56,15 @@ impl RankedRows<'_> {
     }
 
     fn rank<I: Item>(&self, rows: Range<usize>, room: &mut [MaybeUninit<I>], pool: Pool) {
+        let Ranking { len, k, .. } = *self.ranking;
         for row in rows {
             let offsets = offsets_at(self.axes, row);
-            let best = self.select(offsets[0], 0..self.ranking.len, room);
-            sort_on(best, pool);
+            // Only a row from which nothing is dropped stays in the order of its indices.
+            let (room, spare) = room.split_at_mut(if k == len { len } else { room.len() });
+            let best = self.select(offsets[0], 0..len, room);
+            if !sort_by_digits(best, spare) {
+                sort_on(best, pool);
+            }
             self.write(offsets, best);
         }
     }
@@ -84,6 +90,7 @@ impl RankedRows<'_> {
 
     /// The best k of a part of the row at `offset`, in any order. The part has at least k elements, and
     /// the room holds them all, or k and a block.
+    #[inline(never)]
     fn select<'a, I: Item>(
         &self,
         offset: usize,
@@ -96,25 +103,33 @@ impl RankedRows<'_> {
         let mut buffers = MaybeUninit::<[[i64; BLOCK]; 2]>::uninit();
         let (keys, items) = (buffers.as_mut_ptr().cast::<I::Key>(), room.as_mut_ptr().cast::<I>());
         let gathered = buffers.as_mut_ptr().cast::<i64>().wrapping_add(BLOCK).cast::<u8>();
-        let (mut count, mut bound, mut start) = (0, Some(I::LAST_KEY), part.start);
+        let (mut count, mut worst, mut left, mut rises) = (0, None::<I>, part, false);
         // SAFETY: each block lies in the row and fits the buffers, and the room has space for its items.
         unsafe {
-            while let Some(greatest) = bound.filter(|_| start < part.end) {
-                let len = BLOCK.min(part.end - start);
-                let mut elements = self.input.data().add(offset + start * self.stride);
-                if self.stride != size {
-                    let column = [Axis { len, strides: [size, self.stride] }];
-                    Mover::new().copy_in_order(size, &column, gathered, elements, false);
-                    elements = gathered;
+            while !left.is_empty() {
+                let len = BLOCK.min(left.len());
+                let start = if rises { left.end - len } else { left.start };
+                left = if rises { left.start..start } else { start + len..left.end };
+                let bound = worst.map_or(Some(I::LAST_KEY), |worst| worst.key_to_beat(start));
+                let before = count;
+                if let Some(greatest) = bound {
+                    let mut elements = self.input.data().add(offset + start * self.stride);
+                    if self.stride != size {
+                        let column = [Axis { len, strides: [size, self.stride] }];
+                        Mover::new().copy_in_order(size, &column, gathered, elements, false);
+                        elements = gathered;
+                    }
+                    self.keys.write(elements, len, keys.cast());
+                    if size_of::<I::Key>() > size.max(size_of::<i32>()) {
+                        (0..len)
+                            .rev()
+                            .for_each(|i| keys.add(i).write(keys.cast::<i32>().add(i).read().into()));
+                    }
+                    count += I::collect(slice::from_raw_parts(keys, len), start, greatest, items.add(count));
                 }
-                self.keys.write(elements, len, keys.cast());
-                if size_of::<I::Key>() > size.max(size_of::<i32>()) {
-                    (0..len).rev().for_each(|i| keys.add(i).write(keys.cast::<i32>().add(i).read().into()));
-                }
-                count += I::collect(slice::from_raw_parts(keys, len), start, greatest, items.add(count));
-                start += len;
-                if count >= limit || start == part.end && count > k {
-                    bound = keep_least(slice::from_raw_parts_mut(items, count), k).key_to_beat();
+                rises = !rises && worst.is_some() && count - before > BLOCK / 2;
+                if count >= limit || left.is_empty() && count > k {
+                    worst = Some(keep_least(slice::from_raw_parts_mut(items, count), k));
                     count = k;
                 }
             }

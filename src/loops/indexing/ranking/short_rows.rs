@@ -69,7 +69,7 @@ impl RankedRows<'_> {
             push_merged(&mut block, Axis { len, strides: [LANES * size, self.stride] });
             Mover::new().copy(size, &mut block, columns, self.input.data().add(offsets[0]), false);
             self.keys.write(columns, len * LANES, keys);
-            sort_columns(keys, size == 8, len, order.cast());
+            sort_columns(keys, size == 8, len, k, order.cast());
 
             // For each output: its table, and that table's strides from row to row and from index to index.
             let tables = [
