@@ -1,6 +1,8 @@
-//! The size of the processor's last cache.
+//! The size of the processor's last cache, and how far ahead to prefetch an output.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::movement::OUTPUT_AHEAD;
 
 /// What a processor reports is held to these. A virtual machine may report nonsense, and one core is
 /// never given the whole of a server's cache.
@@ -17,6 +19,23 @@ pub fn cache_size() -> usize {
         SIZE.store(size.clamp(LEAST_CACHE_SIZE, GREATEST_CACHE_SIZE), Ordering::Relaxed);
     }
     SIZE.load(Ordering::Relaxed)
+}
+
+static STORES_AHEAD: AtomicUsize = AtomicUsize::new(OUTPUT_AHEAD);
+
+/// How far ahead a loop that waits for memory prefetches its output.
+#[inline(always)]
+pub fn stores_ahead() -> usize {
+    STORES_AHEAD.load(Ordering::Relaxed)
+}
+
+/// AMD's processors follow a stream of stores by themselves, and a prefetch only gets in the way. One of the line that
+/// is being written does nothing.
+pub(super) fn tune_prefetching() {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::x86_64::__cpuid(0).ebx == u32::from_le_bytes(*b"Auth") {
+        STORES_AHEAD.store(0, Ordering::Relaxed);
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -72,6 +72,7 @@ pub fn isa() -> Isa {
 #[cold]
 fn choose_once() -> Isa {
     let chosen = with_variable(c"TENSORCORE_ISA", |requested| Isa::choose(Isa::available(), requested));
+    super::caches::tune_prefetching();
     CHOSEN.store(chosen as u8, Ordering::Relaxed);
     chosen
 }

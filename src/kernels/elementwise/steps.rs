@@ -6,8 +6,9 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
 use super::streaming::{Buffered, Inner, LINE_SIZE, Line, STREAMED_UNIT, stream_whole_lines};
+use crate::kernels::caches::stores_ahead;
 use crate::kernels::kernel::Function;
-use crate::kernels::movement::{Axis, INPUT_AHEAD, OUTPUT_AHEAD, prefetch_lines};
+use crate::kernels::movement::{Axis, INPUT_AHEAD, prefetch_lines};
 use crate::kernels::simd::{Compiled, Simd, Vector};
 use crate::kernels::unaligned::{Read, Write};
 use crate::kernels::{Params, Run, isa};
@@ -102,7 +103,7 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
     let streams = S::STREAMS && run.stream;
     let fits_loops = if streams {
         T::STREAMS
-            && rows == 1
+            && (rows == 1 || run.rows.strides[0].is_multiple_of(LINE_SIZE))
             && run.output.addr().is_multiple_of(LINE_SIZE)
             && len.is_multiple_of(STREAMED_UNIT)
     } else {
@@ -141,46 +142,48 @@ pub unsafe fn run_steps<S: Simd, T: Step>(run: &Run, params: &Params, function: 
         loop {
             let (mut x, mut y) = inputs::<T>(a, b, copies, repeats_a, repeats_b);
             if T::STREAMS && streams {
-                let end = output.add(len);
-                while output < end {
+                let (mut to, end) = (output, output.add(len));
+                while to < end {
                     prefetch_step::<T>(x);
                     if T::IS_BINARY {
                         prefetch_step::<T>(y);
                     }
-                    T::stream(step.compute(x, y), output);
-                    (output, x, y) =
-                        (output.add(T::LEN), x.add(T::LEN & a_mask), y.wrapping_add(T::LEN & b_mask));
+                    T::stream(step.compute(x, y), to);
+                    (to, x, y) = (to.add(T::LEN), x.add(T::LEN & a_mask), y.wrapping_add(T::LEN & b_mask));
                     keep_rolled();
                 }
-                return S::fence();
-            }
-            // The output may be an input, so the last step is read before any is written.
-            let ending = step.compute(x.add(last & a_mask), y.wrapping_add(last & b_mask));
-            let (mut to, end) = (output, output.add(last));
-            let fills_lines = const { S::FILLS_LINE && T::LEN * size_of::<T::Out>() >= LINE_SIZE };
-            let mut opening = None;
-            // The second step may overlap the first, so that most operands' vectors straddle no two lines.
-            if fills_lines && len >= MIN_ALIGNED_STEPS * T::LEN {
-                opening = Some(step.compute(x, y));
-                let inputs_agree = T::IS_BINARY && x.addr() % LINE_SIZE == y.addr() % LINE_SIZE;
-                let skip = T::LEN - if inputs_agree { place_in_line(x) } else { place_in_line(output) };
-                (to, x, y) = (to.add(skip), x.add(skip & a_mask), y.wrapping_add(skip & b_mask));
-            }
-            while to < end {
-                // A narrowing cast does so much for each line that the processor reads too few ahead.
-                if const { size_of::<T::In>() > size_of::<T::Out>() && size_of::<T::In>() >= 4 } {
-                    prefetch_step::<T>(x);
+                if rows == 1 {
+                    S::fence();
                 }
-                if fills_lines {
-                    prefetch_lines(to, OUTPUT_AHEAD, T::LEN * size_of::<T::Out>());
+            } else {
+                // The output may be an input, so the last step is read before any is written.
+                let ending = step.compute(x.add(last & a_mask), y.wrapping_add(last & b_mask));
+                let (mut to, end) = (output, output.add(last));
+                let fills_lines = const { S::FILLS_LINE && T::LEN * size_of::<T::Out>() >= LINE_SIZE };
+                let (mut opening, ahead) = (None, if fills_lines { stores_ahead() } else { 0 });
+                // The second step may overlap the first, so that most operands' vectors straddle no two lines.
+                if fills_lines && len >= MIN_ALIGNED_STEPS * T::LEN {
+                    opening = Some(step.compute(x, y));
+                    let inputs_agree = T::IS_BINARY && x.addr() % LINE_SIZE == y.addr() % LINE_SIZE;
+                    let skip = T::LEN - if inputs_agree { place_in_line(x) } else { place_in_line(output) };
+                    (to, x, y) = (to.add(skip), x.add(skip & a_mask), y.wrapping_add(skip & b_mask));
                 }
-                T::store(step.compute(x, y), to);
-                (to, x, y) = (to.add(T::LEN), x.add(T::LEN & a_mask), y.wrapping_add(T::LEN & b_mask));
-                keep_rolled();
-            }
-            T::store(ending, end);
-            if let Some(opening) = opening {
-                T::store(opening, output);
+                while to < end {
+                    // A narrowing cast does so much for each line that the processor reads too few ahead.
+                    if const { size_of::<T::In>() > size_of::<T::Out>() && size_of::<T::In>() >= 4 } {
+                        prefetch_step::<T>(x);
+                    }
+                    if fills_lines {
+                        prefetch_lines(to, ahead, T::LEN * size_of::<T::Out>());
+                    }
+                    T::store(step.compute(x, y), to);
+                    (to, x, y) = (to.add(T::LEN), x.add(T::LEN & a_mask), y.wrapping_add(T::LEN & b_mask));
+                    keep_rolled();
+                }
+                T::store(ending, end);
+                if let Some(opening) = opening {
+                    T::store(opening, output);
+                }
             }
             rows -= 1;
             if rows == 0 {

@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 
+use crate::kernels::caches::stores_ahead;
 use crate::kernels::kernel::Function;
 use crate::kernels::movement::{OUTPUT_AHEAD, prefetch_lines};
 use crate::kernels::simd::{Routine, Simd, Vector};
@@ -57,11 +58,12 @@ pub unsafe fn copy_lines<S: Simd>(from: *const u8, to: *mut u8, size: usize, str
     // A loop of one vector is a third slower if it happens to straddle two lines of code.
     const UNROLL: usize = 4;
     let (vector_size, mut done) = (size_of::<S::F32>(), 0);
+    let (early, ahead) = if stream { (from, OUTPUT_AHEAD) } else { (to.cast_const(), stores_ahead()) };
     // SAFETY: each vector lies within the `size` bytes.
     unsafe {
         while done + UNROLL * vector_size <= size {
             if S::FILLS_LINE {
-                prefetch_lines(if stream { from } else { to }.add(done), OUTPUT_AHEAD, UNROLL * vector_size);
+                prefetch_lines(early.add(done), ahead, UNROLL * vector_size);
             }
             for _ in 0..UNROLL {
                 copy_vector::<S>(from.add(done), to.add(done), stream);

@@ -6,7 +6,8 @@ use std::ptr;
 use super::block::{DST, SRC};
 use super::plane::{Plane, copy_elements};
 use super::register::{Register, block_starts};
-use super::{AHEAD, CACHE_LINE, OUTPUT_AHEAD, prefetch};
+use super::{AHEAD, CACHE_LINE, prefetch};
+use crate::kernels::caches::stores_ahead;
 use crate::kernels::copy_bytes;
 use crate::kernels::steps::keep_rolled;
 
@@ -233,9 +234,10 @@ unsafe fn fill_lines<R: Register, const SIZE: usize, const STREAM: bool>(
         if head + lines * CACHE_LINE != bytes {
             move_bytes::<CACHE_LINE>(dst.add(bytes - CACHE_LINE), pattern);
         }
+        let ahead = head + stores_ahead();
         for line in 0..lines {
             if !STREAM {
-                prefetch(dst.wrapping_add(line * CACHE_LINE + OUTPUT_AHEAD));
+                prefetch(dst.wrapping_add(line * CACHE_LINE + ahead));
             }
             for part in 0..CACHE_LINE / R::BYTES {
                 let dst = dst.add(head + line * CACHE_LINE + part * R::BYTES);

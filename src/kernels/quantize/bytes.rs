@@ -4,7 +4,8 @@
 //! an output of different sizes are apart, so the last step may overlap the one before.
 
 use super::{Rule, Scaling, Step};
-use crate::kernels::movement::{AHEAD, CACHE_LINE, OUTPUT_AHEAD, prefetch_lines};
+use crate::kernels::caches::stores_ahead;
+use crate::kernels::movement::{AHEAD, CACHE_LINE, prefetch_lines};
 use crate::kernels::rows::NARROWED_BYTES;
 use crate::kernels::simd::{Float, Mask, Pair, Simd, Vector};
 use crate::kernels::steps::keep_rolled;
@@ -149,7 +150,7 @@ pub(super) unsafe fn shifted_levels<V: Vector>(input: *const u8, rule: &Rule) ->
 /// Returns false, and does nothing, if a result could be NaN.
 ///
 /// # Safety
-/// As for `quantize_steps`.
+/// `data` is a row of `len` elements, which is at least a vector.
 #[inline(always)]
 pub(super) unsafe fn dequantize_steps<S: Simd>(
     len: usize,
@@ -164,7 +165,17 @@ pub(super) unsafe fn dequantize_steps<S: Simd>(
     }
     let (lanes, zero, scale) =
         (S::F32::LANES, S::F32::splat(shifted_zero(rule) + zero_point), S::F32::splat(scale));
-    let output = data[0].cast::<f32>();
+    let (output, ahead) = (data[0].cast::<f32>(), stores_ahead());
+    macro_rules! reals {
+        ($first:expr) => {
+            (shifted_levels::<S::F32>(data[1].add($first), rule) - zero) * scale
+        };
+    }
+    if len < 4 * lanes {
+        // SAFETY: each vector lies in the row.
+        for_each_step!(len, lanes, 0, |start| unsafe { reals!(start).store(output.add(start)) });
+        return true;
+    }
     let misalignment = |start: usize| output.wrapping_add(start).addr() % CACHE_LINE;
     let skew = if len >= 8 * lanes { misalignment(0) / size_of::<f32>() % (4 * lanes) } else { 0 };
     for_each_step!(len, 4 * lanes, skew, |start| {
@@ -174,15 +185,17 @@ pub(super) unsafe fn dequantize_steps<S: Simd>(
             && misalignment(start) == 0
             && start >= 4 * lanes
             && start + 8 * lanes <= len;
-        if S::FILLS_LINE && !stream {
-            prefetch_lines(output.wrapping_add(start), OUTPUT_AHEAD, 4 * size_of::<S::F32>());
+        if S::FILLS_LINE && !stream && ahead != 0 {
+            prefetch_lines(output.wrapping_add(start), ahead, 4 * size_of::<S::F32>());
         }
-        for first in [start, start + lanes, start + 2 * lanes, start + 3 * lanes] {
-            // SAFETY: the step lies in the row.
-            unsafe {
-                let reals = (shifted_levels::<S::F32>(data[1].add(first), rule) - zero) * scale;
-                if streams { reals.stream(output.add(first)) } else { reals.store(output.add(first)) }
-            }
+        // SAFETY: the step lies in the row.
+        unsafe {
+            let (low, high) = (
+                Pair(reals!(start), reals!(start + lanes)),
+                Pair(reals!(start + 2 * lanes), reals!(start + 3 * lanes)),
+            );
+            let step = Pair(low, high);
+            if streams { step.stream(output.add(start)) } else { step.store(output.add(start)) }
         }
     });
     true

@@ -127,15 +127,6 @@ trait Formula {
         // SAFETY: the caller's promise; a formula whose output is not its arithmetic's has its own store.
         unsafe { results.store(output.cast::<Self::Real>()) }
     }
-
-    /// A quicker way through a row with one scale. Returns whether it succeeded.
-    ///
-    /// # Safety
-    /// The row has `len` elements, which is at least a step.
-    #[inline(always)]
-    unsafe fn shortcut<S: Simd>(_len: usize, _data: [*mut u8; 4], _stream: bool, _rule: &Rule) -> bool {
-        false
-    }
 }
 
 /// The level of a quotient, of which NaN counts as 0.
@@ -177,12 +168,6 @@ impl<Out: Copy> Formula for Quantize<Out> {
                 _ => levels.store(output.cast::<f32>()),
             }
         }
-    }
-
-    #[inline(always)]
-    unsafe fn shortcut<S: Simd>(len: usize, data: [*mut u8; 4], _: bool, rule: &Rule) -> bool {
-        // SAFETY: the caller's promise.
-        size_of::<Out>() == 1 && unsafe { quantize_steps::<S>(len, data, rule) }
     }
 }
 
@@ -232,12 +217,6 @@ macro_rules! dequantize {
             #[inline(always)]
             fn apply<V: Vector<Scalar = $Real>>(level: V, scale: V, zero_point: V, _: &Rule) -> V {
                 ((level - zero_point) * scale).canonical()
-            }
-
-            #[inline(always)]
-            unsafe fn shortcut<S: Simd>(len: usize, data: [*mut u8; 4], stream: bool, rule: &Rule) -> bool {
-                // SAFETY: the caller's promise.
-                size_of::<$In>() == 1 && unsafe { dequantize_steps::<S>(len, data, stream, rule) }
             }
         }
     )*};
@@ -305,27 +284,22 @@ impl<F: Formula> EachRow<F> {
     }
 
     #[inline(always)]
-    unsafe fn run_row<S: Simd>(
-        mut len: usize,
-        mut data: [*mut u8; 4],
-        repeated: u32,
-        stream: bool,
-        rule: &Rule,
-    ) {
+    unsafe fn run_row<S: Simd>(mut len: usize, mut data: [*mut u8; 4], repeated: u32, rule: &Rule) {
         let (lanes, step) = (<F::V<S>>::LANES, <Step<F::V<S>>>::LANES);
         let sizes = [size_of::<F::Out>(), size_of::<F::In>(), size_of::<F::Real>(), size_of::<F::Real>()];
-        // Quantizing tries its shortcut on a piece at a time, so that one NaN slows only its own piece.
+        // Quantizing tries its quicker loop on a piece at a time, so that one NaN slows only its own piece.
         const PIECE: usize = 4096;
         let mut left_at_next_try = if repeated == ONE_SCALE { len } else { 0 };
         let may_overlap = len >= lanes && !data[INPUT..].contains(&data[OUTPUT]);
         while len != 0 {
             // SAFETY: `len` elements are left, and the buffer holds the longest step of the widest elements.
             let done = unsafe {
-                let piece = if len < 2 * PIECE || sizes[INPUT] == 1 { len } else { PIECE };
+                let piece = if len < 2 * PIECE { len } else { PIECE };
                 if lanes > 1
+                    && sizes[OUTPUT] == 1
                     && len <= left_at_next_try
                     && len >= step
-                    && F::shortcut::<S>(piece, data, stream, rule)
+                    && quantize_steps::<S>(piece, data, rule)
                 {
                     piece
                 } else if len >= step {
@@ -373,14 +347,21 @@ impl<F: Formula> Routine for EachRow<F> {
     ) {
         let (mut data, rule) = ([output, a.cast_mut(), b.cast_mut(), c.cast_mut()], Rule::unpack(params));
         let (repeated, lanes) = (u32::from(repeated) << INPUT, <F::V<S>>::LANES);
-        let has_bytes = size_of::<F::In>() == 1 || size_of::<F::Out>() == 1;
-        if has_bytes && lanes > 1 && repeated == ONE_SCALE && (lanes..=4 * lanes).contains(&len) {
+        let suits_vectors = lanes > 1 && repeated == ONE_SCALE && len >= lanes;
+        if size_of::<F::Out>() == 1 && suits_vectors && len <= 4 * lanes {
             // SAFETY: the conditions of `Kernel::run`.
             return unsafe { Self::run_short_rows::<S>(len, data, rows, &rule) };
         }
         for _ in 0..rows.len {
             // SAFETY: the conditions of `Kernel::run`.
-            unsafe { Self::run_row::<S>(len, data, repeated, stream, &rule) };
+            unsafe {
+                if !(size_of::<F::In>() == 1
+                    && suits_vectors
+                    && dequantize_steps::<S>(len, data, stream, &rule))
+                {
+                    Self::run_row::<S>(len, data, repeated, &rule);
+                }
+            }
             for (pointer, &stride) in data.iter_mut().zip(&rows.strides) {
                 *pointer = pointer.wrapping_add(stride);
             }
