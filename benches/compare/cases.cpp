@@ -202,7 +202,8 @@ std::optional<Case> operation_case(Random& random, const Dims& dims, bool is_gen
   description += describe(work.inputs);
   if (!work.axes.empty()) description += " axis " + std::to_string(work.axes[0]);
   if (work.kind == Kind::binary_scalar) {
-    description += work.scalars[0].kind == tc_scalar_kind_float ? " 1.75" : " " + std::to_string(work.scalars[0].integer);
+    tc_scalar scalar = work.scalars[0];
+    description += scalar.kind == tc_scalar_kind_float ? " 1.75" : " " + std::to_string(scalar.integer);
   }
   description += " to " + describe(work.output);
   if (is_hard && !has_plain_values) description += std::string(", ") + make_hard(random, work.inputs[0]);
@@ -211,7 +212,7 @@ std::optional<Case> operation_case(Random& random, const Dims& dims, bool is_gen
            tolerance_of(work), {}, is_hard}};
 }
 
-// Two to six elementwise nodes on two or three inputs, of which the first two may be the halves of each row of an array.
+// Two to six elementwise nodes on two or three inputs, of which the first two may be the halves of one's rows.
 Case graph_case(Random& random, const Dims& dims) {
   const std::vector<const char*> binary = {"add", "subtract", "multiply", "multiply", "maximum"},
                                  unary = {"relu", "relu", "negate", "abs", "sigmoid", "tanh", "silu"};
@@ -223,7 +224,8 @@ Case graph_case(Random& random, const Dims& dims) {
     Array both = randomized(new_array(datatype, whole), {-1, 1});
     size_t half_row = dims.back() * element_size(datatype);
     for (size_t start : {size_t{0}, half_row}) {
-      work.inputs.push_back({datatype, dims, both.strides, static_cast<char*>(both.data) + start, both.size - half_row, {}});
+      void* data = static_cast<char*>(both.data) + start;
+      work.inputs.push_back({datatype, dims, both.strides, data, both.size - half_row, {}});
     }
   }
   for (size_t count = 2 + random.below(2); work.inputs.size() < count;) {

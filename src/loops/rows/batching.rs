@@ -19,7 +19,7 @@ const ENOUGH_PIECES: usize = 32;
 /// The most rows in a batch, and the fewest that are worth a thread of their own in the column form.
 const MAX_WIDTH: usize = 256;
 const MIN_SHARED_WIDTH: usize = 64;
-/// Integers in a few lines are so little work that a batch needs more of them.
+/// One pass over a few lines is so little work that a batch needs more of them.
 const MAX_SHALLOW_WIDTH: usize = 1024;
 /// Columns that are fewer, or have fewer bytes, leave the loops of integers and of indices without vectors.
 const MIN_EXACT_WIDTH: usize = 16;
@@ -198,13 +198,15 @@ impl<'a> Batching<'a> {
                 per_row += self.row_bytes(place)
             }
         }
-        let is_shallow = self.form == Form::Columns && self.needs.is_exact && self.nest.len <= MIN_LINES;
+        let is_shallow = self.form == Form::Columns && !self.needs.rereads && self.nest.len <= MIN_LINES;
         let mut width = fitting(room, per_row, if is_shallow { MAX_SHALLOW_WIDTH } else { MAX_WIDTH });
         match self.form {
             // One pass over the memory serves them all.
             Form::Rows if self.nest.is_interleaved() => {}
             Form::Rows if self.needs.rereads || buffered >> X & 1 != 0 => {
-                let cached = if self.needs.narrows_to.is_some() { NARROWED_BYTES } else { CACHED_BYTES };
+                // Without a y of its own size, x has more of the cache.
+                let is_alone = self.needs.narrows_to.is_some() || !self.needs.rereads && !self.needs.scans;
+                let cached = if is_alone { NARROWED_BYTES } else { CACHED_BYTES };
                 width = fitting(cached, self.row_bytes(X), width)
             }
             Form::Columns if width < available => width = in_whole_vectors(width),

@@ -10,6 +10,8 @@ use crate::kernels::movement::Axes;
 
 /// The most operands of a walk.
 pub const MAX_OPERANDS: usize = 8;
+/// Rows with fewer elements than this together do not repay a call of the body.
+const MIN_PLANE_LEN: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {

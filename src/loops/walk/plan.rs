@@ -1,6 +1,6 @@
 //! Chooses a walk's runs and tiles.
 
-use super::{Access, MAX_OPERANDS, Role, Walk, WalkOptions};
+use super::{Access, MAX_OPERANDS, MIN_PLANE_LEN, Role, Walk, WalkOptions};
 use crate::datatype::Datatype;
 use crate::kernels::MAX_INPUTS;
 use crate::kernels::movement::{ALIASING_STRIDE, Axes, Axis, CACHE_LINE};
@@ -18,14 +18,16 @@ const CAST_BYTES: usize = 8 << 10;
 /// Copying this many bytes takes about as long as starting a run, and as a kernel's going on to its next row.
 const RUN_START_BYTES: usize = 128;
 const CHEAP_START_BYTES: usize = 16;
+/// An element of a row that is too short for a cheap kernel's vectors takes about as long as copying this many.
+const SCALAR_BYTES: usize = 8;
 /// A run that has this many bytes in all its operands together is long enough.
 const LONG_RUN_BYTES: usize = 1536;
 /// With fewer runs than this, starting them all is cheaper than setting up buffers.
 const MIN_RUNS_TO_JOIN: usize = 12;
 /// A shorter strided loop does not repay a call.
 const MIN_STRIDED_LEN: usize = 32;
-/// The elements in a tile of strided loops, which has no buffers.
-const STRIDED_TILE_LEN: usize = 8 << 10;
+/// The elements in a tile that has no buffers.
+const UNBUFFERED_TILE_LEN: usize = 8 << 10;
 /// Work that spans this many bytes waits for the far caches or for memory.
 const FAR_BYTES: usize = 1 << 20;
 /// A shorter run does not repay the fence that follows its non-temporal stores.
@@ -110,13 +112,19 @@ impl Walk {
             let transposed = self.transposed(1);
             self.cost += self.moved.count_ones() as usize;
             (self.run_axes, self.repeated, self.moved) = (0, 0, 0);
-            return self.tiling.cut((&self.axes, self.count), STRIDED_TILE_LEN, 0, transposed, &BLOCKS);
+            return self.tiling.cut((&self.axes, self.count), UNBUFFERED_TILE_LEN, 0, transposed, &BLOCKS);
         }
         self.join_short_runs(options);
         let mut run_len = self.axes[0].len;
         if self.moved | self.cast != 0 {
             self.choose_tiles();
             run_len = self.tiling.len_along(self.run_axes);
+        } else if let [_, rows, outer @ ..] = &self.axes[..]
+            && run_len * rows.len < MIN_PLANE_LEN
+            && outer.iter().any(|axis| axis.len > 2 * rows.len)
+        {
+            // A tile stays in the cache, so its rows may go along a longer loop.
+            self.tiling.cut((&self.axes, self.count), UNBUFFERED_TILE_LEN, 1, 0, &BLOCKS);
         }
         let only_written = self.written & !self.read;
         let size = self.size_of(only_written);
@@ -194,8 +202,10 @@ impl Walk {
             let moved_bytes = len * self.size_of(varying);
             let is_cheap = options.cheap_len.is_some_and(|cheap_len| len >= cheap_len);
             let converts_once = those(self.cast, |operand| next.strides[operand] == 0) != 0;
+            let scalar_bytes = if options.cheap_len.is_some() && !is_cheap { len * SCALAR_BYTES } else { 0 };
+            let start_bytes = RUN_START_BYTES * (options.starts + self.cast.count_ones() as usize);
             if is_cheap && (moved_bytes > CHEAP_START_BYTES || converts_once)
-                || moved_bytes > RUN_START_BYTES * (options.starts + self.cast.count_ones() as usize)
+                || moved_bytes > start_bytes + scalar_bytes
                 || broken != 0 && self.count < len * MIN_RUNS_TO_JOIN
             {
                 break;

@@ -1,6 +1,6 @@
 //! Carries out a walk, through buffers for the operands that need them.
 
-use super::{MAX_OPERANDS, Span, Walk};
+use super::{MAX_OPERANDS, MIN_PLANE_LEN, Span, Walk};
 use crate::kernels::movement::{Axes, Axis, for_each_offset, push_merged};
 use crate::loops::nest::{advanced, members};
 use crate::loops::split::{Shared, is_small, spread, spread_boxes};
@@ -120,6 +120,10 @@ impl Walk {
                 }
                 push_merged(&mut runs, axis);
             }
+        }
+        if runs.len() > 1 && len * runs[0].len < MIN_PLANE_LEN {
+            let longest = (0..runs.len()).rev().max_by_key(|&index| runs[index].len);
+            runs.swap(0, longest.unwrap_or(0));
         }
 
         let buffer = |place: usize| buffers.scratch.wrapping_add(self.buffers[place].into());
