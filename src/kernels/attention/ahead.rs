@@ -1,20 +1,23 @@
 //! Prefetching the rows of a cache that are needed next, in the order in which they lie.
 //!
 //! Memory is fastest when the keys and the values are two steady streams, so both of the next block's are fetched
-//! all through this one. In a cache of `[tokens, heads, width]`, that takes a token's heads together.
+//! all through this one. In a cache of `[tokens, heads, width]`, that takes a token's heads together. The addresses
+//! are listed between the loops, which have no registers to spare for finding them.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::{Entry, Operand, Problem};
 use crate::kernels::movement::{CACHE_LINE, prefetch_far};
 
-/// The bytes of one step: two lines of each stream.
-pub const STEP: usize = 4 * CACHE_LINE;
+/// The bytes that one address stands for.
+pub const PAIR: usize = 2 * CACHE_LINE;
+/// The most addresses that are listed at once.
+pub const MAX_PAIRS: usize = 128;
 /// Rows that touch are looked for this many at a time, as pages hold them.
 const PAGE: usize = 16;
 
 /// A place in a list of spans.
-#[derive(Clone, Copy)]
 struct Stream<'a> {
     next: *const u8,
     end: *const u8,
@@ -93,18 +96,20 @@ impl<'a> Stream<'a> {
         true
     }
 
-    /// The next two lines.
+    /// Gives `visit` the next pairs of lines with their numbers, up to `count`, and returns how many there were.
     #[inline(always)]
-    fn take(&mut self) -> Option<*const u8> {
-        (self.next < self.end || self.start_span()).then(|| {
-            let after = self.next.wrapping_add(STEP / 2);
-            std::mem::replace(&mut self.next, after)
-        })
-    }
-
-    #[inline(always)]
-    fn advance(&mut self, steps: usize) {
-        (0..steps).map_while(|_| self.take()).for_each(fetch_pair);
+    fn take(&mut self, count: usize, mut visit: impl FnMut(usize, *const u8)) -> usize {
+        let mut done = 0;
+        while done < count && (self.next < self.end || self.start_span()) {
+            let (mut next, end) =
+                (self.next, count.min(done + (self.end.addr() - self.next.addr()).div_ceil(PAIR)));
+            while done < end {
+                visit(done, next);
+                (next, done) = (next.wrapping_add(PAIR), done + 1);
+            }
+            self.next = next;
+        }
+        done
     }
 }
 
@@ -114,35 +119,54 @@ pub fn fetch_pair(lines: *const u8) {
     prefetch_far(lines.wrapping_add(CACHE_LINE));
 }
 
-#[derive(Clone, Copy)]
-pub struct Ahead<'a>([Stream<'a>; 2]);
+pub struct Ahead<'a> {
+    streams: [Stream<'a>; 2],
+    /// The keys' addresses and the values' in turn, of which the first `used` have been given out.
+    list: [MaybeUninit<*const u8>; MAX_PAIRS],
+    used: usize,
+}
 
 impl<'a> Ahead<'a> {
+    #[inline(always)]
     pub fn new(problem: &Problem, entry: &'a Entry, heads: Range<usize>) -> Self {
         let key = Stream::new(entry, &entry.key, problem.width, heads.clone());
-        Self([key, Stream::new(entry, &entry.value, problem.value_width, heads)])
+        let streams = [key, Stream::new(entry, &entry.value, problem.value_width, heads)];
+        Self { streams, list: [MaybeUninit::uninit(); _], used: MAX_PAIRS }
     }
 
     pub fn restart(&mut self, keys: Range<usize>) {
-        self.0.iter_mut().for_each(|stream| stream.restart(keys.clone()));
+        self.streams.iter_mut().for_each(|stream| stream.restart(keys.clone()));
+        self.used = MAX_PAIRS;
     }
 
+    /// The next `count` addresses, for a loop to spread over its arithmetic. The count is even, and at most `MAX_PAIRS`.
     #[inline(always)]
-    pub fn advance(&mut self, steps: usize) {
-        self.0[0].advance(steps);
-        self.0[1].advance(steps);
+    pub fn take(&mut self, count: usize) -> *const *const u8 {
+        if self.used + count > MAX_PAIRS {
+            self.refill();
+        }
+        self.used += count;
+        self.list[self.used - count..].as_ptr().cast()
     }
 
-    /// One step, for the caller to fetch. A stream that has ended gives lines that are in the cache.
-    #[inline(always)]
-    pub fn take(&mut self) -> [*const u8; 2] {
-        let idle = (&raw const *self).cast();
-        [self.0[0].take().unwrap_or(idle), self.0[1].take().unwrap_or(idle)]
+    /// A stream that has ended gives lines that are in the cache.
+    #[inline(never)]
+    fn refill(&mut self) {
+        let (kept, idle) = (MAX_PAIRS - self.used, self.list.as_ptr().cast());
+        self.list.copy_within(self.used.., 0);
+        let (turns, _) = self.list[kept..].as_chunks_mut::<2>();
+        for (side, stream) in self.streams.iter_mut().enumerate() {
+            let count = stream.take(turns.len(), |turn, lines| turns[turn][side] = MaybeUninit::new(lines));
+            turns[count..].iter_mut().for_each(|turn| turn[side] = MaybeUninit::new(idle));
+        }
+        self.used = 0;
     }
 
     /// For code between the loops.
     #[inline(never)]
     pub fn fetch(&mut self, bytes: usize) {
-        self.advance(bytes.div_ceil(STEP));
+        for stream in &mut self.streams {
+            stream.take(bytes.div_ceil(2 * PAIR), |_, lines| fetch_pair(lines));
+        }
     }
 }

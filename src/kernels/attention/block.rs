@@ -8,6 +8,7 @@ use super::{BLOCK, Entry, MAX_LANES, MAX_ROWS, Matrices, Problem, Vectorized, lo
 use crate::datatype::Datatype;
 use crate::kernels::movement::prefetch_lines;
 use crate::kernels::simd::{Mask, Simd, Vector};
+use crate::kernels::steps::keep_rolled;
 
 /// A mask below this hides its key. The second is for a row that the first leaves without any.
 pub const FLOORS: [f32; 2] = [-1e38, f32::MIN];
@@ -160,11 +161,13 @@ impl FindBlock<'_> {
         } else if count >= lanes && stride == size_of::<T>() {
             // The last vector overlaps the one before.
             for vector in 0..count.div_ceil(lanes) {
+                keep_rolled();
                 let key = (vector * lanes).min(count - lanes);
                 note!(key, T::load::<S>(from.add(key * stride)));
             }
         } else {
             for key in (0..count).step_by(lanes) {
+                keep_rolled();
                 note!(key, T::gather::<S>(from.add(key * stride), stride, lanes.min(count - key)));
             }
         }

@@ -5,6 +5,7 @@ use super::{MAX_LANES, Matrices, Vectorized};
 use crate::datatype::Datatype;
 use crate::kernels::number::{Bf16, F16};
 use crate::kernels::simd::{Mask, Simd, Stored, Vector};
+use crate::kernels::steps::keep_rolled;
 
 /// Writes `sums * factor / weight` for the chosen rows, and gives those that it left because they are not finite.
 pub struct Finish<'a> {
@@ -33,6 +34,7 @@ impl Finish<'_> {
                 let (factor, divisor) = (V::splat(*self.factors.add(index)), V::splat(weight));
                 let mut is_finite = divisor.is_finite();
                 for column in (0..width).step_by(V::LANES) {
+                    keep_rolled();
                     is_finite = is_finite.and(V::load(sums.add(column)).is_finite());
                 }
                 if !self.is_final && !is_finite.all() {
@@ -41,6 +43,7 @@ impl Finish<'_> {
                 }
                 let start = self.output.data.cast_mut().add(self.output.offset(self.rows[index]));
                 for column in (0..width).step_by(V::LANES) {
+                    keep_rolled();
                     // Hidden keys can change the sign of a zero, which the sum takes away.
                     let result = V::load(sums.add(column)) * factor / divisor + V::constant(0.0);
                     let result = if self.is_final { result.canonical() } else { result };
@@ -49,6 +52,7 @@ impl Finish<'_> {
                         let mut packed = [0u32; MAX_LANES];
                         result.store(packed.as_mut_ptr().cast::<T>());
                         for lane in 0..count {
+                            keep_rolled();
                             to.add(lane * stride)
                                 .cast::<T>()
                                 .write(packed.as_ptr().cast::<T>().add(lane).read());

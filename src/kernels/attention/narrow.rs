@@ -1,18 +1,22 @@
 //! A tile with few rows for each key head, as a token has. The lanes are keys, transposed in registers, and then
 //! the values' columns. The caches are read where they lie; only what that cannot take is staged.
 
+use std::hint::black_box;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::ptr::null_mut;
 
-use super::ahead::{Ahead, STEP, fetch_pair};
+use super::ahead::{Ahead, PAIR, fetch_pair};
 use super::block::{Block, Views};
-use super::softmax::{Cap, Factors, NO_MAXIMUM, weight};
+use super::softmax::{Cap, Factors, NO_MAXIMUM, weigh};
 use super::tile::Pass;
 use super::widen::{Element, LEVEL_BIAS, Widen, WidenColumn, with_element};
 use super::workspace::STAGE;
 use super::{BLOCK, CHAIN, MAX_LANES, Operand, Totals, Vectorized, low_bits, ones};
 use crate::datatype::Datatype;
-use crate::kernels::simd::{MAX_COLUMNS, Simd, Vector};
+use crate::kernels::simd::{MAX_COLUMNS, Simd, Vector, hidden};
+use crate::kernels::steps::{keep_portable_rolled, keep_rolled};
 
 /// The most rows that share one reading of a key head.
 pub const GROUP: usize = 4;
@@ -63,6 +67,33 @@ macro_rules! unrolled {
     )*};
 }
 
+/// Adds `factor(r) * vector(v)` to each `sums[r][v]`. The fewer of the two are held, and the others pass through one
+/// register.
+macro_rules! add_products {
+    ($sums:ident, |$r:ident| $factor:expr, |$v:ident| $vector:expr) => {{
+        let mut held = [S::F32::constant(0.0); GROUP];
+        for i in 0..R.min(N) {
+            let ($r, $v) = (i, i);
+            held[i] = if const { R < N } { S::F32::splat($factor) } else { $vector };
+        }
+        for j in 0..R.max(N) {
+            if const { R * N + if R < N { R } else { N } + 1 == S::REGISTERS } {
+                // With no register to spare, a load that the compiler moved up would spill a sum.
+                black_box(());
+            }
+            let ($r, $v) = (j, j);
+            let passing = if const { R < N } { $vector } else { S::F32::splat($factor) };
+            for i in 0..R.min(N) {
+                let sum = if const { R < N } { &mut $sums[i][j] } else { &mut $sums[j][i] };
+                *sum = passing.mul_add(held[i], *sum);
+            }
+        }
+    }};
+}
+
+/// What `Simd::load_columns` gives: one step of a vector of keys.
+type Words<S> = [<S as Simd>::F32; MAX_COLUMNS];
+
 /// Carries the scores of `R` rows through a panel of keys.
 struct Scores<'a, 'b, T, const R: usize> {
     keys: &'a Panel<'a>,
@@ -74,26 +105,30 @@ struct Scores<'a, 'b, T, const R: usize> {
     element: PhantomData<T>,
 }
 
-impl<T: Element, const R: usize> Vectorized for Scores<'_, '_, T, R> {
-    type Output = ();
-
+impl<T: Element, const R: usize> Scores<'_, '_, T, R> {
+    /// `N` vectors of keys share each broadcast of a query.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "indices keep the arrays in registers")]
-    unsafe fn run<S: Simd>(&self) {
-        /// The vectors of keys that share each broadcast of a query.
-        const N: usize = 2;
-        assert!(const { has_loops(S::F32::LANES, size_of::<T>()) });
+    unsafe fn in_vectors<S: Simd, const N: usize>(&self) {
         let (lanes, per_word, zero) = (S::F32::LANES, 4 / size_of::<T>(), S::F32::constant(0.0));
         let (keys, pitch, step) = (*self.keys, self.pitch, S::COLUMNS * per_word);
-        // SAFETY: the fields' conditions. The panel's rows go on to the end of the block.
+        // As many bytes are fetched as are read: so many pairs of lines in each step.
+        let pairs = N * lanes * 4 * S::COLUMNS / PAIR;
+        // Staging fp32 takes about as long as the arithmetic.
+        let fetches_early = S::STAGES_COLUMNS && size_of::<T>() == 4;
+        let mut room = MaybeUninit::<[Words<S>; 8]>::uninit();
+        let room =
+            if S::STAGES_COLUMNS { black_box(room.as_mut_ptr().cast::<Words<S>>()) } else { null_mut() };
+        assert!(N * lanes <= 2 * MAX_LANES && (!S::STAGES_COLUMNS || N * CHAIN / step <= 8));
+        // SAFETY: the fields' conditions. The panel's rows go on to the end of the block, and the room holds a chain.
         unsafe {
             let (ahead, mut key) = (&mut *self.ahead, 0);
             while key < keys.count {
-                let mut rows = [keys.start; N * MAX_LANES];
+                let mut rows = [keys.start; 2 * MAX_LANES];
                 for lane in 0..N * lanes {
                     rows[lane] = keys.start.add(*keys.rows.get_unchecked(key + lane) * keys.stride);
                 }
-                let (mut sums, mut scales, mut zero_points) = ([[zero; R]; N], [zero; N], [zero; N]);
+                let (mut scales, mut zero_points) = ([zero; N], [zero; N]);
                 for v in 0..if T::IS_LEVEL { N } else { 0 } {
                     scales[v] = S::F32::load(keys.scales.add(key + v * lanes));
                     zero_points[v] =
@@ -101,52 +136,65 @@ impl<T: Element, const R: usize> Vectorized for Scores<'_, '_, T, R> {
                 }
                 let (mut column, scores) = (0, self.scores.add(keys.first_key + key));
                 loop {
-                    if column < keys.width {
-                        // Opaque, or the compiler copies all the addresses to other places on the stack.
-                        let (rows, offset) = (std::hint::black_box(rows.as_ptr()), column * size_of::<T>());
+                    let (steps, is_first) = (CHAIN.min(keys.width - column) / step, keys.first + column == 0);
+                    let (mut wanted, mut staged) = (ahead.take((steps * pairs).next_multiple_of(2)), room);
+                    for v in 0..if S::STAGES_COLUMNS { N } else { 0 } {
+                        for index in 0..steps {
+                            let rows = rows.as_ptr().add(v * lanes);
+                            let offset = hidden((column + index * step) * size_of::<T>());
+                            *room.add(index * N + v) = if T::IS_F16 {
+                                S::load_half_columns(rows, offset)
+                            } else {
+                                S::load_columns(rows, offset)
+                            };
+                            if fetches_early {
+                                fetch_pair(*wanted);
+                                wanted = wanted.add(1);
+                            }
+                            keep_rolled();
+                        }
+                        black_box(());
+                    }
+                    let pairs = if fetches_early { pairs - N } else { pairs };
+                    let mut sums = [[zero; N]; R];
+                    for _ in 0..steps {
                         let (mut words, queries) =
                             ([[zero; MAX_COLUMNS]; N], self.queries.add(keys.first + column));
-                        for v in 0..N {
-                            words[v] = S::load_columns(rows.add(v * lanes), offset);
-                        }
-                        // Prefetches that come in a burst are dropped, so these are spread over the words.
-                        let mut wanted = [queries.cast(); MAX_COLUMNS];
-                        let steps = (N * lanes * 4 * S::COLUMNS).div_ceil(STEP);
-                        if offset % (STEP / (N * lanes)).max(1) == 0 {
-                            for step in 0..steps {
-                                [wanted[2 * step], wanted[2 * step + 1]] = ahead.take();
+                        if !S::STAGES_COLUMNS {
+                            // Opaque, or the compiler copies all the addresses to other places on the stack.
+                            let (rows, offset) = (black_box(rows.as_ptr()), hidden(column * size_of::<T>()));
+                            for v in 0..N {
+                                words[v] = S::load_columns(rows.add(v * lanes), offset);
                             }
                         }
                         unrolled!(word < S::COLUMNS, {
-                            if word * 2 * steps % S::COLUMNS == 0 {
-                                fetch_pair(wanted[word * 2 * steps / S::COLUMNS]);
+                            // Prefetches that come in a burst are dropped, so these are spread over the words.
+                            if pairs != 0 && word * pairs % S::COLUMNS == 0 {
+                                fetch_pair(*wanted.add(word * pairs / S::COLUMNS));
                             }
                             unrolled!(part < 4 / size_of::<T>(), {
-                                let mut numbers = [zero; N];
-                                for v in 0..N {
-                                    let x = T::extract::<S>(words[v][word], part);
-                                    numbers[v] = if T::IS_LEVEL { (x - zero_points[v]) * scales[v] } else { x };
-                                }
-                                for r in 0..R {
-                                    let query = S::F32::splat(*queries.add(r * pitch + word * per_word + part));
-                                    for v in 0..N {
-                                        sums[v][r] = numbers[v].mul_add(query, sums[v][r]);
-                                    }
-                                }
+                                let at = word * per_word + part;
+                                add_products!(sums, |r| *queries.add(r * pitch + at), |v| {
+                                    let x = if const { !S::STAGES_COLUMNS } {
+                                        T::extract::<S>(words[v][word], part)
+                                    } else if const { T::IS_F16 } {
+                                        let vector = (&raw const (*staged.add(v))[at % S::COLUMNS]).cast::<T>();
+                                        T::load::<S>(vector.add(at / S::COLUMNS * lanes).cast())
+                                    } else {
+                                        T::extract::<S>((*staged.add(v))[word], part)
+                                    };
+                                    if T::IS_LEVEL { (x - zero_points[v]) * scales[v] } else { x }
+                                });
                             }, 0 1 2 3);
                         });
+                        (column, wanted, staged) = (column + step, wanted.add(pairs), staged.wrapping_add(N));
+                        keep_rolled();
                     }
-                    column += step;
-                    if column % CHAIN != 0 && column < keys.width {
-                        continue;
-                    }
-                    let is_first = keys.first + column <= CHAIN;
                     for r in 0..R {
                         for v in 0..N {
                             let score = scores.add(r * BLOCK + v * lanes);
-                            (if is_first { sums[v][r] } else { S::F32::load(score) + sums[v][r] })
+                            (if is_first { sums[r][v] } else { S::F32::load(score) + sums[r][v] })
                                 .store(score);
-                            sums[v][r] = zero;
                         }
                     }
                     if column >= keys.width {
@@ -154,6 +202,23 @@ impl<T: Element, const R: usize> Vectorized for Scores<'_, '_, T, R> {
                     }
                 }
                 key += N * lanes;
+            }
+        }
+    }
+}
+
+impl<T: Element, const R: usize> Vectorized for Scores<'_, '_, T, R> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&self) {
+        assert!(const { has_loops(S::F32::LANES, size_of::<T>()) });
+        // SAFETY: the fields' conditions.
+        unsafe {
+            if const { S::STAGES_COLUMNS && size_of::<T>() == 2 && R <= 2 } {
+                self.in_vectors::<S, 4>()
+            } else {
+                self.in_vectors::<S, 2>()
             }
         }
     }
@@ -177,31 +242,33 @@ impl<T: Element, const R: usize> Sums<'_, '_, T, R> {
     #[expect(clippy::needless_range_loop, reason = "indices keep the arrays in registers")]
     unsafe fn in_vectors<S: Simd, const N: usize>(&self, mut column: usize, ahead: &mut Ahead) -> usize {
         let (lanes, values) = (S::F32::LANES, *self.values);
-        let bytes = N * lanes * size_of::<T>();
+        // As many bytes are fetched as are read: so many pairs of lines for so many keys.
+        let bytes = (N * lanes * size_of::<T>()).next_power_of_two();
+        let (pairs, period) = (bytes.div_ceil(PAIR), PAIR.div_ceil(bytes));
         while column + N * lanes <= values.width {
+            let mut wanted = ahead.take((values.count.div_ceil(period) * pairs).next_multiple_of(2));
             let mut sums = [[S::F32::constant(0.0); N]; R];
             // SAFETY: the fields' conditions.
             unsafe {
                 let start = values.start.add(column * size_of::<T>());
                 for key in 0..values.count {
-                    if key % (STEP / bytes.next_power_of_two()).max(1) == 0 {
-                        ahead.advance(bytes.div_ceil(STEP));
+                    keep_rolled();
+                    if key % period == 0 {
+                        for pair in 0..pairs {
+                            fetch_pair(*wanted.add(pair));
+                        }
+                        wanted = wanted.add(pairs);
                     }
                     let row = start.add(*values.rows.get_unchecked(key) * values.stride);
-                    let mut weights = [S::F32::constant(0.0); R];
-                    for r in 0..R {
-                        weights[r] = S::F32::splat(*self.weights.add(r * BLOCK + key));
-                    }
-                    for v in 0..N {
-                        let mut x = T::load::<S>(row.add(v * lanes * size_of::<T>()));
+                    add_products!(sums, |r| *self.weights.add(r * BLOCK + key), |v| {
+                        let x = T::load::<S>(row.add(v * lanes * size_of::<T>()));
                         if T::IS_LEVEL {
-                            x = (x - S::F32::splat(*values.zero_points.add(key)))
-                                * S::F32::splat(*values.scales.add(key));
+                            (x - S::F32::splat(*values.zero_points.add(key)))
+                                * S::F32::splat(*values.scales.add(key))
+                        } else {
+                            x
                         }
-                        for r in 0..R {
-                            sums[r][v] = x.mul_add(weights[r], sums[r][v]);
-                        }
-                    }
+                    });
                 }
                 for r in 0..R {
                     let factors = [
@@ -215,6 +282,7 @@ impl<T: Element, const R: usize> Sums<'_, '_, T, R> {
                 }
             }
             column += N * lanes;
+            keep_portable_rolled::<S>();
         }
         column
     }
@@ -228,15 +296,14 @@ impl<T: Element, const R: usize> Vectorized for Sums<'_, '_, T, R> {
         assert!(const { has_loops(S::F32::LANES, size_of::<T>()) });
         // SAFETY: the fields' conditions.
         unsafe {
-            let (mut ahead, mut column) = (*self.ahead, 0);
-            if const { S::F32::LANES > 1 && 5 * R + 2 + 2 * T::IS_LEVEL as usize <= S::REGISTERS } {
-                column = self.in_vectors::<S, 4>(column, &mut ahead);
+            let (ahead, mut column) = (&mut *self.ahead, 0);
+            if const { S::F32::LANES > 1 && 5 * R + 1 + 2 * T::IS_LEVEL as usize <= S::REGISTERS } {
+                column = self.in_vectors::<S, 4>(column, ahead);
             } else if const { S::F32::LANES > 1 && 4 * R + 2 + 2 * T::IS_LEVEL as usize <= S::REGISTERS } {
-                column = self.in_vectors::<S, 3>(column, &mut ahead);
+                column = self.in_vectors::<S, 3>(column, ahead);
             }
-            column = self.in_vectors::<S, 2>(column, &mut ahead);
-            self.in_vectors::<S, 1>(column, &mut ahead);
-            *self.ahead = ahead;
+            column = self.in_vectors::<S, 2>(column, ahead);
+            self.in_vectors::<S, 1>(column, ahead);
         }
     }
 }
@@ -283,10 +350,12 @@ impl Vectorized for Weigh<'_> {
                 factors.totals[row] = maximum.lanes()[0];
             }
             for row in 0..self.rows {
-                let (scores, maximum) = (self.scores.add(row * BLOCK), S::F32::splat(factors.totals[row]));
-                for key in (0..padded).step_by(lanes) {
-                    weight(S::F32::load(scores.add(key)), maximum).store(scores.add(key));
-                }
+                weigh(
+                    self.scores.add(row * BLOCK),
+                    lanes,
+                    padded / lanes,
+                    S::F32::splat(factors.totals[row]),
+                );
             }
             // Each sum is one chain, so a vector of rows goes side by side.
             for first in (0..self.rows).step_by(lanes) {

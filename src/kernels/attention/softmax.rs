@@ -2,7 +2,8 @@
 
 use super::{MAX_ROWS, Totals, Vectorized};
 use crate::kernels::math::{exp_of_negative, tanh};
-use crate::kernels::simd::{Simd, Vector};
+use crate::kernels::simd::{Pair, Simd, Vector};
+use crate::kernels::steps::keep_rolled;
 
 /// The weight of a block's greatest score. It keeps the least weights' products away from the subnormal numbers,
 /// which are slow, and cancels in the end.
@@ -11,9 +12,35 @@ pub const GAIN: f64 = (1u64 << 32) as f64;
 /// The maximum of no scores. It is finite, so a hidden score less it is -infinity and not NaN.
 pub const NO_MAXIMUM: f32 = f32::MIN;
 
+/// Turns `count` vectors of scores, `pitch` floats apart, into weights, and gives their sum.
+///
+/// # Safety
+/// They are writable.
 #[inline(always)]
-pub fn weight<V: Vector>(score: V, maximum: V) -> V {
-    exp_of_negative(score - maximum, GAIN)
+pub unsafe fn weigh<V: Vector<Scalar = f32>>(scores: *mut f32, pitch: usize, count: usize, maximum: V) -> V {
+    let (mut sum, mut at) = (V::constant(0.0), scores);
+    // SAFETY: the caller's promise.
+    unsafe {
+        // One exponential is too long a chain of steps to keep the processor busy.
+        for _ in 0..if V::LANES > 1 { count / 4 } else { 0 } {
+            let places = [at, at.add(pitch), at.add(2 * pitch), at.add(3 * pitch)];
+            let low = Pair(V::load(places[0]) - maximum, V::load(places[1]) - maximum);
+            let high = Pair(V::load(places[2]) - maximum, V::load(places[3]) - maximum);
+            let Pair(Pair(a, b), Pair(c, d)) = exp_of_negative(Pair(low, high), GAIN);
+            a.store(places[0]);
+            b.store(places[1]);
+            c.store(places[2]);
+            d.store(places[3]);
+            (sum, at) = (sum + a + b + c + d, at.wrapping_add(4 * pitch));
+        }
+        for _ in 0..if V::LANES > 1 { count % 4 } else { count } {
+            let weights = exp_of_negative(V::load(at) - maximum, GAIN);
+            weights.store(at);
+            (sum, at) = (sum + weights, at.wrapping_add(pitch));
+            keep_rolled();
+        }
+    }
+    sum
 }
 
 /// `cap * tanh(score / cap)` for `count` floats, rounded up to whole vectors.

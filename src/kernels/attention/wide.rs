@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use super::ahead::Ahead;
 use super::block::{Block, Views};
-use super::softmax::{Cap, Factors, NO_MAXIMUM, weight};
+use super::softmax::{Cap, Factors, NO_MAXIMUM, weigh};
 use super::tile::Pass;
 use super::widen::{Transpose, Widen};
 use super::workspace::STAGE;
 use super::{BLOCK, CHAIN, MAX_LANES, MAX_ROWS, Matrices, Operand, Vectorized};
 use crate::kernels::simd::{Simd, Vector};
+use crate::kernels::steps::keep_portable_rolled;
 
 /// Keys are staged a few at a time in long rows, and values all at once in short ones.
 const STAGED_KEYS: usize = 8;
@@ -56,6 +57,7 @@ impl<const OF_VALUES: bool> Product<'_, OF_VALUES> {
                     ([[zero; N]; M], if OF_VALUES { depth } else { CHAIN.min(depth - done) });
                 // The last columns take zeros with them, from the padding of both matrices.
                 for _ in 0..length.div_ceil(deep) {
+                    keep_portable_rolled::<S>();
                     let mut vectors = [[zero; N]; 4];
                     for k in 0..deep {
                         for v in 0..N {
@@ -206,12 +208,7 @@ impl Vectorized for Weigh<'_> {
                 for key in count / 4 * 4..count {
                     maximum = S::F32::load(scores.add(key * pitch)).max(maximum);
                 }
-                let mut sum = S::F32::constant(0.0);
-                for key in 0..count {
-                    let weight = weight(S::F32::load(scores.add(key * pitch)), maximum);
-                    weight.store(scores.add(key * pitch));
-                    sum = sum + weight;
-                }
+                let sum = weigh(scores, pitch, count, maximum);
                 maximum.store((&raw mut (*self.factors).totals).cast::<f32>().add(lane));
                 sum.store((&raw mut (*self.factors).block).cast::<f32>().add(lane));
             }

@@ -5,13 +5,15 @@ use std::ops::Range;
 use super::{MAX_LANES, Matrices, Operand, Vectorized};
 use crate::datatype::Datatype;
 use crate::kernels::number::{Bf16, F16};
-use crate::kernels::simd::{Simd, Vector};
+use crate::kernels::simd::{Simd, Stored, Vector};
+use crate::kernels::steps::keep_rolled;
 use crate::kernels::unaligned::Read;
 
 /// A number as a cache or a mask holds it. A bool is read as an `i8`.
 pub trait Element: Copy {
     const ZERO: Self;
     const IS_LEVEL: bool = size_of::<Self>() == 1;
+    const IS_F16: bool = false;
 
     /// # Safety
     /// One is readable for each lane.
@@ -36,6 +38,7 @@ pub trait Element: Copy {
                 return Self::load_part::<S>(from, count);
             }
             for lane in 0..count {
+                keep_rolled();
                 *packed.as_mut_ptr().add(lane) = from.add(lane * stride).cast::<Self>().get();
             }
             Self::load::<S>(packed.as_ptr().cast())
@@ -54,6 +57,7 @@ macro_rules! floats {
     ($($T:ident $zero:expr, |$words:ident, $index:ident| $extract:expr;)*) => {$(
         impl Element for $T {
             const ZERO: Self = $zero;
+            const IS_F16: bool = size_of::<$T>() == 2 && !<$T as Stored>::IS_BF16;
 
             #[inline(always)]
             unsafe fn load<S: Simd>(from: *const u8) -> S::F32 {
@@ -145,6 +149,9 @@ impl Widen<'_> {
         // SAFETY: the rows have these columns and this run, and `to` has room for them.
         unsafe {
             for &row in self.rows {
+                if last.is_some() || lanes == 1 {
+                    keep_rolled();
+                }
                 if let (true, Some(scales)) = (T::IS_LEVEL, &factors[0]) {
                     scale = scales.splat::<S>(scales.at(0, row, 0));
                 }

@@ -92,6 +92,8 @@ impl Simd for Avx2 {
     type Unrolled<V: Vector> = Pair<Pair<V>>;
     const STREAMS: bool = true;
     const REGISTERS: usize = 16;
+    const COLUMNS: usize = 8;
+    const STAGES_COLUMNS: bool = true;
 
     #[inline(always)]
     fn compiled<R: Routine>() -> unsafe fn(&R::Data, &R::Params) -> R::Output {
@@ -121,31 +123,48 @@ impl Simd for Avx2 {
     unsafe fn load_columns(rows: *const *const u8, offset: usize) -> [F32x8; MAX_COLUMNS] {
         // SAFETY: the caller's promise.
         unsafe {
-            macro_rules! pair {
-                ($row:literal) => {
-                    _mm256_set_m128(
-                        read((*rows.add($row + 4)).add(offset)),
-                        read((*rows.add($row)).add(offset)),
-                    )
-                };
+            let mut columns = [F32x8(_mm256_setzero_ps()); _];
+            for first in [0, 4] {
+                macro_rules! pair {
+                    ($row:literal) => {
+                        _mm256_set_m128(
+                            read((*rows.add($row + 4)).add(offset + 4 * first)),
+                            read((*rows.add($row)).add(offset + 4 * first)),
+                        )
+                    };
+                }
+                let (a, b, c, d) = (pair!(0), pair!(1), pair!(2), pair!(3));
+                let [a, b, c, d] =
+                    transposed!(a, b, c, d; _mm256_unpacklo_ps, _mm256_unpackhi_ps, _mm256_shuffle_ps);
+                (columns[first], columns[first + 1]) = (F32x8(a), F32x8(b));
+                (columns[first + 2], columns[first + 3]) = (F32x8(c), F32x8(d));
             }
-            let (a, b, c, d) = (pair!(0), pair!(1), pair!(2), pair!(3));
-            let [a, b, c, d] =
-                transposed!(a, b, c, d; _mm256_unpacklo_ps, _mm256_unpackhi_ps, _mm256_shuffle_ps);
-            let (a, b, c, d) = (F32x8(a), F32x8(b), F32x8(c), F32x8(d));
-            [a, b, c, d, a, b, c, d]
+            columns
+        }
+    }
+
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indices keep the arrays in registers")]
+    unsafe fn load_half_columns(rows: *const *const u8, offset: usize) -> [F32x8; MAX_COLUMNS] {
+        // SAFETY: the caller's promise, and the two types of vector have the same bits.
+        unsafe {
+            let mut vectors = [_mm256_setzero_si256(); MAX_COLUMNS];
+            for row in 0..8 {
+                vectors[row] = read((*rows.add(row)).add(offset));
+            }
+            // Three perfect shuffles transpose each half.
+            for _ in 0..3 {
+                let old = vectors;
+                for row in 0..4 {
+                    vectors[2 * row] = opaque(_mm256_unpacklo_epi16(old[row], old[row + 4]));
+                    vectors[2 * row + 1] = opaque(_mm256_unpackhi_epi16(old[row], old[row + 4]));
+                }
+            }
+            std::mem::transmute::<[__m256i; MAX_COLUMNS], _>(vectors)
         }
     }
 
     methods! {
-        fn split_f16(words: F32x8) -> [F32x8; 2] = {
-            let order = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
-            let sorted = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_shuffle_epi8(words.bits(), order));
-            // Or the compiler shuffles each half on its own.
-            let sorted = opaque(sorted);
-            let (low, high) = (_mm256_castsi256_si128(sorted), _mm256_extracti128_si256::<1>(sorted));
-            [F32x8(_mm256_cvtph_ps(low)), F32x8(_mm256_cvtph_ps(high))]
-        };
         fn mask_bits(mask: F32x8) -> u32 = _mm256_movemask_ps(mask.0) as u32;
         fn fence() -> () = _mm_sfence();
     }

@@ -25,7 +25,7 @@ use super::movement::CACHE_LINE;
 pub use lanes::{Lanes, for_each_vector};
 pub use pair::Pair;
 pub use routine::{Compiled, Routine};
-pub use vector::{Float, Mask, Stored, Vector};
+pub use vector::{Float, Mask, Stored, Vector, hidden};
 
 pub const MAX_COLUMNS: usize = 8;
 
@@ -45,6 +45,8 @@ pub trait Simd {
     const REGISTERS: usize;
     /// How many columns [`Simd::load_columns`] gives.
     const COLUMNS: usize = 4;
+    /// Whether the registers are too few to hold those beside a loop's sums, so that they should go through memory.
+    const STAGES_COLUMNS: bool = false;
     /// Whether a multiplication can take one lane of a vector, as if it were in every lane.
     const MULTIPLIES_BY_LANE: bool = false;
 
@@ -85,8 +87,19 @@ pub trait Simd {
         loaded
     }
 
-    /// The two fp16 numbers in each lane's bits, the low one first.
-    fn split_f16(words: Self::F32) -> [Self::F32; 2];
+    /// The two fp16 numbers in each lane's bits, the low one first. Only without `STAGES_COLUMNS`.
+    fn split_f16(_words: Self::F32) -> [Self::F32; 2] {
+        unreachable!()
+    }
+
+    /// As [`Simd::load_columns`], for numbers of 16 bits: vector `j` gets column `j`, and then column `j + COLUMNS`.
+    /// Only with `STAGES_COLUMNS`.
+    ///
+    /// # Safety
+    /// As for that.
+    unsafe fn load_half_columns(_rows: *const *const u8, _offset: usize) -> [Self::F32; MAX_COLUMNS] {
+        unreachable!()
+    }
 
     /// Bit `i` is lane `i`.
     fn mask_bits(mask: <Self::F32 as Vector>::Mask) -> u32;

@@ -8,7 +8,7 @@ use crate::kernels::number::{Bf16, F16};
 /// `black_box` without its trip through memory, which would stay inside a loop.
 #[cfg(any(target_arch = "x86_64", target_arch = "x86", target_arch = "aarch64", target_arch = "arm"))]
 #[inline(always)]
-fn hidden(mut value: usize) -> usize {
+pub fn hidden(mut value: usize) -> usize {
     // SAFETY: the assembly is only a comment.
     unsafe { std::arch::asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags)) };
     value
@@ -19,7 +19,7 @@ fn hidden(mut value: usize) -> usize {
     target_arch = "aarch64",
     target_arch = "arm"
 )))]
-use std::hint::black_box as hidden;
+pub use std::hint::black_box as hidden;
 
 /// The type of a vector's lanes: `f32` or `f64`.
 pub trait Float:
