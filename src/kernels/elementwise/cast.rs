@@ -123,27 +123,27 @@ impl<In: Number, Out: Number> Formula<In, Out> for Cast {
         }
         macro_rules! truncate {
             ($x:ident) => {{
-                let fits = $x.abs() < 2_147_483_648.0;
+                let (fits, exceeds) = ($x.abs() < 2_147_483_648.0, $x.abs() >= 2_147_483_648.0);
                 // Masking the bits, unlike a choice of floats, is never turned into a branch.
                 let $x = Float::with_bits(u64::from($x.to_bits()) & u64::from(fits).wrapping_neg());
-                ($x, fits)
+                ($x, exceeds)
             }};
         }
-        // SAFETY: the value fits, or was replaced by 0.
-        let (integer, fits) = unsafe {
+        // SAFETY: the value fits, or was replaced by 0, which is right for NaN.
+        let (integer, exceeds) = unsafe {
             match x.value() {
                 Single(x, _) => {
-                    let (x, fits) = truncate!(x);
-                    (f32::to_int_unchecked::<i32>(x), fits)
+                    let (x, exceeds) = truncate!(x);
+                    (f32::to_int_unchecked::<i32>(x), exceeds)
                 }
                 Double(x, _) => {
-                    let (x, fits) = truncate!(x);
-                    (f64::to_int_unchecked::<i32>(x), fits)
+                    let (x, exceeds) = truncate!(x);
+                    (f64::to_int_unchecked::<i32>(x), exceeds)
                 }
                 _ => unreachable!(),
             }
         };
-        (Saturate::apply(integer, 0, 0), u32::from(!fits).wrapping_neg())
+        (Saturate::apply(integer, 0, 0), u32::from(exceeds).wrapping_neg())
     }
 }
 

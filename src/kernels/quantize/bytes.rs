@@ -60,34 +60,45 @@ unsafe fn scale_and_zero_point([_, _, scale, zero_point]: [*mut u8; 4]) -> (f32,
     unsafe { (scale.cast_const().cast::<f32>().get(), zero_point.cast_const().cast::<f32>().get()) }
 }
 
-/// Returns whether the levels that it has written are right, which they are not after a NaN or a huge quotient.
+/// Returns how many elements it has done, which is 0 if the scale or the zero point does not suit it.
 ///
 /// # Safety
 /// `data` is a row of `len` elements, which is at least a step.
 #[inline(always)]
-pub(super) unsafe fn quantize_steps<S: Simd>(len: usize, data: [*mut u8; 4], rule: &Rule) -> bool {
+pub(super) unsafe fn quantize_steps<S: Simd>(len: usize, data: [*mut u8; 4], rule: &Rule) -> usize {
+    // Only a piece is tried without care, so that little is done twice.
+    const PIECE: usize = 4096;
     // SAFETY: the caller's promise.
     let (scale, zero_point) = unsafe { scale_and_zero_point(data) };
     if zero_point.abs() > MAX_ZERO_POINT || !(1.0 / MAX_DIVISOR..MAX_DIVISOR).contains(&scale) {
-        return false;
+        return 0;
     }
-    let clamps = rule.greatest - rule.least < 255.0;
+    let (multiplies, clamps) = (rule.scaling != Scaling::Divide, rule.greatest - rule.least < 255.0);
+    let piece = if len < 2 * PIECE { len } else { PIECE };
     // SAFETY: as above.
-    let all_bits = unsafe {
-        match (rule.scaling != Scaling::Divide, clamps) {
-            (true, false) => quantize_row::<S, true, false>(len, data, rule),
-            (false, false) => quantize_row::<S, false, false>(len, data, rule),
-            (true, true) => quantize_row::<S, true, true>(len, data, rule),
-            (false, true) => quantize_row::<S, false, true>(len, data, rule),
+    unsafe {
+        let all_bits = match (multiplies, clamps) {
+            (true, false) => quantize_row::<S, true, false, false>(piece, data, rule),
+            (false, false) => quantize_row::<S, false, false, false>(piece, data, rule),
+            (true, true) => quantize_row::<S, true, true, false>(piece, data, rule),
+            (false, true) => quantize_row::<S, false, true, false>(piece, data, rule),
+        };
+        // A sum's bits rise with the quotient unless it is negative or NaN, which sets bit 31 or bit 29.
+        if !(all_bits | all_bits.shift_left(2)).is_negative().any() {
+            return piece;
+        } else if multiplies {
+            quantize_row::<S, true, true, true>(len, data, rule);
+        } else {
+            quantize_row::<S, false, true, true>(len, data, rule);
         }
-    };
-    // A sum's bits rise with the quotient unless it is negative or NaN, which sets bit 31 or bit 29.
-    !(all_bits | all_bits.shift_left(2)).is_negative().any()
+    }
+    len
 }
 
-/// Returns the bits that are set in any sum of a quotient and `SHIFTER`.
+/// Returns the bits that are set in any sum of a quotient and `SHIFTER`. Unless it is `CAREFUL`, its levels are wrong
+/// for a NaN or a huge quotient.
 #[inline(always)]
-unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
+unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool, const CAREFUL: bool>(
     len: usize,
     data: [*mut u8; 4],
     rule: &Rule,
@@ -95,6 +106,7 @@ unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
     // SAFETY: the caller's promise.
     let (scale, zero_point) = unsafe { scale_and_zero_point(data) };
     let reciprocal = if rule.scaling == Scaling::Multiply { scale } else { 1.0 / scale };
+    let saturating = <Step<S::F32>>::splat(2.0 * MAX_ZERO_POINT / reciprocal);
     let (reciprocal, negated) = (Vector::splat(reciprocal), Vector::splat(-scale));
     let (least, greatest) =
         (rule.least as f32 - zero_point + SHIFTER, rule.greatest as f32 - zero_point + SHIFTER);
@@ -105,7 +117,10 @@ unsafe fn quantize_row<S: Simd, const MULTIPLIES: bool, const CLAMPS: bool>(
     for_each_step!(len, <Step<S::F32>>::LANES, 0, |start| {
         prefetch_lines(data[1], start * size_of::<f32>() + ahead, size_of::<Step<S::F32>>());
         // SAFETY: the step lies in the row.
-        let x = unsafe { <Step<S::F32>>::load(data[1].cast_const().cast::<f32>().add(start)) };
+        let mut x = unsafe { <Step<S::F32>>::load(data[1].cast_const().cast::<f32>().add(start)) };
+        if CAREFUL {
+            x = Vector::select(x.eq(x), x, Vector::splat(0.0)).max(saturating.negate()).min(saturating);
+        }
         let mut ratio = x * reciprocal;
         if !MULTIPLIES {
             // One correction by the remainder gives the correctly rounded quotient, sooner than a division.

@@ -287,25 +287,16 @@ impl<F: Formula> EachRow<F> {
     unsafe fn run_row<S: Simd>(mut len: usize, mut data: [*mut u8; 4], repeated: u32, rule: &Rule) {
         let (lanes, step) = (<F::V<S>>::LANES, <Step<F::V<S>>>::LANES);
         let sizes = [size_of::<F::Out>(), size_of::<F::In>(), size_of::<F::Real>(), size_of::<F::Real>()];
-        // Quantizing tries its quicker loop on a piece at a time, so that one NaN slows only its own piece.
-        const PIECE: usize = 4096;
-        let mut left_at_next_try = if repeated == ONE_SCALE { len } else { 0 };
+        let mut is_quick = lanes > 1 && sizes[OUTPUT] == 1 && repeated == ONE_SCALE;
         let may_overlap = len >= lanes && !data[INPUT..].contains(&data[OUTPUT]);
         while len != 0 {
             // SAFETY: `len` elements are left, and the buffer holds the longest step of the widest elements.
             let done = unsafe {
-                let piece = if len < 2 * PIECE { len } else { PIECE };
-                if lanes > 1
-                    && sizes[OUTPUT] == 1
-                    && len <= left_at_next_try
-                    && len >= step
-                    && quantize_steps::<S>(piece, data, rule)
-                {
-                    piece
+                if is_quick && len >= step {
+                    let done = quantize_steps::<S>(len, data, rule);
+                    is_quick = done != 0;
+                    done
                 } else if len >= step {
-                    if len <= left_at_next_try {
-                        left_at_next_try = len - piece;
-                    }
                     F::store::<S>(Self::compute(data, repeated, rule), data[OUTPUT].cast(), rule);
                     step
                 } else {
