@@ -172,21 +172,34 @@ impl Routine for Interpreter {
                     .write((action, Blocks::new(Source { is_repeated, ..source }, copies.add(index))));
             }
             code.add(steps.len()).write((Action::Store, first));
-            while len - done >= VECTORS * lanes {
-                let block = compute::<S::F32>(first, code, done);
+            // A last block may overlap the one before. The output may be a source, so it is computed first, and waits.
+            let (block_len, mut ending) = (VECTORS * lanes, None);
+            let mut start = if len % block_len == 0 || stream { 0 } else { len.saturating_sub(block_len) };
+            while len - start >= block_len {
+                let block = compute::<S::F32>(first, code, start);
                 let mut has_nan = block[0].unordered(block[1]);
                 for pair in 1..VECTORS / 2 {
                     has_nan = has_nan.or(block[2 * pair].unordered(block[2 * pair + 1]));
                 }
-                if has_nan.any() {
+                if start != done {
+                    ending = if has_nan.any() { None } else { Some(block) };
+                    start = 0;
+                    continue;
+                } else if has_nan.any() {
                     break;
-                }
-                if stream {
+                } else if stream {
                     for_each_in_block!(|index| block[index].stream(output.add(done + index * lanes)));
                 } else {
                     for_each_in_block!(|index| block[index].store(output.add(done + index * lanes)));
                 }
-                done += VECTORS * lanes;
+                done += block_len;
+                start = done;
+            }
+            if let Some(block) = &ending
+                && len - done < block_len
+            {
+                for_each_in_block!(|index| block[index].store(output.add(len - block_len + index * lanes)));
+                done = len;
             }
         }
         if stream {
