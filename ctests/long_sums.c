@@ -60,6 +60,14 @@ TEST(a_product_neither_overflows_nor_vanishes_on_the_way) {
   double products[4];
   RUN(REDUCE(product, 1), ARRAY(products, fp64, 4), ARRAY(rows, fp64, 4, 3));
   CHECK(HOLDS(products, double, -0x1p1000, 0x1p-1000, 0, INFINITY));
+  // Alone, no other row has it worked again. The second has an infinity, and would be NaN after vanishing.
+  double alone[][3] = {{0x1p-1000, 0x1p-1000, 0x1p1000}, {0x1p-1000, 0x1p-1000, -INFINITY}, {0x1p1000, 0x1p1000, 0},
+                       {0x1p1000, 0x1p1000, 0x1p-1000}, {2, 0, 3}, {2, -INFINITY, 3}};
+  const double expected[] = {0x1p-1000, -INFINITY, 0, 0x1p1000, 0, -INFINITY};
+  for (int row = 0; row < 6; row++) {
+    RUN(REDUCE(product, 1), ARRAY(products, fp64, 1), ARRAY(alone[row], fp64, 1, 3));
+    CHECK(products[0] == expected[row]);
+  }
   for (int index = 0; index < 200000; index++) floats[index] = index % 2 ? 0.5f : 2;
   RUN(REDUCE(product, 1), ARRAY(results, fp32, 1), ARRAY(floats, fp32, 1, 200000));
   CHECK(results[0] == 1);

@@ -1,5 +1,7 @@
 //! The ten reductions.
 
+use std::cell::Cell;
+
 use super::rows::{Precision, RowAxes, check_is_float, real_param};
 use super::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
@@ -113,6 +115,9 @@ impl Reduce {
         let first = batch.args();
         first.derive(0, totals.field(0), |result| result);
         if self.op == ReduceOp::Product {
+            if self.are_explained(batch, first.field(0)) {
+                return totals.derive(0, first.field(0), |result| result);
+            }
             batch.fold(&[&loops::SCALED_PRODUCT[width - 2]], Key::default());
             totals.merge_field(totals.skip(1), 0, |factor, power| canonical(loops::unscaled(factor, power)));
         } else {
@@ -122,6 +127,25 @@ impl Reduce {
         totals.merge_field(first, 0, |again, first| {
             if first.is_finite() && (first != 0.0 || self.op != ReduceOp::Product) { first } else { again }
         });
+    }
+
+    /// Whether each product that is 0, infinite or NaN has such an element, and so is right. That is quick to find.
+    fn are_explained(&self, batch: &Batch, products: &[Cell<f64>]) -> bool {
+        [true, false].into_iter().all(|is_least| {
+            let (code, key) = magnitudes(is_least, self.working);
+            products.iter().zip(batch.fold(&[code], key).field(0)).all(|(product, found)| {
+                let (product, bits) = (product.get(), found.get().to_bits() ^ key.flip);
+                let extreme = if self.working == Datatype::Fp32 {
+                    f32::from_bits(bits as u32).into()
+                } else {
+                    f64::from_bits(bits)
+                };
+                match is_least {
+                    true => product != 0.0 || extreme == 0.0,
+                    false => product.is_finite() || extreme.is_nan() || extreme == product.abs(),
+                }
+            })
+        })
     }
 
     fn needs(&self) -> Needs {
@@ -194,11 +218,17 @@ fn bits_of(datatype: Datatype) -> (u64, u64) {
     (all, all ^ all >> 1)
 }
 
-fn truth(is_all: bool, working: Datatype) -> (Recipe, Datatype) {
+/// Finds the bits of the greatest magnitude, or of the least with the key's flip.
+fn magnitudes(is_least: bool, working: Datatype) -> (&'static Loop, Key) {
     let (all, sign) = bits_of(working);
     let mask = if working.category() == Category::Float { all ^ sign } else { all };
     let code = &loops::KEY_MAXIMUM[working.size().ilog2() as usize];
-    (Recipe::IntegerExtreme(code, Key { mask, flip: if is_all { all } else { 0 } }), working)
+    (code, Key { mask, flip: if is_least { all } else { 0 } })
+}
+
+fn truth(is_all: bool, working: Datatype) -> (Recipe, Datatype) {
+    let (code, key) = magnitudes(is_all, working);
+    (Recipe::IntegerExtreme(code, key), working)
 }
 
 fn extreme(op: ReduceOp, input: Datatype) -> (Recipe, Datatype) {

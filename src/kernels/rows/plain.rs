@@ -192,8 +192,14 @@ impl<T: Copy + Into<f64>> PlainFold for ScaledProduct<T> {
     const NUM_TOTALS: usize = 2;
 
     #[inline(always)]
-    fn take(total: [f64; 2], x: T, _: Key) -> [f64; 2] {
-        scaled_product(total, [x.into(), 0.0])
+    fn take([factor, power]: [f64; 2], x: T, _: Key) -> [f64; 2] {
+        // No scale changes 0, an infinity or NaN.
+        let (x, is_settled) = (x.into(), factor == 0.0 || !factor.is_finite());
+        let near_one = 1.0 / BASE..BASE;
+        if is_settled || near_one.contains(&factor.abs()) && near_one.contains(&x.abs()) {
+            return [factor * x, power];
+        }
+        scaled_product([factor, power], [x, 0.0])
     }
     #[inline(always)]
     fn bits(total: [f64; 2]) -> [u64; 2] {
