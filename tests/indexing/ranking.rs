@@ -106,6 +106,14 @@ fn the_first_few_of_many_short_rows() {
 }
 
 #[test]
+fn one_thread_sorts_a_long_row() {
+    for_each_seed(12, |rng| {
+        let len = rng.i64(131_072..135_000);
+        check(rng, &[len], 0, len, Pool::NONE);
+    });
+}
+
+#[test]
 fn threads_share_a_long_row() {
     for_each_seed(40, |rng| {
         let dims = [rng.i64(1..=2), rng.i64(66_000..80_000)];

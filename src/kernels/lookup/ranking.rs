@@ -8,7 +8,6 @@ use std::mem::MaybeUninit;
 
 use crate::kernels::isa;
 use crate::kernels::simd::{Compiled, Routine, Simd};
-use crate::kernels::steps::keep_rolled;
 use crate::kernels::unaligned::{Read, Write};
 
 /// A key in the upper half, and an index in the lower.
@@ -124,6 +123,8 @@ pub fn sort<I: Item>(items: &mut [I]) {
 
 /// Fewer items do not repay the counts of a digit's values.
 const MIN_DISTRIBUTED: usize = 192;
+/// Fewer do not repay more than two passes.
+const MIN_FOR_ALL_DIGITS: usize = 1 << 17;
 
 /// Sorts items that are in the order of their indices, by distributing them on each byte of their keys in turn,
 /// between `items` and `spare`. Returns false, and does nothing, if comparing is quicker.
@@ -131,17 +132,21 @@ const MIN_DISTRIBUTED: usize = 192;
 pub fn sort_by_digits<I: Item>(items: &mut [I], spare: &mut [MaybeUninit<I>]) -> bool {
     const MAX_DIGITS: usize = 4;
     let (len, key) = (items.len(), |item: &I| item.bits() as i64);
-    let is_one_run = || items.is_sorted() || items.is_sorted_by(|a, b| a > b);
-    if len < MIN_DISTRIBUTED || spare.len() < len || u32::try_from(len).is_err() || is_one_run() {
+    if len < MIN_DISTRIBUTED || spare.len() < len || u32::try_from(len).is_err() {
         return false;
+    } else if items.is_sorted() {
+        return true;
+    } else if items.is_sorted_by(|a, b| a > b) {
+        items.reverse();
+        return true;
     }
+    let most_digits = if len < MIN_FOR_ALL_DIGITS { 2 } else { MAX_DIGITS };
     let (mut least, mut greatest) = (i64::MAX, i64::MIN);
     for item in &*items {
         (least, greatest) = (least.min(key(item)), greatest.max(key(item)));
-        keep_rolled();
-    }
-    if greatest.abs_diff(least) >> (8 * MAX_DIGITS) != 0 {
-        return false;
+        if greatest.abs_diff(least) >> (8 * most_digits) != 0 {
+            return false;
+        }
     }
     let digits = |item: &I| key(item).wrapping_sub(least) as u32;
     let mut counts = [[0u32; 256]; MAX_DIGITS];

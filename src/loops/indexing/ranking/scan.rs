@@ -62,9 +62,7 @@ impl RankedRows<'_> {
             // Only a row from which nothing is dropped stays in the order of its indices.
             let (room, spare) = room.split_at_mut(if k == len { len } else { room.len() });
             let best = self.select(offsets[0], 0..len, room);
-            if !sort_by_digits(best, spare) {
-                sort_on(best, pool);
-            }
+            sort_on(best, spare, pool);
             self.write(offsets, best);
         }
     }
@@ -192,10 +190,13 @@ unsafe fn write_cast<I: Item>(
     }
 }
 
-/// Halves the items around their median until each thread has a part, and sorts the parts.
-fn sort_on<I: Item>(items: &mut [I], pool: Pool) {
+/// Halves the items around their median until each thread has a part, and sorts the parts. With `spare` room, the
+/// items are in the order of their indices.
+fn sort_on<I: Item>(items: &mut [I], spare: &mut [MaybeUninit<I>], pool: Pool) {
     let most_parts = pool.num_threads().min(items.len() / (MIN_PARALLEL_WORK / SORT_COST));
-    if most_parts <= 1 || items.is_sorted() {
+    if most_parts <= 1 && sort_by_digits(items, spare) {
+        return;
+    } else if most_parts <= 1 || items.is_sorted() {
         return sort(items);
     }
     let (parts, total) = (most_parts.next_power_of_two(), items.len().saturating_mul(SORT_COST));
