@@ -4,11 +4,9 @@
 
 #ifdef __x86_64__
 #define TARGET(features) __attribute__((target(features)))
-#define WIDEST __attribute__((target_clones("avx512f", "avx2", "default")))
 #define VECTOR_REGISTER "v"
 #else
 #define TARGET(features)
-#define WIDEST
 #define VECTOR_REGISTER "w"
 #endif
 
@@ -50,10 +48,10 @@ Peak fma_peak() {
   return {fma_128, 4 * flops_per_lane};
 }
 
-WIDEST void read_both(const void* first, const void* second, size_t size) {
-  using Line [[gnu::vector_size(64), gnu::aligned(1)]] = uint64_t;
-  auto a = static_cast<const Line*>(first), b = static_cast<const Line*>(second);
-  Line seen = {};
-  for (size_t i = 0; i < size / sizeof(Line); i++) seen |= a[i] ^ b[i];
-  asm volatile("" : : "m"(seen) : "memory");
+// One byte of each line brings it all from memory, and no instruction set does that sooner.
+void read_both(const void* first, const void* second, size_t size) {
+  auto a = static_cast<const volatile char*>(first), b = static_cast<const volatile char*>(second);
+  char seen = 0;
+  for (size_t i = 0; i < size; i += 64) seen |= a[i] ^ b[i];
+  asm volatile("" : : "r"(seen));
 }

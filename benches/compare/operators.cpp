@@ -88,6 +88,7 @@ tc_datatype result_datatype(const Operator& op, const Arrays& inputs) {
   if (op.result == Operator::boolean) return tc_datatype_bool;
   tc_datatype result = inputs[0].datatype;
   check(tc_promote_datatypes(result, inputs.back().datatype, &result));
+  if (op.kind == Kind::unary && op.op == tc_unary_op_square && result == tc_datatype_bool) return tc_datatype_int64;
   if (op.kind == Kind::unary || result >= tc_datatype_fp16) return result;
   bool has_float_scalar = !op.params.empty() && op.params[0].kind == tc_scalar_kind_float;
   if (op.op == tc_binary_op_divide || has_float_scalar) return tc_datatype_fp32;
