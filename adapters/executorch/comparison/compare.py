@@ -64,7 +64,8 @@ def between(least: float, greatest: float, kind: Callable[[str], float] = int) -
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("compare", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    add, share = parser.add_argument, {"type": between(0, math.inf, float), "default": math.inf, "metavar": "X"}
+    add = parser.add_argument
+    share: dict[str, Any] = {"type": between(0, math.inf, float), "default": math.inf, "metavar": "X"}
     add("files", nargs="*", type=Path, metavar="FILE", help="the .pte, its .ptd files, and inputs as .npy or .npz")
     add("--method", default="forward", metavar="NAME", help="the method to run; forward by default")
     add("--threads", type=between(1, 255), default=1, metavar="N", help="the size of ExecuTorch's pool; 1 by default")
