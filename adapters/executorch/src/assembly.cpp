@@ -1,5 +1,6 @@
 // The operators that put their outputs together from fills and copies: ranges, joins, splits and pads.
 
+#include <algorithm>
 #include <array>
 
 #include "slice.hpp"
@@ -247,6 +248,11 @@ bool pad(Call& call, tc_pad_op mode, const Array& x, Ints amounts, const tc_scal
 }
 
 bool pad_constant(Call& call, Array x, Ints amounts, tc_scalar value, Output out) {
+  // The stock kernel, like PyTorch, refuses to crop more than an axis has.
+  for (size_t pair = 0; pair < std::min<size_t>(amounts.size() / 2, x.rank); pair++) {
+    const int64_t left = x.dims[x.rank - 1 - pair] + std::min<int64_t>(amounts[2 * pair], 0);
+    if (left < 0 || amounts[2 * pair + 1] < -left) return false;
+  }
   const bool is_zero = value_of(value) == 0 && !x.is(kFloats);
   const tc_scalar number = is_zero ? integer(0) : value;
   return holds(x.datatype, number) && pad(call, tc_pad_op_constant, x, amounts, &number, out);

@@ -122,7 +122,8 @@ Arguments update(Draw& d) {
 
 void add_attention_cases(CaseList& list) {
   add(list, Cases("llama::custom_sdpa.out").within(16), attention);
-  add(list, Cases("llama::custom_quantized_sdpa.out").within(128), quantized_attention);
+  // Its scores reach about 100 and its values 3, and a weight has the absolute error of its score.
+  add(list, Cases("llama::custom_quantized_sdpa.out").within(300), quantized_attention);
   add(list, Cases("llama::sdpa_with_kv_cache.out").within(16), attention_with_update);
   add(list, Cases("llama::update_cache.out"), update<false>);
   add(list, Cases("llama::update_cache_with_indices.out"), update<true>);

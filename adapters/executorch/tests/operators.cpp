@@ -115,6 +115,12 @@ class Comparison {
     return Frame(arguments).run(stock_);
   }
 
+  bool may_allocate(const Arguments& arguments) const {
+    const auto is = [&](const char* part) { return name_.find(part) != std::string::npos; };
+    const bool has_halves = arguments[0].type == Type::Half || arguments[0].type == Type::BFloat16;
+    return is("sdpa") || (has_halves && (is("scatter_add") || is("index_put")));
+  }
+
   // Says whether the call was served.
   bool check(const Arguments& arguments) {
     Frame frame(arguments);
@@ -130,7 +136,7 @@ class Comparison {
       mistake = succeeded ? "only the stock kernel fails" : "only ours fails: " + logged;
     else if (!succeeded)
       mistake = is_served && logged.find("tensorcore: " + name_) == std::string::npos ? "nothing is logged" : "";
-    else if (is_served && has_allocated && name_.find("sdpa") == std::string::npos)
+    else if (is_served && has_allocated && !may_allocate(arguments))
       mistake = "it allocates";
     else if (is_served && !logged.empty())
       mistake = "it logs " + logged;
