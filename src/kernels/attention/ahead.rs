@@ -122,16 +122,17 @@ pub fn fetch_pair(lines: *const u8) {
 pub struct Ahead<'a> {
     streams: [Stream<'a>; 2],
     /// The keys' addresses and the values' in turn, of which the first `used` have been given out.
-    list: [MaybeUninit<*const u8>; MAX_PAIRS],
+    list: *mut *const u8,
     used: usize,
 }
 
 impl<'a> Ahead<'a> {
+    /// Only `take` uses the list.
     #[inline(always)]
-    pub fn new(problem: &Problem, entry: &'a Entry, heads: Range<usize>) -> Self {
+    pub fn new(problem: &Problem, entry: &'a Entry, heads: Range<usize>, list: *mut *const u8) -> Self {
         let key = Stream::new(entry, &entry.key, problem.width, heads.clone());
         let streams = [key, Stream::new(entry, &entry.value, problem.value_width, heads)];
-        Self { streams, list: [MaybeUninit::uninit(); _], used: MAX_PAIRS }
+        Self { streams, list, used: MAX_PAIRS }
     }
 
     pub fn restart(&mut self, keys: Range<usize>) {
@@ -140,21 +141,25 @@ impl<'a> Ahead<'a> {
     }
 
     /// The next `count` addresses, for a loop to spread over its arithmetic. The count is even, and at most `MAX_PAIRS`.
+    ///
+    /// # Safety
+    /// The list has room for `MAX_PAIRS`, and nothing else writes it.
     #[inline(always)]
-    pub fn take(&mut self, count: usize) -> *const *const u8 {
+    pub unsafe fn take(&mut self, count: usize) -> *const *const u8 {
         if self.used + count > MAX_PAIRS {
-            self.refill();
+            // SAFETY: the caller's promise.
+            self.refill(unsafe { &mut *self.list.cast() });
         }
         self.used += count;
-        self.list[self.used - count..].as_ptr().cast()
+        self.list.wrapping_add(self.used - count)
     }
 
     /// A stream that has ended gives lines that are in the cache.
     #[inline(never)]
-    fn refill(&mut self) {
-        let (kept, idle) = (MAX_PAIRS - self.used, self.list.as_ptr().cast());
-        self.list.copy_within(self.used.., 0);
-        let (turns, _) = self.list[kept..].as_chunks_mut::<2>();
+    fn refill(&mut self, list: &mut [MaybeUninit<*const u8>; MAX_PAIRS]) {
+        let (kept, idle) = (MAX_PAIRS - self.used, list.as_ptr().cast());
+        list.copy_within(self.used.., 0);
+        let (turns, _) = list[kept..].as_chunks_mut::<2>();
         for (side, stream) in self.streams.iter_mut().enumerate() {
             let count = stream.take(turns.len(), |turn, lines| turns[turn][side] = MaybeUninit::new(lines));
             turns[count..].iter_mut().for_each(|turn| turn[side] = MaybeUninit::new(idle));

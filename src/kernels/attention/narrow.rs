@@ -3,16 +3,14 @@
 
 use std::hint::black_box;
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::ptr::null_mut;
 
 use super::ahead::{Ahead, PAIR, fetch_pair};
 use super::block::{Block, Views};
 use super::softmax::{Cap, Factors, NO_MAXIMUM, weigh};
 use super::tile::Pass;
 use super::widen::{Element, LEVEL_BIAS, Widen, WidenColumn, with_element};
-use super::workspace::STAGE;
+use super::workspace::{COLUMN_ROOM, STAGE};
 use super::{BLOCK, CHAIN, MAX_LANES, Operand, Totals, Vectorized, low_bits, ones};
 use crate::datatype::Datatype;
 use crate::kernels::simd::{MAX_COLUMNS, Simd, Vector, hidden};
@@ -101,6 +99,8 @@ struct Scores<'a, 'b, T, const R: usize> {
     queries: *const f32,
     pitch: usize,
     scores: *mut f32,
+    /// `COLUMN_ROOM` floats, on a cache line.
+    room: *mut f32,
     ahead: *mut Ahead<'b>,
     element: PhantomData<T>,
 }
@@ -116,10 +116,8 @@ impl<T: Element, const R: usize> Scores<'_, '_, T, R> {
         let pairs = N * lanes * 4 * S::COLUMNS / PAIR;
         // Staging fp32 takes about as long as the arithmetic.
         let fetches_early = S::STAGES_COLUMNS && size_of::<T>() == 4;
-        let mut room = MaybeUninit::<[Words<S>; 8]>::uninit();
-        let room =
-            if S::STAGES_COLUMNS { black_box(room.as_mut_ptr().cast::<Words<S>>()) } else { null_mut() };
-        assert!(N * lanes <= 2 * MAX_LANES && (!S::STAGES_COLUMNS || N * CHAIN / step <= 8));
+        let (room, chain_bytes) = (self.room.cast::<Words<S>>(), N * CHAIN / step * size_of::<Words<S>>());
+        assert!(N * lanes <= 2 * MAX_LANES && (!S::STAGES_COLUMNS || chain_bytes <= 4 * COLUMN_ROOM));
         // SAFETY: the fields' conditions. The panel's rows go on to the end of the block, and the room holds a chain.
         unsafe {
             let (ahead, mut key) = (&mut *self.ahead, 0);
@@ -246,10 +244,10 @@ impl<T: Element, const R: usize> Sums<'_, '_, T, R> {
         let bytes = (N * lanes * size_of::<T>()).next_power_of_two();
         let (pairs, period) = (bytes.div_ceil(PAIR), PAIR.div_ceil(bytes));
         while column + N * lanes <= values.width {
-            let mut wanted = ahead.take((values.count.div_ceil(period) * pairs).next_multiple_of(2));
             let mut sums = [[S::F32::constant(0.0); N]; R];
             // SAFETY: the fields' conditions.
             unsafe {
+                let mut wanted = ahead.take((values.count.div_ceil(period) * pairs).next_multiple_of(2));
                 let start = values.start.add(column * size_of::<T>());
                 for key in 0..values.count {
                     keep_rolled();
@@ -535,7 +533,7 @@ impl Pass<'_> {
     #[inline(never)]
     pub(super) unsafe fn weigh_narrow(&self, block: &Block, ahead: &mut Ahead, factors: &mut Factors) {
         let (problem, entry, space) = (self.tile.problem, self.tile.entry, self.space);
-        let pitch = self.tile.geometry.query_pitch;
+        let (pitch, room) = (self.tile.geometry.query_pitch, space.column_room(self.rows.len()));
         let step = |size: usize| (self.tile.geometry.columns * 4) >> size.trailing_zeros();
         // SAFETY: the block's rows are the cache's, and the workspace has room for the tile's rows.
         unsafe {
@@ -545,7 +543,7 @@ impl Pass<'_> {
                         let (queries, scores) =
                             (space.queries.add(first * pitch), space.scores.add(first * BLOCK));
                         launch!(
-                            Scores { keys, queries, pitch, scores, ahead },
+                            Scores { keys, queries, pitch, scores, room, ahead },
                             keys.datatype,
                             rows.end - first
                         );

@@ -22,7 +22,7 @@ type Rows = ArrayVec<Row, MAX_ROWS>;
 /// by head, so that a tile reads few key heads and spans few positions.
 ///
 /// Its methods are unsafe because the entry must be as its type says, `workspace` must be the thread's own
-/// `Geometry::workspace_size` bytes, and that and all totals must be aligned to 64.
+/// memory for `Workspace::new`, and that and all totals must be aligned to 64.
 pub struct Tile<'a> {
     pub problem: &'a Problem,
     pub geometry: &'a Geometry,
@@ -269,7 +269,8 @@ impl<'a> Pass<'a> {
             if block.count == 0 {
                 return;
             }
-            let ahead = &mut Ahead::new(problem, entry, self.key_heads.clone());
+            let ahead =
+                &mut Ahead::new(problem, entry, self.key_heads.clone(), self.space.prefetch_list(rows));
             ahead.restart(block.span());
             ahead.fetch(FIRST_FETCH);
             if self.is_wide {

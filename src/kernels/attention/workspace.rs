@@ -1,10 +1,15 @@
 //! The size of a tile, and the memory that it works in.
 
+use super::ahead::MAX_PAIRS;
 use super::{BLOCK, MAX_LANES, MAX_ROWS, Problem, Vectorized};
 use crate::kernels::simd::{Simd, Vector};
 
 /// The floats in which rows of keys, values, queries and masks are widened.
 pub(super) const STAGE: usize = BLOCK * MAX_LANES;
+/// The floats in which a narrow pass transposes keys.
+pub(super) const COLUMN_ROOM: usize = 512;
+/// What a narrow pass needs after its rows' scores: that room, and the list of what to prefetch.
+const NARROW_SPARE: usize = COLUMN_ROOM + 2 * MAX_PAIRS;
 /// The widest heads whose workspace is on the stack.
 const STACK_WIDTH: usize = 128;
 /// Room for 32 rows at that width.
@@ -27,6 +32,8 @@ pub struct Geometry {
     pub(super) columns: usize,
     /// The most rows of a tile: a whole number of vectors.
     pub rows: usize,
+    /// The most rows of a tile of several key heads, which leave its spare floats on the stack.
+    pub narrow_rows: usize,
     /// The floats of a row of queries, whose room the results take at the end, and of a row of sums.
     pub(super) query_pitch: usize,
     pub(super) value_pitch: usize,
@@ -38,12 +45,20 @@ impl Geometry {
         let (lanes, columns) = unsafe { Lanes.launch() };
         let value_pitch = problem.value_width.next_multiple_of(MAX_LANES);
         let query_pitch = problem.width.next_multiple_of(MAX_LANES).max(value_pitch);
-        let rows = if query_pitch <= STACK_WIDTH {
-            (STACK_BYTES / 4 - STAGE - Totals::HEADER) / (query_pitch + value_pitch + BLOCK) / lanes * lanes
+        let (rows, narrow_rows) = if query_pitch <= STACK_WIDTH {
+            let (floats, pitches) = (STACK_BYTES / 4 - STAGE - Totals::HEADER, query_pitch + value_pitch);
+            let rows = (floats / (pitches + BLOCK) / lanes * lanes).min(MAX_ROWS);
+            (rows, rows.min((floats - rows * pitches - NARROW_SPARE) / BLOCK))
         } else {
-            (problem.key_heads * problem.group * problem.queries).min(MAX_ROWS).next_multiple_of(MAX_LANES)
+            let rows = (problem.key_heads * problem.group * problem.queries).min(MAX_ROWS);
+            (rows.next_multiple_of(MAX_LANES), rows)
         };
-        Self { lanes, columns, rows: rows.min(MAX_ROWS), query_pitch, value_pitch }
+        Self { lanes, columns, rows, narrow_rows, query_pitch, value_pitch }
+    }
+
+    /// Whether `STACK_BYTES` serve as the workspace, for anything but ranges of keys.
+    pub fn fits_stack(&self) -> bool {
+        self.query_pitch <= STACK_WIDTH
     }
 
     /// Whether so many rows of one key head are better with the keys in the lanes.
@@ -54,8 +69,7 @@ impl Geometry {
     /// The bytes of a thread's workspace, a multiple of 64, which saturate.
     pub fn workspace_size(&self) -> usize {
         let row = self.query_pitch.saturating_add(BLOCK);
-        let floats = row.saturating_mul(self.rows).saturating_add(STAGE).saturating_add(MAX_LANES - 1)
-            & !(MAX_LANES - 1);
+        let floats = row.saturating_mul(self.rows).saturating_add(STAGE + NARROW_SPARE);
         floats.saturating_mul(4).saturating_add(self.totals_size(self.rows))
     }
 
@@ -103,7 +117,16 @@ pub(super) struct Workspace {
 }
 
 impl Workspace {
-    /// `memory` has `Geometry::workspace_size` bytes.
+    /// For a narrow pass of so many rows.
+    pub fn column_room(&self, rows: usize) -> *mut f32 {
+        self.scores.wrapping_add(rows * BLOCK)
+    }
+
+    pub fn prefetch_list(&self, rows: usize) -> *mut *const u8 {
+        self.column_room(rows).wrapping_add(COLUMN_ROOM).cast()
+    }
+
+    /// `memory` has `Geometry::workspace_size` bytes, or those that `Geometry::fits_stack` allows.
     pub fn new(geometry: &Geometry, memory: *mut f32) -> Self {
         let totals = Totals(memory.wrapping_add(STAGE));
         let queries = totals.sums().wrapping_add(geometry.rows * geometry.value_pitch);

@@ -55,12 +55,12 @@ impl<'a> Schedule<'a> {
         let together = if are_heads_apart { SCATTERED_ELEMENTS } else { TOKEN_ELEMENTS };
         let has_few_rows = geometry.is_narrow(rows);
         let fewest_tiles = if has_few_rows {
-            heads.div_ceil((geometry.rows / rows).min(together / width).max(1))
+            heads.div_ceil((geometry.narrow_rows / rows).min(together / width).max(1))
         } else {
             heads * rows.div_ceil(geometry.rows)
         };
         // A pool's frames above the workspace would pass the bound on the stack.
-        let uses_stack = threads == 1 && geometry.workspace_size() <= STACK_BYTES;
+        let uses_stack = threads == 1 && geometry.fits_stack();
         let mut schedule = Self {
             problem,
             geometry,
@@ -175,8 +175,7 @@ impl<'a> Schedule<'a> {
         let mut schedule = Schedule::new(problem, keys, arrays.are_heads_apart(), || pool.num_threads());
         // The scratch was sized for all the keys, and in a graph, whose frames are small, perhaps for a lesser pool.
         schedule.shares_keys &= schedule.scratch_size() <= scratch.len();
-        schedule.uses_stack |=
-            schedule.scratch_size() > scratch.len() && schedule.geometry.workspace_size() <= STACK_BYTES;
+        schedule.uses_stack |= schedule.scratch_size() > scratch.len() && schedule.geometry.fits_stack();
         while schedule.threads > 1 && schedule.scratch_size() > scratch.len() {
             schedule.threads -= 1;
         }
