@@ -174,11 +174,16 @@ def full_like(twins: Twins, source: str, value: Number, memory_format: str, targ
 def copy(twins: Twins, source: str, target: str) -> None:
     origin, output = twins[source], twins[target]
 
-    def model() -> None:
+    def broadcast() -> torch.Tensor:
         with pytorch():
-            values = origin.twin.clone().expand(output.twin.shape)
-        placement = _place(output, tuple(values.shape), [], 0)
-        _check_writable(output)
+            return origin.twin.clone().expand(output.twin.shape)
+
+    def model() -> None:
+        faults = Faults()
+        values = faults.check(broadcast)
+        placement = faults.check(_place, output, tuple(output.twin.shape), [], 0)
+        faults.check(_check_writable, output)
+        faults.raise_any()
         _commit(twins, [(placement, Result("convert", [values], values))])
 
     twins.attempt([source, target], lib.tc_copy(origin.ours, output.ours, 0, NULL), model)
