@@ -167,7 +167,7 @@ impl<T: Element, const R: usize> Scores<'_, '_, T, R> {
                         }
                         unrolled!(word < S::COLUMNS, {
                             // Prefetches that come in a burst are dropped, so these are spread over the words.
-                            if pairs != 0 && word * pairs % S::COLUMNS == 0 {
+                            if pairs != 0 && (word * pairs).is_multiple_of(S::COLUMNS) {
                                 fetch_pair(*wanted.add(word * pairs / S::COLUMNS));
                             }
                             unrolled!(part < 4 / size_of::<T>(), {
