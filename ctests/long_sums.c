@@ -73,6 +73,22 @@ TEST(a_product_neither_overflows_nor_vanishes_on_the_way) {
   CHECK(results[0] == 1);
 }
 
+TEST(a_product_that_is_subnormal_on_the_way_keeps_its_bits) {
+  // The small factors meet in one lane, in two, and in two tiles, along a row and down a column.
+  const int distances[] = {1, 2, 4, 16, 32, 64, 30000};
+  for (int turn = 0; turn < 7 * 2; turn++) {
+    const int width = turn % 2 + 1, distance = distances[turn / 2] * width;
+    double products[2];
+    for (int index = 0; index < 200000; index++) doubles[index] = 1;
+    doubles[0] = 0x1.23456789abcdep-530, doubles[distance] = -0x1p-530, doubles[3 * distance] = 0x1p1000;
+    RUN(REDUCE(product, 0), ARRAY(products, fp64, width), ARRAY(doubles, fp64, 3 * distances[turn / 2] + 1, width));
+    CHECK(products[0] == -0x1.23456789abcdep-60);
+  }
+  double tiny[] = {0x1p-1000, 0x1.8p-70}, product[1];
+  RUN(REDUCE(product, 0), ARRAY(product, fp64, 1), ARRAY(tiny, fp64, 2, 1));
+  CHECK(product[0] == 0x1.8p-1070);
+}
+
 TEST(a_cumulative_sum_keeps_what_follows_a_cancellation) {
   tc_threadpool_t pool;
   OK(tc_create_threadpool(3, 0, &pool));

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::ahead::{Ahead, PAIR, fetch_pair};
+use super::ahead::{Ahead, MAX_PAIRS, PAIR, fetch_pair};
 use super::block::{Block, Views};
 use super::softmax::{Cap, Factors, NO_MAXIMUM, weigh};
 use super::tile::Pass;
@@ -243,6 +243,7 @@ impl<T: Element, const R: usize> Sums<'_, '_, T, R> {
         // As many bytes are fetched as are read: so many pairs of lines for so many keys.
         let bytes = (N * lanes * size_of::<T>()).next_power_of_two();
         let (pairs, period) = (bytes.div_ceil(PAIR), PAIR.div_ceil(bytes));
+        assert!(BLOCK * pairs <= MAX_PAIRS);
         while column + N * lanes <= values.width {
             let mut sums = [[S::F32::constant(0.0); N]; R];
             // SAFETY: the fields' conditions.

@@ -35,7 +35,8 @@ pub static SHRUNK_SUM: [Loop; 3] = [
 ];
 /// More than any row has elements.
 pub const SHRINKAGE: f64 = (1u128 << 64) as f64;
-/// In fp64 for both, so that the order of the lanes makes no product of fp32 overflow that need not.
+/// In fp64 for both, so that the order of the lanes makes no product of fp32 overflow that need not. A product
+/// that was subnormal on the way has lost bits, and comes out as 0, as if it had vanished.
 pub static PRODUCT: [Loop; 2] =
     [fold!(new, Product, f32, f64, multiply), fold!(up_to_avx2, Product, f64, f64, multiply)];
 /// Of the elements, with the key's flip.
@@ -66,7 +67,7 @@ fn add_both(totals: Table, later: Table) {
 }
 
 fn multiply(totals: Table, later: Table) {
-    totals.merge_field(later, 0, |a, b| a * b);
+    totals.merge_field(later, 0, |a, b| if (a * b).is_subnormal() { a * b * 0.0 } else { a * b });
 }
 
 fn keep_maximum(totals: Table, later: Table) {
@@ -98,9 +99,27 @@ impl Fold for Product {
     const IDENTITY: f64 = 1.0;
     const BLOCK_LEN: usize = usize::MAX;
 
+    /// The second total is the least magnitude that the first has had.
+    #[inline(always)]
+    fn take<V: Vector>([total, least]: [V; 2], term: V) -> [V; 2] {
+        let total = total * term;
+        [total, total.abs().min(least)]
+    }
+
+    #[inline(always)]
+    fn join<V: Vector>([a, of_a]: [V; 2], [b, of_b]: [V; 2]) -> [V; 2] {
+        Self::take([a, of_a.min(of_b)], b)
+    }
+
+    #[inline(always)]
+    fn settle<V: Vector>([total, least]: [V; 2]) -> [V; 2] {
+        let is_spoiled = least.lt(V::constant(f64::MIN_POSITIVE));
+        [total * V::select(is_spoiled, V::constant(0.0), V::constant(1.0)), least]
+    }
+
     #[inline(always)]
     fn merge<V: Vector>(a: V, b: V) -> V {
-        a * b
+        Self::settle(Self::take([a, V::constant(1.0)], b))[0]
     }
 }
 
