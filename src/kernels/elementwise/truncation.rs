@@ -1,7 +1,7 @@
 //! Casts from floats to integers, at the speed of the processor's own truncation to int32.
 //!
-//! That gives `i32::MIN` for whatever does not fit, NaN included. A step with such a result is done
-//! again by a kernel that saturates.
+//! That gives `i32::MIN` for whatever does not fit, NaN included. A step with such a result is
+//! mended, or for int64 done again by a kernel that saturates.
 
 use std::marker::PhantomData;
 
@@ -9,7 +9,7 @@ use super::scalar_loop::{Formula, copy_vectors};
 use super::staged::Loop;
 use super::steps::{Step, StepBuffer, run_row_by_row, run_steps};
 use crate::kernels::kernel::Function;
-use crate::kernels::simd::{Routine, Simd, Stored, Vector};
+use crate::kernels::simd::{Float, Routine, Simd, Stored, Vector};
 use crate::kernels::unaligned::{Read, Write};
 use crate::kernels::{MAX_INPUTS, Params, Run};
 
@@ -85,7 +85,20 @@ where
                     results.as_mut_ptr().cast::<Out>().add(index).set(Rule::apply(x, x, x));
                 }
             }
-            if is_doubtful {
+            if is_doubtful && const { size_of::<Out>() <= 4 } {
+                let mut floats = [<In::Vector<S> as Vector>::Scalar::from_f64(0.0); 32];
+                for vector in 0..Self::LEN / lanes {
+                    let x = In::Vector::<S>::load(a.add(vector * lanes));
+                    x.truncate(integers.add(vector * lanes));
+                    floats[vector * lanes..][..lanes].copy_from_slice(x.lanes());
+                }
+                for (index, &float) in floats[..Self::LEN].iter().enumerate() {
+                    let (float, x): (f64, i32) = (float.into(), integers.cast_const().add(index).get());
+                    // Flipping the bits of `i32::MIN` gives `i32::MAX`.
+                    let x = (x ^ -i32::from(float >= 2_147_483_648.0)) & -i32::from(!float.is_nan());
+                    results.as_mut_ptr().cast::<Out>().add(index).set(Rule::apply(x, x, x));
+                }
+            } else if is_doubtful {
                 // A buffer of its own, so that the other can stay in registers.
                 let mut exact = StepBuffer::uninit();
                 self.run_part(Self::LEN, exact.as_mut_ptr().cast(), a, a);
