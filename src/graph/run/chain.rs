@@ -212,8 +212,14 @@ impl Values<'_> {
         let (cost, max_len) =
             if is_one_loop(links) { (cost.div_ceil(4), usize::MAX) } else { (cost, TILE_BYTES / widest) };
         let cheap_len = links.iter().try_fold(0, |len, link| Some(loops::cheap_len(&link.kernel)?.max(len)));
-        let options =
-            WalkOptions { cost, max_len, cheap_len, max_repeated: SOURCES, ..WalkOptions::default() };
+        let options = WalkOptions {
+            cost,
+            max_len,
+            cheap_len,
+            row_starts: 2 * links.len(),
+            max_repeated: SOURCES,
+            ..WalkOptions::default()
+        };
         let sizes = std::array::from_fn(|at| roles.get(at).map_or(0, |role| role.presented.size() as u8));
         *kept = Loop::Tiles(Walk::new(dims, &roles, options), sizes);
     }

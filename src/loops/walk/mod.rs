@@ -40,6 +40,8 @@ pub struct WalkOptions {
     /// Set for a body that loops over rows itself. Rows of this many elements or more, or of only one,
     /// then cost next to nothing to start.
     pub cheap_len: Option<usize>,
+    /// What such a start costs all the same, in starts of a plain kernel's row.
+    pub row_starts: usize,
     /// The longest span that it takes.
     pub max_len: usize,
     /// How many read-only operands of a span may be one repeated element, in rows of at least which length.
@@ -53,6 +55,7 @@ impl Default for WalkOptions {
             cost: 1,
             starts: 1,
             cheap_len: None,
+            row_starts: 1,
             max_len: usize::MAX,
             max_repeated: 0,
             min_repeated_len: 0,

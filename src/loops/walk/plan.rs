@@ -204,7 +204,7 @@ impl Walk {
             let converts_once = those(self.cast, |operand| next.strides[operand] == 0) != 0;
             let scalar_bytes = if options.cheap_len.is_some() && !is_cheap { len * SCALAR_BYTES } else { 0 };
             let start_bytes = RUN_START_BYTES * (options.starts + self.cast.count_ones() as usize);
-            if is_cheap && (moved_bytes > CHEAP_START_BYTES || converts_once)
+            if is_cheap && (moved_bytes > CHEAP_START_BYTES * options.row_starts || converts_once)
                 || moved_bytes > start_bytes + scalar_bytes
                 || broken != 0 && self.count < len * MIN_RUNS_TO_JOIN
             {
