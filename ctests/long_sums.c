@@ -71,6 +71,10 @@ TEST(a_product_neither_overflows_nor_vanishes_on_the_way) {
   for (int index = 0; index < 200000; index++) floats[index] = index % 2 ? 0.5f : 2;
   RUN(REDUCE(product, 1), ARRAY(results, fp32, 1), ARRAY(floats, fp32, 1, 200000));
   CHECK(results[0] == 1);
+  // These do leave the range for good, and keep their signs.
+  for (int index = 0; index < 4002; index++) floats[index] = index < 2001 ? -0.5f : -2;
+  RUN(REDUCE(product, 1), ARRAY(results, fp32, 2), ARRAY(floats, fp32, 2, 2001));
+  CHECK(results[0] == 0 && signbit(results[0]) && results[1] == -INFINITY);
 }
 
 TEST(a_product_that_is_subnormal_on_the_way_keeps_its_bits) {

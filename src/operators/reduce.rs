@@ -1,7 +1,5 @@
 //! The ten reductions.
 
-use std::cell::Cell;
-
 use super::rows::{Precision, RowAxes, check_is_float, real_param};
 use super::{Attributes, Family, Flag, Job, ReduceOp, Shapes, Signature};
 use crate::datatype::{Category, Datatype};
@@ -115,7 +113,7 @@ impl Reduce {
         let first = batch.args();
         first.derive(0, totals.field(0), |result| result);
         if self.op == ReduceOp::Product {
-            if self.are_explained(batch, first.field(0)) {
+            if self.are_explained(batch, first) {
                 return totals.derive(0, first.field(0), |result| result);
             }
             batch.fold(&[&loops::SCALED_PRODUCT[width - 2]], Key::default());
@@ -129,22 +127,26 @@ impl Reduce {
         });
     }
 
-    /// Whether each product that is 0, infinite or NaN has such an element, and so is right. That is quick to find.
-    fn are_explained(&self, batch: &Batch, products: &[Cell<f64>]) -> bool {
-        [true, false].into_iter().all(|is_least| {
-            let (code, key) = magnitudes(is_least, self.working);
-            products.iter().zip(batch.fold(&[code], key).field(0)).all(|(product, found)| {
-                let (product, bits) = (product.get(), found.get().to_bits() ^ key.flip);
-                let extreme = if self.working == Datatype::Fp32 {
-                    f32::from_bits(bits as u32).into()
-                } else {
-                    f64::from_bits(bits)
-                };
-                match is_least {
-                    true => product != 0.0 || extreme == 0.0,
-                    false => product.is_finite() || extreme.is_nan() || extreme == product.abs(),
-                }
-            })
+    /// Whether the least and the greatest magnitudes show that each product of 0, infinity or NaN is right. They are
+    /// quick to find.
+    fn are_explained(&self, batch: &Batch, products: Table) -> bool {
+        let (is_single, [least, greatest]) = (self.working == Datatype::Fp32, [1, 2]);
+        for field in [least, greatest] {
+            let (code, key) = magnitudes(field == least, self.working);
+            products.derive(field, batch.fold(&[code], key).field(0), |found| {
+                let bits = found.to_bits() ^ key.flip;
+                if is_single { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
+            });
+        }
+        (0..products.num_rows).all(|row| {
+            let [product, least, greatest] =
+                [0, least, greatest].map(|field| products.field(field)[row].get());
+            match product.abs() {
+                // What has vanished in fp64 and does not grow again is 0 in fp32.
+                0.0 => least == 0.0 || is_single && greatest <= 1.0,
+                f64::INFINITY => greatest == f64::INFINITY || least >= 1.0,
+                _ => product.is_finite() || greatest.is_nan(),
+            }
         })
     }
 
@@ -153,7 +155,8 @@ impl Reduce {
             Recipe::ComplexProduct => (2, 2, 16),
             Recipe::Variance { .. } => (4, 2, 2),
             Recipe::Index(..) => (0, 2, 2),
-            Recipe::Float(_) => (1, 1 + u8::from(self.op == ReduceOp::Product), 1),
+            Recipe::Float(_) if self.op == ReduceOp::Product => (3, 2, 1),
+            Recipe::Float(_) => (1, 1, 1),
             _ => (0, 1, 1),
         };
         let is_index = matches!(self.recipe, Recipe::Index(..));

@@ -119,7 +119,8 @@ impl Fold for Product {
 
     #[inline(always)]
     fn merge<V: Vector>(a: V, b: V) -> V {
-        Self::settle(Self::take([a, V::constant(1.0)], b))[0]
+        let product = a * b;
+        V::select(product.abs().lt(V::constant(f64::MIN_POSITIVE)), product.sign(), product)
     }
 }
 

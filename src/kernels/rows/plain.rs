@@ -92,7 +92,7 @@ fn merge_scaled(totals: Table, later: Table) {
 
 pub fn unscaled(factor: f64, power: f64) -> f64 {
     let step = if power < 0.0 { 1.0 / BASE } else { BASE };
-    (0..power.abs().min(8.0) as u32).fold(factor, |value, _| value * step)
+    (0..power.abs().min(9.0) as u32).fold(factor, |value, _| value * step)
 }
 
 trait PlainFold {
@@ -195,8 +195,7 @@ impl<T: Copy + Into<f64>> PlainFold for ScaledProduct<T> {
     fn take([factor, power]: [f64; 2], x: T, _: Key) -> [f64; 2] {
         // No scale changes 0, an infinity or NaN.
         let (x, is_settled) = (x.into(), factor == 0.0 || !factor.is_finite());
-        let near_one = 1.0 / BASE..BASE;
-        if is_settled || near_one.contains(&factor.abs()) && near_one.contains(&x.abs()) {
+        if (factor * x).is_normal() || is_settled {
             return [factor * x, power];
         }
         scaled_product([factor, power], [x, 0.0])
