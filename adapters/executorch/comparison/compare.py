@@ -111,14 +111,17 @@ def find_package(name: str) -> Path | None:
 def find_executorch(given: Path | None) -> Path:
     package = given or find_package("executorch") or script("environment", "--runtime") / "executorch"
     if not any(package.glob("lib/libexecutorch.*")):
-        sys.exit(f"compare: {package} has no C++ libraries, as the package of ExecuTorch 1.5 or later does")
+        sys.exit(f"compare: {package} has no lib/libexecutorch.*; name site-packages/executorch, of 1.5 or later")
     # NumPy and PyTorch may lie beside it.
     sys.path.append(str(package.resolve().parent))
     return package.resolve()
 
 
 def read_arrays(path: Path) -> Iterator[GivenArray]:
-    import numpy as np
+    try:
+        import numpy as np
+    except ImportError:
+        sys.exit(f"compare: reading {path} needs NumPy in python3")
 
     try:
         loaded = np.load(path)

@@ -184,6 +184,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--tokens must be 0, or from {LOGIT_ROWS} to 2000")
     if arguments.model not in MODELS and not Path(arguments.model).is_file():
         parser.error(f"{arguments.model} is not a file, nor one of {', '.join(MODELS)}")
+    if arguments.model not in MODELS:
+        with open(arguments.model, "rb") as file:
+            if file.read(4) != b"GGUF":
+                parser.error(f"{arguments.model} is not a GGUF file")
     return arguments
 
 
