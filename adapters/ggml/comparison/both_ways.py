@@ -182,9 +182,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"a depth must be from 0 to {1 << 24}")
     if arguments.tokens != 0 and not LOGIT_ROWS <= arguments.tokens <= 2000:
         parser.error(f"--tokens must be 0, or from {LOGIT_ROWS} to 2000")
-    if arguments.model not in MODELS and not Path(arguments.model).is_file():
-        parser.error(f"{arguments.model} is not a file, nor one of {', '.join(MODELS)}")
     if arguments.model not in MODELS:
+        if not Path(arguments.model).is_file():
+            parser.error(f"{arguments.model} is not a file, nor one of {', '.join(MODELS)}")
         with open(arguments.model, "rb") as file:
             if file.read(4) != b"GGUF":
                 parser.error(f"{arguments.model} is not a GGUF file")

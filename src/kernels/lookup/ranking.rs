@@ -126,10 +126,18 @@ const MIN_DISTRIBUTED: usize = 192;
 /// Fewer do not repay more than two passes.
 const MIN_FOR_ALL_DIGITS: usize = 1 << 17;
 
-/// Sorts items that are in the order of their indices, by distributing them on each byte of their keys in turn,
-/// between `items` and `spare`. Returns false, and does nothing, if comparing is quicker.
+/// As [`sort`], but quicker with as much `spare` room again. Given that, the items must be in the order of their indices.
+#[inline]
+pub fn sort_with_spare<I: Item>(items: &mut [I], spare: &mut [MaybeUninit<I>]) {
+    if !sort_by_digits(items, spare) {
+        sort(items);
+    }
+}
+
+/// Distributes the items on each byte of their keys in turn, between `items` and `spare`. Returns false, and does
+/// nothing, if comparing is quicker.
 #[inline(never)]
-pub fn sort_by_digits<I: Item>(items: &mut [I], spare: &mut [MaybeUninit<I>]) -> bool {
+fn sort_by_digits<I: Item>(items: &mut [I], spare: &mut [MaybeUninit<I>]) -> bool {
     const MAX_DIGITS: usize = 4;
     let (len, key) = (items.len(), |item: &I| item.bits() as i64);
     if len < MIN_DISTRIBUTED || spare.len() < len || u32::try_from(len).is_err() {

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use crate::datatype::Datatype;
 use crate::kernels::lookup::half_rows::{HalfRows, add_half_rows};
 use crate::kernels::lookup::moves::{INDICES, IndexedDim, PLAIN, TABLE, advanced};
-use crate::kernels::lookup::ranking::{Item, sort, sort_by_digits};
+use crate::kernels::lookup::ranking::{Item, sort_with_spare};
 use crate::kernels::movement::{Axis, for_each_offset};
 use crate::loops::nest::volume;
 use crate::loops::split::Shared;
@@ -49,9 +49,7 @@ pub(super) unsafe fn add(
     }
     // SAFETY: each has just been written.
     let items = unsafe { items.assume_init_mut() };
-    if !sort_by_digits(items, spare) {
-        sort(items);
-    }
+    sort_with_spare(items, spare);
     let items = &*items;
     let (data, table_stride, values_stride) = (Shared(data), dim.stride, positions.strides[PLAIN]);
     spread(pool, items.len(), volume(axes), 1, &|share| {

@@ -132,13 +132,18 @@ impl IndexedMove {
         axis.strides[INDICES] == 0 && axis.strides[TABLE] == self.table.size()
     }
 
+    /// Whether elements are neither cast nor added.
+    #[inline(always)]
+    fn only_moves(&self) -> bool {
+        self.plain == self.table && self.action != Action::Add
+    }
+
     /// Whether the loop only moves elements, under one index.
     #[inline(always)]
     fn is_copied(&self, axis: &Axis<3>) -> bool {
         axis.strides[INDICES] == 0
             && axis.strides[TABLE].cast_signed() >= 0
-            && self.plain == self.table
-            && self.action != Action::Add
+            && self.only_moves()
             && !self.may_collide(axis)
     }
 
@@ -187,7 +192,7 @@ impl IndexedMove {
         let (bytes, dim) = (row.len * size, &self.dim);
         let [plain_stride, table_stride, _] = row.strides;
         let is_dense = plain_stride == self.plain.size() && table_stride == size;
-        let only_moves = self.plain == self.table && self.action != Action::Add;
+        let only_moves = self.only_moves();
         let streams = streams && is_dense && bytes >= STREAMED_ROW_BYTES;
         // SAFETY: the caller's promise, and each visit covers one row on either side.
         unsafe {

@@ -10,7 +10,7 @@ use std::slice;
 
 use super::{BLOCK, MAX_K_ON_STACK, RankedRows, Ranking, SORT_COST};
 use crate::datatype::{Category, Datatype};
-use crate::kernels::lookup::ranking::{Item, keep_least, read_bits, sort, sort_by_digits, write_bits};
+use crate::kernels::lookup::ranking::{Item, keep_least, read_bits, sort, sort_with_spare, write_bits};
 use crate::kernels::movement::{Axes, Axis, Mover};
 use crate::loops::indexing::STAGED_BYTES;
 use crate::loops::nest::{offsets_at, volume};
@@ -194,10 +194,10 @@ unsafe fn write_cast<I: Item>(
 /// items are in the order of their indices.
 fn sort_on<I: Item>(items: &mut [I], spare: &mut [MaybeUninit<I>], pool: Pool) {
     let most_parts = pool.num_threads().min(items.len() / (MIN_PARALLEL_WORK / SORT_COST));
-    if most_parts <= 1 && sort_by_digits(items, spare) {
+    if most_parts <= 1 {
+        return sort_with_spare(items, spare);
+    } else if items.is_sorted() {
         return;
-    } else if most_parts <= 1 || items.is_sorted() {
-        return sort(items);
     }
     let (parts, total) = (most_parts.next_power_of_two(), items.len().saturating_mul(SORT_COST));
     let least = items.len().div_ceil(parts);
